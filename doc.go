@@ -1,0 +1,2 @@
+// Package kmon is the root of the kmon module and exports nothing.
+package kmon
