@@ -1,0 +1,107 @@
+package assign
+
+import (
+	"example.com/kmon/internal/flow"
+	"example.com/kmon/internal/group"
+)
+
+// A goal is something to minimize that does not depend on who owns what.
+type goal int
+
+const (
+	evenTotals goal = iota
+	evenTopics
+	localRacks
+)
+
+// A class is the members that have one subscription and one rack.
+type class struct {
+	subscription, rack int32
+	size               int32
+}
+
+// A classNetwork has a consumer for each class, whose arcs have a copy for each
+// of its members.
+type classNetwork struct {
+	*network
+	classes []class
+	classOf []int // by member
+}
+
+func newClassNetwork(g *group.Group, ps *pools) *classNetwork {
+	n := &classNetwork{classOf: make([]int, len(g.Members))}
+	numbers := make(map[class]int)
+	for m, member := range g.Members {
+		key := class{subscription: member.Subscription, rack: member.Rack}
+		c, ok := numbers[key]
+		if !ok {
+			c = len(n.classes)
+			numbers[key] = c
+			n.classes = append(n.classes, key)
+		}
+		n.classOf[m] = c
+		n.classes[c].size++
+	}
+
+	arcs := len(n.classes)
+	for _, class := range n.classes {
+		for _, t := range g.Subscriptions[class.subscription] {
+			arcs++
+			if draws := ps.topicStart[t+1] - ps.topicStart[t]; draws > 1 {
+				arcs += int(draws)
+			}
+		}
+	}
+	n.network = newNetwork(ps, len(n.classes), arcs)
+	for c, class := range n.classes {
+		n.addClass(n.consumer(c), class.size, g.Subscriptions[class.subscription])
+	}
+	return n
+}
+
+func (n *classNetwork) addClass(consumer, size int32, topics []int32) {
+	connect := func(from, to int32) {
+		n.Arcs = append(n.Arcs, flow.Arc{From: from, To: to, Max: flow.Unbounded, Copies: size})
+	}
+	connect(consumer, n.sink)
+	for _, t := range topics {
+		first, end, into := n.pools.topicStart[t], n.pools.topicStart[t+1], consumer
+		if end-first > 1 {
+			into = n.AddNode()
+			connect(into, consumer)
+		}
+		for pool := first; pool < end; pool++ {
+			connect(pool, into)
+		}
+	}
+	n.endConsumer()
+}
+
+// pursue narrows the network to the assignments that serve a goal best.
+func (n *classNetwork) pursue(goal goal) error {
+	matters := false
+	for c, class := range n.classes {
+		arcs := n.arcsOf(c)
+		for i := range arcs {
+			arcs[i].Cost = n.cost(goal, &arcs[i], class.rack)
+			matters = matters || arcs[i].Cost != flow.Free
+		}
+	}
+	if !matters {
+		return nil
+	}
+	return n.Minimize()
+}
+
+func (n *classNetwork) cost(goal goal, a *flow.Arc, rack int32) flow.Cost {
+	switch {
+	case goal == evenTotals && n.isTotal(a), goal == evenTopics && n.isShare(a):
+		return flow.Rising
+	case goal == localRacks && n.isDraw(a):
+		// A pool with no rack is remote wherever it goes, so it has no say.
+		if from := n.pools.all[a.From].rack; from != group.NoRack && from != rack {
+			return flow.Above(0)
+		}
+	}
+	return flow.Free
+}

@@ -1,0 +1,158 @@
+// Package group models a classic consumer group as its leader sees it during a
+// rebalance: who reads what, who holds what, and what may be handed out now.
+// It leaves the choice of an assignment to a balancer.
+//
+// Members, topics and racks are numbered, and so are partitions, in one
+// sequence across all topics. That keeps a million partitions in a few slices.
+package group
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+)
+
+const (
+	// Nobody stands in place of a member's number.
+	Nobody = -1
+	// NoRack is the rack of a member that names none, and of a partition whose
+	// leader shares a rack with no member.
+	NoRack = 0
+)
+
+// A Topic has the partitions numbered from First up to, not including, End.
+type Topic struct {
+	Name       string
+	First, End int32
+}
+
+// A Member is one consumer.
+type Member struct {
+	ID           string
+	Subscription int32 // an index of Group.Subscriptions
+	Rack         int32
+	generation   int32
+}
+
+// A Group is the input to one round of balancing.
+type Group struct {
+	Topics  []Topic // sorted by name
+	Members []Member
+	// Subscriptions are the distinct sets of topics that members read, each sorted.
+	Subscriptions [][]int32
+
+	topicNumbers        map[string]int32
+	subscriptionNumbers map[string]int32
+	scratchTopics       []int32
+	scratchKey          []byte
+
+	claimant  []int32 // by partition: the member with the newest claim
+	contested []bool  // by partition: another member's claim is just as new
+	racks     []int32 // by partition; nil while no rack matters
+}
+
+// New returns a group without members, for topics with these partition counts.
+func New(partitionCounts map[string]int32) *Group {
+	g := &Group{
+		topicNumbers:        make(map[string]int32, len(partitionCounts)),
+		subscriptionNumbers: make(map[string]int32),
+	}
+	var total int32
+	for _, name := range slices.Sorted(maps.Keys(partitionCounts)) {
+		if count := partitionCounts[name]; count > 0 {
+			g.topicNumbers[name] = int32(len(g.Topics))
+			g.Topics = append(g.Topics, Topic{Name: name, First: total, End: total + count})
+			total += count
+		}
+	}
+	g.claimant = slices.Repeat([]int32{Nobody}, int(total))
+	g.contested = make([]bool, total)
+	return g
+}
+
+// Partitions returns the number of partitions in all topics.
+func (g *Group) Partitions() int32 { return int32(len(g.claimant)) }
+
+// Add adds a member, whose claims date from generation, and returns its number.
+// Unknown and repeated topics are ignored.
+func (g *Group) Add(id string, topics []string, generation int32) int32 {
+	g.Members = append(g.Members, Member{ID: id, Subscription: g.subscription(topics), generation: generation})
+	return int32(len(g.Members) - 1)
+}
+
+func (g *Group) subscription(names []string) int32 {
+	topics, key := g.scratchTopics[:0], g.scratchKey[:0]
+	var next int32
+	for _, name := range names {
+		if t, ok := g.findTopic(name, next); ok {
+			topics, next = append(topics, t), t+1
+		}
+	}
+	slices.Sort(topics)
+	topics = slices.Compact(topics)
+	for _, t := range topics {
+		key = binary.LittleEndian.AppendUint32(key, uint32(t))
+	}
+	g.scratchTopics, g.scratchKey = topics, key
+
+	number, ok := g.subscriptionNumbers[string(key)]
+	if !ok {
+		number = int32(len(g.Subscriptions))
+		g.subscriptionNumbers[string(key)] = number
+		g.Subscriptions = append(g.Subscriptions, slices.Clone(topics))
+	}
+	return number
+}
+
+// findTopic tries a guess before the map, since members list topics in order.
+func (g *Group) findTopic(name string, guess int32) (int32, bool) {
+	if int(guess) < len(g.Topics) && g.Topics[guess].Name == name {
+		return guess, true
+	}
+	t, ok := g.topicNumbers[name]
+	return t, ok
+}
+
+// Claim records that a member says it holds these partitions of a topic, by
+// their Kafka numbers. A newer generation's claim beats an older one. Claims on
+// what does not exist are ignored.
+func (g *Group) Claim(member int32, topic string, partitions []int32) {
+	t, ok := g.topicNumbers[topic]
+	if !ok {
+		return
+	}
+	first, end := g.Topics[t].First, g.Topics[t].End
+	generation := g.Members[member].generation
+	for _, number := range partitions {
+		if number < 0 || number >= end-first {
+			continue
+		}
+		p := first + number
+		switch rival := g.claimant[p]; {
+		case rival == Nobody || g.Members[rival].generation < generation:
+			g.claimant[p], g.contested[p] = member, false
+		case rival != member && g.Members[rival].generation == generation:
+			g.contested[p] = true
+		}
+	}
+}
+
+// Owners returns who holds each partition now: Nobody where it is free, or
+// contested. An owner may no longer read the partition's topic.
+func (g *Group) Owners() Plan {
+	owners := slices.Clone(g.claimant)
+	for p, contested := range g.contested {
+		if contested {
+			owners[p] = Nobody
+		}
+	}
+	return owners
+}
+
+// Rack returns the rack of a partition's leader.
+func (g *Group) Rack(partition int32) int32 {
+	if g.racks == nil {
+		return NoRack
+	}
+	return g.racks[partition]
+}

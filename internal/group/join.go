@@ -1,0 +1,86 @@
+package group
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// metadataVersion is the first that carries a rack, which kgo fills in.
+const metadataVersion = 3
+
+// JoinMetadata encodes the standard consumer metadata, with no user data. Equal
+// input gives equal bytes, since a coordinator rebalances when they change.
+func JoinMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+	meta := kmsg.NewConsumerMemberMetadata()
+	meta.Version = metadataVersion
+	meta.Topics = topics
+	meta.Generation = generation
+	for _, topic := range slices.Sorted(maps.Keys(owned)) {
+		meta.OwnedPartitions = append(meta.OwnedPartitions,
+			kmsg.ConsumerMemberMetadataOwnedPartition{Topic: topic, Partitions: owned[topic]})
+	}
+	return meta.AppendTo(nil)
+}
+
+// NewConsumerBalancer is kgo's function of that name, except that a member with
+// unreadable metadata reads nothing instead of stopping the whole group.
+//
+// kgo gives partitions' racks to no other type of balancer.
+func NewConsumerBalancer(balance kgo.ConsumerBalancerBalance, members []kmsg.JoinGroupResponseMember) (*kgo.ConsumerBalancer, error) {
+	if b, err := kgo.NewConsumerBalancer(balance, members); err == nil {
+		return b, nil
+	}
+	members = slices.Clone(members)
+	for i := range members {
+		if _, err := kgo.NewConsumerBalancer(balance, members[i:i+1]); err != nil {
+			members[i].ProtocolMetadata = JoinMetadata(nil, nil, -1)
+		}
+	}
+	return kgo.NewConsumerBalancer(balance, members)
+}
+
+// FromJoin returns the group that b describes. Each of its topics has a reader.
+func FromJoin(b *kgo.ConsumerBalancer, partitionCounts map[string]int32) *Group {
+	read := make(map[string]int32, len(b.MemberTopics()))
+	for topic := range b.MemberTopics() {
+		read[topic] = partitionCounts[topic]
+	}
+	g := New(read)
+	memberRacks := make([]string, len(b.Members()))
+	b.EachMember(func(joined *kmsg.JoinGroupResponseMember, meta *kmsg.ConsumerMemberMetadata) {
+		member := g.Add(joined.MemberID, meta.Topics, meta.Generation)
+		for _, owned := range meta.OwnedPartitions {
+			g.Claim(member, owned.Topic, owned.Partitions)
+		}
+		if meta.Rack != nil {
+			memberRacks[member] = *meta.Rack
+		}
+	})
+	g.SetRacks(memberRacks, b.PartitionRacks())
+	return g
+}
+
+// SetRacks records the rack of each member, in order, and of each partition's
+// leader, by topic. An empty or missing name is unknown.
+func (g *Group) SetRacks(members []string, leaders map[string][]string) {
+	if len(leaders) == 0 {
+		return
+	}
+	numbers := map[string]int32{"": NoRack}
+	for m := range min(len(members), len(g.Members)) {
+		if _, ok := numbers[members[m]]; !ok {
+			numbers[members[m]] = int32(len(numbers))
+		}
+		g.Members[m].Rack = numbers[members[m]]
+	}
+	g.racks = make([]int32, g.Partitions())
+	for _, topic := range g.Topics {
+		racks, names := g.racks[topic.First:topic.End], leaders[topic.Name]
+		for p := range min(len(racks), len(names)) {
+			racks[p] = numbers[names[p]]
+		}
+	}
+}
