@@ -1,0 +1,30 @@
+package integration
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const (
+	// patience bounds every wait. Only a failing test uses it up, so it is
+	// sized for a badly overloaded machine.
+	patience = 2 * time.Minute
+	// attemptTimeout bounds one request, so that a wait can try again.
+	attemptTimeout = 20 * time.Second
+)
+
+// eventually repeats check until all of its assertions hold at once.
+func eventually(t *testing.T, what string, check func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, check, patience, 100*time.Millisecond, "waiting until %s", what)
+}
+
+// attemptContext is not derived from the test's context, which is already
+// cancelled when cleanups run.
+func attemptContext() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), attemptTimeout)
+}

@@ -1,0 +1,94 @@
+package integration
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	loadInterval  = 50 * time.Millisecond
+	maxLoadRounds = 10_000
+)
+
+// background runs work until the returned function is called or the test ends.
+func background(t *testing.T, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	stop = func() {
+		cancel()
+		running.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}
+
+// startLoad keeps writing to every partition of the topics, on a client of its own.
+func (c *cluster) startLoad(records *ledger, topics ...string) (stop func()) {
+	c.t.Helper()
+	client := c.newClient(
+		kgo.ClientID("load"),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		// Otherwise stopping would wait for a broker that is down.
+		kgo.AllowIdempotentProduceCancellation(),
+	)
+	partitions := c.partitionsOf(topics...)
+	return background(c.t, func(ctx context.Context) {
+		pace := time.NewTicker(loadInterval)
+		defer pace.Stop()
+		for range maxLoadRounds {
+			var round []*kgo.Record
+			for _, p := range partitions {
+				round = append(round, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: []byte("load")})
+			}
+			for _, result := range client.ProduceSync(ctx, round...) {
+				if result.Err == nil {
+					records.noteAcknowledged(idOf(result.Record))
+				} else if ctx.Err() == nil {
+					assert.NoError(c.t, result.Err, "producing the load")
+					return
+				}
+			}
+			select {
+			case <-pace.C:
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+}
+
+func (c *cluster) partitionsOf(topics ...string) []topicPartition {
+	var partitions []topicPartition
+	for _, topic := range topics {
+		for partition := range c.topics[topic] {
+			partitions = append(partitions, topicPartition{topic, partition})
+		}
+	}
+	return partitions
+}
+
+// consume polls a client into the ledger. Stopping leaves the client open.
+func consume(t *testing.T, client *kgo.Client, records *ledger) (stop func()) {
+	clientID := client.OptValue(kgo.ClientID).(string)
+	return background(t, func(ctx context.Context) {
+		for ctx.Err() == nil {
+			fetches := client.PollFetches(ctx)
+			if fetches.IsClientClosed() {
+				return
+			}
+			fetches.EachRecord(func(record *kgo.Record) { records.noteReceived(clientID, idOf(record)) })
+			fetches.EachError(func(topic string, partition int32, err error) {
+				if !errors.Is(err, context.Canceled) {
+					t.Logf("%s: polling %q %d: %v", clientID, topic, partition, err)
+				}
+			})
+		}
+	})
+}
