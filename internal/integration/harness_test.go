@@ -45,6 +45,28 @@ func TestHarnessFaultsHappenAndAreUndone(t *testing.T) {
 	}
 }
 
+func TestHarnessRestoresANodeLeftDown(t *testing.T) {
+	c := newCluster(t)
+	topic := c.newTopic(1, "min.insync.replicas=3")
+	client := c.newClient(kgo.DisableIdempotentWrite(), kgo.RecordRetries(0))
+	produce := func() error {
+		ctx, cancel := attemptContext()
+		defer cancel()
+		return client.ProduceSync(ctx, &kgo.Record{Topic: topic}).FirstErr()
+	}
+
+	t.Run("with a node down", func(t *testing.T) {
+		newCluster(t).stopNode(3)
+		eventually(t, "the topic refuses writes", func(t *assert.CollectT) {
+			require.ErrorIs(t, produce(), kerr.NotEnoughReplicas)
+		})
+	})
+
+	eventually(t, "the topic takes writes again", func(t *assert.CollectT) {
+		require.NoError(t, produce())
+	})
+}
+
 func TestHarnessReadsTheGroupTool(t *testing.T) {
 	c := newCluster(t)
 	topic := c.newTopic(2)

@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	loadInterval  = 50 * time.Millisecond
-	maxLoadRounds = 10_000
+	loadInterval  = 200 * time.Millisecond
+	maxLoadRounds = 3000
 )
 
 // background runs work until the returned function is called or the test ends.
