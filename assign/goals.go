@@ -28,11 +28,12 @@ type classNetwork struct {
 	classOf []int // by member
 }
 
-func newClassNetwork(g *group.Group, ps *pools) *classNetwork {
+func newClassNetwork(g *group.Group, racks group.Racks) *classNetwork {
+	ps := newPools(g, racks)
 	n := &classNetwork{classOf: make([]int, len(g.Members))}
 	numbers := make(map[class]int)
 	for m, member := range g.Members {
-		key := class{subscription: member.Subscription, rack: member.Rack}
+		key := class{subscription: member.Subscription, rack: racks.OfMember(m)}
 		c, ok := numbers[key]
 		if !ok {
 			c = len(n.classes)
@@ -77,18 +78,33 @@ func (n *classNetwork) addClass(consumer, size int32, topics []int32) {
 	n.endConsumer()
 }
 
+// splitByRack returns a network that knows the group's racks and keeps the
+// bounds that n has found. It is several times larger, so it is built only
+// when a goal needs it.
+func (n *classNetwork) splitByRack(g *group.Group) *classNetwork {
+	split := newClassNetwork(g, g.Racks)
+	wholeOf := make([]int, len(split.classes))
+	for m, c := range split.classOf {
+		wholeOf[c] = n.classOf[m]
+	}
+	for c, whole := range wholeOf {
+		arcs, bounds := split.arcsOf(c), n.arcsOf(whole)
+		for i := range arcs {
+			if a := &arcs[i]; !split.isJunction(a.To) {
+				a.Min, a.Max, bounds = bounds[0].Min, bounds[0].Max, bounds[1:]
+			}
+		}
+	}
+	return split
+}
+
 // pursue narrows the network to the assignments that serve a goal best.
 func (n *classNetwork) pursue(goal goal) error {
-	matters := false
 	for c, class := range n.classes {
 		arcs := n.arcsOf(c)
 		for i := range arcs {
 			arcs[i].Cost = n.cost(goal, &arcs[i], class.rack)
-			matters = matters || arcs[i].Cost != flow.Free
 		}
-	}
-	if !matters {
-		return nil
 	}
 	return n.Minimize()
 }

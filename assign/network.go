@@ -19,13 +19,13 @@ type pools struct {
 	topicStart []int32 // where each topic's pools start, and where the last end
 }
 
-func newPools(g *group.Group) *pools {
+func newPools(g *group.Group, racks group.Racks) *pools {
 	ps := &pools{of: make([]int32, g.Partitions()), topicStart: make([]int32, 1, len(g.Topics)+1)}
 	// Racks are numbered from those of members, so there is at most one for each.
 	latest := make([]int32, len(g.Members)+1) // by rack: one past its latest pool
 	for t, topic := range g.Topics {
 		for p := topic.First; p < topic.End; p++ {
-			rack := g.Rack(p)
+			rack := racks.OfPartition(p)
 			if latest[rack] <= ps.topicStart[t] {
 				ps.all = append(ps.all, pool{rack: rack, first: p})
 				latest[rack] = int32(len(ps.all))

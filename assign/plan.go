@@ -15,9 +15,14 @@ import (
 // The second cooperative round needs no memory of the first. What members kept
 // is part of an optimal plan, so the fewest moves are then none.
 func bestPlan(g *group.Group, goals []goal) (group.Plan, error) {
-	pools := newPools(g)
-	classes := newClassNetwork(g, pools)
+	classes := newClassNetwork(g, group.Racks{})
 	for _, goal := range goals {
+		if goal == localRacks {
+			if !g.Racks.Known() {
+				continue
+			}
+			classes = classes.splitByRack(g)
+		}
 		if err := classes.pursue(goal); err != nil {
 			return nil, err
 		}

@@ -33,6 +33,17 @@ const (
 // Above charges 1 for each unit beyond the first free ones.
 func Above(free int32) Cost { return Cost(max(free, 0)) }
 
+// of returns the charge for the k-th unit.
+func (c Cost) of(k int64) int64 {
+	switch {
+	case c == Rising:
+		return k
+	case k > int64(c):
+		return 1
+	}
+	return 0
+}
+
 // An Arc stands for Copies identical arcs side by side. Min, Max and Cost apply
 // to each copy; Flow is the sum over all of them.
 type Arc struct {
@@ -91,6 +102,7 @@ func (n *Network) Minimize() error {
 		if !s.priceCut(stuck) {
 			return ErrInfeasible
 		}
+		s.priceByDistance()
 	}
 	for _, excess := range s.excess {
 		if excess != 0 {

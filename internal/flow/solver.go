@@ -20,7 +20,9 @@ type solver struct {
 	depth []int32 // distance from the nearest excess, or unreached
 	next  []int32 // each node's first edge that may still lead to a deficit
 	queue []int32
-	cut   []edge
+
+	cut      []edge
+	distance []int64 // in price, from the nearest excess
 }
 
 func newSolver(n *Network) *solver {
@@ -33,6 +35,8 @@ func newSolver(n *Network) *solver {
 		depth:  make([]int32, nodes),
 		next:   make([]int32, nodes),
 		queue:  make([]int32, 0, nodes),
+
+		distance: make([]int64, nodes),
 	}
 	copy(s.excess, n.Supply)
 	for i := range s.arcs {

@@ -12,13 +12,8 @@ import (
 	"slices"
 )
 
-const (
-	// Nobody stands in place of a member's number.
-	Nobody = -1
-	// NoRack is the rack of a member that names none, and of a partition whose
-	// leader shares a rack with no member.
-	NoRack = 0
-)
+// Nobody stands in place of a member's number.
+const Nobody = -1
 
 // A Topic has the partitions numbered from First up to, not including, End.
 type Topic struct {
@@ -30,7 +25,6 @@ type Topic struct {
 type Member struct {
 	ID           string
 	Subscription int32 // an index of Group.Subscriptions
-	Rack         int32
 	generation   int32
 }
 
@@ -40,6 +34,7 @@ type Group struct {
 	Members []Member
 	// Subscriptions are the distinct sets of topics that members read, each sorted.
 	Subscriptions [][]int32
+	Racks         Racks
 
 	topicNumbers        map[string]int32
 	subscriptionNumbers map[string]int32
@@ -48,7 +43,6 @@ type Group struct {
 
 	claimant  []int32 // by partition: the member with the newest claim
 	contested []bool  // by partition: another member's claim is just as new
-	racks     []int32 // by partition; nil while no rack matters
 }
 
 // New returns a group without members, for topics with these partition counts.
@@ -147,12 +141,4 @@ func (g *Group) Owners() Plan {
 		}
 	}
 	return owners
-}
-
-// Rack returns the rack of a partition's leader.
-func (g *Group) Rack(partition int32) int32 {
-	if g.racks == nil {
-		return NoRack
-	}
-	return g.racks[partition]
 }

@@ -62,25 +62,3 @@ func FromJoin(b *kgo.ConsumerBalancer, partitionCounts map[string]int32) *Group 
 	g.SetRacks(memberRacks, b.PartitionRacks())
 	return g
 }
-
-// SetRacks records the rack of each member, in order, and of each partition's
-// leader, by topic. An empty or missing name is unknown.
-func (g *Group) SetRacks(members []string, leaders map[string][]string) {
-	if len(leaders) == 0 {
-		return
-	}
-	numbers := map[string]int32{"": NoRack}
-	for m := range min(len(members), len(g.Members)) {
-		if _, ok := numbers[members[m]]; !ok {
-			numbers[members[m]] = int32(len(numbers))
-		}
-		g.Members[m].Rack = numbers[members[m]]
-	}
-	g.racks = make([]int32, g.Partitions())
-	for _, topic := range g.Topics {
-		racks, names := g.racks[topic.First:topic.End], leaders[topic.Name]
-		for p := range min(len(racks), len(names)) {
-			racks[p] = numbers[names[p]]
-		}
-	}
-}
