@@ -99,7 +99,7 @@ func (e *expense) report(b *testing.B, name string) {
 // BenchmarkBesideSticky has the two balancers take turns, each from its own
 // previous assignment, so that a busy machine slows both alike.
 func BenchmarkBesideSticky(b *testing.B) {
-	for _, size := range []struct{ topics, partitions int }{{100, 100_000}, {100, 1_000_000}, {500, 1_000_000}} {
+	for _, size := range []struct{ topics, partitions int }{{4, 100_000}, {100, 100_000}, {1000, 100_000}, {100, 1_000_000}, {500, 1_000_000}} {
 		for _, subscriptions := range []struct {
 			name  string
 			reads shape

@@ -193,7 +193,7 @@ func (z *puzzle) improvable(w weights, plan group.Plan) bool {
 	return true
 }
 
-func (z *puzzle) solve(t *testing.T, goals []goal) group.Plan {
+func (z *puzzle) solve(t testing.TB, goals []goal) group.Plan {
 	t.Helper()
 	plan, err := bestPlan(z.group(), goals)
 	require.NoError(t, err)
