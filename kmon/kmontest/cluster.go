@@ -1,0 +1,206 @@
+package kmontest
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// dialTimeout is franz-go's default, which a custom dialer does not get.
+const dialTimeout = 10 * time.Second
+
+// A Cluster is a fake Kafka cluster in which faults can be staged. Faults act
+// on the brokers' side, so they hold for any client, over TLS and SASL too.
+// A Cluster is safe for concurrent use.
+//
+// A fault's arguments are part of the program, so a bad one, such as an unknown
+// broker, is not returned as an error. It fails the test if the Cluster belongs
+// to a [Kit], and panics otherwise.
+type Cluster struct {
+	kfake    *kfake.Cluster
+	cfg      config
+	virtual  bool
+	network  network
+	rules    rules
+	reporter reporter
+	closed   atomic.Bool
+
+	mu      sync.Mutex
+	brokers []*broker // by ID
+	faults  []*Fault  // not yet undone
+}
+
+// NewCluster starts a cluster, which the caller must close. It listens on
+// loopback TCP or, when called in a synctest bubble, on an in-memory network.
+//
+// KIP-848 and share groups heartbeat every 5 s in virtual time, as on Kafka,
+// and every 100 ms in real time, so that they settle quickly.
+func NewCluster(opts ...Option) (*Cluster, error) {
+	c, err := newCluster(opts, panicker{})
+	if err != nil {
+		return nil, fmt.Errorf("kmontest: %w", err)
+	}
+	return c, nil
+}
+
+func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
+	cfg, err := newConfig(opts)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{cfg: cfg, virtual: inBubble(), network: loopback{}, reporter: reporter}
+	heartbeatMillis := "100"
+	if c.virtual {
+		if !builtForVirtualTime {
+			return nil, errNeedsTag
+		}
+		c.network, heartbeatMillis = newMemoryNetwork(), "5000"
+	}
+
+	defaults := []kfake.Opt{
+		kfake.NumBrokers(cfg.brokers),
+		kfake.BrokerConfigs(map[string]string{
+			"group.consumer.heartbeat.interval.ms": heartbeatMillis,
+			"group.share.heartbeat.interval.ms":    heartbeatMillis,
+		}),
+	}
+	c.kfake, err = kfake.NewCluster(slices.Concat(defaults, cfg.kfake, []kfake.Opt{kfake.ListenFn(c.listen)})...)
+	if err != nil {
+		return nil, err
+	}
+	if err = c.checkPlaintext(); err == nil {
+		err = c.createTopics()
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// listen is called by kfake for each broker in turn.
+func (c *Cluster) listen(_, address string) (net.Listener, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b, err := newBroker(int32(len(c.brokers)), address, c.network, c.cfg.serverTLS, &c.rules)
+	if err != nil {
+		return nil, err
+	}
+	c.brokers = append(c.brokers, b)
+	return b, nil
+}
+
+// checkPlaintext catches kfake.TLS, which would hide requests from the faults.
+// Options are opaque, so the only way to know is to ask a broker something.
+func (c *Cluster) checkPlaintext() error {
+	b := c.allBrokers()[0]
+	client, server := newPipe(b.addr, b.addr)
+	defer client.Close()
+	b.accepted <- server
+
+	_, err := client.Write(new(kmsg.RequestFormatter).AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 0))
+	if err == nil {
+		_, err = io.ReadFull(client, make([]byte, answerHeaderLen))
+	}
+	if err != nil {
+		return fmt.Errorf("kfake does not answer in plain text; use WithTLS in place of kfake.TLS: %w", err)
+	}
+	return nil
+}
+
+func (c *Cluster) createTopics() error {
+	brokers := int32(len(c.allBrokers()))
+	for _, topic := range c.cfg.topics {
+		if err := c.kfake.CreateTopic(topic.name, topic.partitions, nil); err != nil {
+			return fmt.Errorf("creating topic %q: %w", topic.name, err)
+		}
+		for p := range topic.partitions {
+			if err := c.kfake.MoveTopicPartition(topic.name, p, p%brokers); err != nil {
+				return fmt.Errorf("placing topic %q: %w", topic.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Close stops the brokers and drops their connections. It may be called twice.
+func (c *Cluster) Close() {
+	c.closed.Store(true)
+	c.kfake.Close()
+}
+
+// Kfake returns the cluster underneath, for all that this package leaves out.
+// Faults know a broker added through it by the next ID in order, so let kfake
+// choose the ID.
+func (c *Cluster) Kfake() *kfake.Cluster { return c.kfake }
+
+// SeedBrokers returns each broker's host:port. In real time they are all that a
+// client needs; in virtual time it needs [Cluster.ClientOptions].
+func (c *Cluster) SeedBrokers() []string {
+	var seeds []string
+	for _, b := range c.allBrokers() {
+		seeds = append(seeds, b.addr.String())
+	}
+	return seeds
+}
+
+// ClientOptions returns the seed brokers and a dialer, for any number of
+// clients. They only connect a client: they do not monitor it.
+func (c *Cluster) ClientOptions() []kgo.Opt {
+	return []kgo.Opt{kgo.SeedBrokers(c.SeedBrokers()...), kgo.Dialer(c.dial)}
+}
+
+func (c *Cluster) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := c.network.dial(ctx, address)
+	if err != nil {
+		c.countRefusal(address)
+		return nil, err
+	}
+	if c.cfg.clientTLS == nil {
+		return conn, nil
+	}
+
+	cfg := c.cfg.clientTLS.Clone()
+	if cfg.ServerName == "" {
+		cfg.ServerName, _, _ = net.SplitHostPort(address) // the dial has parsed it
+	}
+	secure := tls.Client(conn, cfg)
+	if err := secure.HandshakeContext(ctx); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return secure, nil
+}
+
+// countRefusal is the dialer's job because a closed socket sees no dials.
+func (c *Cluster) countRefusal(address string) {
+	for _, b := range c.allBrokers() {
+		if b.addr.String() != address {
+			continue
+		}
+		if refusal := c.rules.find(refusing, b.id, requestHeader{}); refusal != nil {
+			refusal.hits.Add(1)
+		}
+	}
+}
+
+// allBrokers leaves out those that were removed through kfake.
+func (c *Cluster) allBrokers() []*broker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(c.brokers), func(b *broker) bool {
+		return b.isClosed() && !c.closed.Load()
+	})
+}

@@ -1,0 +1,41 @@
+package kmontest
+
+import (
+	"slices"
+	"sync"
+)
+
+// A Fault is something wrong with a [Cluster]. It lasts until it is undone.
+// Faults may overlap; of two delays or throttles on one answer the newer applies.
+type Fault struct {
+	cluster *Cluster
+	hits    func() int
+	undo    func() error
+}
+
+// Hits says how often the fault has struck, so that a test can prove it did.
+// It counts requests, unless the method that staged the fault says otherwise.
+func (f *Fault) Hits() int { return f.hits() }
+
+// Undo ends the fault. It may be called twice, or after the cluster has closed.
+func (f *Fault) Undo() {
+	f.cluster.reporter.Helper()
+	f.cluster.must("Undo", f.undo())
+}
+
+func (c *Cluster) newFault(hits func() int, undo func() error) *Fault {
+	f := &Fault{cluster: c, hits: hits}
+	f.undo = sync.OnceValue(func() error {
+		c.mu.Lock()
+		c.faults = slices.DeleteFunc(c.faults, func(other *Fault) bool { return other == f })
+		c.mu.Unlock()
+		if c.closed.Load() {
+			return nil
+		}
+		return undo()
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.faults = append(c.faults, f)
+	return f
+}

@@ -1,0 +1,81 @@
+package kmontest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	sizeLen         = 4         // every frame begins with its size
+	answerHeaderLen = 8         // the size and the correlation ID
+	maxRequestSize  = 100 << 20 // Kafka's socket.request.max.bytes
+)
+
+type requestHeader struct {
+	key           kmsg.Key
+	version       int16
+	correlationID int32
+	clientID      string
+}
+
+type request struct {
+	requestHeader
+	frame []byte
+}
+
+func readRequest(r io.Reader) (request, error) {
+	var prefix [sizeLen]byte
+	if _, err := io.ReadFull(r, prefix[:]); err != nil {
+		return request{}, err
+	}
+	size := binary.BigEndian.Uint32(prefix[:])
+	if size > maxRequestSize {
+		return request{}, fmt.Errorf("request of %d bytes", size)
+	}
+	req := request{frame: make([]byte, sizeLen+size)}
+	copy(req.frame, prefix[:])
+	if _, err := io.ReadFull(r, req.frame[sizeLen:]); err != nil {
+		return request{}, err
+	}
+
+	header := kbin.Reader{Src: req.frame[sizeLen:]}
+	req.key = kmsg.Key(header.Int16())
+	req.version = header.Int16()
+	req.correlationID = header.Int32()
+	if id := header.NullableString(); id != nil {
+		req.clientID = *id
+	}
+	if req.key.Request() == nil { // kfake would panic
+		return request{}, fmt.Errorf("unknown request key %d", req.key)
+	}
+	return req, header.Complete()
+}
+
+func correlationID(answer []byte) int32 {
+	return int32(binary.BigEndian.Uint32(answer[sizeLen:]))
+}
+
+// withThrottle returns the answer to req with its throttle time set, or false
+// if that version of the answer has no such field.
+func withThrottle(req requestHeader, answer []byte, d time.Duration) ([]byte, bool) {
+	resp := req.key.Response()
+	resp.SetVersion(req.version)
+	bodyAt := answerHeaderLen
+	if resp.IsFlexible() && req.key != kmsg.ApiVersions {
+		bodyAt++ // kfake's empty header tags
+	}
+	throttled, ok := resp.(kmsg.SetThrottleResponse)
+	if !ok || resp.ReadFrom(answer[bodyAt:]) != nil {
+		return nil, false
+	}
+	throttled.SetThrottle(int32(d.Milliseconds()))
+	// The field is of fixed width, so the frame's size stands.
+	changed := resp.AppendTo(bytes.Clone(answer[:bodyAt]))
+	return changed, !bytes.Equal(changed, answer)
+}

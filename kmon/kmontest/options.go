@@ -1,0 +1,73 @@
+package kmontest
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"github.com/twmb/franz-go/pkg/kfake"
+)
+
+// An Option configures a [Cluster] or a [Kit].
+type Option interface {
+	apply(*config)
+}
+
+type option func(*config)
+
+func (o option) apply(c *config) { o(c) }
+
+type config struct {
+	brokers   int
+	topics    []seedTopic
+	kfake     []kfake.Opt
+	serverTLS *tls.Config
+	clientTLS *tls.Config
+}
+
+type seedTopic struct {
+	name       string
+	partitions int32
+}
+
+func newConfig(opts []Option) (config, error) {
+	cfg := config{brokers: 3}
+	for _, opt := range opts {
+		opt.apply(&cfg)
+	}
+	if cfg.brokers < 1 {
+		return cfg, fmt.Errorf("a cluster needs at least one broker, not %d", cfg.brokers)
+	}
+	for _, topic := range cfg.topics {
+		if topic.partitions < 1 {
+			return cfg, fmt.Errorf("topic %q needs at least one partition, not %d", topic.name, topic.partitions)
+		}
+	}
+	if (cfg.serverTLS == nil) != (cfg.clientTLS == nil) {
+		return cfg, errors.New("WithTLS needs both a server and a client configuration")
+	}
+	return cfg, nil
+}
+
+// WithBrokers sets the number of brokers, 3 by default. Their IDs count from 0.
+func WithBrokers(n int) Option {
+	return option(func(c *config) { c.brokers = n })
+}
+
+// WithTopic creates a topic. Of n brokers, broker p mod n leads partition p.
+func WithTopic(name string, partitions int32) Option {
+	return option(func(c *config) { c.topics = append(c.topics, seedTopic{name, partitions}) })
+}
+
+// WithTLS makes the brokers serve TLS, and [Cluster.ClientOptions] dial with it.
+// The server's certificate must be for 127.0.0.1 or for client.ServerName.
+func WithTLS(server, client *tls.Config) Option {
+	return option(func(c *config) { c.serverTLS, c.clientTLS = server, client })
+}
+
+// WithKfakeOptions passes options to kfake, for SASL, ACLs, older protocol
+// versions or broker settings. Faults must be able to read the connections, so
+// kfake.ListenFn has no effect and kfake.TLS is an error: use [WithTLS].
+func WithKfakeOptions(opts ...kfake.Opt) Option {
+	return option(func(c *config) { c.kfake = append(c.kfake, opts...) })
+}

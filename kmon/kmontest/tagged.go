@@ -1,0 +1,5 @@
+//go:build synctests
+
+package kmontest
+
+const builtForVirtualTime = true
