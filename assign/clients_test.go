@@ -80,9 +80,15 @@ func (g *liveGroup) join(name string, opts ...kgo.Opt) *kgo.Client {
 			g.revoked++
 		})
 	}
+	revoke := func(ctx context.Context, cl *kgo.Client, revoked partitions) {
+		// A member that rejoins in no time can overtake another's sync, which
+		// the coordinator then refuses, and that costs an extra round.
+		time.Sleep(100 * time.Millisecond)
+		lose(ctx, cl, revoked)
+	}
 	return g.client(append([]kgo.Opt{
 		kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(g.topics...), kgo.Balancers(assign.Fair()),
-		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(lose), kgo.OnPartitionsLost(lose),
+		kgo.OnPartitionsAssigned(gain), kgo.OnPartitionsRevoked(revoke), kgo.OnPartitionsLost(lose),
 		kgo.MetadataMaxAge(10 * time.Second),
 	}, opts...)...)
 }

@@ -49,12 +49,12 @@ func (s *solver) priceByDistance() {
 // riseToOpen returns the least rise in price that gives e room, if any does.
 func (s *solver) riseToOpen(e edge) (rise int64, ok bool) {
 	a := s.arc(e)
-	copies := int64(a.Copies)
+	flow, copies := int64(a.Flow), int64(a.Copies)
 	if e.backward() {
-		lastUnit := (a.Flow + copies - 1) / copies
+		lastUnit := (flow + copies - 1) / copies
 		return s.tension(a) - a.Cost.of(lastUnit), lastUnit > int64(a.Min)
 	}
-	nextUnit := a.Flow/copies + 1
+	nextUnit := flow/copies + 1
 	return a.Cost.of(nextUnit) - s.tension(a), nextUnit <= int64(a.Max)
 }
 

@@ -51,7 +51,7 @@ type Arc struct {
 	Min, Max int32
 	Copies   int32
 	Cost     Cost
-	Flow     int64
+	Flow     int32
 }
 
 // window returns the least and the greatest flow that are cheapest for one copy
@@ -73,7 +73,8 @@ func (a *Arc) window(tension int64) (lo, hi int64) {
 	return min(max(lo, least), most), min(max(hi, least), most)
 }
 
-// A Network is a flow problem. Nodes are the indexes of Supply.
+// A Network is a flow problem. Nodes are the indexes of Supply, whose total must
+// fit well within an int32.
 type Network struct {
 	// Supply is what enters the network at each node; negative where it leaves.
 	Supply []int64

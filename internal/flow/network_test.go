@@ -57,7 +57,7 @@ func randomNetwork(random *rand.Rand) *flow.Network {
 	nodes := 2 + random.Int32N(3)
 	n := &flow.Network{Supply: make([]int64, nodes)}
 	for range 1 + random.IntN(5) {
-		a := flow.Arc{From: random.Int32N(nodes), Min: random.Int32N(2), Copies: 1 + random.Int32N(2), Flow: random.Int64N(9)}
+		a := flow.Arc{From: random.Int32N(nodes), Min: random.Int32N(2), Copies: 1 + random.Int32N(2), Flow: random.Int32N(9)}
 		a.To, a.Max = (a.From+1+random.Int32N(nodes-1))%nodes, a.Min+random.Int32N(4)
 		// Now and then this is more than the arc can carry.
 		amount := int64(a.Min*a.Copies + random.Int32N((a.Max-a.Min)*a.Copies+2))
@@ -95,7 +95,7 @@ func TestGoalsInTurnEqualBruteForce(t *testing.T) {
 		}
 		var got []int64
 		for _, a := range n.Arcs {
-			got = append(got, a.Flow)
+			got = append(got, int64(a.Flow))
 		}
 		best := slices.MinFunc(candidates, func(a, b []int64) int {
 			return slices.Compare(prices(n.Arcs, goals, a), prices(n.Arcs, goals, b))
@@ -109,12 +109,12 @@ func TestGoalsInTurnEqualBruteForce(t *testing.T) {
 }
 
 func TestHugeSupplyIsSplitEvenly(t *testing.T) {
-	n := flow.Network{Supply: []int64{4e9, -4e9}, Arcs: []flow.Arc{
+	n := flow.Network{Supply: []int64{4e8, -4e8}, Arcs: []flow.Arc{
 		{From: 0, To: 1, Max: flow.Unbounded, Copies: 1, Cost: flow.Rising},
 		{From: 0, To: 1, Max: flow.Unbounded, Copies: 3, Cost: flow.Rising},
 	}}
 	require.NoError(t, n.Minimize())
-	assert.Equal(t, []int64{1e9, 3e9}, []int64{n.Arcs[0].Flow, n.Arcs[1].Flow})
+	assert.Equal(t, []int32{1e8, 3e8}, []int32{n.Arcs[0].Flow, n.Arcs[1].Flow})
 }
 
 func TestUnbalancedSuppliesAreInfeasible(t *testing.T) {

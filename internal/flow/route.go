@@ -66,7 +66,7 @@ func (s *solver) push(v int32, offer int64) (taken int64) {
 				if e.backward() {
 					sent = -sent
 				}
-				s.arc(e).Flow += sent
+				s.arc(e).Flow += int32(sent)
 			}
 		}
 		if taken < offer {

@@ -41,8 +41,8 @@ func newSolver(n *Network) *solver {
 	copy(s.excess, n.Supply)
 	for i := range s.arcs {
 		a := &s.arcs[i]
-		s.excess[a.From] -= a.Flow
-		s.excess[a.To] += a.Flow
+		s.excess[a.From] -= int64(a.Flow)
+		s.excess[a.To] += int64(a.Flow)
 		s.fit(a)
 		if a.Min < a.Max {
 			s.first[a.From+1]++
@@ -84,18 +84,18 @@ func (s *solver) room(e edge, rise int64) int64 {
 	a := s.arc(e)
 	if e.backward() {
 		lo, _ := a.window(s.tension(a) - rise)
-		return a.Flow - lo*int64(a.Copies)
+		return int64(a.Flow) - lo*int64(a.Copies)
 	}
 	_, hi := a.window(s.tension(a) + rise)
-	return hi*int64(a.Copies) - a.Flow
+	return hi*int64(a.Copies) - int64(a.Flow)
 }
 
 // fit moves a's flow to the nearest value inside its window.
 func (s *solver) fit(a *Arc) {
 	lo, hi := a.window(s.tension(a))
-	copies := int64(a.Copies)
-	if change := min(max(a.Flow, lo*copies), hi*copies) - a.Flow; change != 0 {
-		a.Flow += change
+	flow, copies := int64(a.Flow), int64(a.Copies)
+	if change := min(max(flow, lo*copies), hi*copies) - flow; change != 0 {
+		a.Flow += int32(change)
 		s.excess[a.From] -= change
 		s.excess[a.To] += change
 	}
