@@ -14,6 +14,7 @@ type broker struct {
 	network  network
 	tls      *tls.Config
 	rules    *rules
+	brake    brake
 	accepted chan net.Conn
 	closed   chan struct{}
 
@@ -34,6 +35,7 @@ func newBroker(id int32, address string, network network, tls *tls.Config, rules
 		network:  network,
 		tls:      tls,
 		rules:    rules,
+		brake:    brake{limit: brokerRetryLimit},
 		accepted: make(chan net.Conn),
 		closed:   make(chan struct{}),
 		socket:   socket,

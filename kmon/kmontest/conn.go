@@ -28,6 +28,7 @@ type brokerConn struct {
 	end       context.CancelFunc
 	requests  chan request
 	unread    []byte // the rest of the request that kfake is reading
+	brake     brake
 
 	mu         sync.Mutex
 	clientID   string
@@ -36,6 +37,7 @@ type brokerConn struct {
 
 func newBrokerConn(b *broker, transport net.Conn) *brokerConn {
 	c := &brokerConn{Conn: transport, transport: transport, broker: b, requests: make(chan request, readAhead)}
+	c.brake.limit = connRetryLimit
 	c.ended, c.end = context.WithCancel(context.Background())
 	if b.tls != nil {
 		c.Conn = tls.Server(transport, b.tls)
@@ -90,7 +92,7 @@ func (c *brokerConn) Write(answer []byte) (int, error) {
 		return c.Conn.Write(answer)
 	}
 	// A long poll or a join may have begun before the silence did.
-	if !c.outlastDelay(req) || !c.outlastSilence(req) {
+	if !c.outlastBrakes() || !c.outlastDelay(req) || !c.outlastSilence(req) {
 		return 0, net.ErrClosed
 	}
 	if _, err := c.Conn.Write(c.throttled(req, answer)); err != nil {
@@ -129,9 +131,20 @@ func (c *brokerConn) outlastDelay(req requestHeader) bool {
 		return true
 	}
 	slow.hits.Add(1)
+	return c.sleep(slow.duration, slow.lifted)
+}
+
+func (c *brokerConn) outlastBrakes() bool {
+	now, failures := time.Now(), c.broker.rules.failures.Load()
+	pause := max(c.brake.pause(now, failures), c.broker.brake.pause(now, failures))
+	return pause == 0 || c.sleep(pause, nil)
+}
+
+// sleep reports whether the connection is still open after d, or when woken.
+func (c *brokerConn) sleep(d time.Duration, wake <-chan struct{}) bool {
 	select {
-	case <-time.After(slow.duration):
-	case <-slow.lifted:
+	case <-time.After(d):
+	case <-wake:
 	case <-c.ended.Done():
 		return false
 	}

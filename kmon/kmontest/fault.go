@@ -7,6 +7,9 @@ import (
 
 // A Fault is something wrong with a [Cluster]. It lasts until it is undone.
 // Faults may overlap; of two delays or throttles on one answer the newer applies.
+//
+// In virtual time, a client that keeps retrying a staged error at one instant is
+// made to wait a second for its next answer, or the clock would never move.
 type Fault struct {
 	cluster *Cluster
 	hits    func() int
@@ -38,4 +41,14 @@ func (c *Cluster) newFault(hits func() int, undo func() error) *Fault {
 	defer c.mu.Unlock()
 	c.faults = append(c.faults, f)
 	return f
+}
+
+// undoFaults is for the end of a test, when a failure to undo no longer matters.
+func (c *Cluster) undoFaults() {
+	c.mu.Lock()
+	faults := slices.Clone(c.faults)
+	c.mu.Unlock()
+	for _, f := range slices.Backward(faults) {
+		_ = f.undo()
+	}
 }

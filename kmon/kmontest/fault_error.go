@@ -44,6 +44,12 @@ func (c *Cluster) FailRequests(key kmsg.Key, err *kerr.Error) *Fault {
 
 func (c *Cluster) answerWith(fault kfake.Fault) *Fault {
 	fault.Count = -1 // until removed
+	if c.virtual {
+		fault.When = func(kmsg.Request) bool {
+			c.rules.failures.Add(1)
+			return true
+		}
+	}
 	handle := c.kfake.Fault(fault)
 	return c.newFault(handle.Hits, func() error {
 		handle.Remove()

@@ -188,14 +188,16 @@ func TestFailPartitionOnProduce(t *testing.T) {
 		require.ErrorIs(t, produce(t, cl, 3), kerr.InvalidRecord)
 		require.NoError(t, produce(t, cl, 0), "the same broker's other partition")
 		assert.Equal(t, 1, fault.Hits())
+		for range 50 {
+			assert.Zero(t, timeToProduce(t, cl, 0), "healthy requests are never taken for retries")
+		}
 
 		fault.Undo()
 		require.NoError(t, produce(t, cl, 3))
 	})
 }
 
-// A client that fetched again at once after each error would stop the clock.
-func TestFailPartitionOnFetchLetsTimePass(t *testing.T) {
+func TestFailPartitionOnFetch(t *testing.T) {
 	for _, refusal := range []*kerr.Error{kerr.TopicAuthorizationFailed, kerr.KafkaStorageError, kerr.NotLeaderForPartition, kerr.UnknownServerError} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			kmontest.Virtual(t, func(t *testing.T) {
@@ -207,7 +209,6 @@ func TestFailPartitionOnFetchLetsTimePass(t *testing.T) {
 				pollForAMinute := func() (partitions []int32) {
 					for ctx := within(t, time.Minute); ctx.Err() == nil; {
 						cl.PollFetches(ctx).EachRecord(func(r *kgo.Record) { partitions = append(partitions, r.Partition) })
-						require.Less(t, fault.Hits(), 5000)
 					}
 					return partitions
 				}
@@ -239,6 +240,36 @@ func TestFailHeartbeats(t *testing.T) {
 		fault.Undo()
 		time.Sleep(time.Minute)
 		assert.Len(t, members(c), 1)
+	})
+}
+
+func TestRetriesWithoutBackoffLetTimePass(t *testing.T) {
+	for _, refusal := range []*kerr.Error{kerr.UnknownMemberID, kerr.RebalanceInProgress} {
+		t.Run(refusal.Message, func(t *testing.T) {
+			inEachGroupKind(t, func(t *testing.T, join ...kgo.Opt) {
+				c := newCluster(t)
+				newClient(t, c.ClientOptions(), join...)
+				time.Sleep(time.Second)
+
+				fault := c.FailHeartbeats(group, refusal)
+				time.Sleep(20 * time.Second)
+				fault.Undo()
+				assert.Positive(t, fault.Hits())
+				assert.Less(t, fault.Hits(), 500)
+			})
+		})
+	}
+}
+
+func TestRetriesOnNewConnectionsLetTimePass(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		c := newCluster(t)
+		fault := c.FailRequests(kmsg.Fetch, kerr.OffsetOutOfRange)
+		newClient(t, c.ClientOptions(), kgo.ConsumeTopics(topic))
+		time.Sleep(3 * time.Second)
+		fault.Undo()
+		assert.Positive(t, fault.Hits())
+		assert.Less(t, fault.Hits(), 5000)
 	})
 }
 

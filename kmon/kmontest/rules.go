@@ -41,6 +41,8 @@ func (r *rule) hitCount() int { return int(r.hits.Load()) }
 
 // rules are those in force in a cluster.
 type rules struct {
+	failures atomic.Int64 // staged Kafka errors, counted in virtual time for the brakes
+
 	mu     sync.Mutex
 	active []*rule
 }
