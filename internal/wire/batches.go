@@ -1,0 +1,148 @@
+package wire
+
+import (
+	"encoding/binary"
+	"slices"
+)
+
+const (
+	batchPrefix = 17 // up to the magic byte, which all formats have in one place
+	batchHeader = 61 // of format 2, up to its first record
+
+	attrLogAppendTime = 0x08
+	attrTransactional = 0x10
+	attrControl       = 0x20
+
+	maxMarks   = 16
+	maxAborted = 1024 // per partition and answer; further ones count as committed
+)
+
+// Batches sums up the headers of one partition's record batches. A batch that
+// the broker cut short is left out, as the client leaves it out.
+type Batches struct {
+	Count int64
+	Bytes int64
+	// Records is the number that an application would be handed: neither
+	// transaction markers nor aborted records.
+	Records int64
+	// Next is the offset after the last batch.
+	Next int64
+	// Marks are the first records of evenly spread batches that hold Records,
+	// and Last is the last record of the last such batch.
+	Marks []Mark
+	Last  Mark
+
+	dataBatches int64
+	markShift   uint8 // every 1<<markShift'th batch is marked
+}
+
+// A Mark is a record's offset and timestamp, in Unix milliseconds. The
+// timestamp is negative if the record has none.
+type Mark struct {
+	Offset int64
+	Millis int64
+}
+
+// An abortedTxn is open, and known to abort, from its first offset up to its
+// producer's next marker. Knowing that spares reading the marker's contents.
+type abortedTxn struct {
+	producerID  int64
+	firstOffset int64
+}
+
+// nextBatch reads the header of the first batch in the left bytes that remain
+// of a partition's records, and returns how many of those bytes it accounts for.
+func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
+	if left < batchPrefix {
+		c.bulk = left
+		return left
+	}
+	prefix := c.take(batchPrefix)
+	if prefix == nil {
+		return 0
+	}
+	offset := int64(binary.BigEndian.Uint64(prefix))
+	size := 12 + int64(int32(binary.BigEndian.Uint32(prefix[8:])))
+	magic := prefix[16]
+
+	switch {
+	case size > int64(left):
+		c.bulk = left - batchPrefix
+		return left
+	case magic < 2 && size >= batchPrefix:
+		b.addLegacy(offset)
+	case magic == 2 && size >= batchHeader:
+		rest := c.take(batchHeader - batchPrefix)
+		if rest == nil {
+			return 0
+		}
+		b.add(offset, rest, aborted)
+	default:
+		c.fail(Malformed)
+		return 0
+	}
+	b.Count++
+	b.Bytes += size
+	c.bulk = int(size) - c.off
+	return int(size)
+}
+
+// add takes a format 2 header from its CRC on.
+func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
+	var (
+		attributes = binary.BigEndian.Uint16(header[4:])
+		lastDelta  = int64(binary.BigEndian.Uint32(header[6:]))
+		firstTime  = int64(binary.BigEndian.Uint64(header[10:]))
+		maxTime    = int64(binary.BigEndian.Uint64(header[18:]))
+		producerID = int64(binary.BigEndian.Uint64(header[26:]))
+		records    = int64(int32(binary.BigEndian.Uint32(header[40:])))
+	)
+	b.Next = offset + lastDelta + 1
+
+	if attributes&attrTransactional != 0 {
+		open := func(t abortedTxn) bool { return t.producerID == producerID && t.firstOffset <= offset }
+		if attributes&attrControl != 0 {
+			*aborted = slices.DeleteFunc(*aborted, open)
+		} else if slices.ContainsFunc(*aborted, open) {
+			return
+		}
+	}
+	if attributes&attrControl != 0 || records <= 0 {
+		return
+	}
+	if attributes&attrLogAppendTime != 0 {
+		firstTime = maxTime
+	}
+	b.Records += records
+	b.mark(Mark{offset, firstTime})
+	b.Last = Mark{offset + lastDelta, maxTime}
+}
+
+// addLegacy takes a message of format 0 or 1. A compressed one hides how many
+// records it wraps, but carries the offset of the last.
+func (b *Batches) addLegacy(offset int64) {
+	records := int64(1)
+	if b.Count > 0 {
+		records = min(max(offset+1-b.Next, 1), maxEntries)
+	}
+	b.Records += records
+	b.Next = offset + 1
+	b.Last = Mark{offset, -1}
+}
+
+// mark keeps at most maxMarks by dropping every other one when they run out.
+func (b *Batches) mark(m Mark) {
+	due := b.dataBatches&(1<<b.markShift-1) == 0
+	b.dataBatches++
+	if !due {
+		return
+	}
+	if len(b.Marks) == maxMarks {
+		for i := range maxMarks / 2 {
+			b.Marks[i] = b.Marks[2*i]
+		}
+		b.Marks = b.Marks[:maxMarks/2]
+		b.markShift++
+	}
+	b.Marks = append(b.Marks, m)
+}

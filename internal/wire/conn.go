@@ -1,0 +1,109 @@
+package wire
+
+import (
+	"crypto/tls"
+	"net"
+	"sync"
+)
+
+// Observe wraps a connection that has not been used yet. Every byte, deadline
+// and error passes through unchanged.
+//
+// The result has a NetConn method that returns inner and, if inner is a TLS
+// connection, its ConnectionState method.
+func Observe(inner net.Conn, o Observer) net.Conn {
+	c := &conn{Conn: inner}
+	c.exchange.init(o)
+	if secure, ok := inner.(tlsState); ok {
+		return tlsConn{c, secure}
+	}
+	return c
+}
+
+// Identify tells an observed connection which broker it leads to, which its
+// dialer could not know. It reports false for any other connection.
+func Identify(c net.Conn, broker int32) bool {
+	observed, ok := c.(interface{ identify(int32) })
+	if ok {
+		observed.identify(broker)
+	}
+	return ok
+}
+
+type tlsState interface {
+	ConnectionState() tls.ConnectionState
+}
+
+type tlsConn struct {
+	*conn
+	tlsState
+}
+
+type conn struct {
+	net.Conn
+
+	mu       sync.Mutex // never held across I/O
+	ended    bool       // closed, or no longer followed
+	exchange exchange
+}
+
+// NetConn returns the connection that the client's own dialer gave.
+func (c *conn) NetConn() net.Conn { return c.Conn }
+
+func (c *conn) identify(broker int32) {
+	c.follow(func(e *exchange) bool { e.broker = broker; return true })
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	var unacked bool
+	c.follow(func(e *exchange) bool {
+		framed := e.out.feed(p)
+		unacked = len(e.unacked) > 0
+		return framed
+	})
+	n, err := c.Conn.Write(p)
+	if unacked && err == nil {
+		c.follow(func(e *exchange) bool { e.written(); return true })
+	}
+	return n, err
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.follow(func(e *exchange) bool { return e.in.feed(p[:n]) })
+	}
+	return n, err
+}
+
+func (c *conn) Close() error {
+	c.follow(func(*exchange) bool { c.end(""); return true })
+	return c.Conn.Close()
+}
+
+// follow runs f unless the connection has ended, and ends it if f loses the
+// framing or panics. Nothing that goes wrong in here may reach the client.
+func (c *conn) follow(f func(*exchange) (framed bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ended {
+		return
+	}
+	defer func() {
+		if recover() != nil {
+			c.end(Panicked)
+		}
+	}()
+	if !f(&c.exchange) {
+		c.end(Malformed)
+	}
+}
+
+func (c *conn) end(missed Reason) {
+	defer func() { _ = recover() }() // the observer itself may be what panics
+	c.ended = true
+	if missed != "" {
+		c.exchange.observer.Missed(UnknownKey, missed)
+	}
+	c.exchange.abandon()
+}

@@ -1,0 +1,123 @@
+package wire
+
+import "encoding/binary"
+
+// A cursor reads one header from bytes that may end in the middle of it. Once
+// it is short or bad every read gives zero, so a header is checked only once,
+// at its end. kbin.Reader cannot tell how many bytes were missing.
+type cursor struct {
+	buf      []byte
+	off      int
+	flexible bool
+
+	short int    // how many more bytes the read that failed needs
+	bad   Reason // why no further bytes would help
+	bulk  int    // bytes after the header to pass over unread
+}
+
+func (c *cursor) ok() bool { return c.short == 0 && c.bad == "" }
+
+func (c *cursor) fail(why Reason) {
+	if c.ok() {
+		c.bad = why
+	}
+}
+
+// take returns the next n bytes, or nil if they are not there.
+func (c *cursor) take(n int) []byte {
+	if !c.ok() {
+		return nil
+	}
+	if have := len(c.buf) - c.off; n > have {
+		c.short = n - have
+		return nil
+	}
+	c.off += n
+	return c.buf[c.off-n : c.off]
+}
+
+func (c *cursor) skip(n int) { c.take(n) }
+
+func (c *cursor) int8() int8 {
+	if b := c.take(1); b != nil {
+		return int8(b[0])
+	}
+	return 0
+}
+
+func (c *cursor) int16() int16 {
+	if b := c.take(2); b != nil {
+		return int16(binary.BigEndian.Uint16(b))
+	}
+	return 0
+}
+
+func (c *cursor) int32() int32 {
+	if b := c.take(4); b != nil {
+		return int32(binary.BigEndian.Uint32(b))
+	}
+	return 0
+}
+
+func (c *cursor) int64() int64 {
+	if b := c.take(8); b != nil {
+		return int64(binary.BigEndian.Uint64(b))
+	}
+	return 0
+}
+
+func (c *cursor) uuid() (id [16]byte) {
+	copy(id[:], c.take(len(id)))
+	return id
+}
+
+func (c *cursor) uvarint() int {
+	var v uint64
+	for shift := 0; shift < 35; shift += 7 {
+		b := uint8(c.int8())
+		v |= uint64(b&0x7f) << shift
+		if b < 0x80 && v < 1<<31 {
+			return int(v)
+		}
+	}
+	c.fail(Malformed)
+	return 0
+}
+
+// length reads the length of an array or of a byte string. Null is empty.
+func (c *cursor) length() int {
+	if c.flexible {
+		return max(c.uvarint()-1, 0)
+	}
+	return max(int(c.int32()), 0)
+}
+
+func (c *cursor) string() []byte {
+	if c.flexible {
+		return c.take(c.length())
+	}
+	return c.take(max(int(c.int16()), 0))
+}
+
+func (c *cursor) skipInt32s() {
+	n := c.length()
+	if n > maxHeader/4 {
+		c.fail(TooLarge)
+		return
+	}
+	c.skip(4 * n)
+}
+
+func (c *cursor) skipTags() {
+	if !c.flexible {
+		return
+	}
+	n := c.uvarint()
+	if n > maxTags {
+		c.fail(TooLarge)
+	}
+	for ; n > 0 && c.ok(); n-- {
+		c.uvarint()
+		c.skip(c.uvarint())
+	}
+}

@@ -1,0 +1,199 @@
+package wire
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// maxSpare is how many ended requests are kept for reuse: more than franz-go
+// has in flight for an idempotent producer.
+const maxSpare = 8
+
+// An exchange pairs the requests on one connection with their answers.
+type exchange struct {
+	observer Observer
+	broker   int32
+
+	out     stream
+	request *Request // being written; nil for a frame that is no request
+	nextID  int32
+	rawSASL bool // unframed SASL tokens may come next
+
+	in       stream
+	answered *Request // whose answer is being read; nil if nobody awaits it
+	answer   Answer
+
+	pending []*Request // oldest first
+	unacked []*Request // acks=0, being written
+	settled Answer     // the empty answer that they get
+	spare   []*Request
+}
+
+func (e *exchange) init(o Observer) {
+	e.observer, e.broker = o, NoBroker
+	e.out.begin, e.out.end = e.beginRequest, e.endRequest
+	e.in.begin, e.in.end = e.beginAnswer, e.endAnswer
+}
+
+func (e *exchange) beginRequest(w *walker, c *cursor) step {
+	key, version, id := kmsg.Key(c.int16()), c.int16(), c.int32()
+	if !c.ok() {
+		return nil
+	}
+	if id != e.nextID {
+		c.fail(Malformed)
+		return nil
+	}
+	r := e.newRequest()
+	r.Key, r.Version, r.correlationID, r.Broker = key, version, id, e.broker
+	e.request = r
+
+	var body step
+	var flexible bool
+	if l, walked := requestLayout(key); walked {
+		if version < 0 || version > l.maxVersion {
+			c.fail(NewerVersion)
+		}
+		body, flexible = w.start(l, version, &r.Summary), version >= l.flexibleFrom
+	} else if decoded(key) {
+		r.Message = key.Request()
+		if version < 0 || version > r.Message.MaxVersion() {
+			c.fail(NewerVersion)
+		}
+		r.Message.SetVersion(version)
+		flexible = r.Message.IsFlexible()
+	} else {
+		return nil
+	}
+	c.string() // the client ID, which is never in the flexible form
+	c.flexible = flexible
+	if c.skipTags(); body == nil {
+		return e.out.collect(c)
+	}
+	return body
+}
+
+// newRequest returns the request being written, if its header is being read a
+// second time, or else a blank one.
+func (e *exchange) newRequest() *Request {
+	if e.request != nil {
+		return e.request
+	}
+	if len(e.spare) == 0 {
+		return new(Request)
+	}
+	r := e.spare[len(e.spare)-1]
+	e.spare = e.spare[:len(e.spare)-1]
+	return r
+}
+
+func (e *exchange) release(r *Request) {
+	if len(e.spare) < maxSpare {
+		*r = Request{Summary: Summary{Topics: r.Topics[:0]}}
+		e.spare = append(e.spare, r)
+	}
+}
+
+func (e *exchange) endRequest(missed Reason) {
+	r := e.request
+	e.request = nil
+	if r == nil {
+		if !e.rawSASL {
+			e.observer.Missed(UnknownKey, Malformed)
+		}
+		return
+	}
+	e.nextID = (e.nextID + 1) & math.MaxInt32
+	e.rawSASL = r.Key == kmsg.SASLHandshake || r.Key == kmsg.ApiVersions
+
+	if missed == "" && r.Message != nil && r.Message.ReadFrom(e.out.collected) != nil {
+		missed = Malformed
+	}
+	if len(e.pending) == maxPending {
+		missed = TooLarge
+	}
+	if missed != "" {
+		e.observer.Missed(r.Key, missed)
+		return
+	}
+	r.At = time.Now()
+	if r.NoAcks {
+		e.unacked = append(e.unacked, r)
+	} else {
+		e.pending = append(e.pending, r)
+	}
+	e.observer.Sent(r)
+}
+
+// written settles the acks=0 requests of a successful write.
+func (e *exchange) written() {
+	for len(e.unacked) > 0 {
+		r := e.unacked[0]
+		e.unacked = slices.Delete(e.unacked, 0, 1)
+		e.settled.At = time.Now()
+		e.observer.Answered(r, &e.settled)
+		e.release(r)
+	}
+}
+
+func (e *exchange) beginAnswer(w *walker, c *cursor) step {
+	// Nobody awaits a SASL token, or what some brokers answer to acks=0.
+	if len(e.pending) == 0 || c.int32() != e.pending[0].correlationID || !c.ok() {
+		return nil
+	}
+	r := e.pending[0]
+	e.answered = r
+	e.answer.reset()
+
+	if l, walked := answerLayout(r.Key); walked {
+		if r.Version < 0 || r.Version > l.maxVersion {
+			c.fail(NewerVersion)
+		}
+		c.flexible = r.Version >= l.flexibleFrom
+		c.skipTags()
+		return w.start(l, r.Version, &e.answer.Summary)
+	}
+	if r.Message == nil {
+		return nil
+	}
+	c.flexible = r.Message.IsFlexible()
+	c.skipTags()
+	return e.in.collect(c)
+}
+
+func (e *exchange) endAnswer(missed Reason) {
+	r, a := e.answered, &e.answer
+	if r == nil {
+		return
+	}
+	if missed == "" && r.Message != nil {
+		if a.Message = r.Message.ResponseKind(); a.Message.ReadFrom(e.in.collected) != nil {
+			missed = Malformed
+		}
+	}
+	e.answered, e.pending = nil, slices.Delete(e.pending, 0, 1)
+	if missed != "" {
+		e.observer.Abandoned(r)
+		e.observer.Missed(r.Key, missed)
+	} else {
+		a.At = time.Now()
+		e.observer.Answered(r, a)
+	}
+	a.Message = nil
+	if r.Key == kmsg.Metadata {
+		a.Topics, e.in.walker.current = nil, nil // can be large, and is rare
+	}
+	e.release(r)
+}
+
+// abandon ends every request that is still open.
+func (e *exchange) abandon() {
+	open := slices.Concat(e.pending, e.unacked)
+	*e = exchange{observer: e.observer}
+	for _, r := range open {
+		e.observer.Abandoned(r)
+	}
+}

@@ -1,0 +1,154 @@
+package wire
+
+func fetchLayout(head, partition, tail step) layout {
+	return layout{
+		maxVersion: 18, flexibleFrom: 12, topicIDsFrom: 13,
+		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd, tail: tail,
+	}
+}
+
+func fetchRequestHead(w *walker, c *cursor) step {
+	if w.version <= 14 {
+		c.skip(4) // replica ID
+	}
+	c.skip(8) // max wait, min bytes
+	if w.version >= 3 {
+		c.skip(4) // max bytes
+	}
+	if w.version >= 4 {
+		w.summary.ReadCommitted = c.int8() == 1
+	}
+	w.summary.FullFetch = true
+	if w.version >= 7 {
+		c.skip(4) // session ID
+		w.summary.FullFetch = c.int32() <= 0
+	}
+	return w.topics(c)
+}
+
+func fetchRequestPartition(w *walker, c *cursor) step {
+	index := c.int32()
+	if w.version >= 9 {
+		c.skip(4) // current leader epoch
+	}
+	offset := c.int64()
+	if w.version >= 12 {
+		c.skip(4) // last fetched epoch
+	}
+	if w.version >= 5 {
+		c.skip(8) // log start
+	}
+	c.skip(4) // max bytes
+	if c.skipTags(); !c.ok() {
+		return nil
+	}
+	w.addPartition(index, 0).FetchOffset = offset
+	return w.nextPartition()
+}
+
+// fetchRequestTail walks the forgotten topics as a second list of topics.
+func fetchRequestTail(w *walker, c *cursor) step {
+	if w.version < 7 {
+		return nil
+	}
+	w.forgetting, w.partition, w.tail = true, forgottenPartition, nil
+	return w.topics(c)
+}
+
+func forgottenPartition(w *walker, c *cursor) step {
+	index := c.int32()
+	if !c.ok() {
+		return nil
+	}
+	w.addPartition(index, 0)
+	return w.nextPartition()
+}
+
+func fetchAnswerHead(w *walker, c *cursor) step {
+	if w.version >= 1 {
+		w.summary.Throttled = c.int32() > 0
+	}
+	if w.version >= 7 {
+		w.summary.Err = c.int16()
+		c.skip(4) // session ID
+	}
+	return w.topics(c)
+}
+
+func fetchAnswerPartition(w *walker, c *cursor) step {
+	index, errCode, highWatermark := c.int32(), c.int16(), c.int64()
+	lastStable, logStart, aborted := int64(-1), int64(-1), 0
+	if w.version >= 4 {
+		lastStable = c.int64()
+		if w.version >= 5 {
+			logStart = c.int64()
+		}
+		aborted = c.length()
+	}
+	if !c.ok() {
+		return nil
+	}
+	p := w.addPartition(index, errCode)
+	p.HighWatermark, p.LastStable, p.LogStart = highWatermark, lastStable, logStart
+	return w.list(c, aborted, fetchAnswerAborted, fetchAnswerRecords)
+}
+
+func fetchAnswerAborted(w *walker, c *cursor) step {
+	txn := abortedTxn{producerID: c.int64(), firstOffset: c.int64()}
+	if c.skipTags(); c.ok() && len(w.aborted) < maxAborted {
+		w.aborted = append(w.aborted, txn)
+	}
+	return w.list(c, w.itemsLeft-1, fetchAnswerAborted, fetchAnswerRecords)
+}
+
+func fetchAnswerRecords(w *walker, c *cursor) step {
+	if w.version >= 11 {
+		c.skip(4) // preferred read replica
+	}
+	return w.records(c.length(), plainPartitionEnd)
+}
+
+func shareFetchAnswerLayout() layout {
+	return layout{
+		maxVersion: 2,
+		head:       shareFetchAnswerHead, topic: plainTopic, partition: shareFetchAnswerPartition, topicEnd: plainTopicEnd,
+	}
+}
+
+func shareFetchAnswerHead(w *walker, c *cursor) step {
+	w.summary.Throttled = c.int32() > 0
+	w.summary.Err = c.int16()
+	c.string() // error message
+	if w.version >= 1 {
+		c.skip(4) // lock timeout
+	}
+	return w.topics(c)
+}
+
+func shareFetchAnswerPartition(w *walker, c *cursor) step {
+	index, errCode := c.int32(), c.int16()
+	c.string() // error message
+	c.skip(2)  // acknowledge error code
+	c.string() // acknowledge error message
+	c.skip(8)  // current leader
+	c.skipTags()
+	size := c.length()
+	if !c.ok() {
+		return nil
+	}
+	w.addPartition(index, errCode)
+	return w.records(size, shareFetchAnswerRanges)
+}
+
+func shareFetchAnswerRanges(w *walker, c *cursor) step {
+	return w.list(c, c.length(), shareFetchAnswerRange, plainPartitionEnd)
+}
+
+func shareFetchAnswerRange(w *walker, c *cursor) step {
+	first, last := c.int64(), c.int64()
+	c.skip(2) // delivery count
+	if c.skipTags(); c.ok() {
+		w.current.Acquired += min(max(last-first+1, 0), 1<<31)
+	}
+	return w.list(c, w.itemsLeft-1, shareFetchAnswerRange, plainPartitionEnd)
+}

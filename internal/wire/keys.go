@@ -1,0 +1,146 @@
+package wire
+
+import (
+	"cmp"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func requestLayout(key kmsg.Key) (layout, bool) {
+	switch key {
+	case kmsg.Produce:
+		return produceLayout(produceRequestHead, produceRequestPartition), true
+	case kmsg.Fetch:
+		return fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail), true
+	}
+	return layout{}, false
+}
+
+func answerLayout(key kmsg.Key) (layout, bool) {
+	switch key {
+	case kmsg.Produce:
+		return produceLayout((*walker).topics, produceAnswerPartition), true
+	case kmsg.Fetch:
+		return fetchLayout(fetchAnswerHead, fetchAnswerPartition, nil), true
+	case kmsg.ShareFetch:
+		return shareFetchAnswerLayout(), true
+	case kmsg.Metadata:
+		return metadataAnswerLayout(), true
+	}
+	return layout{}, false
+}
+
+// decoded reports whether kmsg decodes the key's messages. These are the
+// requests that a client makes by itself; an admin request's errors go straight
+// to its caller, and its body may hold secrets.
+func decoded(key kmsg.Key) bool {
+	switch key {
+	case kmsg.FindCoordinator, kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,
+		kmsg.ConsumerGroupHeartbeat, kmsg.ShareGroupHeartbeat, kmsg.ShareAcknowledge,
+		kmsg.OffsetCommit, kmsg.OffsetFetch, kmsg.ListOffsets, kmsg.OffsetForLeaderEpoch,
+		kmsg.InitProducerID, kmsg.AddPartitionsToTxn, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn:
+		return true
+	}
+	return false
+}
+
+// ErrorCode returns the first error code in the answer, at whatever depth, or 0.
+func (a *Answer) ErrorCode() int16 {
+	if a.Message != nil {
+		return errorCode(a.Message)
+	}
+	if a.Err != 0 {
+		return a.Err
+	}
+	for i := range a.Topics {
+		t := &a.Topics[i]
+		if t.Err != 0 {
+			return t.Err
+		}
+		for j := range t.Partitions {
+			if code := t.Partitions[j].Err; code != 0 {
+				return code
+			}
+		}
+	}
+	return 0
+}
+
+func errorCode(message kmsg.Response) (code int16) {
+	see := func(c int16) { code = cmp.Or(code, c) }
+	switch m := message.(type) {
+	case *kmsg.JoinGroupResponse:
+		see(m.ErrorCode)
+	case *kmsg.SyncGroupResponse:
+		see(m.ErrorCode)
+	case *kmsg.HeartbeatResponse:
+		see(m.ErrorCode)
+	case *kmsg.ConsumerGroupHeartbeatResponse:
+		see(m.ErrorCode)
+	case *kmsg.ShareGroupHeartbeatResponse:
+		see(m.ErrorCode)
+	case *kmsg.InitProducerIDResponse:
+		see(m.ErrorCode)
+	case *kmsg.AddOffsetsToTxnResponse:
+		see(m.ErrorCode)
+	case *kmsg.EndTxnResponse:
+		see(m.ErrorCode)
+	case *kmsg.FindCoordinatorResponse:
+		see(m.ErrorCode)
+		for _, c := range m.Coordinators {
+			see(c.ErrorCode)
+		}
+	case *kmsg.LeaveGroupResponse:
+		see(m.ErrorCode)
+		for _, member := range m.Members {
+			see(member.ErrorCode)
+		}
+	case *kmsg.OffsetCommitResponse:
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	case *kmsg.TxnOffsetCommitResponse:
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	case *kmsg.OffsetFetchResponse:
+		see(m.ErrorCode)
+		for _, g := range m.Groups {
+			see(g.ErrorCode)
+		}
+		for p := range FetchedOffsets(m) {
+			see(p.Err)
+		}
+	case *kmsg.ListOffsetsResponse:
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	case *kmsg.OffsetForLeaderEpochResponse:
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	case *kmsg.AddPartitionsToTxnResponse:
+		see(m.ErrorCode)
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	case *kmsg.ShareAcknowledgeResponse:
+		see(m.ErrorCode)
+		for _, t := range m.Topics {
+			for _, p := range t.Partitions {
+				see(p.ErrorCode)
+			}
+		}
+	}
+	return code
+}

@@ -1,0 +1,60 @@
+package wire
+
+func produceLayout(head, partition step) layout {
+	return layout{
+		maxVersion: 13, flexibleFrom: 9, topicIDsFrom: 13,
+		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd,
+	}
+}
+
+func produceRequestHead(w *walker, c *cursor) step {
+	if w.version >= 3 {
+		c.string() // transactional ID
+	}
+	w.summary.NoAcks = c.int16() == 0
+	c.skip(4) // timeout
+	return w.topics(c)
+}
+
+func produceRequestPartition(w *walker, c *cursor) step {
+	index, size := c.int32(), c.length()
+	if !c.ok() {
+		return nil
+	}
+	w.addPartition(index, 0)
+	return w.records(size, plainPartitionEnd)
+}
+
+func produceAnswerPartition(w *walker, c *cursor) step {
+	index, errCode := c.int32(), c.int16()
+	c.skip(8) // base offset
+	if w.version >= 2 {
+		c.skip(8) // log append time
+	}
+	if w.version >= 5 {
+		c.skip(8) // log start
+	}
+	var recordErrors int
+	if w.version >= 8 {
+		recordErrors = c.length()
+	}
+	if !c.ok() {
+		return nil
+	}
+	w.addPartition(index, errCode)
+	return w.list(c, recordErrors, produceAnswerRecordError, produceAnswerPartitionEnd)
+}
+
+func produceAnswerRecordError(w *walker, c *cursor) step {
+	c.skip(4)  // index in the batch
+	c.string() // message
+	c.skipTags()
+	return w.list(c, w.itemsLeft-1, produceAnswerRecordError, produceAnswerPartitionEnd)
+}
+
+func produceAnswerPartitionEnd(w *walker, c *cursor) step {
+	if w.version >= 8 {
+		c.string() // error message
+	}
+	return plainPartitionEnd(w, c)
+}
