@@ -1,0 +1,157 @@
+// Package metrics defines every instrument and attribute key of kmon, and keeps
+// their series within what the OpenTelemetry SDK handles well.
+package metrics
+
+import (
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+)
+
+// The instrumentation scope.
+const (
+	ScopeName = "example.com/kmon"
+	Version   = "0.1.0"
+)
+
+// The attribute keys.
+const (
+	KeyClient    attribute.Key = "kmon.client.name"
+	KeyBroker    attribute.Key = "kmon.broker.id"
+	KeyAPI       attribute.Key = "kmon.request.api"
+	KeyPhase     attribute.Key = "kmon.rebalance.phase"
+	KeyTrigger   attribute.Key = "kmon.rebalance.trigger"
+	KeyChange    attribute.Key = "kmon.partition.change"
+	KeyGroup                   = semconv.MessagingConsumerGroupNameKey
+	KeyTopic                   = semconv.MessagingDestinationNameKey
+	KeyError                   = semconv.ErrorTypeKey
+	KeySystem                  = semconv.MessagingSystemNameKey
+	KeyOperation               = semconv.MessagingOperationNameKey
+)
+
+// A Name is the name of an instrument in the catalogue.
+type Name = string
+
+// The instruments.
+const (
+	ProduceDuration  Name = "kmon.produce.request.duration"
+	ProduceWait      Name = "kmon.produce.request.wait"
+	RequestDuration  Name = "kmon.request.duration"
+	RequestErrors    Name = "kmon.request.errors"
+	ConnectDuration  Name = "kmon.connect.duration"
+	ConnectErrors    Name = "kmon.connect.errors"
+	ThrottleDuration Name = "kmon.throttle.duration"
+
+	SenderAlive       Name = "kmon.sender.alive"
+	SenderAge         Name = "kmon.sender.pending.age"
+	SenderInFlight    Name = "kmon.sender.request.in_flight"
+	BufferRecords     Name = "kmon.sender.buffer.record.usage"
+	BufferRecordLimit Name = "kmon.sender.buffer.record.limit"
+	BufferBytes       Name = "kmon.sender.buffer.memory.usage"
+	BufferByteLimit   Name = "kmon.sender.buffer.memory.limit"
+	RecordErrors      Name = "kmon.produce.record.errors"
+	SentMessages      Name = "messaging.client.sent.messages"
+	ProduceBytes      Name = "kmon.produce.bytes"
+	ProduceBatches    Name = "kmon.produce.batches"
+
+	ConsumedMessages Name = "messaging.client.consumed.messages"
+	FetchRecords     Name = "kmon.fetch.records"
+	FetchBytes       Name = "kmon.fetch.bytes"
+	FetchBatches     Name = "kmon.fetch.batches"
+	PollAge          Name = "kmon.poll.age"
+	PollOverdue      Name = "kmon.poll.overdue"
+
+	HeartbeatAlive    Name = "kmon.heartbeat.alive"
+	HeartbeatAge      Name = "kmon.heartbeat.age"
+	RebalanceDuration Name = "kmon.rebalance.duration"
+	PhaseDuration     Name = "kmon.rebalance.phase.duration"
+	RebalanceAge      Name = "kmon.rebalance.age"
+	RebalanceEpisodes Name = "kmon.rebalance.episodes"
+	PartitionsOwned   Name = "kmon.member.partition.owned"
+	PartitionChanges  Name = "kmon.member.partition.changes"
+
+	AssignmentMembers Name = "kmon.assignment.members"
+	AssignmentIdle    Name = "kmon.assignment.idle_members"
+	AssignmentSpread  Name = "kmon.assignment.spread"
+	AssignmentUsable  Name = "kmon.assignment.usable_capacity"
+)
+
+// A Kind is a kind of instrument.
+type Kind string
+
+// The kinds. All but histograms are observable, so that counting costs an
+// atomic add and a series that is no longer observed is gone at once.
+const (
+	Histogram     Kind = "histogram"
+	Counter       Kind = "counter"
+	UpDownCounter Kind = "up-down counter"
+	Gauge         Kind = "gauge"
+)
+
+// A Def defines an instrument.
+type Def struct {
+	Name        Name
+	Kind        Kind
+	Unit        string
+	Description string
+	Keys        []attribute.Key
+	Buckets     []float64 // histograms
+	LowIsBad    bool      // which end is kept when series are capped
+}
+
+// Catalogue returns every instrument.
+func Catalogue() []Def {
+	keys := func(k ...attribute.Key) []attribute.Key { return k }
+	var (
+		client = keys(KeyClient)
+		broker = keys(KeyClient, KeyBroker)
+		topic  = keys(KeyClient, KeyTopic)
+		member = keys(KeyClient, KeyGroup)
+		read   = keys(KeyClient, KeyGroup, KeyTopic)
+
+		request   = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
+		wait      = []float64{.0001, .001, .005, .025, .1, .5, 2.5, 10, 60}
+		rebalance = []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 20, 45, 60, 120, 300, 900, 3600}
+	)
+	return []Def{
+		{ProduceDuration, Histogram, "s", "Round trip of a Produce request, from its write to its answer.", broker, request, false},
+		{ProduceWait, Histogram, "s", "Time a Produce request waited in the client before it was written.", broker, wait, false},
+		{RequestDuration, Histogram, "s", "Round trip of a request other than Produce.", keys(KeyClient, KeyAPI), request, false},
+		{RequestErrors, Counter, "{request}", "Requests that got a Kafka error or no answer.", keys(KeyClient, KeyAPI, KeyError), nil, false},
+		{ConnectDuration, Histogram, "s", "Time to open a connection: dial, TLS, version check and SASL.", broker, request, false},
+		{ConnectErrors, Counter, "{connection}", "Connections that could not be opened.", keys(KeyClient, KeyBroker, KeyError), nil, false},
+		{ThrottleDuration, Histogram, "s", "Pauses that a broker imposed for a quota.", broker, request, false},
+
+		{SenderAlive, Gauge, "", "0 while accepted records are stuck, else 1.", client, nil, true},
+		{SenderAge, Gauge, "s", "Age of the oldest unacknowledged work.", client, nil, false},
+		{SenderInFlight, UpDownCounter, "{request}", "Produce requests that await an answer.", client, nil, false},
+		{BufferRecords, UpDownCounter, "{record}", "Records in the produce buffer, or waiting to get in.", client, nil, false},
+		{BufferRecordLimit, UpDownCounter, "{record}", "Records that the produce buffer holds at most.", client, nil, false},
+		{BufferBytes, UpDownCounter, "By", "Bytes in the produce buffer, or waiting to get in.", client, nil, false},
+		{BufferByteLimit, UpDownCounter, "By", "Bytes that the produce buffer holds at most.", client, nil, false},
+		{RecordErrors, Counter, "{record}", "Records whose promise got an error.", keys(KeyClient, KeyTopic, KeyError), nil, false},
+		{SentMessages, Counter, "{message}", "Number of messages producer attempted to send to the broker.", keys(KeyClient, KeyTopic, KeySystem, KeyOperation, KeyError), nil, false},
+		{ProduceBytes, Counter, "By", "Bytes of acknowledged batches, after compression.", topic, nil, false},
+		{ProduceBatches, Counter, "{batch}", "Acknowledged batches.", topic, nil, false},
+
+		{ConsumedMessages, Counter, "{message}", "Number of messages that were delivered to the application.", keys(KeyClient, KeyGroup, KeyTopic, KeySystem, KeyOperation), nil, false},
+		{FetchRecords, Counter, "{record}", "Records that arrived, whether or not they were then polled.", read, nil, false},
+		{FetchBytes, Counter, "By", "Bytes of the batches that arrived, before decompression.", read, nil, false},
+		{FetchBatches, Counter, "{batch}", "Batches that arrived.", read, nil, false},
+		{PollAge, Gauge, "s", "Time since the last poll began.", member, nil, false},
+		{PollOverdue, Gauge, "s", "Time that fetched records have waited with no poll, mark or commit.", member, nil, false},
+
+		{HeartbeatAlive, Gauge, "", "0 while heartbeats are due and fail or are not sent, else 1.", member, nil, true},
+		{HeartbeatAge, Gauge, "s", "Time since the coordinator last accepted this member.", member, nil, false},
+		{RebalanceDuration, Histogram, "s", "Length of a rebalance, all of its rounds together.", member, rebalance, false},
+		{PhaseDuration, Histogram, "s", "Length of one phase of a rebalance.", keys(KeyClient, KeyGroup, KeyPhase), rebalance, false},
+		{RebalanceAge, Gauge, "s", "Age of the rebalance in progress, or 0.", member, nil, false},
+		{RebalanceEpisodes, Counter, "{rebalance}", "Rebalances, by what began them.", keys(KeyClient, KeyGroup, KeyTrigger), nil, false},
+		{PartitionsOwned, UpDownCounter, "{partition}", "Partitions assigned to this member.", read, nil, false},
+		{PartitionChanges, Counter, "{partition}", "Partitions gained, revoked and lost.", keys(KeyClient, KeyGroup, KeyChange), nil, false},
+
+		{AssignmentMembers, Gauge, "{member}", "Members of the group, as its leader sees them.", member, nil, false},
+		{AssignmentIdle, Gauge, "{member}", "Members with no partition.", member, nil, false},
+		{AssignmentSpread, Gauge, "{partition}", "Most partitions on one member, minus fewest.", member, nil, false},
+		{AssignmentUsable, Gauge, "{share}", "Share of the group's capacity that the assignment can use, from 0 to 1.", member, nil, true},
+	}
+}

@@ -1,0 +1,60 @@
+package metrics
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+)
+
+// A Timer is one series of a histogram of durations.
+type Timer struct {
+	histogram metric.Float64Histogram
+	series    *Series
+}
+
+// Timer returns the histogram's series. The SDK keeps it for good, so its
+// attributes must have few values.
+func (m *Meter) Timer(name Name, s *Series) *Timer {
+	return &Timer{m.histograms[name], s}
+}
+
+// Samples queues histogram samples and hands them to the SDK in runs, which
+// costs less than one at a time because the SDK's code and data are then in the
+// cache. Its owner calls Flush at each collection. The zero value is ready.
+type Samples struct {
+	mu    sync.Mutex
+	n     int
+	queue [64]sample
+}
+
+type sample struct {
+	timer    *Timer
+	duration time.Duration
+}
+
+// Add queues a sample.
+func (s *Samples) Add(t *Timer, d time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue[s.n] = sample{t, max(d, 0)}
+	if s.n++; s.n == len(s.queue) {
+		s.replay()
+	}
+}
+
+// Flush hands over what is queued.
+func (s *Samples) Flush() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.replay()
+}
+
+func (s *Samples) replay() {
+	queued := s.queue[:s.n]
+	s.n = 0
+	for _, q := range queued {
+		q.timer.histogram.Record(context.Background(), q.duration.Seconds(), q.timer.series.record...)
+	}
+}
