@@ -1,0 +1,124 @@
+package hooks
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/wire"
+)
+
+// A binding ties the options from one Wrap to the client built from them. It
+// is what franz-go calls, and it only passes the calls on.
+type binding struct {
+	tracker    *Tracker
+	name       string
+	unobserved string // why there is no observer, if there is none
+
+	userDial    options.DialFunc
+	minVersions *kversion.Versions // set only under TLS
+
+	client atomic.Pointer[client] // nil if the Tracker closed first
+}
+
+var (
+	_ kgo.HookNewClient               = (*binding)(nil)
+	_ kgo.HookClientClosed            = (*binding)(nil)
+	_ kgo.HookBrokerConnect           = (*binding)(nil)
+	_ kgo.HookBrokerE2E               = (*binding)(nil)
+	_ kgo.HookBrokerThrottle          = (*binding)(nil)
+	_ kgo.HookGroupManageError        = (*binding)(nil)
+	_ kgo.HookProduceRecordUnbuffered = (*binding)(nil)
+	_ kgo.HookPollStart               = (*binding)(nil)
+)
+
+func (b *binding) OnNewClient(cl *kgo.Client) {
+	defer metrics.Contain("starting to watch a client")
+	settings, err := options.Read(cl)
+	unobserved := b.unobserved
+	switch {
+	case err != nil:
+		unobserved = causeUnreadableOptions
+	case unobserved == "" && b.dialerReplaced(settings):
+		unobserved = causeDialerReplaced
+		if b.minVersions != nil {
+			b.refusePlain()
+		}
+	}
+
+	if first := b.client.Load(); first != nil && !first.detachIfCancelled() {
+		// Hooks do not say which client calls them, so the two cannot be told apart.
+		first.update(func(now time.Time) { first.sight.lose(causeSharedOptions, now) })
+		return
+	}
+	name := metrics.Text(cmp.Or(b.name, settings.ClientID, "kgo"))
+	b.client.Store(b.tracker.add(name, func(name string) *client {
+		return newClient(b.tracker, name, cl, settings, unobserved)
+	}))
+}
+
+func (b *binding) OnClientClosed(cl *kgo.Client) {
+	if c := b.client.Load(); c != nil && c.kgo == cl {
+		c.detach()
+	}
+}
+
+func (b *binding) OnBrokerConnect(meta kgo.BrokerMetadata, took time.Duration, conn net.Conn, err error) {
+	if c := b.client.Load(); c != nil {
+		c.running.Store(true)
+		wire.Identify(conn, meta.NodeID)
+		c.update(func(now time.Time) { c.connected(meta, took, conn != nil, err, now) })
+	}
+}
+
+func (b *binding) OnBrokerE2E(meta kgo.BrokerMetadata, key int16, e2e kgo.BrokerE2E) {
+	c := b.client.Load()
+	if c == nil {
+		return
+	}
+	if err := e2e.Err(); err != nil {
+		c.update(func(now time.Time) { c.requestFailed(meta, kmsg.Key(key), err, now.Add(-e2e.DurationE2E()), now) })
+	} else {
+		c.timeRequest(meta, kmsg.Key(key), &e2e)
+	}
+}
+
+func (b *binding) OnBrokerThrottle(meta kgo.BrokerMetadata, pause time.Duration, _ bool) {
+	if c := b.client.Load(); c != nil {
+		c.update(func(now time.Time) { c.throttled(meta, pause, now) })
+	}
+}
+
+func (b *binding) OnGroupManageError(err error) {
+	if c := b.client.Load(); c != nil && c.member != nil {
+		c.update(func(now time.Time) { c.member.sessionFailed(causeOf(err), now) })
+	}
+}
+
+// OnProduceRecordUnbuffered runs just before each promise. It is the only work
+// done per record, so a success must cost no more than an atomic add.
+func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
+	c := b.client.Load()
+	if c == nil {
+		return
+	}
+	c.sender.promises.begin(r.Timestamp)
+	if err != nil {
+		c.update(func(now time.Time) { c.recordFailed(r, err, now) })
+	}
+}
+
+// OnPollStart only counts, since an application may poll once per record.
+func (b *binding) OnPollStart(context.Context) {
+	if c := b.client.Load(); c != nil {
+		c.polls.count.Add(1)
+	}
+}

@@ -1,0 +1,190 @@
+package hooks
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/wire"
+)
+
+// maxBrokers bounds the brokers remembered for one client. Past it, the half
+// that were connected to longest ago are forgotten.
+const maxBrokers = 2048
+
+// A broker is a client's dealings with one broker, or with one seed.
+type broker struct {
+	id          int32
+	series      *metrics.Series
+	produceRTT  *metrics.Timer
+	produceWait *metrics.Timer
+
+	dialedAt time.Time
+	connects streak
+
+	throttles      streak
+	throttledUntil time.Time
+
+	produceCause    string // why the last Produce got no answer
+	produceFailedAt time.Time
+
+	fetches   streak
+	session   int       // counts full fetches, each of which starts a session
+	fetchedAt time.Time // the last clean answer, which speaks for the whole session
+}
+
+func (c *client) broker(id int32) *broker {
+	if b := c.requests.brokers[id]; b != nil {
+		return b
+	}
+	if c.requests.brokers == nil {
+		c.requests.brokers = map[int32]*broker{}
+	}
+	if len(c.requests.brokers) == maxBrokers {
+		byAge := func(a, b *broker) int { return a.dialedAt.Compare(b.dialedAt) }
+		for _, b := range slices.SortedFunc(maps.Values(c.requests.brokers), byAge)[:maxBrokers/2] {
+			delete(c.requests.brokers, b.id)
+		}
+	}
+	series := c.series.With(metrics.KeyBroker.String(c.tracker.brokerLabel(id)))
+	b := &broker{
+		id:          id,
+		series:      series,
+		produceRTT:  c.tracker.meter.Timer(metrics.ProduceDuration, series),
+		produceWait: c.tracker.meter.Timer(metrics.ProduceWait, series),
+	}
+	c.requests.brokers[id] = b
+	return b
+}
+
+func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed bool, err error, now time.Time) {
+	b := c.broker(meta.NodeID)
+	b.dialedAt = now
+	if err == nil {
+		b.connects = streak{}
+		c.record(c.tracker.meter.Timer(metrics.ConnectDuration, b.series), took)
+		return
+	}
+	cause := c.connectCause(err, dialed)
+	if intended(cause) {
+		return
+	}
+	c.count(metrics.ConnectErrors, b.series.With(metrics.KeyError.String(cause)), 1)
+	b.connects.fail(cause, now.Add(-took), now, recent)
+	c.requests.setback.fail(cause, now.Add(-took), now, recent)
+}
+
+func (c *client) connectCause(err error, dialed bool) string {
+	cause := causeOf(err)
+	switch _, closedAtOnce := errors.AsType[*kgo.ErrFirstReadEOF](err); {
+	case intended(cause), cause == causeTLSFailed:
+		return cause
+	case !dialed:
+		return causeDialFailed
+	case closedAtOnce:
+		return causeConnectionClosed
+	case len(c.settings.SASL) > 0 && (cause == causeConnectionClosed || cause == causeClientError):
+		return causeSASLFailed
+	}
+	return cause
+}
+
+// throttleGap is how long a broker may go without throttling and still be said
+// to keep at it. A client near its quota gets many answers with no throttle.
+func (c *client) throttleGap() time.Duration { return min(c.tracker.grace*2/3, recent) }
+
+func (c *client) throttled(meta kgo.BrokerMetadata, pause time.Duration, now time.Time) {
+	b := c.broker(meta.NodeID)
+	c.record(c.tracker.meter.Timer(metrics.ThrottleDuration, b.series), pause)
+	if now.Sub(b.throttledUntil) > c.throttleGap() {
+		b.throttles = streak{}
+	}
+	b.throttles.fail(causeQuota, now, now, forever)
+	b.throttledUntil = latest(b.throttledUntil, now.Add(pause))
+}
+
+// unreachable returns the broker's streak of failed connections, if it is still going.
+func (c *client) unreachable(id int32, now time.Time) *streak {
+	if b := c.requests.brokers[id]; b != nil && b.connects.within(recent, now) {
+		return &b.connects
+	}
+	return nil
+}
+
+func (c *client) brokerFacts(now time.Time) (f Brokers) {
+	grace := c.tracker.grace
+	var failing []*broker
+	var throttled failures
+	for _, b := range c.requests.brokers {
+		if b.connects.keepsFailing(grace, now) {
+			failing = append(failing, b)
+		}
+		if b.throttles.spans(grace) && now.Sub(b.throttledUntil) <= c.throttleGap() {
+			throttled.add("", noPartition, b.id, causeQuota, b.throttles.first)
+		}
+	}
+	f.Throttled = throttled.sorted()
+	if len(failing) == 0 {
+		return f
+	}
+
+	isolated := now.Sub(c.requests.answeredAt) >= grace
+	needed := c.neededBrokers()
+	var unreachable failures
+	for _, b := range failing {
+		if needed[b.id] {
+			unreachable.add("", noPartition, b.id, b.connects.cause, b.connects.first)
+		}
+	}
+	// Without metadata, or without the wire, it is not known whom the work is for.
+	if len(unreachable) == 0 && (isolated || c.sight.lost != nil) && c.hasWork() {
+		for _, b := range failing {
+			if isolated || b.id >= 0 {
+				unreachable.add("", noPartition, b.id, b.connects.cause, b.connects.first)
+			}
+		}
+	}
+	f.Unreachable = unreachable.sorted()
+	f.Isolated = isolated && len(unreachable) > 0
+	return f
+}
+
+// neededBrokers returns those that the client is known to have work for. It also
+// dials others, merely to ask for metadata.
+func (c *client) neededBrokers() map[int32]bool {
+	needed := map[int32]bool{}
+	for t := range c.topics.all() {
+		for i := range t.partitions {
+			if p := &t.partitions[i]; c.sender.waits(p.out) || t.produced && !c.sender.backlogSince.IsZero() {
+				needed[p.leader] = true
+			}
+		}
+	}
+	for t, index := range c.consumed() {
+		if p := t.find(index); p != nil {
+			needed[p.leader] = true
+		}
+	}
+	if m := c.member; m != nil && m.status != left {
+		needed[m.coordinator] = true
+	}
+	if c.txn.open {
+		needed[c.txn.coordinator] = true
+	}
+	delete(needed, wire.NoBroker)
+	return needed
+}
+
+func (c *client) hasWork() bool {
+	if c.sender.buffered > 0 || c.txn.open || len(c.topics.rejecting) > 0 {
+		return true
+	}
+	if c.member != nil && c.member.status == left {
+		return false
+	}
+	return c.consumes()
+}

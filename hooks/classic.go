@@ -1,0 +1,140 @@
+package hooks
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/wire"
+)
+
+// classic is the part of a member's state that only the classic protocol has.
+type classic struct {
+	cooperative map[string]bool // by the names of the client's balancers
+	offered     []string
+	balancer    string
+
+	members    []kmsg.JoinGroupResponseMember // a leader's, from join to sync
+	planned    *Assignment                    // a leader's, while its sync is in flight
+	withholds  bool                           // the plan needs a second round
+	assignment *Assignment
+}
+
+func (m *member) joinSent(q *kmsg.JoinGroupRequest, now time.Time) {
+	m.protocol, m.status, m.rejoined = ClassicProtocol, joining, true
+	m.owesSince = time.Time{}
+	m.episodes.begin(m.ownTrigger(), now)
+	m.episodes.enter(phaseJoin, now)
+
+	cl := &m.classic
+	cl.offered, cl.members, cl.planned, cl.withholds, cl.assignment = nil, nil, nil, false, nil
+	for _, p := range q.Protocols {
+		cl.offered = append(cl.offered, p.Name)
+	}
+	if len(q.Protocols) > 0 {
+		m.subscribed, _ = decodeSubscription(q.Protocols[0].Metadata)
+	}
+	if !cl.cooperative[cl.balancer] {
+		m.assign(nil)
+	}
+}
+
+func (m *member) ownTrigger() string {
+	if m.acceptedAt.IsZero() {
+		return triggerFirstJoin
+	}
+	return triggerMember
+}
+
+func (m *member) joinAnswered(a *kmsg.JoinGroupResponse, sentAt, now time.Time) {
+	if a.ErrorCode == kerr.MemberIDRequired.Code {
+		m.id = a.MemberID
+		return
+	}
+	m.episodes.enter("", now)
+	if a.ErrorCode != 0 {
+		m.joinFailed(causeOfCode(a.ErrorCode), sentAt, now)
+		return
+	}
+	m.id, m.generation, m.acceptedAt = a.MemberID, a.Generation, now
+	if a.Protocol != nil {
+		m.classic.balancer = *a.Protocol
+	}
+	m.classic.members = a.Members
+}
+
+func (m *member) syncSent(q *kmsg.SyncGroupRequest, now time.Time) {
+	m.status = joining
+	m.episodes.enter(phaseSync, now)
+	if cl := &m.classic; len(q.GroupAssignment) > 0 {
+		cl.planned, cl.withholds = newAssignment(cl.members, q.GroupAssignment)
+		cl.withholds = cl.withholds && cl.cooperative[cl.balancer]
+	}
+}
+
+func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) {
+	m.episodes.enter("", now)
+	switch a.ErrorCode {
+	case 0:
+	case kerr.RebalanceInProgress.Code: // the join starts again
+		return
+	default:
+		m.joinFailed(causeOfCode(a.ErrorCode), sentAt, now)
+		return
+	}
+	m.status, m.acceptedAt = inside, now
+	if !m.sessionFailing {
+		m.joins = streak{}
+	}
+	next, ok := decodeAssignment(a.MemberAssignment)
+	if !ok {
+		m.c.sight.miss(kmsg.SyncGroup, wire.Malformed, now)
+	}
+
+	cl := &m.classic
+	planned := cl.planned
+	cl.members, cl.planned = nil, nil
+	if !cl.withholds {
+		cl.assignment = planned
+	}
+	cooperative := cl.cooperative[cl.balancer]
+	switch revoked := m.assign(next); {
+	case revoked > 0 && cooperative:
+		m.episodes.rounds++
+		m.owe(now)
+	case cl.withholds:
+		m.episodes.rest(m.c.settings.RebalanceTimeout, now)
+	case planned != nil || !cooperative || m.episodes.rounds > 0:
+		m.episodes.rest(0, now)
+	default:
+		// A follower cannot know whether others are giving up partitions. If so,
+		// it hears of the second round with one of its next two heartbeats.
+		m.episodes.rest(m.interval+time.Second, now)
+	}
+}
+
+func (m *member) heartbeatAnswered(code int16, sentAt, now time.Time) {
+	switch code {
+	case 0:
+		m.heartbeatAccepted(now)
+	case kerr.RebalanceInProgress.Code:
+		m.heartbeatAccepted(now)
+		m.classic.assignment = nil
+		m.episodes.begin(triggerGroup, now)
+		m.owe(now)
+	default:
+		m.heartbeatFailed(causeOfCode(code), sentAt, now)
+		if !kerr.TypedErrorForCode(code).Retriable {
+			m.evicted(now)
+		}
+	}
+}
+
+func (m *member) leaveSent(q *kmsg.LeaveGroupRequest) {
+	own := func(leaving kmsg.LeaveGroupRequestMember) bool { return leaving.MemberID == m.id }
+	if q.Group == m.group && m.id != "" && (q.MemberID == m.id || slices.ContainsFunc(q.Members, own)) {
+		m.leave()
+	}
+}

@@ -1,0 +1,164 @@
+package hooks
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
+)
+
+// A client is the state of one franz-go client. Its methods, and those of its
+// parts, expect mu to be held unless they take it themselves.
+type client struct {
+	tracker  *Tracker
+	name     string
+	kgo      *kgo.Client
+	settings options.Settings
+	series   *metrics.Series // names the client
+	consumer *metrics.Series // names the client and its group
+
+	// running is set by the first sign of life from the client's goroutines.
+	// Before that its constructor may still be at work, and it must not be called.
+	running  atomic.Bool
+	dialing  atomic.Int32
+	detached atomic.Bool
+	stop     chan struct{}
+	samples  metrics.Samples
+
+	mu       sync.Mutex
+	lookedAt time.Time
+	wokeAt   time.Time // the end of the last pause of the whole process
+	sight    sight
+	requests requests
+	topics   topics
+	sender   sender
+	txn      transactions
+	polls    polls
+	member   *member // nil without a group
+}
+
+func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unobserved string) *client {
+	now := time.Now()
+	c := &client{
+		tracker:  t,
+		name:     name,
+		kgo:      cl,
+		settings: s,
+		series:   metrics.NewSeries(metrics.KeyClient.String(name)),
+		stop:     make(chan struct{}),
+		lookedAt: now,
+	}
+	c.consumer = c.series
+	if group := s.Group + s.ShareGroup; group != "" {
+		c.consumer = c.series.With(metrics.KeyGroup.String(metrics.Text(group)))
+		c.member = newMember(c, group)
+	}
+	if unobserved != "" {
+		c.sight.lose(unobserved, now)
+	}
+	return c
+}
+
+// update runs f under the lock, and keeps a panic in it from the client.
+func (c *client) update(f func(now time.Time)) {
+	defer metrics.Contain("watching a client")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	f(time.Now())
+}
+
+// record adds a histogram sample.
+func (c *client) record(t *metrics.Timer, d time.Duration) {
+	c.samples.Add(t, d)
+	if c.detached.Load() {
+		c.samples.Flush() // hooks run on, but no collection will ask
+	}
+}
+
+func (c *client) count(name metrics.Name, s *metrics.Series, n int64) {
+	c.tracker.meter.Count(name, s).Add(n)
+}
+
+// sample follows what no hook announces: buffers, polls and the passing of time.
+func (c *client) sample() {
+	ticker := time.NewTicker(c.tracker.period())
+	defer ticker.Stop()
+	for {
+		select {
+		case <-c.stop:
+			return
+		case <-c.kgo.Context().Done():
+			c.detach()
+			return
+		case <-ticker.C:
+			c.tick()
+		}
+	}
+}
+
+func (c *client) tick() {
+	c.sampleMarks()
+	c.update(func(now time.Time) {
+		c.look(now)
+		c.tickSender(now)
+		if c.member != nil {
+			c.member.tick(now)
+		}
+	})
+}
+
+// look reads the client's buffers and counters. It is cheap, so that facts can
+// be exact at any moment.
+func (c *client) look(now time.Time) {
+	if now.Sub(c.lookedAt) > 5*time.Second {
+		c.wokeAt = now
+	}
+	c.lookedAt = now
+	if c.running.Load() {
+		c.lookAtSender(now)
+		c.polls.look(c.kgo.BufferedFetchRecords(), now)
+	}
+}
+
+func (c *client) facts() (f Facts) {
+	f.Name = c.name
+	f.Sender.State = Unknown
+	c.update(func(now time.Time) {
+		c.look(now)
+		f.At = now
+		f.Gaps = c.sight.gaps()
+		f.Brokers = c.brokerFacts(now)
+		f.Sender = c.senderFacts(now)
+		f.Consumer = c.consumerFacts(now)
+		if c.member != nil {
+			f.Member = c.member.facts(now)
+		}
+	})
+	return f
+}
+
+// detach takes the client out of the facts and the gauges. Its hooks may still
+// run, and go on counting.
+func (c *client) detach() {
+	if c.detached.Swap(true) {
+		return
+	}
+	close(c.stop)
+	if c.member != nil {
+		c.update(func(time.Time) { c.member.episodes.conclude() })
+	}
+	c.samples.Flush()
+	c.tracker.remove(c)
+}
+
+// detachIfCancelled reports whether the client is detached.
+func (c *client) detachIfCancelled() bool {
+	if c.kgo.Context().Err() != nil {
+		c.detach()
+	}
+	return c.detached.Load()
+}

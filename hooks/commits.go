@@ -1,0 +1,90 @@
+package hooks
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/wire"
+)
+
+// commits is the state of a member's committing.
+type commits struct {
+	errors streak
+	wanted []wire.GroupOffset // the last commit sent, until one succeeds
+}
+
+// inboundOf returns nil for a partition that cannot be followed.
+func (c *client) inboundOf(o wire.GroupOffset) (*topic, *inbound) {
+	t := c.topics.lookup(o.Topic, o.TopicID)
+	if t == nil {
+		return nil, nil
+	}
+	return t, t.inbound(o.Partition)
+}
+
+// commitSent counts deliveries that no later Fetch may show, as before a revoke.
+func (m *member) commitSent(r *wire.Request) {
+	group, offsets := wire.CommitOffsets(r.Message)
+	if group != m.group {
+		return
+	}
+	m.commits.wanted = offsets
+	for _, o := range offsets {
+		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrivedTo {
+			m.c.fetchCounts(t).consumed.Add(in.deliver(o.Offset))
+		}
+	}
+}
+
+func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
+	group, offsets := wire.CommitOffsets(r.Message)
+	switch {
+	case group != m.group, rebalanceError(code):
+	case code != 0:
+		m.commits.errors.fail(causeOfCode(code), r.At, now, forever)
+	default:
+		m.commits = commits{}
+		for _, o := range offsets {
+			if _, in := m.c.inboundOf(o); in != nil && in.committed != o.Offset {
+				in.committed = o.Offset
+				m.c.polls.progressed()
+			}
+		}
+	}
+}
+
+// rebalanceError reports whether a commit merely crossed a rebalance.
+func rebalanceError(code int16) bool {
+	switch kerr.TypedErrorForCode(code) {
+	case kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.StaleMemberEpoch, kerr.FencedMemberEpoch:
+		return true
+	}
+	return false
+}
+
+func (m *member) offsetsFetched(request *kmsg.OffsetFetchRequest, answer *kmsg.OffsetFetchResponse) {
+	if request.Group != m.group && (len(request.Groups) != 1 || request.Groups[0].Group != m.group) {
+		return
+	}
+	m.offsetsFetchedAt = m.c.requests.answeredAt
+	for o := range wire.FetchedOffsets(answer) {
+		if _, in := m.c.inboundOf(o); in != nil && o.Err == 0 {
+			in.committed = o.Offset
+		}
+	}
+}
+
+// dropMootCommits ends the streak once none of its offsets is left to commit:
+// the partitions are gone, or were regained and start afresh.
+func (m *member) dropMootCommits() {
+	for _, o := range m.commits.wanted {
+		if t := m.c.topics.lookup(o.Topic, o.TopicID); t != nil && m.owns(t, o.Partition) {
+			if in := t.inbound(o.Partition); in != nil && in.position >= 0 {
+				return
+			}
+		}
+	}
+	m.commits = commits{}
+}

@@ -1,0 +1,86 @@
+package hooks
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"example.com/kmon/internal/metrics"
+)
+
+func instruments() []metrics.Name {
+	return []metrics.Name{
+		metrics.ProduceDuration, metrics.ProduceWait, metrics.RequestDuration, metrics.RequestErrors,
+		metrics.ConnectDuration, metrics.ConnectErrors, metrics.ThrottleDuration,
+
+		metrics.SenderAlive, metrics.SenderAge, metrics.SenderInFlight,
+		metrics.BufferRecords, metrics.BufferRecordLimit, metrics.BufferBytes, metrics.BufferByteLimit,
+		metrics.RecordErrors, metrics.SentMessages, metrics.ProduceBytes, metrics.ProduceBatches,
+
+		metrics.ConsumedMessages, metrics.FetchRecords, metrics.FetchBytes, metrics.FetchBatches,
+		metrics.PollAge, metrics.PollOverdue,
+
+		metrics.HeartbeatAlive, metrics.HeartbeatAge, metrics.RebalanceDuration, metrics.PhaseDuration,
+		metrics.RebalanceAge, metrics.RebalanceEpisodes, metrics.PartitionsOwned, metrics.PartitionChanges,
+		metrics.AssignmentMembers, metrics.AssignmentIdle, metrics.AssignmentSpread, metrics.AssignmentUsable,
+	}
+}
+
+// collect exports the same facts that Tracker.Facts gives.
+func (t *Tracker) collect(out *metrics.Collection) {
+	for _, c := range t.open() {
+		f := c.facts()
+		c.samples.Flush()
+		exportSender(out, c.series, &f.Sender, f.At)
+		if f.Consumer != nil {
+			exportConsumer(out, c.consumer, f.Consumer, f.At)
+		}
+		if f.Member != nil && f.Member.Heartbeat != Unknown {
+			exportMember(out, c.consumer, f.Member, f.At)
+		}
+	}
+}
+
+func exportSender(out *metrics.Collection, s *metrics.Series, f *Sender, now time.Time) {
+	if f.State != Unknown {
+		out.Bool(metrics.SenderAlive, s, f.State != Stuck)
+		out.Age(metrics.SenderAge, s, f.PendingSince, now)
+	}
+	if f.InFlight != nil {
+		out.Int(metrics.SenderInFlight, s, *f.InFlight)
+	}
+	out.Int(metrics.BufferRecords, s, f.BufferedRecords)
+	out.Int(metrics.BufferRecordLimit, s, f.MaxBufferedRecords)
+	out.Int(metrics.BufferBytes, s, f.BufferedBytes)
+	if f.MaxBufferedBytes > 0 {
+		out.Int(metrics.BufferByteLimit, s, f.MaxBufferedBytes)
+	}
+}
+
+func exportConsumer(out *metrics.Collection, s *metrics.Series, f *Consumer, now time.Time) {
+	out.Age(metrics.PollOverdue, s, f.OverdueSince, now)
+	if !f.PolledAt.IsZero() {
+		out.Age(metrics.PollAge, s, f.PolledAt, now)
+	}
+}
+
+func exportMember(out *metrics.Collection, s *metrics.Series, f *Member, now time.Time) {
+	out.Bool(metrics.HeartbeatAlive, s, f.Heartbeat != Stuck)
+	if !f.AcceptedAt.IsZero() {
+		out.Age(metrics.HeartbeatAge, s, f.AcceptedAt, now)
+	}
+	var start time.Time
+	if f.Rebalancing != nil {
+		start = f.Rebalancing.Start
+	}
+	out.Age(metrics.RebalanceAge, s, start, now)
+	for _, topic := range slices.Sorted(maps.Keys(f.Owned)) {
+		out.Int(metrics.PartitionsOwned, s.With(metrics.KeyTopic.String(topic)), int64(len(f.Owned[topic])))
+	}
+	if a := f.Assignment; a != nil {
+		out.Int(metrics.AssignmentMembers, s, int64(len(a.Members)))
+		out.Int(metrics.AssignmentIdle, s, int64(a.Idle))
+		out.Int(metrics.AssignmentSpread, s, int64(a.Spread))
+		out.Float(metrics.AssignmentUsable, s, a.Usable)
+	}
+}

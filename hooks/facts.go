@@ -1,0 +1,174 @@
+package hooks
+
+import "time"
+
+// Facts are what is known of one client at one moment. A zero time means that
+// the thing has not happened, or is not the case.
+type Facts struct {
+	Name     string    `json:"client"`
+	At       time.Time `json:"at"`
+	Gaps     []Gap     `json:"gaps,omitempty"`
+	Brokers  Brokers   `json:"brokers,omitzero"`
+	Sender   Sender    `json:"sender"`
+	Consumer *Consumer `json:"consumer,omitempty"` // nil if the client does not consume
+	Member   *Member   `json:"member,omitempty"`   // nil without a group
+}
+
+// A State tells whether a sender or a heartbeat is alive.
+type State string
+
+// The states. Idle, Active and Waiting are alive.
+const (
+	Unknown State = "unknown"
+	Idle    State = "idle"    // there is nothing to do
+	Active  State = "active"  // work is going out
+	Waiting State = "waiting" // work is held back on purpose: linger, a throttle, a join
+	Stuck   State = "stuck"
+)
+
+// A Gap is something that cannot be seen. What depends on it is unknown.
+type Gap struct {
+	// Request is the name of the request that cannot be followed, or empty for all.
+	Request string    `json:"request,omitempty"`
+	Cause   string    `json:"cause"`
+	Since   time.Time `json:"since"`
+}
+
+// A Failure is something that has gone wrong for at least the grace period.
+type Failure struct {
+	// Cause is a Kafka error's name, or a short word such as no_response.
+	Cause      string    `json:"cause"`
+	Since      time.Time `json:"since"`
+	Topic      string    `json:"topic,omitempty"`
+	Partitions []int32   `json:"partitions,omitempty"`
+	Broker     *int32    `json:"broker,omitempty"`
+}
+
+// Brokers are the facts about a client's connections.
+type Brokers struct {
+	// Unreachable are the brokers that the client has work for and cannot
+	// connect to. A seed has no ID.
+	Unreachable []Failure `json:"unreachable,omitempty"`
+	// Isolated is true if, while some are unreachable, no other answers.
+	Isolated  bool      `json:"isolated,omitempty"`
+	Throttled []Failure `json:"throttled,omitempty"`
+}
+
+// Sender holds the facts about producing.
+type Sender struct {
+	State State `json:"state"`
+	// PendingSince is when the oldest unacknowledged work was first seen.
+	PendingSince time.Time `json:"pending_since,omitzero"`
+	// InFlight is the number of Produce requests that await an answer.
+	InFlight *int64 `json:"in_flight,omitempty"`
+
+	BufferedRecords    int64 `json:"buffered_records"`
+	MaxBufferedRecords int64 `json:"max_buffered_records"`
+	BufferedBytes      int64 `json:"buffered_bytes"`
+	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
+	// FullSince is since when the buffer has been above 90% of a limit.
+	FullSince time.Time `json:"full_since,omitzero"`
+	// BlockedSince is since when a promise has kept the others from running. It
+	// is set once that has lasted for the grace period.
+	BlockedSince time.Time `json:"blocked_since,omitzero"`
+
+	Stalled     []Failure   `json:"stalled,omitempty"`
+	Rejected    []Rejection `json:"rejected,omitempty"`
+	Transaction *Failure    `json:"transaction_failure,omitempty"`
+}
+
+// A Rejection is a topic whose records keep failing for good.
+type Rejection struct {
+	Failure
+	// Share is the part of its records that failed over the last grace period.
+	// It is nil if acknowledgements cannot be seen.
+	Share *float64 `json:"share,omitempty"`
+}
+
+// Consumer holds the facts about fetching and polling.
+type Consumer struct {
+	BufferedRecords int64 `json:"buffered_records"`
+	// PolledAt is when the last poll began, to within a second. An application
+	// that waits inside a poll for an hour is healthy.
+	PolledAt time.Time `json:"polled_at,omitzero"`
+	// OverdueSince is since when records have waited while the application
+	// neither polled, marked nor committed.
+	OverdueSince time.Time `json:"overdue_since,omitzero"`
+	Failing      []Failure `json:"failing,omitempty"`
+}
+
+// A Protocol is a kind of group.
+type Protocol string
+
+// The protocols.
+const (
+	ClassicProtocol  Protocol = "classic"
+	ConsumerProtocol Protocol = "consumer" // KIP-848
+	ShareProtocol    Protocol = "share"
+)
+
+// Member holds the facts about a client's place in its group. If the group's
+// requests cannot be followed, Heartbeat is Unknown and only Group is set.
+type Member struct {
+	Group    string   `json:"group"`
+	Protocol Protocol `json:"protocol,omitempty"` // empty before the first attempt to join
+	ID       string   `json:"id,omitempty"`
+	// Generation is the classic generation, or the member epoch.
+	Generation int32 `json:"generation,omitempty"`
+	Left       bool  `json:"left,omitempty"`
+
+	// Balancer is the one that a classic group chose, of those in Offered.
+	Balancer string   `json:"balancer,omitempty"`
+	Offered  []string `json:"offered_balancers,omitempty"`
+	// ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
+	ServerSideBalancer bool          `json:"-"`
+	SessionTimeout     time.Duration `json:"-"`
+	RebalanceTimeout   time.Duration `json:"-"`
+
+	Heartbeat State `json:"heartbeat"`
+	// AcceptedAt is when the coordinator last accepted this member.
+	AcceptedAt time.Time `json:"accepted_at,omitzero"`
+	// WaitingSince is since when it has waited in a join for the other members.
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
+	// BlockedSince is since when it has had to rejoin or give up partitions,
+	// with nothing on the network in its way, and has not.
+	BlockedSince time.Time `json:"blocked_since,omitzero"`
+	// SilentSince is since when it has not tried to reach its coordinator.
+	SilentSince time.Time `json:"silent_since,omitzero"`
+
+	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
+	JoinFailure      *Failure `json:"join_failure,omitempty"`
+	CommitFailure    *Failure `json:"commit_failure,omitempty"`
+
+	// Owned are its partitions, sorted. A subscribed topic may have none.
+	Owned map[string][]int32 `json:"owned,omitempty"`
+	// Assignment is the whole group's. Only a classic leader has it, and only
+	// once the group has settled.
+	Assignment *Assignment `json:"assignment,omitempty"`
+
+	// Rebalancing is the episode in progress, and Rebalances are the finished
+	// ones of the last 15 minutes, oldest first, and at least the latest ten.
+	Rebalancing *Rebalance  `json:"rebalancing,omitempty"`
+	Rebalances  []Rebalance `json:"rebalances,omitempty"`
+}
+
+// A Rebalance is one episode. Both rounds of a cooperative rebalance are one.
+type Rebalance struct {
+	// Trigger is what began it: first_join, group (the coordinator asked),
+	// member (this member asked) or error (its session failed).
+	Trigger string    `json:"trigger"`
+	Start   time.Time `json:"start"`
+	End     time.Time `json:"end,omitzero"`
+	Phases  []Phase   `json:"phases,omitempty"`
+
+	Gained  int `json:"gained"`
+	Revoked int `json:"revoked"`
+	Lost    int `json:"lost"`
+}
+
+// A Phase is a part of a rebalance: revoke, join or sync.
+type Phase struct {
+	Name  string    `json:"name"`
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end,omitzero"`
+}

@@ -1,0 +1,190 @@
+package hooks
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"example.com/kmon/internal/metrics"
+)
+
+const (
+	// maxBackoff is franz-go's longest default pause between attempts.
+	maxBackoff = 5 * time.Second
+	// brokerSession is the default session of KIP-848 and share groups, which is
+	// the broker's to set and is not told to the client.
+	brokerSession = 45 * time.Second
+)
+
+// tick notes what the passing of time says about a member.
+func (m *member) tick(now time.Time) {
+	m.episodes.tick(now)
+	if m.status == left {
+		return
+	}
+	m.dropMootCommits()
+
+	hindrance := m.c.hindrance(now)
+	if (hindrance != "" || m.pending > 0) && now.Sub(m.heardAt) > m.interval+time.Second {
+		m.excusedAt = now
+	}
+	if m.status != inside && m.rejoined && now.Sub(m.heartbeats.last) > m.patience()/2 {
+		m.heartbeats = streak{} // a long join is another matter than the heartbeat before it
+	}
+	if m.status == outside && m.pending == 0 {
+		if m.protocol == "" {
+			hindrance = cmp.Or(m.whyNeverTried(), hindrance)
+		}
+		// A refused join has a better cause than the retry that is under way.
+		if hindrance != "" && m.c.consumes() && (m.protocol == "" || m.c.requests.setback.within(hindered, now)) {
+			m.joins.fail(hindrance, now, now, forever)
+		} else if m.protocol == "" {
+			m.joins = streak{}
+		}
+	}
+}
+
+// whyNeverTried returns what Metadata has against joining, or "". franz-go
+// joins only once one of its topics exists.
+func (m *member) whyNeverTried() string {
+	c := m.c
+	if !c.running.Load() || c.requests.answeredAt.IsZero() || c.requests.setback.within(hindered, c.lookedAt) {
+		return ""
+	}
+	if c.settings.Regex {
+		return causeNoMatch
+	}
+	topics := c.kgo.GetConsumeTopics()
+	slices.Sort(topics)
+	for _, name := range topics {
+		if t := c.topics.lookup(name, topicID{}); t != nil && t.errors.open() {
+			return t.errors.cause
+		}
+	}
+	return ""
+}
+
+// patience is how long heartbeats may fail. It is less than grace if the
+// session would otherwise be nearly over.
+func (m *member) patience() time.Duration {
+	session := m.c.settings.SessionTimeout
+	if m.protocol != ClassicProtocol {
+		session = min(session, brokerSession)
+	}
+	if limit := session * 2 / 3; limit < m.c.tracker.grace {
+		return max(limit-m.interval, limit/2) // the session began one interval before the first failure
+	}
+	return m.c.tracker.grace
+}
+
+// silentSince returns since when the member has tried nothing, although nothing
+// kept it from trying.
+func (m *member) silentSince(now time.Time) time.Time {
+	if m.protocol == "" || m.pending > 0 {
+		return time.Time{}
+	}
+	pause := m.interval
+	if m.status != inside || m.heartbeats.open() {
+		pause = max(pause, maxBackoff)
+	}
+	since := latest(m.triedAt.Add(pause), m.excusedAt, m.c.wokeAt)
+	if now.Sub(since) <= 2*m.c.tracker.period() {
+		return time.Time{}
+	}
+	return since
+}
+
+// leftSilently reports whether a silent member has left. A static member sends
+// no request to say so, nor does one that never got an ID. The one known way for
+// franz-go to stop by itself is a callback's error on the fetched offsets, after
+// which no partition is fetched.
+func (m *member) leftSilently() bool {
+	if m.id == "" {
+		return true
+	}
+	if !m.c.settings.Static || m.protocol != ClassicProtocol || m.status != inside && !m.owesSince.IsZero() {
+		return false
+	}
+	for t, index := range m.partitions {
+		if p := t.find(index); p != nil && p.in != nil && p.in.broker == nil && !m.offsetsFetchedAt.IsZero() {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *member) heartbeatFailure(now time.Time) *Failure {
+	s, patience := &m.heartbeats, m.patience()
+	var since time.Time
+	switch due := m.acceptedAt.Add(m.interval); {
+	case s.open() && now.Sub(s.first) >= patience && (!m.rejoined || s.spans(patience)):
+		since = s.first
+	case m.status == inside && now.Sub(latest(due, m.c.wokeAt)) >= patience:
+		since = due
+	default:
+		return nil
+	}
+
+	f := &Failure{Cause: s.cause, Since: since, Broker: brokerID(m.coordinator)}
+	switch setback := &m.c.requests.setback; {
+	case m.pending == 0 && setback.within(hindered, now) && setback.last.After(s.last):
+		f.Cause = setback.cause
+	case m.pending > 0:
+		f.Cause = cmp.Or(f.Cause, causeNoResponse)
+	case s.count < 2 && !m.silentSince(now).IsZero():
+		f.Cause = causeNotSent
+	default:
+		f.Cause = cmp.Or(f.Cause, m.c.hindrance(now), causeNotSent)
+	}
+	return f
+}
+
+func (m *member) facts(now time.Time) *Member {
+	c := m.c
+	f := &Member{Group: metrics.Text(m.group), Heartbeat: Unknown}
+	if !c.sight.seesGroup() {
+		return f
+	}
+	f.Protocol, f.ID, f.Generation = m.protocol, metrics.Text(m.id), m.generation
+	f.Balancer, f.Offered = metrics.Text(m.classic.balancer), slices.Clone(m.classic.offered)
+	f.ServerSideBalancer = c.settings.ServerSideBalancer
+	f.SessionTimeout, f.RebalanceTimeout = c.settings.SessionTimeout, c.settings.RebalanceTimeout
+	f.Heartbeat = Idle
+	f.Rebalancing, f.Rebalances = m.episodes.facts(now)
+
+	silent := m.silentSince(now)
+	if m.status == left || !silent.IsZero() && m.leftSilently() {
+		f.Left, f.Rebalancing, f.Owned = true, nil, m.ownedByName(nil)
+		return f
+	}
+	f.AcceptedAt, f.Owned, f.Assignment = m.acceptedAt, m.ownedByName(m.owned), m.classic.assignment.clone()
+	if m.protocol == "" && !c.settings.Regex {
+		for _, name := range c.settings.Topics {
+			f.Owned[metrics.Text(name)] = []int32{}
+		}
+	}
+
+	if !m.owesSince.IsZero() {
+		f.BlockedSince = latest(m.owesSince, m.excusedAt, c.wokeAt)
+	} else {
+		f.SilentSince = silent
+	}
+	switch m.status {
+	case inside:
+		f.Heartbeat = Active
+	case joining:
+		if f.Heartbeat = Waiting; m.pending > 0 {
+			f.WaitingSince = m.episodes.phase.Start
+		}
+	}
+	if f.HeartbeatFailure = m.heartbeatFailure(now); f.HeartbeatFailure != nil {
+		f.Heartbeat = Stuck
+	}
+	if m.joins.spans(c.tracker.grace) && silent.IsZero() {
+		f.JoinFailure = m.joins.failure()
+	}
+	if m.commits.errors.spans(c.tracker.grace) {
+		f.CommitFailure = m.commits.errors.failure()
+	}
+	return f
+}

@@ -1,0 +1,62 @@
+package hooks
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/metric"
+)
+
+var errNilOption = errors.New("kmon: an option is nil")
+
+type config struct {
+	provider  metric.MeterProvider
+	grace     time.Duration
+	hooksOnly bool
+}
+
+// period is how often clients are sampled. It is just under a round number, so
+// that it does not keep step with an application's own timers.
+func (c *config) period() time.Duration {
+	return min(max(c.grace/10, 10*time.Millisecond), time.Second) * 997 / 1000
+}
+
+// An Option configures a Tracker.
+type Option interface{ apply(*config) error }
+
+type optionFunc func(*config) error
+
+func (f optionFunc) apply(c *config) error { return f(c) }
+
+// WithMeterProvider sets where metrics go. The default is the global provider.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return optionFunc(func(c *config) error {
+		if provider == nil {
+			return errors.New("WithMeterProvider: the provider is nil")
+		}
+		c.provider = provider
+		return nil
+	})
+}
+
+// WithGrace sets how long something may wait or fail before it counts as stuck
+// or failing. The default is 30 s, which outlasts a leader election.
+func WithGrace(grace time.Duration) Option {
+	return optionFunc(func(c *config) error {
+		if grace <= 0 {
+			return fmt.Errorf("WithGrace: %v is not positive", grace)
+		}
+		c.grace = grace
+		return nil
+	})
+}
+
+// WithHooksOnly leaves the clients' connections unwrapped. Timings, transport
+// errors and buffers are still known; whatever needs the broker's answer is not.
+func WithHooksOnly() Option {
+	return optionFunc(func(c *config) error {
+		c.hooksOnly = true
+		return nil
+	})
+}

@@ -1,0 +1,111 @@
+package hooks
+
+import (
+	"slices"
+
+	"example.com/kmon/internal/metrics"
+)
+
+// A topicRef names a topic as a group's protocol does: by name or by ID. An ID
+// can be assigned before the client has learned its name.
+type topicRef struct {
+	name string
+	id   topicID
+}
+
+// An assignment is a member's partitions, sorted.
+type assignment map[topicRef][]int32
+
+func (a assignment) add(ref topicRef, partitions []int32) {
+	merged := slices.Concat(a[ref], partitions)
+	slices.Sort(merged)
+	if merged = slices.Compact(merged); len(merged) > 0 {
+		a[ref] = merged
+	}
+}
+
+func (a assignment) has(ref topicRef, partition int32) bool {
+	_, found := slices.BinarySearch(a[ref], partition)
+	return found
+}
+
+// countNotIn returns how many of a's partitions b lacks.
+func (a assignment) countNotIn(b assignment) (n int) {
+	for ref, partitions := range a {
+		for _, p := range partitions {
+			if !b.has(ref, p) {
+				n++
+			}
+		}
+	}
+	return n
+}
+
+func (m *member) owns(t *topic, partition int32) bool {
+	return m.owned.has(topicRef{name: t.key}, partition) || m.owned.has(topicRef{id: t.id}, partition)
+}
+
+func (m *member) partitions(yield func(*topic, int32) bool) {
+	for ref, partitions := range m.owned {
+		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
+			for _, p := range partitions {
+				if !yield(t, p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// assign makes next the member's partitions, and returns how many it gives up.
+func (m *member) assign(next assignment) (revoked int) {
+	// A partition's state is dropped when it comes back rather than when it goes,
+	// because its last commit is still to come.
+	for ref, partitions := range next {
+		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
+			for _, index := range partitions {
+				if p := t.find(index); p != nil && !m.owned.has(ref, index) {
+					p.in = nil
+				}
+			}
+		}
+	}
+	gained, revoked := next.countNotIn(m.owned), m.owned.countNotIn(next)
+	m.owned = next
+	m.changed(gained, revoked, 0)
+	return revoked
+}
+
+func (m *member) lose() {
+	lost := m.owned.countNotIn(nil)
+	m.owned, m.classic.assignment = nil, nil
+	m.changed(0, 0, lost)
+}
+
+func (m *member) changed(gained, revoked, lost int) {
+	for change, n := range map[string]int{"gained": gained, "revoked": revoked, "lost": lost} {
+		m.c.count(metrics.PartitionChanges, m.c.consumer.With(metrics.KeyChange.String(change)), int64(n))
+	}
+	if r := m.episodes.current; r != nil && r.End.IsZero() {
+		r.Gained, r.Revoked, r.Lost = r.Gained+gained, r.Revoked+revoked, r.Lost+lost
+	}
+}
+
+// ownedByName returns a copy, with an empty list for each other subscribed topic.
+func (m *member) ownedByName(owned assignment) map[string][]int32 {
+	byName := map[string][]int32{}
+	for _, name := range m.subscribed {
+		byName[metrics.Text(name)] = []int32{}
+	}
+	for ref, partitions := range owned {
+		name := ref.name
+		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
+			name = t.key
+		}
+		if name != "" {
+			name = metrics.Text(name)
+			byName[name] = append(byName[name], partitions...)
+		}
+	}
+	return byName
+}

@@ -1,0 +1,57 @@
+package hooks
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// polls is the state of the application's side of consuming. A poll has a hook
+// for its start but none for its end. The application is known to be outside
+// one when the count stands still although records are buffered.
+type polls struct {
+	count atomic.Int64
+
+	seen         int64
+	at           time.Time
+	buffered     int64
+	overdueSince time.Time
+	marks        int64 // the sum of the marked offsets, when last sampled
+}
+
+func (p *polls) look(buffered int64, now time.Time) {
+	if count := p.count.Load(); count != p.seen {
+		p.seen, p.at = count, now
+		p.progressed()
+	}
+	p.buffered = buffered
+	holdSince(&p.overdueSince, buffered > 0, now)
+}
+
+// progressed notes a sign that the application is at work.
+func (p *polls) progressed() { p.overdueSince = time.Time{} }
+
+// sampleMarks looks for progress within one long poll's records. It asks the
+// client only while a poll is overdue, and outside the lock, since franz-go's
+// group lock can be held for a while.
+func (c *client) sampleMarks() {
+	if c.member == nil {
+		return
+	}
+	var overdue bool
+	c.update(func(time.Time) { overdue = !c.polls.overdueSince.IsZero() && c.polls.count.Load() == c.polls.seen })
+	if !overdue {
+		return
+	}
+	var sum int64
+	for _, partitions := range c.kgo.MarkedOffsets() {
+		for _, mark := range partitions {
+			sum += mark.Offset
+		}
+	}
+	c.update(func(time.Time) {
+		if sum != c.polls.marks && sum != 0 {
+			c.polls.progressed()
+		}
+		c.polls.marks = sum
+	})
+}

@@ -1,0 +1,135 @@
+package hooks
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/metrics"
+)
+
+// hindered is how long after a setback the client is taken to be retrying. It
+// is a few times franz-go's longest back-off.
+const hindered = 15 * time.Second
+
+// requests is the state of a client's traffic as a whole.
+type requests struct {
+	brokers map[int32]*broker
+	timers  map[kmsg.Key]*metrics.Timer
+	errors  map[requestError]*metrics.Count
+
+	answeredAt time.Time
+	awaited    int    // prerequisites in flight
+	setback    streak // failures to connect, and of prerequisites
+}
+
+type requestError struct {
+	key   kmsg.Key
+	cause string
+}
+
+// prerequisite reports whether producing or joining may have to wait for the request.
+func prerequisite(key kmsg.Key) bool {
+	switch key {
+	case kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.Metadata,
+		kmsg.FindCoordinator, kmsg.InitProducerID, kmsg.AddPartitionsToTxn:
+		return true
+	}
+	return false
+}
+
+func (r *requests) await(key kmsg.Key, delta int) {
+	if prerequisite(key) {
+		r.awaited += delta
+	}
+}
+
+// hindrance returns what on the network may be holding the client up, or "".
+// Work that does not go out is the process's own fault only if there is none.
+func (c *client) hindrance(now time.Time) string {
+	switch {
+	case c.requests.setback.within(hindered, now):
+		return c.requests.setback.cause
+	case c.dialing.Load() > 0:
+		return causeDialFailed
+	case c.requests.awaited > 0:
+		return causeNoResponse
+	}
+	return ""
+}
+
+// timeRequest takes the lock itself, and reads no clock: it runs for every request.
+func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.BrokerE2E) {
+	defer metrics.Contain("timing a request")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sight.lost != nil && e2e.BytesRead > 0 {
+		c.requests.answeredAt = time.Now()
+	}
+	if key != kmsg.Produce {
+		c.record(c.requestTimer(key), e2e.DurationE2E())
+		return
+	}
+	b := c.broker(meta.NodeID)
+	c.record(b.produceWait, e2e.WriteWait)
+	if e2e.BytesRead > 0 { // acks=0 has no round trip
+		c.record(b.produceRTT, e2e.DurationE2E())
+	}
+}
+
+func (c *client) requestTimer(key kmsg.Key) *metrics.Timer {
+	timer := c.requests.timers[key]
+	if timer == nil {
+		if c.requests.timers == nil {
+			c.requests.timers = map[kmsg.Key]*metrics.Timer{}
+		}
+		timer = c.tracker.meter.Timer(metrics.RequestDuration, c.series.With(metrics.KeyAPI.String(key.Name())))
+		c.requests.timers[key] = timer
+	}
+	return timer
+}
+
+func (c *client) countError(key kmsg.Key, cause string) {
+	count := c.requests.errors[requestError{key, cause}]
+	if count == nil {
+		if c.requests.errors == nil {
+			c.requests.errors = map[requestError]*metrics.Count{}
+		}
+		series := c.series.With(metrics.KeyAPI.String(key.Name()), metrics.KeyError.String(cause))
+		count = c.tracker.meter.Count(metrics.RequestErrors, series)
+		c.requests.errors[requestError{key, cause}] = count
+	}
+	count.Add(1)
+}
+
+// requestFailed takes a request that got no answer. Only the hook can tell a
+// timeout from a cancellation: on the connection both are a passed deadline.
+func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error, sentAt, now time.Time) {
+	cause := causeOf(err)
+	switch {
+	case intended(cause): // every rebalance cancels the fetches
+		return
+	case cause == causeClientError: // another request's failure took the connection
+		cause = causeConnectionClosed
+	case cause == causeTimeout:
+		cause = causeNoResponse
+	}
+	c.countError(key, cause)
+
+	switch b := c.broker(meta.NodeID); {
+	case key == kmsg.Produce:
+		b.produceCause = cause
+		b.produceFailedAt = now
+	case key == kmsg.Fetch || key == kmsg.ShareFetch:
+		b.fetches.fail(cause, sentAt, now, recent)
+	case prerequisite(key):
+		c.requests.setback.fail(cause, sentAt, now, recent)
+	}
+	if c.settings.Transactional {
+		c.txn.fail(key, cause, sentAt, now)
+	}
+	if c.member != nil {
+		c.member.requestFailed(key, cause, sentAt, now)
+	}
+}

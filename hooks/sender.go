@@ -1,0 +1,175 @@
+package hooks
+
+import (
+	"cmp"
+	"time"
+)
+
+// sender is the state of producing as a whole.
+type sender struct {
+	promises promises
+	inFlight int64
+
+	buffered, bufferedBytes int64
+	// era counts the times that the buffer was seen empty. Whatever a partition
+	// waited for in an earlier era has ended, one way or another.
+	era          int
+	busySince    time.Time // the buffer has not been seen empty
+	fullSince    time.Time
+	backlogSince time.Time // each sample has found records from the one before
+
+	begun     int64 // promises, at the last look
+	promiseAt time.Time
+	finished  bool // the last promise is known to have returned
+
+	// The promises will reach owed once those of the last answer have begun. They
+	// stood at owedFrom when, at owedAt, an answer first found them there.
+	owed, owedFrom int64
+	owedAt         time.Time
+	settledAt      time.Time
+
+	excusedAt time.Time // the network last explained why nothing moves
+}
+
+func (s *sender) waits(out *outbound) bool {
+	return out != nil && !out.since.IsZero() && out.era == s.era
+}
+
+func (s *sender) settled(records int64, now time.Time) {
+	begun := s.promises.begun()
+	if begun != s.owedFrom || begun >= s.owed {
+		s.owedFrom, s.owedAt = begun, now
+	}
+	s.owed, s.settledAt = begun+records, now
+}
+
+// stillSince returns since when the buffer has held records and none has moved.
+func (s *sender) stillSince() time.Time { return latest(s.busySince, s.promiseAt, s.settledAt) }
+
+func (c *client) lookAtSender(now time.Time) {
+	s := &c.sender
+	if begun := s.promises.begun(); begun != s.begun {
+		s.begun, s.promiseAt, s.finished = begun, now, false
+	}
+	s.buffered, s.bufferedBytes = c.kgo.BufferedProduceRecords(), c.kgo.BufferedProduceBytes()
+	if s.buffered == 0 {
+		s.era++
+		s.finished, s.owed, s.backlogSince = true, 0, time.Time{}
+	}
+	above := func(used, limit int64) bool { return limit > 0 && float64(used) > 0.9*float64(limit) }
+	holdSince(&s.busySince, s.buffered > 0, now)
+	holdSince(&s.fullSince, above(s.buffered, c.settings.MaxBufferedRecords) || above(s.bufferedBytes, c.settings.MaxBufferedBytes), now)
+}
+
+func (c *client) tickSender(now time.Time) {
+	if !c.running.Load() {
+		return
+	}
+	s, period := &c.sender, c.tracker.period()
+	holdSince(&s.backlogSince, s.promises.sample(c.kgo.BufferedProduceRecords), now.Add(-period))
+	if s.buffered > 0 && now.Sub(s.stillSince()) >= period {
+		c.senderFacts(now) // for excusedAt
+	}
+	c.tickRejects(now)
+}
+
+func (c *client) senderFacts(now time.Time) Sender {
+	s := &c.sender
+	f := Sender{
+		State:              Idle,
+		BufferedRecords:    s.buffered,
+		MaxBufferedRecords: c.settings.MaxBufferedRecords,
+		BufferedBytes:      s.bufferedBytes,
+		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
+		FullSince:          s.fullSince,
+		Rejected:           c.rejections(now),
+		Transaction:        c.txn.failure(c.tracker.grace, now),
+	}
+	if c.sight.seesProduce() {
+		f.InFlight = new(s.inFlight)
+	}
+	if s.buffered == 0 {
+		return f
+	}
+
+	f.PendingSince = s.stillSince()
+	if c.sight.seesProduce() {
+		c.judgeSender(&f, now)
+	} else {
+		c.judgeSenderBlind(&f, now)
+	}
+	if len(f.Stalled) > 0 || !f.BlockedSince.IsZero() {
+		f.State = Stuck
+	}
+	return f
+}
+
+// judgeSender tells a stalled broker from a blocked promise. Blaming the process
+// can get it restarted, so that is done only when the network explains nothing.
+func (c *client) judgeSender(f *Sender, now time.Time) {
+	s := &c.sender
+	past := func(since time.Time) bool { return now.Sub(since) >= c.tracker.grace }
+	if f.State = Waiting; s.inFlight > 0 {
+		f.State = Active
+	}
+
+	var stalled failures
+	var placed bool
+	for w := range c.waits(now) {
+		placed = true
+		f.PendingSince = earliest(f.PendingSince, w.since)
+		if past(w.graceFrom) {
+			stalled.add(w.topic, w.partition, w.broker, w.cause, w.graceFrom)
+		}
+	}
+	f.Stalled = stalled.sorted()
+
+	hindrance := c.hindrance(now)
+	if placed || hindrance != "" || s.inFlight > 0 {
+		s.excusedAt = now
+	}
+	still := c.graceForAll()
+	unexplained := latest(still, s.excusedAt, c.wokeAt)
+
+	switch {
+	case s.begun < s.owed:
+		if since := latest(s.promiseAt, s.owedAt); past(latest(since, c.wokeAt)) {
+			f.BlockedSince = since
+		}
+	case len(f.Stalled) > 0:
+	case c.settings.ManualFlushing:
+		// Records wait by design, and a Flush shows only by what it runs into.
+		if setback := &c.requests.setback; !placed && past(still) && setback.keepsFailing(c.tracker.grace, now) {
+			f.Stalled = []Failure{{Cause: setback.cause, Since: latest(still, setback.first)}}
+		}
+	case hindrance != "" && !placed && past(still):
+		f.Stalled = []Failure{{Cause: hindrance, Since: still}}
+	case !past(unexplained):
+	case s.begun > 0 && !s.finished:
+		f.BlockedSince = unexplained
+	default:
+		f.Stalled = []Failure{{Cause: causeNotSent, Since: unexplained}}
+	}
+}
+
+// judgeSenderBlind has only the buffer and the promises to go by.
+func (c *client) judgeSenderBlind(f *Sender, now time.Time) {
+	still, backlog := c.graceForAll(), c.sender.backlogSince
+	switch {
+	case backlog.IsZero() || now.Sub(backlog) < c.settings.Linger+c.tracker.grace:
+		f.State = Active
+	case c.settings.ManualFlushing || now.Sub(still) < c.tracker.grace:
+		f.State = Unknown // one partition may be stuck while the others flow
+	default:
+		f.Stalled = []Failure{{Cause: cmp.Or(c.hindrance(now), causeUnknown), Since: still}}
+	}
+}
+
+// graceForAll returns when grace begins for a sender in which nothing moves.
+func (c *client) graceForAll() time.Time {
+	from := c.sender.stillSince().Add(c.settings.Linger)
+	for _, b := range c.requests.brokers {
+		from = latest(from, b.throttledUntil)
+	}
+	return from
+}

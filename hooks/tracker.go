@@ -1,0 +1,141 @@
+// Package hooks gathers facts about franz-go clients: their requests, sender,
+// group membership and fetches. It exports them through OpenTelemetry and gives
+// them as values. A kmon Monitor builds on it and adds findings, lag and probes;
+// use this package alone if the metrics are all you want.
+//
+// Observing changes nothing. The client sends the same requests and calls the
+// same callbacks, because the Tracker sets no callback, wraps no balancer and
+// sends nothing. It adds hooks, for timings, and wraps the client's connections
+// to read what hooks do not tell: error codes, assignments and offsets.
+package hooks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel"
+
+	"example.com/kmon/internal/metrics"
+)
+
+// A Tracker watches any number of clients. It is safe for concurrent use.
+type Tracker struct {
+	config
+	meter *metrics.Meter
+
+	samplers sync.WaitGroup
+
+	mu      sync.Mutex
+	closed  bool
+	clients map[string]*client
+	brokers map[int32]string // the IDs that have series of their own
+}
+
+// New returns a Tracker with no clients.
+func New(opts ...Option) (*Tracker, error) {
+	t := &Tracker{
+		config:  config{provider: otel.GetMeterProvider(), grace: 30 * time.Second},
+		clients: map[string]*client{},
+		brokers: map[int32]string{},
+	}
+	for _, opt := range opts {
+		if opt == nil {
+			return nil, errNilOption
+		}
+		if err := opt.apply(&t.config); err != nil {
+			return nil, fmt.Errorf("kmon: %w", err)
+		}
+	}
+	var err error
+	if t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...); err != nil {
+		return nil, fmt.Errorf("kmon: %w", err)
+	}
+	return t, nil
+}
+
+// Facts returns what is known of each open client, sorted by name. It does no
+// I/O, and the result is the caller's own.
+func (t *Tracker) Facts() []Facts {
+	clients := t.open()
+	facts := make([]Facts, len(clients))
+	for i, c := range clients {
+		facts[i] = c.facts()
+	}
+	return facts
+}
+
+// Close stops the Tracker's goroutines and removes its gauges. Clients go on
+// undisturbed, and counters and histograms stay for the provider's last
+// collection. It may be called more than once.
+func (t *Tracker) Close() {
+	t.mu.Lock()
+	t.closed = true
+	t.mu.Unlock()
+	for _, c := range t.open() {
+		c.detach()
+	}
+	t.samplers.Wait()
+	t.meter.Stop()
+}
+
+// open returns the open clients, sorted by name.
+func (t *Tracker) open() []*client {
+	t.mu.Lock()
+	clients := make([]*client, 0, len(t.clients))
+	for _, name := range slices.Sorted(maps.Keys(t.clients)) {
+		clients = append(clients, t.clients[name])
+	}
+	t.mu.Unlock()
+	// A client's own goroutine learns of a cancelled context a moment later.
+	return slices.DeleteFunc(clients, (*client).detachIfCancelled)
+}
+
+// add names the client that build returns, and starts sampling it. It returns
+// nil if the Tracker is closed.
+func (t *Tracker) add(want string, build func(name string) *client) *client {
+	t.open() // frees the names of cancelled clients
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return nil
+	}
+	name := want
+	for n := 2; t.clients[name] != nil; n++ {
+		name = want + "-" + strconv.Itoa(n)
+	}
+	c := build(name)
+	t.clients[name] = c
+	t.samplers.Go(c.sample)
+	return c
+}
+
+func (t *Tracker) remove(c *client) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.clients, c.name)
+}
+
+// maxBrokerSeries bounds the histograms, whose series never go away. Some
+// services give their brokers new IDs all the time.
+const maxBrokerSeries = 32
+
+func (t *Tracker) brokerLabel(id int32) string {
+	if id < 0 {
+		return "seed"
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	label, known := t.brokers[id]
+	if !known {
+		if len(t.brokers) == maxBrokerSeries {
+			return metrics.Other
+		}
+		label = strconv.Itoa(int(id))
+		t.brokers[id] = label
+	}
+	return label
+}
