@@ -4,8 +4,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+
+	"example.com/kmon/kmon"
 )
 
 // An Option configures a [Cluster] or a [Kit].
@@ -23,6 +26,9 @@ type config struct {
 	kfake     []kfake.Opt
 	serverTLS *tls.Config
 	clientTLS *tls.Config
+
+	monitor     []kmon.Option
+	waitTimeout time.Duration
 }
 
 type seedTopic struct {
@@ -45,6 +51,9 @@ func newConfig(opts []Option) (config, error) {
 	}
 	if (cfg.serverTLS == nil) != (cfg.clientTLS == nil) {
 		return cfg, errors.New("WithTLS needs both a server and a client configuration")
+	}
+	if cfg.waitTimeout < 0 {
+		return cfg, fmt.Errorf("the wait timeout %v is negative", cfg.waitTimeout)
 	}
 	return cfg, nil
 }
@@ -70,4 +79,17 @@ func WithTLS(server, client *tls.Config) Option {
 // kfake.ListenFn has no effect and kfake.TLS is an error: use [WithTLS].
 func WithKfakeOptions(opts ...kfake.Opt) Option {
 	return option(func(c *config) { c.kfake = append(c.kfake, opts...) })
+}
+
+// WithMonitorOptions configures a Kit's Monitor, all but its meter provider,
+// which is always [Kit.Provider]. [NewCluster] has no use for it.
+func WithMonitorOptions(opts ...kmon.Option) Option {
+	return option(func(c *config) { c.monitor = append(c.monitor, opts...) })
+}
+
+// WithWaitTimeout sets how long a Kit waits for a condition before it fails the
+// test: by default 1 min in real time and 30 min in virtual time. [NewCluster]
+// has no use for it.
+func WithWaitTimeout(d time.Duration) Option {
+	return option(func(c *config) { c.waitTimeout = d })
 }
