@@ -1,0 +1,194 @@
+//go:build synctests
+
+package hooks_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/hooks"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+)
+
+func TestProduceIsCountedAndTimed(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		cl := r.producer(kgo.ProducerBatchCompression(kgo.NoCompression()))
+		workload.Send(t, cl, topic, 0, 5)
+		workload.Send(t, cl, topic, 1, 1)
+		r.SlowBroker(1, 250*time.Millisecond)
+		workload.Send(t, cl, topic, 1, 3)
+
+		r.RequireMetric(metrics.SentMessages, 9, metrics.KeyTopic.String(topic), metrics.KeySystem.String("kafka"))
+		r.RequireMetric(metrics.ProduceBatches, 3)
+		stored := r.Kfake().PartitionInfo(topic, 0).NumBytes + r.Kfake().PartitionInfo(topic, 1).NumBytes
+		r.RequireMetric(metrics.ProduceBytes, float64(stored))
+		r.RequireMetric(metrics.ProduceDuration, 1, onBroker("0"))
+		r.RequireMetric(metrics.ProduceDuration, 2, onBroker("1"))
+		assert.InDelta(t, 0.25, r.HistogramSum(metrics.ProduceDuration, onBroker("1")), 1e-9)
+		r.RequireMetric(metrics.ProduceWait, 3)
+		r.RequireMetric(metrics.RequestDuration, 1, api("InitProducerID"))
+		assert.False(t, r.HasMetric(metrics.RequestDuration, api("Produce")))
+		assert.Positive(t, r.Metric(metrics.ConnectDuration, onBroker("seed")))
+		assert.False(t, r.HasMetric(metrics.RequestErrors))
+		r.RequireMetric(metrics.SenderAlive, 1)
+		r.RequireMetric(metrics.SenderAge, 0)
+		assert.Equal(t, hooks.Idle, r.facts("producer").Sender.State)
+	})
+}
+
+func TestNoAcksCountsWritesAndHasNoRoundTrip(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		workload.Send(t, r.producer(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()), topic, 2, 7)
+		r.RequireMetric(metrics.SentMessages, 7)
+		r.RequireMetric(metrics.SenderInFlight, 0)
+		assert.False(t, r.HasMetric(metrics.ProduceDuration))
+	})
+}
+
+func TestRetriesDoNotInflateSentCounts(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		cl := r.producer()
+		load := workload.Produce(t, cl, topic, 6, 20*time.Millisecond)
+		r.SlowBroker(0, 50*time.Millisecond) // so that requests are pipelined
+		time.Sleep(2 * time.Second)
+		fault := r.FailPartition(topic, 3, kerr.NotEnoughReplicas)
+		time.Sleep(10 * time.Second)
+		fault.Undo()
+		r.MoveLeaders()
+		time.Sleep(10 * time.Second)
+		load.Stop()
+		require.NoError(t, cl.Flush(t.Context()))
+
+		require.Greater(t, fault.Hits(), 1)
+		r.RequireMetric(metrics.RequestErrors, float64(fault.Hits()), api("Produce"), errorType("NOT_ENOUGH_REPLICAS"))
+		r.RequireMetric(metrics.SentMessages, float64(load.Done.Load()))
+	})
+}
+
+func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		load := workload.Produce(t, r.producer(), topic, 6, 100*time.Millisecond)
+		time.Sleep(5 * time.Second)
+		fault, start, before := r.FailPartition(topic, 3, kerr.NotEnoughReplicas), time.Now(), load.Done.Load()
+		time.Sleep(29 * time.Second)
+		r.RequireMetric(metrics.SenderAlive, 1)
+		time.Sleep(2 * time.Second)
+		require.Positive(t, fault.Hits())
+		require.Greater(t, load.Done.Load(), before+1000, "the other partitions flow")
+
+		r.RequireMetric(metrics.SenderAlive, 0)
+		assert.InDelta(t, 31, r.Metric(metrics.SenderAge), 0.2)
+		assert.InDelta(t, 310, r.Metric(metrics.BufferRecords), 10)
+		r.RequireMetric(metrics.BufferRecordLimit, 50_000)
+		stalled := r.facts("producer").Sender.Stalled
+		require.Len(t, stalled, 1)
+		assert.WithinDuration(t, start, stalled[0].Since, 200*time.Millisecond)
+		stalled[0].Since = time.Time{}
+		assert.Equal(t, hooks.Failure{Cause: "NOT_ENOUGH_REPLICAS", Topic: topic, Partitions: []int32{3}, Broker: new(int32(0))}, stalled[0])
+
+		fault.Undo()
+		time.Sleep(10 * time.Second)
+		r.RequireMetric(metrics.SenderAlive, 1)
+	})
+}
+
+func TestUnansweredProduceIsInFlightAndThenAnError(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		cl := r.producer()
+		workload.Send(t, cl, topic, 1, 1)
+		fault := r.SilenceBroker(1, kmsg.Produce)
+		cl.Produce(t.Context(), workload.Record(topic, 1), nil)
+		time.Sleep(5 * time.Second)
+		require.Equal(t, 1, fault.Hits())
+		r.RequireMetric(metrics.SenderInFlight, 1)
+		assert.Equal(t, hooks.Active, r.facts("producer").Sender.State)
+
+		time.Sleep(30 * time.Second)
+		r.RequireMetric(metrics.RequestErrors, 1, api("Produce"), errorType("no_response"))
+		r.RequireMetric(metrics.ProduceDuration, 1)
+		r.RequireMetric(metrics.SenderAlive, 0)
+	})
+}
+
+func TestFailedRecordsAreCountedByError(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		cl := r.producer()
+		r.FailPartition(topic, 0, kerr.InvalidRecord)
+		huge := workload.Record(topic, 1)
+		huge.Value = make([]byte, 2<<20)
+		results := cl.ProduceSync(t.Context(), workload.Record(topic, 0), workload.Record(topic, 0), huge, workload.Record("bad\xff", 0))
+		for _, result := range results {
+			require.Error(t, result.Err)
+		}
+		r.RequireMetric(metrics.RecordErrors, 2, errorType("INVALID_RECORD"))
+		r.RequireMetric(metrics.RecordErrors, 1, errorType("MESSAGE_TOO_LARGE"))
+		r.RequireMetric(metrics.RecordErrors, 1, metrics.KeyTopic.String("bad\uFFFD"))
+		r.RequireMetric(metrics.SentMessages, 2, errorType("INVALID_RECORD"))
+		r.RequireMetric(metrics.SentMessages, 2)
+		r.RequireMetric(metrics.SenderAlive, 1)
+	})
+}
+
+func TestABlockedPromiseIsToldFromAStalledBroker(t *testing.T) {
+	for name, further := range map[string]int{"the last record's": 0, "with more behind it": 3} {
+		t.Run(name, func(t *testing.T) {
+			virtual(t, func(t *testing.T, r rig) {
+				cl, gate := r.producer(), workload.NewGate(t)
+				gate.Shut()
+				cl.Produce(context.Background(), workload.Record(topic, 0), func(*kgo.Record, error) { gate.Pass() })
+				for range further {
+					cl.Produce(context.Background(), workload.Record(topic, 0), nil)
+				}
+				time.Sleep(33 * time.Second)
+				require.EqualValues(t, 1, gate.Held.Load())
+				r.RequireMetric(metrics.SenderAlive, 0)
+				sender := r.facts("producer").Sender
+				assert.NotZero(t, sender.BlockedSince)
+				assert.Empty(t, sender.Stalled)
+
+				gate.Open()
+				r.RequireMetric(metrics.SenderAlive, 1)
+			})
+		})
+	}
+}
+
+func TestHeldBackRecordsAreWaitingNotStuck(t *testing.T) {
+	for name, opt := range map[string]kgo.Opt{"linger": kgo.ProducerLinger(time.Minute), "manual flushing": kgo.ManualFlushing()} {
+		t.Run(name, func(t *testing.T) {
+			virtual(t, func(t *testing.T, r rig) {
+				r.producer(opt).Produce(context.Background(), workload.Record(topic, 0), nil)
+				time.Sleep(59 * time.Second)
+				r.RequireMetric(metrics.BufferRecords, 1)
+				r.RequireMetric(metrics.SenderAlive, 1)
+				assert.Equal(t, hooks.Waiting, r.facts("producer").Sender.State)
+			})
+		})
+	}
+}
+
+func TestThrottlesAndFailedDialsAreMeasured(t *testing.T) {
+	virtual(t, func(t *testing.T, r rig) {
+		cl := r.producer()
+		throttle := r.Throttle(0, 1500*time.Millisecond)
+		workload.Send(t, cl, topic, 0, 1)
+		workload.Send(t, cl, topic, 0, 1)
+		require.Equal(t, 2, throttle.Hits())
+		assert.InDelta(t, 3, r.HistogramSum(metrics.ThrottleDuration, onBroker("0")), 1e-9)
+		assert.InDelta(t, 1.5, r.HistogramSum(metrics.ProduceWait), 0.02)
+		assert.Zero(t, r.HistogramSum(metrics.ProduceDuration), "the wait is no part of the round trip")
+
+		r.RefuseDials(2)
+		cl.Produce(context.Background(), workload.Record(topic, 2), nil)
+		time.Sleep(time.Second)
+		assert.Positive(t, r.Metric(metrics.ConnectErrors, onBroker("2"), errorType("dial_failed")))
+	})
+}
