@@ -1,2 +1,12 @@
-// Package kmon is the root of the kmon module and exports nothing.
+// Package kmon is the root of a module that monitors franz-go Kafka clients. It
+// exports nothing; start with [example.com/kmon/kmon].
+//
+//   - [example.com/kmon/kmon] has the Monitor, which watches clients and exports
+//     what it sees through OpenTelemetry.
+//   - [example.com/kmon/assign] has a balancer that evens each topic as well as
+//     each member's total, and helps choose partition counts.
+//   - [example.com/kmon/hooks] gathers the facts about clients, and works
+//     without the Monitor.
+//   - [example.com/kmon/kmon/kmontest] tests services on a fake cluster that can
+//     be made to fail.
 package kmon

@@ -60,7 +60,7 @@ func TestAScaleOutIsOneEpisodeForEachMember(t *testing.T) {
 }
 
 func TestAnEagerMemberGivesUpEverything(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(_ *testing.T, r rig) {
 		cl, _ := r.member("a", kgo.Balancers(kgo.RangeBalancer()))
 		time.Sleep(10 * time.Second)
 		cl.ForceRebalance()

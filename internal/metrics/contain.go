@@ -6,7 +6,7 @@ import (
 	"go.opentelemetry.io/otel"
 )
 
-// Contain, deferred, stops a panic from reaching kmon's host and reports it to
+// Contain is deferred to keep a panic from kmon's host. It reports it to
 // OpenTelemetry's error handler.
 func Contain(doing string) {
 	if r := recover(); r != nil {

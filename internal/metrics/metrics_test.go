@@ -1,0 +1,127 @@
+package metrics_test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+
+	"example.com/kmon/internal/metrics"
+)
+
+func TestTheManualListsTheCatalogue(t *testing.T) {
+	page, err := os.ReadFile("../../docs/metrics.md")
+	require.NoError(t, err)
+
+	letters := map[attribute.Key]string{}
+	for _, row := range regexp.MustCompile("(?m)^\\| (\\w+) \\| `([a-z_.]+)` \\|").FindAllStringSubmatch(string(page), -1) {
+		letters[attribute.Key(row[2])] = row[1]
+	}
+	var want []string
+	for _, def := range metrics.Catalogue() {
+		var keys []string
+		for _, key := range def.Keys {
+			require.Contains(t, letters, key)
+			keys = append(keys, letters[key])
+		}
+		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", def.Name, def.Kind, def.Unit, strings.Join(keys, ", ")))
+	}
+	assert.ElementsMatch(t, want, regexp.MustCompile("(?m)^\\| `(?:kmon|messaging)\\.[^|]*(?:\\|[^|]*){3}\\|").FindAllString(string(page), -1))
+}
+
+func TestDefinitionsSuitTheirExporters(t *testing.T) {
+	for _, def := range metrics.Catalogue() {
+		assert.NotEqual(t, "1", def.Unit, "Prometheus would call %s a ratio", def.Name)
+		assert.Equal(t, def.Kind == metrics.Histogram, len(def.Buckets) > 0, def.Name)
+		assert.IsIncreasing(t, def.Buckets, def.Name)
+	}
+}
+
+func newMeter(t *testing.T, collect func(*metrics.Collection), names ...string) (*metrics.Meter, func() metricdata.Aggregation) {
+	reader := sdkmetric.NewManualReader()
+	meter, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), collect, names...)
+	require.NoError(t, err)
+	return meter, func() metricdata.Aggregation {
+		var rm metricdata.ResourceMetrics
+		require.NoError(t, reader.Collect(t.Context(), &rm))
+		require.Len(t, rm.ScopeMetrics, 1)
+		assert.Equal(t, metrics.ScopeName, rm.ScopeMetrics[0].Scope.Name)
+		return rm.ScopeMetrics[0].Metrics[0].Data
+	}
+}
+
+func series(client, topic int) *metrics.Series {
+	return metrics.NewSeries(metrics.KeyClient.String(strconv.Itoa(client)), metrics.KeyTopic.String(strconv.Itoa(topic)))
+}
+
+func total(t *testing.T, points []metricdata.DataPoint[int64]) (sum int64) {
+	assert.Less(t, len(points), 2000, "the SDK's own limit")
+	for _, p := range points {
+		assert.False(t, p.Attributes.HasValue("otel.metric.overflow"))
+		sum += p.Value
+	}
+	return sum
+}
+
+func TestSumsStayExactPastTheCap(t *testing.T) {
+	const n = 9000
+	t.Run("counter", func(t *testing.T) {
+		meter, collect := newMeter(t, func(*metrics.Collection) {}, metrics.ProduceBytes)
+		for i := range n {
+			meter.Count(metrics.ProduceBytes, series(i/3, i)).Add(2)
+		}
+		assert.EqualValues(t, 2*n, total(t, collect().(metricdata.Sum[int64]).DataPoints))
+	})
+	t.Run("up-down counter", func(t *testing.T) {
+		_, collect := newMeter(t, func(c *metrics.Collection) {
+			for i := range n {
+				c.Int(metrics.PartitionsOwned, series(i/3, i), int64(i))
+			}
+		}, metrics.PartitionsOwned)
+		assert.EqualValues(t, n*(n-1)/2, total(t, collect().(metricdata.Sum[int64]).DataPoints))
+	})
+}
+
+func TestGaugesKeepTheWorstPastTheCap(t *testing.T) {
+	_, collect := newMeter(t, func(c *metrics.Collection) {
+		for i := range 3000 {
+			c.Bool(metrics.SenderAlive, metrics.NewSeries(metrics.KeyClient.String(strconv.Itoa(i))), i != 2999)
+		}
+	}, metrics.SenderAlive)
+	points := collect().(metricdata.Gauge[int64]).DataPoints
+	require.EqualValues(t, len(points)-1, total(t, points))
+	for _, p := range points {
+		client, _ := p.Attributes.Value(metrics.KeyClient)
+		assert.Equal(t, client.AsString() == "2999", p.Value == 0)
+	}
+}
+
+func TestQueuedSamplesReachTheSameCollection(t *testing.T) {
+	var samples metrics.Samples
+	meter, collect := newMeter(t, func(*metrics.Collection) { samples.Flush() }, metrics.ProduceDuration, metrics.SenderAlive)
+	timer := meter.Timer(metrics.ProduceDuration, series(0, 0))
+	for range 100 {
+		samples.Add(timer, time.Second)
+	}
+	point := collect().(metricdata.Histogram[float64]).DataPoints[0]
+	assert.EqualValues(t, 100, point.Count)
+	assert.Equal(t, 100.0, point.Sum)
+	assert.Equal(t, .0005, point.Bounds[0])
+}
+
+func TestTextIsValidAndBounded(t *testing.T) {
+	assert.Equal(t, "a\uFFFDb", metrics.Text("a\xffb"))
+	long := metrics.Text(strings.Repeat("é", 500))
+	assert.True(t, utf8.ValidString(long))
+	assert.Less(t, len(long), 260)
+}
