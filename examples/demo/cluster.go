@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/kmon/kmontest"
+)
+
+const (
+	reachTimeout = 10 * time.Second
+	adminTimeout = 15 * time.Second // outlasts the session of a member that could not leave
+	maxReplicas  = 3
+)
+
+type topic struct {
+	label      string // in the summary
+	name       string // on the cluster
+	partitions int32
+}
+
+// cluster is the brokers, and the topics and group that the demo has on them.
+type cluster struct {
+	description string
+	embedded    *kmontest.Cluster // nil on a real cluster
+	connect     []kgo.Opt
+	admin       *kadm.Client
+	brokerCount int
+
+	group  string
+	topics []topic
+}
+
+// openCluster reaches the brokers or, given none, starts its own.
+func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
+	prefix := "kmon-demo-" + strings.ToLower(rand.Text()[:10])
+	c := &cluster{
+		description: strings.Join(seeds, ","),
+		// A short dial leaves time to try the other seeds.
+		connect: []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.DialTimeout(reachTimeout / 3)},
+		group:   prefix,
+		topics:  []topic{{"orders", prefix + "-orders", 12}, {"refunds", prefix + "-refunds", 6}},
+	}
+	if len(seeds) == 0 {
+		embedded, err := kmontest.NewCluster(kmontest.WithBrokers(3))
+		if err != nil {
+			return nil, fmt.Errorf("starting the embedded cluster: %w", err)
+		}
+		c.description, c.embedded, c.connect = "an embedded cluster", embedded, embedded.ClientOptions()
+	}
+	if err := c.reach(ctx); err != nil {
+		c.close()
+		return nil, fmt.Errorf("cannot reach Kafka at %s: %w", c.description, err)
+	}
+	return c, nil
+}
+
+func (c *cluster) reach(ctx context.Context) error {
+	client, err := kgo.NewClient(c.clientOpts("kmon-demo-admin")...)
+	if err != nil {
+		return err
+	}
+	c.admin = kadm.NewClient(client)
+
+	ctx, cancel := context.WithTimeoutCause(ctx, reachTimeout, fmt.Errorf("no answer in %v", reachTimeout))
+	defer cancel()
+	// A handshake with a silent peer ignores ctx, but not a closed client.
+	defer context.AfterFunc(ctx, client.Close)()
+
+	// Unlike other requests, Ping does not keep retrying a refused connection.
+	var brokers kadm.BrokerDetails
+	if err = client.Ping(ctx); err == nil {
+		brokers, err = c.admin.ListBrokers(ctx)
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	c.brokerCount = len(brokers)
+	return err
+}
+
+func (c *cluster) clientOpts(clientID string, opts ...kgo.Opt) []kgo.Opt {
+	return slices.Concat(c.connect, []kgo.Opt{kgo.ClientID(clientID)}, opts)
+}
+
+func (c *cluster) topicNames() []string {
+	var names []string
+	for _, t := range c.topics {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+// createTopics cannot be interrupted, or a topic could appear after its removal.
+func (c *cluster) createTopics() error {
+	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+	defer cancel()
+	replicas := int16(min(c.brokerCount, maxReplicas))
+	for _, t := range c.topics {
+		if _, err := c.admin.CreateTopic(ctx, t.partitions, replicas, nil, t.name); err != nil {
+			return fmt.Errorf("creating topic %s: %w", t.name, err)
+		}
+	}
+	return nil
+}
+
+// removeTopicsAndGroup tries each, and names those that are left.
+func (c *cluster) removeTopicsAndGroup() error {
+	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
+	defer cancel()
+	var failures []error
+	for _, name := range c.topicNames() {
+		if _, err := c.admin.DeleteTopic(ctx, name); err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
+			failures = append(failures, fmt.Errorf("removing topic %s: %w", name, err))
+		}
+	}
+	if err := c.removeGroup(ctx); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
+		failures = append(failures, fmt.Errorf("removing group %s: %w", c.group, err))
+	}
+	return errors.Join(failures...)
+}
+
+// removeGroup waits for the coordinator to let the last member go.
+func (c *cluster) removeGroup(ctx context.Context) error {
+	retry := time.NewTicker(250 * time.Millisecond)
+	defer retry.Stop()
+	for {
+		_, err := c.admin.DeleteGroup(ctx, c.group)
+		if !errors.Is(err, kerr.NonEmptyGroup) {
+			return err
+		}
+		select {
+		case <-retry.C:
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (c *cluster) close() {
+	if c.admin != nil {
+		c.admin.Close()
+	}
+	if c.embedded != nil {
+		c.embedded.Close()
+	}
+}

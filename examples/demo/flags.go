@@ -1,0 +1,45 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+type config struct {
+	duration time.Duration // 0 runs until interrupted
+	brokers  []string      // none means the embedded cluster
+}
+
+// parseFlags explains any error on stderr, with the usage.
+func parseFlags(args []string, stderr io.Writer) (config, error) {
+	var cfg config
+	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	flags.DurationVar(&cfg.duration, "duration", 20*time.Second, "how long to run; 0 runs until interrupted")
+	flags.Func("brokers", "a real cluster's `host:port,...` (default: an embedded cluster)", func(list string) error {
+		if cfg.brokers = strings.Fields(strings.ReplaceAll(list, ",", " ")); len(cfg.brokers) == 0 {
+			return errors.New("the list is empty")
+		}
+		return nil
+	})
+	if err := flags.Parse(args); err != nil {
+		return config{}, err
+	}
+
+	var err error
+	switch {
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q; quote a broker list that has spaces", flags.Arg(0))
+	case cfg.duration < 0:
+		err = fmt.Errorf("-duration %v is negative; 0 runs until interrupted", cfg.duration)
+	}
+	if err != nil {
+		fmt.Fprintln(stderr, err)
+		flags.Usage()
+	}
+	return cfg, err
+}

@@ -1,0 +1,50 @@
+// Demo runs a producer and a consumer group that scales out, and shows what kmon
+// says of them. Every figure is read back from the OpenTelemetry SDK.
+//
+//	go run ./examples/demo                          # an embedded cluster, for 20 s
+//	go run ./examples/demo -duration 0              # until interrupted
+//	go run ./examples/demo -brokers localhost:9092  # a real cluster
+//
+// On a real cluster it makes two topics and a group, all named kmon-demo-*, and
+// removes them at the end.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+const (
+	exitOK = iota
+	exitFailed
+	exitUsage
+)
+
+func main() {
+	// `demo | head` must get a write error and clean up, not die on the spot.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	cfg, err := parseFlags(args, stderr)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return exitOK
+	case err != nil:
+		return exitUsage
+	}
+	if err := runDemo(ctx, cfg, newScreen(stdout)); err != nil {
+		fmt.Fprintln(stderr, "demo:", printable(err.Error()))
+		return exitFailed
+	}
+	return exitOK
+}

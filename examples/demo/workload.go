@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/kmon"
+)
+
+const (
+	producerName    = "producer"
+	produceInterval = 10 * time.Millisecond // between records to each topic
+	leaveTimeout    = 5 * time.Second
+)
+
+// workload is the application: plain franz-go clients, made through the Monitor.
+// It ignores their errors, because showing those is kmon's job.
+type workload struct {
+	cluster *cluster
+	monitor *kmon.Monitor
+
+	lifetime context.Context // of every client
+	abandon  context.CancelFunc
+	clients  []*kgo.Client
+	loops    sync.WaitGroup
+
+	// stopProducer stops making records, and waits for those made until ctx ends.
+	stopProducer func(ctx context.Context)
+}
+
+func newWorkload(cluster *cluster, monitor *kmon.Monitor) *workload {
+	w := &workload{cluster: cluster, monitor: monitor, stopProducer: func(context.Context) {}}
+	w.lifetime, w.abandon = context.WithCancel(context.Background())
+	return w
+}
+
+func (w *workload) newClient(name string, opts ...kgo.Opt) (*kgo.Client, error) {
+	client, err := w.monitor.NewClient(w.cluster.clientOpts(name, append(opts, kgo.WithContext(w.lifetime))...)...)
+	if err != nil {
+		return nil, fmt.Errorf("starting %s: %w", name, err)
+	}
+	w.clients = append(w.clients, client)
+	return client, nil
+}
+
+func (w *workload) startProducer() error {
+	// A new topic's first metadata may be incomplete; do not sit on it for 5 s.
+	client, err := w.newClient(producerName, kgo.MetadataMinAge(250*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	producing, stop := context.WithCancel(w.lifetime)
+	stopped := make(chan struct{})
+	w.loops.Go(func() {
+		defer close(stopped)
+		w.produce(producing, client)
+	})
+	w.stopProducer = func(ctx context.Context) {
+		stop()
+		<-stopped
+		_ = client.Flush(ctx) // what is left shows as buffered
+	}
+	return nil
+}
+
+func (w *workload) produce(ctx context.Context, client *kgo.Client) {
+	pace := time.NewTicker(produceInterval)
+	defer pace.Stop()
+	for n := 0; ; n++ {
+		for _, t := range w.cluster.topics {
+			record := &kgo.Record{Topic: t.name, Key: fmt.Append(nil, n), Value: []byte(t.label)}
+			client.TryProduce(w.lifetime, record, nil)
+		}
+		select {
+		case <-pace.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (w *workload) startConsumer(name string) error {
+	client, err := w.newClient(name,
+		kgo.ConsumerGroup(w.cluster.group),
+		kgo.ConsumeTopics(w.cluster.topicNames()...),
+		kgo.Balancers(assign.Fair(), kgo.CooperativeStickyBalancer()),
+		// Quicker than the defaults, so that a short run has something to show.
+		kgo.HeartbeatInterval(500*time.Millisecond),
+		kgo.SessionTimeout(10*time.Second),
+		kgo.FetchMaxWait(500*time.Millisecond),
+		kgo.MetadataMinAge(250*time.Millisecond),
+	)
+	if err != nil {
+		return err
+	}
+	w.loops.Go(func() {
+		for w.lifetime.Err() == nil {
+			if client.PollFetches(w.lifetime).IsClientClosed() {
+				return
+			}
+		}
+	})
+	return nil
+}
+
+// close has all members leave at once, since one may be waiting for another, and
+// gives up on brokers that do not answer.
+func (w *workload) close() {
+	defer time.AfterFunc(leaveTimeout, w.abandon).Stop()
+	var closing sync.WaitGroup
+	for _, client := range w.clients {
+		closing.Go(client.Close)
+	}
+	closing.Wait()
+	w.abandon()
+	w.loops.Wait()
+}
