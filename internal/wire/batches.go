@@ -91,7 +91,7 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	var (
 		attributes = binary.BigEndian.Uint16(header[4:])
-		lastDelta  = int64(binary.BigEndian.Uint32(header[6:]))
+		lastDelta  = int64(int32(binary.BigEndian.Uint32(header[6:])))
 		firstTime  = int64(binary.BigEndian.Uint64(header[10:]))
 		maxTime    = int64(binary.BigEndian.Uint64(header[18:]))
 		producerID = int64(binary.BigEndian.Uint64(header[26:]))

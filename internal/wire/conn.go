@@ -3,6 +3,7 @@ package wire
 import (
 	"crypto/tls"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -62,8 +63,8 @@ func (c *conn) Write(p []byte) (int, error) {
 		return framed
 	})
 	n, err := c.Conn.Write(p)
-	if unacked && err == nil {
-		c.follow(func(e *exchange) bool { e.written(); return true })
+	if unacked {
+		c.follow(func(e *exchange) bool { e.written(err == nil); return true })
 	}
 	return n, err
 }
@@ -100,10 +101,19 @@ func (c *conn) follow(f func(*exchange) (framed bool)) {
 }
 
 func (c *conn) end(missed Reason) {
-	defer func() { _ = recover() }() // the observer itself may be what panics
 	c.ended = true
+	observer, open := c.exchange.observer, slices.Concat(c.exchange.pending, c.exchange.unacked)
+	c.exchange = exchange{}
 	if missed != "" {
-		c.exchange.observer.Missed(UnknownKey, missed)
+		contain(func() { observer.Missed(UnknownKey, missed) })
 	}
-	c.exchange.abandon()
+	for _, r := range open {
+		contain(func() { observer.Abandoned(r) })
+	}
+}
+
+// contain keeps an observer that panics in one call from missing the others.
+func contain(call func()) {
+	defer func() { _ = recover() }()
+	call()
 }

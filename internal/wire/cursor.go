@@ -25,6 +25,9 @@ func (c *cursor) fail(why Reason) {
 
 // take returns the next n bytes, or nil if they are not there.
 func (c *cursor) take(n int) []byte {
+	if n > maxHeader-c.off {
+		c.fail(TooLarge)
+	}
 	if !c.ok() {
 		return nil
 	}

@@ -128,13 +128,17 @@ func (e *exchange) endRequest(missed Reason) {
 	e.observer.Sent(r)
 }
 
-// written settles the acks=0 requests of a successful write.
-func (e *exchange) written() {
+// written settles the acks=0 requests of a write.
+func (e *exchange) written(succeeded bool) {
 	for len(e.unacked) > 0 {
 		r := e.unacked[0]
 		e.unacked = slices.Delete(e.unacked, 0, 1)
-		e.settled.At = time.Now()
-		e.observer.Answered(r, &e.settled)
+		if succeeded {
+			e.settled.At = time.Now()
+			e.observer.Answered(r, &e.settled)
+		} else {
+			e.observer.Abandoned(r)
+		}
 		e.release(r)
 	}
 }
@@ -187,13 +191,4 @@ func (e *exchange) endAnswer(missed Reason) {
 		a.Topics, e.in.walker.current = nil, nil // can be large, and is rare
 	}
 	e.release(r)
-}
-
-// abandon ends every request that is still open.
-func (e *exchange) abandon() {
-	open := slices.Concat(e.pending, e.unacked)
-	*e = exchange{observer: e.observer}
-	for _, r := range open {
-		e.observer.Abandoned(r)
-	}
 }

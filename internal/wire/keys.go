@@ -134,6 +134,13 @@ func errorCode(message kmsg.Response) (code int16) {
 				see(p.ErrorCode)
 			}
 		}
+		for _, txn := range m.Transactions {
+			for _, t := range txn.Topics {
+				for _, p := range t.Partitions {
+					see(p.ErrorCode)
+				}
+			}
+		}
 	case *kmsg.ShareAcknowledgeResponse:
 		see(m.ErrorCode)
 		for _, t := range m.Topics {

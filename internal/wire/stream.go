@@ -85,8 +85,6 @@ func (s *stream) walk(p []byte) {
 			s.miss(c.bad)
 		case c.short > s.left-fresh:
 			s.miss(Malformed)
-		case c.short > 0 && c.short > maxHeader-len(header):
-			s.miss(TooLarge)
 		case c.short > 0:
 			s.carry, s.need = append(s.carry, p[:fresh]...), c.short
 			s.left, p = s.left-fresh, p[fresh:]
@@ -108,6 +106,7 @@ func (s *stream) walk(p []byte) {
 // miss gives up on this frame. The next one is still found by its size.
 func (s *stream) miss(why Reason) {
 	s.step, s.missed, s.collecting = nil, why, false
+	clear(s.carry) // it may be the start of an unframed SASL token
 	s.carry, s.need = s.carry[:0], 0
 }
 

@@ -1,0 +1,155 @@
+package options
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
+	"github.com/twmb/franz-go/pkg/sasl"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+)
+
+// withoutDialer is needed because functions cannot be compared.
+func withoutDialer(t *testing.T, s Settings) Settings {
+	require.NotNil(t, s.Dial)
+	s.Dial = nil
+	return s
+}
+
+type namedMechanism struct{ sasl.Mechanism }
+
+func TestEverySettingIsRead(t *testing.T) {
+	mechanism := &namedMechanism{plain.Auth{User: "u", Pass: "p"}.AsMechanism()}
+	oldest, newest := kversion.V2_1_0(), kversion.V3_9_0()
+	partitions := map[string]map[int32]kgo.Offset{"orders": {3: kgo.NewOffset().At(7)}}
+	defaults, err := Probe()
+	require.NoError(t, err)
+
+	// Reflection, so that a new setting without a case here fails the test.
+	changed := map[string]bool{"Dial": true} // which has tests of its own
+	for name, c := range map[string]struct {
+		opts []kgo.Opt
+		want func(*Settings)
+	}{
+		"connection": {
+			[]kgo.Opt{
+				kgo.ClientID("billing"), kgo.SeedBrokers("127.0.0.1:1", "127.0.0.1:2"), kgo.DialTLSConfig(new(tls.Config)),
+				kgo.SASL(mechanism), kgo.MinVersions(oldest), kgo.MaxVersions(newest),
+			},
+			func(s *Settings) {
+				s.ClientID, s.Seeds, s.TLS = "billing", []string{"127.0.0.1:1", "127.0.0.1:2"}, true
+				s.SASL, s.MinVersions, s.MaxVersions = []sasl.Mechanism{mechanism}, oldest, newest
+			},
+		},
+		"DialTLS": {[]kgo.Opt{kgo.DialTLS()}, func(s *Settings) { s.TLS = true }},
+		"producer": {
+			[]kgo.Opt{kgo.ProducerLinger(time.Second), kgo.ManualFlushing(), kgo.MaxBufferedRecords(11), kgo.MaxBufferedBytes(1 << 22)},
+			func(s *Settings) {
+				s.Linger, s.ManualFlushing, s.MaxBufferedRecords, s.MaxBufferedBytes = time.Second, true, 11, 1<<22
+			},
+		},
+		"transactions": {[]kgo.Opt{kgo.TransactionalID("payments")}, func(s *Settings) { s.Transactional = true }},
+		"patterns": {
+			[]kgo.Opt{kgo.ConsumeTopics("b.*", "a.*"), kgo.ConsumeRegex()},
+			func(s *Settings) { s.Topics, s.Regex = []string{"a.*", "b.*"}, true },
+		},
+		"partitions": {
+			[]kgo.Opt{kgo.ConsumePartitions(partitions), kgo.FetchIsolationLevel(kgo.ReadCommitted())},
+			func(s *Settings) { s.Partitions, s.ReadCommitted = partitions, true },
+		},
+		"group": {
+			[]kgo.Opt{
+				kgo.ConsumerGroup("billing"), kgo.InstanceID("pod-1"), kgo.Balancers(kgo.RangeBalancer()),
+				kgo.HeartbeatInterval(time.Second), kgo.SessionTimeout(7 * time.Second), kgo.RebalanceTimeout(9 * time.Second),
+			},
+			func(s *Settings) {
+				s.Group, s.Static, s.Balancers = "billing", true, []kgo.GroupBalancer{kgo.RangeBalancer()}
+				s.HeartbeatInterval, s.SessionTimeout, s.RebalanceTimeout = time.Second, 7*time.Second, 9*time.Second
+			},
+		},
+		"server-side balancer": {
+			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.ServerSideBalancer()},
+			func(s *Settings) { s.Group, s.ServerSideBalancer = "billing", true },
+		},
+		"blocked rebalances": {
+			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.BlockRebalanceOnPoll()},
+			func(s *Settings) { s.Group, s.BlockRebalance = "billing", true },
+		},
+		"share group": {
+			[]kgo.Opt{kgo.ShareGroup("jobs"), kgo.ConsumeTopics("orders")},
+			func(s *Settings) { s.ShareGroup, s.Topics = "jobs", []string{"orders"} },
+		},
+	} {
+		want := withoutDialer(t, defaults)
+		c.want(&want)
+		got, err := Probe(c.opts...)
+		require.NoError(t, err, name)
+		assert.Equal(t, want, withoutDialer(t, got), name)
+
+		for field, v := range reflect.ValueOf(want).Fields() {
+			if !reflect.DeepEqual(v.Interface(), reflect.ValueOf(defaults).FieldByIndex(field.Index).Interface()) {
+				changed[field.Name] = true
+			}
+		}
+	}
+	for field := range reflect.TypeFor[Settings]().Fields() {
+		assert.True(t, changed[field.Name], "no case sets %s", field.Name)
+	}
+}
+
+func TestReadGivesARealClientsSettings(t *testing.T) {
+	opts := []kgo.Opt{kgo.ClientID("billing"), kgo.SeedBrokers("127.0.0.1:1"), kgo.MaxBufferedRecords(11)}
+	cl, err := kgo.NewClient(opts...)
+	require.NoError(t, err)
+	defer cl.Close()
+
+	read, err := Read(cl)
+	require.NoError(t, err)
+	probed, err := Probe(opts...)
+	require.NoError(t, err)
+	assert.Equal(t, "billing", read.ClientID)
+	assert.Equal(t, withoutDialer(t, probed), withoutDialer(t, read))
+
+	t.Run("a setting that is gone or of another type is a surprise", func(t *testing.T) {
+		for _, option := range []string{"NoSuchOption", "ClientID"} {
+			r := &reader{cl: cl}
+			assert.Zero(t, value[int](r, option))
+			require.ErrorIs(t, r.err, ErrSurprise)
+			assert.ErrorContains(t, r.err, option)
+		}
+	})
+}
+
+func TestDialIsTheLastDialerGiven(t *testing.T) {
+	failWith := func(err error) kgo.Opt {
+		return kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, err })
+	}
+	last := errors.New("last")
+	s, err := Probe(failWith(errors.New("first")), failWith(last))
+	require.NoError(t, err)
+	_, err = s.Dial(t.Context(), "tcp", "")
+	assert.Same(t, last, err)
+}
+
+func TestDialDoesTheTLSHandshake(t *testing.T) {
+	server := httptest.NewTLSServer(http.NotFoundHandler())
+	defer server.Close()
+	s, err := Probe(kgo.DialTLSConfig(server.Client().Transport.(*http.Transport).TLSClientConfig))
+	require.NoError(t, err)
+
+	conn, err := s.Dial(t.Context(), "tcp", server.Listener.Addr().String())
+	require.NoError(t, err)
+	defer conn.Close()
+	require.IsType(t, new(tls.Conn), conn)
+	assert.NotEmpty(t, conn.(*tls.Conn).ConnectionState().VerifiedChains)
+}

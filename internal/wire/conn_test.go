@@ -1,0 +1,174 @@
+package wire
+
+import (
+	"bytes"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func TestBytesPassUnchanged(t *testing.T) {
+	produce, _ := produceRequest(13)
+	produced, _ := produceAnswer(13)
+	garbage := []byte("\xffnot Kafka at all")
+	sent, received := slices.Concat(requestFrame(produce, 0), garbage), slices.Concat(answerFrame(produced, 0), garbage)
+
+	near, far := net.Pipe()
+	c := Observe(near, new(recorder))
+	arrived := make([]byte, len(sent))
+	go func() {
+		defer far.Close()
+		_, _ = io.ReadFull(far, arrived)
+		_, _ = far.Write(received)
+	}()
+
+	buf := bytes.Clone(sent)
+	_, err := c.Write(buf)
+	require.NoError(t, err)
+	read, err := io.ReadAll(c)
+	require.NoError(t, err)
+	assert.Equal(t, sent, buf)
+	assert.Equal(t, sent, arrived)
+	assert.Equal(t, received, read)
+}
+
+func TestDeadlinesPassUnchanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, _ := net.Pipe()
+		c, start := Observe(near, new(recorder)), time.Now()
+		require.NoError(t, c.SetDeadline(start.Add(time.Second)))
+		require.NoError(t, c.SetWriteDeadline(start.Add(3*time.Second)))
+
+		_, err := c.Read(make([]byte, 1))
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+		assert.Equal(t, time.Second, time.Since(start))
+		_, err = c.Write(ping(0))
+		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
+		assert.Equal(t, 3*time.Second, time.Since(start))
+	})
+}
+
+func TestCloseInterruptsBlockedReadsAndWrites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, _ := net.Pipe()
+		c, errs := Observe(near, new(recorder)), make(chan error)
+		go func() { _, err := c.Read(make([]byte, 1)); errs <- err }()
+		go func() { _, err := c.Write(ping(0)); errs <- err }()
+		synctest.Wait()
+		require.NoError(t, c.Close())
+		assert.Equal(t, []error{io.ErrClosedPipe, io.ErrClosedPipe}, []error{<-errs, <-errs})
+	})
+}
+
+// A failingConn does part of the work, and fails.
+type failingConn struct {
+	net.Conn
+	err error
+}
+
+func (c failingConn) Write([]byte) (int, error)  { return 3, c.err }
+func (c failingConn) Read(p []byte) (int, error) { return copy(p, pong(0)), c.err }
+func (c failingConn) Close() error               { return c.err }
+
+func TestErrorsAndCountsPassUnchanged(t *testing.T) {
+	broken, seen := errors.New("broken"), new(recorder)
+	c := Observe(failingConn{err: broken}, seen)
+
+	n, err := c.Write(ping(0))
+	assert.Equal(t, 3, n)
+	assert.Same(t, broken, err)
+	n, err = c.Read(make([]byte, 64))
+	assert.Len(t, pong(0), n)
+	assert.Same(t, broken, err)
+	assert.Same(t, broken, c.Close())
+	assert.Len(t, seen.answers, 1, "bytes that come with an error still count")
+}
+
+type secureConn struct{ stubConn }
+
+func (*secureConn) ConnectionState() tls.ConnectionState {
+	return tls.ConnectionState{ServerName: "broker"}
+}
+
+func TestTheDialersConnectionStaysWithinReach(t *testing.T) {
+	type unwrapper interface{ NetConn() net.Conn }
+	plain, secure := new(stubConn), new(secureConn)
+
+	c := Observe(plain, new(recorder))
+	assert.Same(t, plain, c.(unwrapper).NetConn())
+	assert.NotImplements(t, (*tlsState)(nil), c)
+
+	c = Observe(secure, new(recorder))
+	assert.Same(t, secure, c.(unwrapper).NetConn())
+	assert.Equal(t, "broker", c.(tlsState).ConnectionState().ServerName)
+	assert.True(t, Identify(c, 1))
+}
+
+// A tally is an Observer that does not allocate.
+type tally struct{ answered, records, failures int64 }
+
+func (o *tally) Sent(*Request)           {}
+func (o *tally) Abandoned(*Request)      { o.failures++ }
+func (o *tally) Missed(kmsg.Key, Reason) { o.failures++ }
+
+func (o *tally) Answered(r *Request, a *Answer) {
+	o.answered++
+	for _, s := range []*Summary{&r.Summary, &a.Summary} {
+		if len(s.Topics) > 0 {
+			o.records += s.Topics[0].Partitions[0].Batches.Records
+		}
+	}
+}
+
+func TestSteadyProduceAndFetchDoNotAllocate(t *testing.T) {
+	const inFlight, runs = 5, 20
+	requireFree := func(t *testing.T, request, answer []byte) {
+		for _, readSize := range []int{7, 4096} {
+			inner, seen := new(stubConn), new(tally)
+			c, buf := Observe(inner, seen), make([]byte, readSize)
+			var id uint32
+			// One run of many rounds, as AllocsPerRun rounds its average down.
+			allocs := testing.AllocsPerRun(1, func() {
+				for range runs {
+					for i := range uint32(inFlight) {
+						binary.BigEndian.PutUint32(request[8:], id+i)
+						_, _ = c.Write(request)
+					}
+					for range inFlight {
+						if id++; answer != nil {
+							binary.BigEndian.PutUint32(answer[4:], id-1)
+						}
+						for inner.unread = answer; len(inner.unread) > 0; {
+							_, _ = c.Read(buf)
+						}
+					}
+				}
+			})
+			assert.Zero(t, allocs, "reads of %d bytes", readSize)
+			assert.Equal(t, tally{answered: int64(id), records: 5 * int64(id)}, *seen)
+		}
+	}
+	eachVersion(t, kmsg.Produce, func(t *testing.T, v int16) {
+		request, _ := produceRequest(v)
+		answer, _ := produceAnswer(v)
+		requireFree(t, requestFrame(request, 0), answerFrame(answer, 0))
+		request.Acks = 0
+		requireFree(t, requestFrame(request, 0), nil)
+	})
+	eachVersion(t, kmsg.Fetch, func(t *testing.T, v int16) {
+		request, _ := fetchRequest(v)
+		answer, _ := fetchAnswer(v)
+		requireFree(t, requestFrame(request, 0), answerFrame(answer, 0))
+	})
+}
