@@ -78,11 +78,34 @@ func (c *cluster) newTopic(partitions int32, configs ...string) string {
 	c.topics[topic] = partitions
 	_, err := c.admin.CreateTopic(c.t.Context(), partitions, replicationFactor, values, topic)
 	require.NoError(c.t, err)
+	c.awaitServing(topic)
+	return topic
+}
 
+// newUnreplicatedTopic creates a topic whose partition p lies on nodes[p] alone.
+func (c *cluster) newUnreplicatedTopic(nodes ...int32) string {
+	c.t.Helper()
+	topic := kmsg.CreateTopicsRequestTopic{Topic: c.uniqueName(), NumPartitions: -1, ReplicationFactor: -1}
+	for partition, node := range nodes {
+		topic.ReplicaAssignment = append(topic.ReplicaAssignment,
+			kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: int32(partition), Replicas: []int32{node}})
+	}
+	c.topics[topic.Topic] = int32(len(nodes))
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = append(request.Topics, topic)
+	response, err := request.RequestWith(c.t.Context(), c.raw)
+	require.NoError(c.t, err)
+	require.NoError(c.t, kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	c.awaitServing(topic.Topic)
+	return topic.Topic
+}
+
+func (c *cluster) awaitServing(topic string) {
+	c.t.Helper()
 	eventually(c.t, "the new topic serves", func(t *assert.CollectT) {
 		for _, view := range c.metadataViews(t, topic) {
 			require.NoError(t, kerr.ErrorForCode(view.Topics[0].ErrorCode))
-			require.Len(t, view.Topics[0].Partitions, int(partitions))
+			require.Len(t, view.Topics[0].Partitions, int(c.topics[topic]))
 		}
 		ctx, cancel := attemptContext()
 		defer cancel()
@@ -90,7 +113,24 @@ func (c *cluster) newTopic(partitions int32, configs ...string) string {
 		require.NoError(t, err)
 		require.NoError(t, ends.Error())
 	})
-	return topic
+}
+
+// warmUp takes the errors with which a freshly started broker answers its first
+// producer and its first group, so that a test can expect none.
+func (c *cluster) warmUp() {
+	c.t.Helper()
+	eventually(c.t, "the brokers serve producers and groups", func(t *assert.CollectT) {
+		ctx, cancel := attemptContext()
+		defer cancel()
+		for _, broker := range c.raw.SeedBrokers() {
+			response, err := kmsg.NewPtrInitProducerIDRequest().RequestWith(ctx, broker)
+			require.NoError(t, err)
+			require.NoError(t, kerr.ErrorForCode(response.ErrorCode))
+		}
+		if _, err := c.admin.FetchOffsets(ctx, c.uniqueName()); !errors.Is(err, kerr.GroupIDNotFound) {
+			require.NoError(t, err)
+		}
+	})
 }
 
 // newGroup returns an unused group name.

@@ -24,6 +24,7 @@ type ledger struct {
 	mu           sync.Mutex
 	acknowledged []recordID
 	received     map[recordID]bool
+	deliveries   int                       // a record that is received twice counts twice
 	readers      map[topicPartition]string // the latest reader's client ID
 }
 
@@ -41,7 +42,21 @@ func (l *ledger) noteReceived(clientID string, id recordID) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.received[id] = true
+	l.deliveries++
 	l.readers[id.topicPartition] = clientID
+}
+
+// forgetAcknowledged excuses consumers from what has been written so far.
+func (l *ledger) forgetAcknowledged() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.acknowledged = nil
+}
+
+func (l *ledger) totals() (acknowledged, delivered int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.acknowledged), l.deliveries
 }
 
 // awaitReaders waits until, from now on, each partition has given a record to its owner.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -38,6 +39,12 @@ func (c *cluster) startLoad(records *ledger, topics ...string) (stop func()) {
 		// Otherwise stopping would wait for a broker that is down.
 		kgo.AllowIdempotentProduceCancellation(),
 	)
+	return c.startLoadOn(client, records, topics...)
+}
+
+// startLoadOn is startLoad on the given client, which must partition manually.
+// By default franz-go does not abandon a record in flight, so the ledger is exact.
+func (c *cluster) startLoadOn(client *kgo.Client, records *ledger, topics ...string) (stop func()) {
 	partitions := c.partitionsOf(topics...)
 	return background(c.t, func(ctx context.Context) {
 		pace := time.NewTicker(loadInterval)
@@ -62,6 +69,25 @@ func (c *cluster) startLoad(records *ledger, topics ...string) (stop func()) {
 			}
 		}
 	})
+}
+
+// send writes each records to every partition of the topics, waits for the
+// acknowledgements and returns their number. The client must partition manually.
+func (c *cluster) send(client *kgo.Client, records *ledger, each int, topics ...string) int {
+	c.t.Helper()
+	var batch []*kgo.Record
+	for _, p := range c.partitionsOf(topics...) {
+		for range each {
+			batch = append(batch, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: []byte("counted")})
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	require.NoError(c.t, client.ProduceSync(ctx, batch...).FirstErr())
+	for _, record := range batch {
+		records.noteAcknowledged(idOf(record))
+	}
+	return len(batch)
 }
 
 func (c *cluster) partitionsOf(topics ...string) []topicPartition {
