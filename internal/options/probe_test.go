@@ -120,7 +120,7 @@ func TestFranzGoBuildsAClientInTheOrderThatProbeReliesOn(t *testing.T) {
 	var order []string
 	first := newClientHook(func(cl *kgo.Client) {
 		order = append(order, "first")
-		assert.NoError(t, goleak.Find(before), "OnNewClient must run before any goroutine starts")
+		require.NoError(t, goleak.Find(before), "OnNewClient must run before any goroutine starts")
 		assert.Equal(t, "last", cl.OptValue(kgo.ClientID), "options must be applied by now, and the last must win")
 	})
 	second := newClientHook(func(*kgo.Client) {

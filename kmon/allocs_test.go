@@ -1,0 +1,150 @@
+package kmon_test
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/kmon/kmontest"
+)
+
+const (
+	// Each round is one Produce and one Fetch request.
+	allocsRounds       = 300
+	allocsWarmUpRounds = 50
+	allocsRoundRecords = 5
+
+	// Timers and pools allocate now and then, whatever the traffic. One
+	// allocation per request would be at least one per round.
+	allocsNoiseInKmon  = 0.05
+	allocsNoiseInTotal = 0.5
+)
+
+// allocsPerRound leaves out the broker, which shares the process.
+type allocsPerRound struct {
+	inKmon float64 // with kmon on the stack
+	total  float64 // with kmon or franz-go on it: a hook can make franz-go allocate
+}
+
+// allocsSoFar reads the memory profile, which is exact at a rate of 1.
+func allocsSoFar() (inKmon, total int64) {
+	runtime.GC() // publishes the profile
+	runtime.GC()
+	n, _ := runtime.MemProfile(nil, true)
+	records := make([]runtime.MemProfileRecord, 2*n+100)
+	n, _ = runtime.MemProfile(records, true)
+
+	for _, record := range records[:n] {
+		var kmon, client bool
+		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
+			var frame runtime.Frame
+			frame, more = frames.Next()
+			name := frame.Function
+			client = client || strings.HasPrefix(name, "github.com/twmb/franz-go/pkg/kgo.")
+			kmon = kmon || strings.HasPrefix(name, "example.com/kmon/") && !strings.Contains(name, "_test.") && !strings.Contains(name, "/kmontest.")
+		}
+		if kmon {
+			inKmon += record.AllocObjects
+		}
+		if kmon || client {
+			total += record.AllocObjects
+		}
+	}
+	return inKmon, total
+}
+
+// measureAllocs has one client write records and a group member read them.
+func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound {
+	kit := kmontest.New(t, kmontest.WithBrokers(1), kmontest.WithTopic("orders", 1))
+	build := kgo.NewClient
+	if watched {
+		build = kit.Monitor.NewClient
+	}
+	// Group requests are decoded, and do allocate: keep them out of the rounds.
+	cl, err := build(slices.Concat(kit.ClientOptions(), []kgo.Opt{
+		kgo.DefaultProduceTopic("orders"), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(),
+		kgo.HeartbeatInterval(time.Minute), kgo.SessionTimeout(4 * time.Minute),
+	}, extra)...)
+	require.NoError(t, err)
+	defer cl.Close()
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	play := func(rounds int) {
+		for range rounds {
+			for range allocsRoundRecords {
+				cl.Produce(ctx, kgo.StringRecord("value"), nil)
+			}
+			require.NoError(t, cl.Flush(ctx))
+			require.Equal(t, allocsRoundRecords, cl.PollFetches(ctx).NumRecords())
+		}
+	}
+	play(allocsWarmUpRounds)
+
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection empties the pools
+	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
+	runtime.MemProfileRate = 0
+	kmonBefore, totalBefore := allocsSoFar()
+	play(allocsWarmUpRounds) // fills the pools again
+	runtime.MemProfileRate = 1
+	play(allocsRounds)
+	runtime.MemProfileRate = 0
+	kmonAfter, totalAfter := allocsSoFar()
+
+	if watched {
+		const records = (2*allocsWarmUpRounds + allocsRounds) * allocsRoundRecords
+		kit.WaitMetric("messaging.client.sent.messages", records)
+		kit.WaitMetric("messaging.client.consumed.messages", records)
+	}
+	return allocsPerRound{float64(kmonAfter-kmonBefore) / allocsRounds, float64(totalAfter-totalBefore) / allocsRounds}
+}
+
+// An allocsConn allocates once per write, where kmon is on the stack.
+type allocsConn struct {
+	net.Conn
+	kept atomic.Pointer[[32]byte]
+}
+
+func (c *allocsConn) Write(p []byte) (int, error) {
+	c.kept.Store(new([32]byte))
+	return c.Conn.Write(p)
+}
+
+// An allocsHook does nothing, but franz-go allocates in order to call it.
+type allocsHook struct{}
+
+func (allocsHook) OnProduceBatchWritten(kgo.BrokerMetadata, string, int32, kgo.ProduceBatchMetrics) {}
+
+func TestNoAllocationPerRecordOrRequest(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector makes pools drop what they hold at random")
+	}
+	bare, watched := measureAllocs(t, false), measureAllocs(t, true)
+	t.Logf("allocations per round: bare %+v, watched %+v", bare, watched)
+	require.Greater(t, bare.total, 1.0, "the profile sees the client")
+	assert.Less(t, watched.inKmon, allocsNoiseInKmon)
+	assert.Less(t, watched.total-bare.total, allocsNoiseInTotal)
+
+	t.Run("an allocation under kmon would show", func(t *testing.T) {
+		costly := measureAllocs(t, true, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := new(net.Dialer).DialContext(ctx, network, address)
+			return &allocsConn{Conn: conn}, err
+		}))
+		assert.InDelta(t, 2, costly.inKmon, allocsNoiseInKmon)
+	})
+	t.Run("an allocation that a hook causes in franz-go would show", func(t *testing.T) {
+		costly := measureAllocs(t, true, kgo.WithHooks(allocsHook{}))
+		assert.Greater(t, costly.total-bare.total, allocsNoiseInTotal)
+	})
+}
