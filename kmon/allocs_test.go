@@ -2,6 +2,7 @@ package kmon_test
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"runtime"
 	"runtime/debug"
@@ -27,17 +28,29 @@ const (
 	// Timers and pools allocate now and then, whatever the traffic. One
 	// allocation per request would be at least one per round.
 	allocsNoiseInKmon  = 0.05
-	allocsNoiseInTotal = 0.5
+	allocsNoiseAtASite = 0.5
 )
 
 // allocsPerRound leaves out the broker, which shares the process.
 type allocsPerRound struct {
 	inKmon float64 // with kmon on the stack
-	total  float64 // with kmon or franz-go on it: a hook can make franz-go allocate
+	// bySite is by the innermost line of franz-go on the stack, since a hook can
+	// make franz-go allocate. In a total, a saving elsewhere could hide that.
+	bySite map[string]float64
 }
 
-// allocsSoFar reads the memory profile, which is exact at a rate of 1.
-func allocsSoFar() (inKmon, total int64) {
+// mostAbove returns the greatest excess at any one site.
+func (a allocsPerRound) mostAbove(bare allocsPerRound) (excess float64, where string) {
+	for site, n := range a.bySite {
+		if n-bare.bySite[site] > excess {
+			excess, where = n-bare.bySite[site], site
+		}
+	}
+	return excess, where
+}
+
+// addProfile adds the memory profile, which is exact at a rate of 1, times weight.
+func (a *allocsPerRound) addProfile(weight float64) {
 	runtime.GC() // publishes the profile
 	runtime.GC()
 	n, _ := runtime.MemProfile(nil, true)
@@ -45,26 +58,30 @@ func allocsSoFar() (inKmon, total int64) {
 	n, _ = runtime.MemProfile(records, true)
 
 	for _, record := range records[:n] {
-		var kmon, client bool
+		var kmon bool
+		var site string
 		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
 			var frame runtime.Frame
 			frame, more = frames.Next()
 			name := frame.Function
-			client = client || strings.HasPrefix(name, "github.com/twmb/franz-go/pkg/kgo.")
+			if site == "" && strings.HasPrefix(name, "github.com/twmb/franz-go/pkg/kgo.") {
+				site = fmt.Sprint(name, ":", frame.Line)
+			}
 			kmon = kmon || strings.HasPrefix(name, "example.com/kmon/") && !strings.Contains(name, "_test.") && !strings.Contains(name, "/kmontest.")
 		}
 		if kmon {
-			inKmon += record.AllocObjects
+			a.inKmon += weight * float64(record.AllocObjects)
 		}
-		if kmon || client {
-			total += record.AllocObjects
+		if site != "" {
+			a.bySite[site] += weight * float64(record.AllocObjects)
 		}
 	}
-	return inKmon, total
 }
 
 // measureAllocs has one client write records and a group member read them.
 func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound {
+	// On one processor, franz-go's goroutines interleave alike in every run.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	kit := kmontest.New(t, kmontest.WithBrokers(1), kmontest.WithTopic("orders", 1))
 	build := kgo.NewClient
 	if watched {
@@ -95,19 +112,20 @@ func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound 
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection empties the pools
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 0
-	kmonBefore, totalBefore := allocsSoFar()
+	allocs := allocsPerRound{bySite: map[string]float64{}}
+	allocs.addProfile(-1.0 / allocsRounds)
 	play(allocsWarmUpRounds) // fills the pools again
 	runtime.MemProfileRate = 1
 	play(allocsRounds)
 	runtime.MemProfileRate = 0
-	kmonAfter, totalAfter := allocsSoFar()
+	allocs.addProfile(1.0 / allocsRounds)
 
 	if watched {
 		const records = (2*allocsWarmUpRounds + allocsRounds) * allocsRoundRecords
 		kit.WaitMetric("messaging.client.sent.messages", records)
 		kit.WaitMetric("messaging.client.consumed.messages", records)
 	}
-	return allocsPerRound{float64(kmonAfter-kmonBefore) / allocsRounds, float64(totalAfter-totalBefore) / allocsRounds}
+	return allocs
 }
 
 // An allocsConn allocates once per write, where kmon is on the stack.
@@ -131,10 +149,10 @@ func TestNoAllocationPerRecordOrRequest(t *testing.T) {
 		t.Skip("the race detector makes pools drop what they hold at random")
 	}
 	bare, watched := measureAllocs(t, false), measureAllocs(t, true)
-	t.Logf("allocations per round: bare %+v, watched %+v", bare, watched)
-	require.Greater(t, bare.total, 1.0, "the profile sees the client")
+	excess, where := watched.mostAbove(bare)
+	t.Logf("allocations per round: %.2f in kmon, and at most %.2f more at a site in franz-go", watched.inKmon, excess)
 	assert.Less(t, watched.inKmon, allocsNoiseInKmon)
-	assert.Less(t, watched.total-bare.total, allocsNoiseInTotal)
+	assert.Less(t, excess, allocsNoiseAtASite, where)
 
 	t.Run("an allocation under kmon would show", func(t *testing.T) {
 		costly := measureAllocs(t, true, kgo.Dialer(func(ctx context.Context, network, address string) (net.Conn, error) {
@@ -144,7 +162,8 @@ func TestNoAllocationPerRecordOrRequest(t *testing.T) {
 		assert.InDelta(t, 2, costly.inKmon, allocsNoiseInKmon)
 	})
 	t.Run("an allocation that a hook causes in franz-go would show", func(t *testing.T) {
-		costly := measureAllocs(t, true, kgo.WithHooks(allocsHook{}))
-		assert.Greater(t, costly.total-bare.total, allocsNoiseInTotal)
+		excess, where := measureAllocs(t, true, kgo.WithHooks(allocsHook{})).mostAbove(bare)
+		assert.Greater(t, excess, allocsNoiseAtASite)
+		assert.Contains(t, where, "hook")
 	})
 }
