@@ -29,12 +29,19 @@ type broker struct {
 	throttles      streak
 	throttledUntil time.Time
 
-	produceCause    string // why the last Produce got no answer
+	cause    string // why the last request got no answer
+	failedAt time.Time
+	// A broker that freezes is first noticed by a request, sent at outageSince and
+	// given up at outageAt. Failures to connect that follow count from there.
+	outageSince, outageAt time.Time
+
+	produceCause    string // the same for Produce alone
 	produceFailedAt time.Time
 
 	fetches   streak
 	session   int       // counts full fetches, each of which starts a session
-	fetchedAt time.Time // the last clean answer, which speaks for the whole session
+	answers   int       // counts clean answers, each of which speaks for the whole session
+	fetchedAt time.Time // the last of them
 }
 
 func (c *client) broker(id int32) *broker {
@@ -65,7 +72,7 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 	b := c.broker(meta.NodeID)
 	b.dialedAt = now
 	if err == nil {
-		b.connects = streak{}
+		b.connects, b.outageSince = streak{}, time.Time{}
 		c.record(c.tracker.meter.Timer(metrics.ConnectDuration, b.series), took)
 		return
 	}
@@ -74,8 +81,13 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 		return
 	}
 	c.count(metrics.ConnectErrors, b.series.With(metrics.KeyError.String(cause)), 1)
-	b.connects.fail(cause, now.Add(-took), now, recent)
-	c.requests.setback.fail(cause, now.Add(-took), now, recent)
+	since := now.Add(-took)
+	if !b.outageSince.IsZero() && since.Sub(b.outageAt) <= maxBackoff {
+		since = b.outageSince
+	}
+	b.connects.fail(cause, since, now, recent)
+	c.requests.setback.fail(cause, since, now, recent)
+	c.requests.isolation.fail(cause, latest(since, c.requests.answeredAt), now, recent)
 }
 
 func (c *client) connectCause(err error, dialed bool) string {
@@ -128,29 +140,40 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 		}
 	}
 	f.Throttled = throttled.sorted()
+
+	// Attempts go round the brokers, so in a large cluster no one of them need keep failing.
+	if s := &c.requests.isolation; s.keepsFailing(grace, now) {
+		if f.Isolated = c.hasWork(); f.Isolated {
+			f.Unreachable = []Failure{{Cause: s.cause, Since: s.first, Broker: c.onlyBroker()}}
+		}
+		return f
+	}
 	if len(failing) == 0 {
 		return f
 	}
-
-	isolated := now.Sub(c.requests.answeredAt) >= grace
 	needed := c.neededBrokers()
 	var unreachable failures
 	for _, b := range failing {
-		if needed[b.id] {
+		// Without the wire, it is not known whom the work is for.
+		if needed[b.id] || c.sight.lost != nil && b.id >= 0 && c.hasWork() {
 			unreachable.add("", noPartition, b.id, b.connects.cause, b.connects.first)
 		}
 	}
-	// Without metadata, or without the wire, it is not known whom the work is for.
-	if len(unreachable) == 0 && (isolated || c.sight.lost != nil) && c.hasWork() {
-		for _, b := range failing {
-			if isolated || b.id >= 0 {
-				unreachable.add("", noPartition, b.id, b.connects.cause, b.connects.first)
+	f.Unreachable = unreachable.sorted()
+	return f
+}
+
+// onlyBroker returns the ID of the one broker that the client has dealt with, or nil.
+func (c *client) onlyBroker() (only *int32) {
+	for id := range c.requests.brokers {
+		if id >= 0 {
+			if only != nil {
+				return nil
 			}
+			only = &id
 		}
 	}
-	f.Unreachable = unreachable.sorted()
-	f.Isolated = isolated && len(unreachable) > 0
-	return f
+	return only
 }
 
 // neededBrokers returns those that the client is known to have work for. It also

@@ -87,6 +87,12 @@ func isTLS(err error) bool {
 	return errors.Is(err, errPlain) || strings.Contains(err.Error(), "tls: ")
 }
 
+// closedByClient reports whether franz-go itself closed the connection under a
+// request. It does not export that error.
+func closedByClient(err error) bool {
+	return strings.Contains(err.Error(), "broker connection has died")
+}
+
 // intended reports whether the application itself ended the work.
 func intended(cause string) bool {
 	return cause == causeCanceled || cause == causeAborted || cause == causeClosed

@@ -23,22 +23,24 @@ type classic struct {
 }
 
 func (m *member) joinSent(q *kmsg.JoinGroupRequest, now time.Time) {
-	m.protocol, m.status, m.rejoined = ClassicProtocol, joining, true
-	m.owesSince = time.Time{}
+	m.protocol, m.status, m.owesSince = ClassicProtocol, joining, time.Time{}
+	holdSince(&m.rejoinedAt, true, now)
 	m.episodes.begin(m.ownTrigger(), now)
 	m.episodes.enter(phaseJoin, now)
 
 	cl := &m.classic
-	cl.offered, cl.members, cl.planned, cl.withholds, cl.assignment = nil, nil, nil, false, nil
-	for _, p := range q.Protocols {
-		cl.offered = append(cl.offered, p.Name)
-	}
+	cl.members, cl.planned, cl.withholds, cl.assignment = nil, nil, false, nil
 	if len(q.Protocols) > 0 {
 		m.subscribed, _ = decodeSubscription(q.Protocols[0].Metadata)
 	}
-	if !cl.cooperative[cl.balancer] {
-		m.assign(nil)
+	// A cooperative member keeps its partitions, but for topics that it has dropped.
+	kept := assignment{}
+	if cl.cooperative[cl.balancer] {
+		for _, name := range m.subscribed {
+			kept.add(topicRef{name: name}, m.owned[topicRef{name: name}])
+		}
 	}
+	m.assign(kept)
 }
 
 func (m *member) ownTrigger() string {
@@ -84,10 +86,7 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 		m.joinFailed(causeOfCode(a.ErrorCode), sentAt, now)
 		return
 	}
-	m.status, m.acceptedAt = inside, now
-	if !m.sessionFailing {
-		m.joins = streak{}
-	}
+	m.joined(now)
 	next, ok := decodeAssignment(a.MemberAssignment)
 	if !ok {
 		m.c.sight.miss(kmsg.SyncGroup, wire.Malformed, now)

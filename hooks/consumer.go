@@ -80,7 +80,7 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 			return in.broker.fetches.cause, in.broker.fetches.first, in.broker.id
 		}
 		// Metadata can be minutes old, so an answer since then overrules it.
-		if in.inSession() && now.Sub(in.broker.fetchedAt) < grace {
+		if in.covered() && now.Sub(in.broker.fetchedAt) < grace {
 			return "", time.Time{}, 0
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	phaseSync   = "sync"
 
 	historyAge = 15 * time.Minute
-	minHistory = 10
-	maxHistory = 200
+	minHistory = 10 // and only these keep their phases
+	maxHistory = 1000
 	maxPhases  = 16 // kept of one episode; all are measured
 )
 
@@ -87,6 +87,9 @@ func (e *episodes) conclude() {
 	}
 	e.c.record(e.c.tracker.meter.Timer(metrics.RebalanceDuration, e.c.consumer), r.End.Sub(r.Start))
 	e.history = append(e.history, *r)
+	if old := len(e.history) - minHistory - 1; old >= 0 {
+		e.history[old].Phases = nil
+	}
 	if len(e.history) > maxHistory {
 		e.history = slices.Delete(e.history, 0, 1)
 	}

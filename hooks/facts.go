@@ -47,9 +47,10 @@ type Failure struct {
 // Brokers are the facts about a client's connections.
 type Brokers struct {
 	// Unreachable are the brokers that the client has work for and cannot
-	// connect to. A seed has no ID.
+	// connect to.
 	Unreachable []Failure `json:"unreachable,omitempty"`
-	// Isolated is true if, while some are unreachable, no other answers.
+	// Isolated is true if no broker is usable. Unreachable is then one Failure
+	// that stands for them all.
 	Isolated  bool      `json:"isolated,omitempty"`
 	Throttled []Failure `json:"throttled,omitempty"`
 }
@@ -148,6 +149,7 @@ type Member struct {
 
 	// Rebalancing is the episode in progress, and Rebalances are the finished
 	// ones of the last 15 minutes, oldest first, and at least the latest ten.
+	// Only those ten have Phases.
 	Rebalancing *Rebalance  `json:"rebalancing,omitempty"`
 	Rebalances  []Rebalance `json:"rebalances,omitempty"`
 }

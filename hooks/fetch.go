@@ -14,6 +14,7 @@ import (
 type inbound struct {
 	broker  *broker // last asked; nil before the first Fetch
 	session int     // of that broker; 0 once the partition has left it
+	answers int     // of that broker, when the partition was last asked for or failed
 	errors  streak
 
 	// Records below position have been handed to the application. Those that
@@ -58,10 +59,13 @@ func (t *topic) inbound(index int32) *inbound {
 // fetch session both sides leave out the partitions that have not changed.
 func (in *inbound) inSession() bool { return in.session != 0 && in.session == in.broker.session }
 
+// covered reports whether the broker's last answer speaks for the partition.
+func (in *inbound) covered() bool { return in.inSession() && in.broker.answers > in.answers }
+
 // failures returns the partition's streak, which a later answer that left the
 // partition out has ended.
 func (in *inbound) failures() *streak {
-	if in.errors.open() && in.inSession() && in.broker.fetchedAt.After(in.errors.last) {
+	if in.errors.open() && in.covered() {
 		in.errors = streak{}
 	}
 	return &in.errors
@@ -92,7 +96,8 @@ func (c *client) fetchSent(r *wire.Request) {
 			case in == nil:
 			case !w.Forgotten:
 				delivered += in.deliver(w.Partitions[j].FetchOffset)
-				in.broker, in.session, in.undelivered = b, b.session, 0
+				in.failures()
+				in.broker, in.session, in.answers, in.undelivered = b, b.session, b.answers, 0
 			case in.broker == b: // paused, failing, moved or revoked
 				in.failures()
 				in.session = 0
@@ -138,6 +143,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 	}
 	b.fetches = streak{}
 	if !a.Throttled || len(a.Topics) > 0 { // a throttled broker answers with nothing
+		b.answers++
 		b.fetchedAt = a.At
 	}
 }
@@ -145,6 +151,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 func (in *inbound) answered(p *wire.Partition, now time.Time) {
 	if p.Err != 0 {
 		in.failures().fail(causeOfCode(p.Err), now, now, recent)
+		in.answers = in.broker.answers + 1
 		return
 	}
 	in.errors = streak{}

@@ -28,7 +28,7 @@ func (m *member) tick(now time.Time) {
 	if (hindrance != "" || m.pending > 0) && now.Sub(m.heardAt) > m.interval+time.Second {
 		m.excusedAt = now
 	}
-	if m.status != inside && m.rejoined && now.Sub(m.heartbeats.last) > m.patience()/2 {
+	if m.status != inside && !m.rejoinedAt.IsZero() && now.Sub(m.heartbeats.last) > m.patience()/2 {
 		m.heartbeats = streak{} // a long join is another matter than the heartbeat before it
 	}
 	if m.status == outside && m.pending == 0 {
@@ -115,9 +115,14 @@ func (m *member) leftSilently() bool {
 
 func (m *member) heartbeatFailure(now time.Time) *Failure {
 	s, patience := &m.heartbeats, m.patience()
+	// A rejoin proves nothing, but a streak does not come of age during one.
+	age := now.Sub(s.first)
+	if !m.rejoinedAt.IsZero() {
+		age = m.rejoinedAt.Sub(s.first)
+	}
 	var since time.Time
 	switch due := m.acceptedAt.Add(m.interval); {
-	case s.open() && now.Sub(s.first) >= patience && (!m.rejoined || s.spans(patience)):
+	case s.open() && age >= patience:
 		since = s.first
 	case m.status == inside && now.Sub(latest(due, m.c.wokeAt)) >= patience:
 		since = due

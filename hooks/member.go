@@ -36,12 +36,13 @@ type member struct {
 	acceptedAt time.Time
 	heardAt    time.Time // the last answer that was the coordinator's own verdict
 	heartbeats streak    // only an accepted heartbeat ends it; a rejoin does not
-	rejoined   bool      // since the last failed heartbeat
+	rejoinedAt time.Time // the first rejoin since the last failed heartbeat
 
 	joins streak
-	// sessionFailing is set when joins succeed and the session then fails before
-	// its first heartbeat, so that another join proves nothing.
+	// sessionFailing is set when joins succeed and the sessions then fail, so that
+	// only one that lasts proves anything.
 	sessionFailing bool
+	sessionStart   time.Time
 
 	pending          int       // heartbeats, joins and syncs in flight
 	triedAt          time.Time // the last one to start or end
@@ -59,7 +60,8 @@ func newMember(c *client, group string) *member {
 	m.episodes.c = c
 	m.classic.cooperative = map[string]bool{}
 	for _, b := range c.settings.Balancers {
-		m.classic.cooperative[b.ProtocolName()] = b.IsCooperative()
+		name := b.ProtocolName()
+		m.classic.offered, m.classic.cooperative[name] = append(m.classic.offered, name), b.IsCooperative()
 	}
 	return m
 }
@@ -192,12 +194,23 @@ func (m *member) heartbeatFailed(cause string, sentAt, now time.Time) {
 		sentAt = earliest(sentAt, m.acceptedAt.Add(m.interval))
 	}
 	m.heartbeats.fail(cause, sentAt, now, forever)
-	m.rejoined = false
+	m.rejoinedAt = time.Time{}
 }
 
 func (m *member) heartbeatAccepted(now time.Time) {
 	m.status, m.acceptedAt = inside, now
-	m.heartbeats, m.joins, m.sessionFailing = streak{}, streak{}, false
+	m.heartbeats = streak{}
+	if !m.sessionFailing || now.Sub(m.sessionStart) > m.patience()/2 {
+		m.joins, m.sessionFailing = streak{}, false
+	}
+}
+
+func (m *member) joined(now time.Time) {
+	m.status, m.acceptedAt, m.sessionStart = inside, now, now
+	holdSince(&m.rejoinedAt, true, now)
+	if !m.sessionFailing {
+		m.joins = streak{}
+	}
 }
 
 // evicted takes an error after which franz-go gives up its partitions, runs the
@@ -226,7 +239,7 @@ func (m *member) sessionFailed(cause string, now time.Time) {
 	switch overdue := m.status == inside && now.Sub(m.acceptedAt) > 2*m.interval; {
 	case overdue:
 		m.heartbeatFailed(cause, now, now)
-	case m.status == inside && (!m.heartbeats.open() || m.rejoined), m.status == joining:
+	case m.status == inside && (!m.heartbeats.open() || !m.rejoinedAt.IsZero()), m.status == joining:
 		m.joinFailed(cause, now, now)
 		m.sessionFailing = true
 	}

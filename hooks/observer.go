@@ -36,7 +36,7 @@ func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 	defer o.mu.Unlock()
 	o.sight.regain(r.Key)
 	if !r.NoAcks {
-		o.requests.answeredAt = a.At
+		o.requests.answered(r.Key, a.At)
 	}
 	code := a.ErrorCode()
 	if code != 0 && !routine(r.Key, code) {

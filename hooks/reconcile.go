@@ -83,16 +83,15 @@ func (m *member) epochAnswered(v verdict, sentAt, now time.Time) {
 		m.interval = v.interval
 	}
 	if joined {
-		m.status, m.acceptedAt, m.rejoined = inside, now, true
-		if !m.sessionFailing {
-			m.joins = streak{}
-		}
+		m.joined(now)
 	} else if m.heartbeatAccepted(now); v.assignment == nil || v.assignment.countNotIn(m.owned)+m.owned.countNotIn(v.assignment) == 0 {
 		return
 	}
 
 	m.episodes.begin(triggerGroup, now)
 	switch revoked := m.assign(v.assignment); {
+	case joined && len(m.owned) == 0 && m.protocol == ShareProtocol:
+		m.episodes.rest(brokerSession, now) // it has no standbys; its partitions are being set up
 	case joined && len(m.owned) == 0:
 		// Others hear of the newcomer with their next heartbeat, and it hears of
 		// what they gave up with the one after.

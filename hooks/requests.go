@@ -21,6 +21,7 @@ type requests struct {
 
 	answeredAt time.Time
 	awaited    int    // prerequisites in flight
+	isolation  streak // failures to connect, since any broker last answered
 	setback    streak // failures to connect, and of prerequisites
 }
 
@@ -31,12 +32,19 @@ type requestError struct {
 
 // prerequisite reports whether producing or joining may have to wait for the request.
 func prerequisite(key kmsg.Key) bool {
-	switch key {
-	case kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate, kmsg.Metadata,
-		kmsg.FindCoordinator, kmsg.InitProducerID, kmsg.AddPartitionsToTxn:
-		return true
+	return handshake(key) || key == kmsg.Metadata || key == kmsg.FindCoordinator ||
+		key == kmsg.InitProducerID || key == kmsg.AddPartitionsToTxn
+}
+
+// handshake reports whether the request is part of opening a connection.
+func handshake(key kmsg.Key) bool {
+	return key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate
+}
+
+func (r *requests) answered(key kmsg.Key, now time.Time) {
+	if !handshake(key) {
+		r.answeredAt, r.isolation = now, streak{}
 	}
-	return false
 }
 
 func (r *requests) await(key kmsg.Key, delta int) {
@@ -65,7 +73,7 @@ func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.Bro
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sight.lost != nil && e2e.BytesRead > 0 {
-		c.requests.answeredAt = time.Now()
+		c.requests.answered(key, time.Now())
 	}
 	if key != kmsg.Produce {
 		c.record(c.requestTimer(key), e2e.DurationE2E())
@@ -106,18 +114,28 @@ func (c *client) countError(key kmsg.Key, cause string) {
 // requestFailed takes a request that got no answer. Only the hook can tell a
 // timeout from a cancellation: on the connection both are a passed deadline.
 func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error, sentAt, now time.Time) {
-	cause := causeOf(err)
+	b, cause := c.broker(meta.NodeID), causeOf(err)
 	switch {
 	case intended(cause): // every rebalance cancels the fetches
 		return
-	case cause == causeClientError: // another request's failure took the connection
-		cause = causeConnectionClosed
 	case cause == causeTimeout:
 		cause = causeNoResponse
+	case closedByClient(err):
+		if now.Sub(b.failedAt) > time.Second {
+			return
+		}
+		cause = b.cause // the failure of the request before it took the connection
 	}
+	if cause == causeNoResponse && !handshake(key) && key != kmsg.JoinGroup && key != kmsg.SyncGroup {
+		if now.Sub(b.outageAt) > recent {
+			b.outageSince = time.Time{}
+		}
+		b.outageSince, b.outageAt = earliest(b.outageSince, sentAt), now
+	}
+	b.cause, b.failedAt = cause, now
 	c.countError(key, cause)
 
-	switch b := c.broker(meta.NodeID); {
+	switch {
 	case key == kmsg.Produce:
 		b.produceCause = cause
 		b.produceFailedAt = now

@@ -21,6 +21,8 @@ const (
 	KeyPhase     attribute.Key = "kmon.rebalance.phase"
 	KeyTrigger   attribute.Key = "kmon.rebalance.trigger"
 	KeyChange    attribute.Key = "kmon.partition.change"
+	KeyCode      attribute.Key = "kmon.finding.code"
+	KeySeverity  attribute.Key = "kmon.finding.severity"
 	KeyGroup                   = semconv.MessagingConsumerGroupNameKey
 	KeyTopic                   = semconv.MessagingDestinationNameKey
 	KeyError                   = semconv.ErrorTypeKey
@@ -73,6 +75,8 @@ const (
 	AssignmentIdle    Name = "kmon.assignment.idle_members"
 	AssignmentSpread  Name = "kmon.assignment.spread"
 	AssignmentUsable  Name = "kmon.assignment.usable_capacity"
+
+	FindingActive Name = "kmon.finding.active"
 )
 
 // A Kind is a kind of instrument.
@@ -134,7 +138,7 @@ func Catalogue() []Def {
 		{ProduceBatches, Counter, "{batch}", "Acknowledged batches.", topic, nil, false},
 
 		{ConsumedMessages, Counter, "{message}", "Number of messages that were delivered to the application.", keys(KeyClient, KeyGroup, KeyTopic, KeySystem, KeyOperation), nil, false},
-		{FetchRecords, Counter, "{record}", "Records that arrived, whether or not they were then polled.", read, nil, false},
+		{FetchRecords, Counter, "{record}", "Records that arrived for the application, whether or not it then polled them.", read, nil, false},
 		{FetchBytes, Counter, "By", "Bytes of the batches that arrived, before decompression.", read, nil, false},
 		{FetchBatches, Counter, "{batch}", "Batches that arrived.", read, nil, false},
 		{PollAge, Gauge, "s", "Time since the last poll began.", member, nil, false},
@@ -153,5 +157,7 @@ func Catalogue() []Def {
 		{AssignmentIdle, Gauge, "{member}", "Members with no partition.", member, nil, false},
 		{AssignmentSpread, Gauge, "{partition}", "Most partitions on one member, minus fewest.", member, nil, false},
 		{AssignmentUsable, Gauge, "{share}", "Share of the group's capacity that the assignment can use, from 0 to 1.", member, nil, true},
+
+		{FindingActive, UpDownCounter, "{finding}", "Findings that are active.", keys(KeyClient, KeyCode, KeySeverity), nil, false},
 	}
 }
