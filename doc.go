@@ -1,8 +1,9 @@
 // Package kmon is the root of a module that monitors franz-go Kafka clients. It
 // exports nothing; start with [example.com/kmon/kmon].
 //
-//   - [example.com/kmon/kmon] has the Monitor, which watches clients and exports
-//     what it sees through OpenTelemetry.
+//   - [example.com/kmon/kmon] has the Monitor, which watches clients, names
+//     the cause when something is wrong, and exports through OpenTelemetry.
+//   - [example.com/kmon/kmon/health] is the vocabulary of its findings.
 //   - [example.com/kmon/assign] has a balancer that evens each topic as well as
 //     each member's total, and helps choose partition counts.
 //   - [example.com/kmon/hooks] gathers the facts about clients, and works

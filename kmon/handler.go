@@ -5,10 +5,13 @@ import (
 	"net/http"
 )
 
-// Handler serves the Report at /report.json. Mount it with http.StripPrefix. It
-// shows topics, groups and member IDs to whoever asks.
+// Handler serves /livez, /readyz and the Report at /report.json. Mount it with
+// http.StripPrefix. The Report shows topics, groups and member IDs to whoever
+// asks; to serve only the probes, use [Monitor.LiveHandler] and [Monitor.ReadyHandler].
 func (m *Monitor) Handler() http.Handler {
 	mux := http.NewServeMux()
+	mux.Handle("GET /livez", m.LiveHandler())
+	mux.Handle("GET /readyz", m.ReadyHandler())
 	mux.HandleFunc("GET /report.json", m.serveReport)
 	return mux
 }

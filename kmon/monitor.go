@@ -1,5 +1,5 @@
-// Package kmon says what a franz-go client is doing, and exports it through
-// OpenTelemetry. Swap kgo.NewClient for [Monitor.NewClient]:
+// Package kmon says what a franz-go client is doing, names the cause when it
+// stops doing it, and exports both through OpenTelemetry. Swap kgo.NewClient for [Monitor.NewClient]:
 //
 //	mon, err := kmon.New(kmon.WithMeterProvider(provider))
 //	if err != nil { ... }
@@ -11,10 +11,19 @@
 package kmon
 
 import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/kmon/internal/rules"
 )
 
 // The instrumentation scope of kmon's metrics.
@@ -29,7 +38,18 @@ var ErrClosed = hooks.ErrClosed
 // A Monitor watches any number of clients. A process needs only one. It is safe
 // for concurrent use.
 type Monitor struct {
-	tracker *hooks.Tracker
+	config
+	tracker  *hooks.Tracker
+	meter    *metrics.Meter
+	exported findingSeries
+	state    atomic.Pointer[state]
+	done     chan struct{}
+
+	mu          sync.Mutex // never held while the user's code runs
+	judge       *rules.Judge
+	sources     []*attached
+	subscribers []*subscriber
+	goroutines  map[chan struct{}]struct{} // each is closed when its goroutine ends
 }
 
 // New returns a Monitor with no clients. It does no I/O.
@@ -42,7 +62,58 @@ func New(opts ...Option) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Monitor{tracker: tracker}, nil
+	m := &Monitor{
+		config:     cfg,
+		tracker:    tracker,
+		done:       make(chan struct{}),
+		judge:      rules.NewJudge(cfg.settings),
+		goroutines: map[chan struct{}]struct{}{},
+	}
+	m.state.Store(&state{})
+	if m.meter, err = metrics.NewMeter(cfg.provider, m.collect, metrics.FindingActive); err != nil {
+		tracker.Close()
+		return nil, fmt.Errorf("kmon: %w", err)
+	}
+	m.Subscribe(m.logChange)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.host(func() {
+		m.everyPeriod(context.Background(), func() {
+			defer metrics.Contain("judging the clients")
+			m.evaluate()
+		})
+	})
+	return m, nil
+}
+
+// host runs f in a goroutine that Close waits for. The caller holds mu.
+func (m *Monitor) host(f func()) {
+	ended := make(chan struct{})
+	m.goroutines[ended] = struct{}{}
+	go func() {
+		defer close(ended)
+		f()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.goroutines, ended)
+	}()
+}
+
+// everyPeriod calls f until ctx ends or the Monitor closes.
+func (m *Monitor) everyPeriod(ctx context.Context, f func()) {
+	ticker := time.NewTicker(min(max(m.settings.Grace/10, 10*time.Millisecond), time.Second))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.done:
+			return
+		case <-ticker.C:
+			f()
+		}
+	}
 }
 
 // NewClient is kgo.NewClient for a client that the Monitor watches until it is
@@ -66,6 +137,24 @@ func ClientName(name string) kgo.Opt { return hooks.ClientName(name) }
 // Close stops the Monitor's goroutines and removes its gauges. It never closes
 // or disturbs a client, and counters and histograms stay for the provider's
 // last collection. It may be called more than once.
+//
+// It waits up to a second for a logger, subscriber or Source that is still busy.
 func (m *Monitor) Close() {
+	m.mu.Lock()
+	if !m.state.Swap(&state{closed: true}).closed {
+		close(m.done)
+	}
+	goroutines := slices.Collect(maps.Keys(m.goroutines))
+	m.mu.Unlock()
+
+	m.meter.Stop()
 	m.tracker.Close()
+	patience, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	for _, ended := range goroutines {
+		select {
+		case <-ended:
+		case <-patience.Done():
+		}
+	}
 }

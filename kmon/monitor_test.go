@@ -28,9 +28,13 @@ func clientNames(mon *kmon.Monitor) (names []string) {
 
 func TestBadOptionsNameTheirCause(t *testing.T) {
 	for cause, opt := range map[string]kmon.Option{
-		"WithMeterProvider": kmon.WithMeterProvider(nil),
-		"WithGrace":         kmon.WithGrace(-time.Second),
-		"nil":               nil,
+		"WithMeterProvider":   kmon.WithMeterProvider(nil),
+		"WithGrace":           kmon.WithGrace(-time.Second),
+		"nil":                 nil,
+		"WithStuck":           kmon.WithStuck(0),
+		"WithMaxPollInterval": kmon.WithMaxPollInterval(0),
+		"WithLogger":          kmon.WithLogger(nil),
+		"WithReadiness":       kmon.WithReadiness(nil),
 	} {
 		_, err := kmon.New(opt)
 		require.ErrorContains(t, err, cause)

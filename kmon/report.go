@@ -1,9 +1,18 @@
 package kmon
 
-import "example.com/kmon/hooks"
+import (
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/rules"
+)
 
 // A Report is what a Monitor knows at one moment.
 type Report struct {
+	// Live and Ready are what the probes answer.
+	Live  bool `json:"live"`
+	Ready bool `json:"ready"`
+	// Findings has causes before their symptoms, and otherwise the worst first.
+	Findings []health.Finding `json:"findings"`
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
 }
@@ -16,8 +25,9 @@ type Client struct {
 // Report returns a copy of the present state. It does no I/O and never waits
 // for a broker.
 func (m *Monitor) Report() Report {
-	r := Report{Clients: []Client{}}
-	for _, f := range m.tracker.Facts() {
+	facts, s := m.evaluate()
+	r := Report{Live: s.live() == nil, Ready: m.ready(s) == nil, Findings: rules.Clone(s.findings), Clients: []Client{}}
+	for _, f := range facts {
 		r.Clients = append(r.Clients, Client{Facts: f})
 	}
 	return r

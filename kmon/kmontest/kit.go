@@ -3,6 +3,7 @@ package kmontest
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 	"testing"
@@ -22,7 +23,7 @@ import (
 type Kit struct {
 	*Cluster
 
-	// Monitor watches the clients made by [Kit.NewClient].
+	// Monitor watches the clients made by [Kit.NewClient], and logs to the test's output.
 	Monitor *kmon.Monitor
 	// Provider receives the Monitor's metrics. Give it to the code under test
 	// to assert on that code's metrics too.
@@ -55,7 +56,11 @@ func New(t testing.TB, opts ...Option) *Kit {
 	k := &Kit{Cluster: cluster, Reader: sdkmetric.NewManualReader(), t: t}
 	k.waitTimeout = cmp.Or(k.cfg.waitTimeout, defaultWaitTimeout(k.virtual))
 	k.Provider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(k.Reader))
-	k.Monitor, err = kmon.New(append(k.cfg.monitor, kmon.WithMeterProvider(k.Provider))...)
+	k.Monitor, err = kmon.New(slices.Concat(
+		[]kmon.Option{kmon.WithLogger(slog.New(slog.NewTextHandler(t.Output(), nil)))},
+		k.cfg.monitor,
+		[]kmon.Option{kmon.WithMeterProvider(k.Provider)},
+	)...)
 	k.must("New", err)
 	t.Cleanup(k.Monitor.Close)
 

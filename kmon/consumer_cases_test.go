@@ -1,0 +1,201 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
+)
+
+func TestAnApplicationThatStopsPolling(t *testing.T) {
+	stop := func(s *scene) *kgo.Client {
+		s.traffic()
+		cl := s.idleMember("a")
+		polls := workload.Poll(s.t, cl)
+		time.Sleep(time.Minute)
+		polls.Stop()
+		require.Positive(s.t, polls.Done.Load())
+		return cl
+	}
+	t.Run("is a warning", func(t *testing.T) {
+		playBoth(t, func(t *testing.T, s *scene) {
+			cl := stop(s)
+			assert.Equal(t, health.Warning, s.shows("a", health.PollStalled, stuck, stuck+late).Severity)
+			s.RequireMetric(metrics.HeartbeatAlive, 1)
+			s.staysLive(10 * time.Minute)
+			s.only(health.PollStalled)
+			workload.Poll(t, cl)
+			s.clears(clearIn)
+		})
+	})
+	t.Run("fails the probes if asked to", func(t *testing.T) {
+		playBoth(t, func(_ *testing.T, s *scene) {
+			stop(s)
+			s.diesOf(s.shows("a", health.PollStalled, time.Minute, time.Minute+late), time.Minute)
+		}, kmon.WithMaxPollInterval(time.Minute))
+	})
+}
+
+func TestALongPollThatMakesProgressIsNotStalled(t *testing.T) {
+	for name, c := range map[string]struct {
+		opts []kgo.Opt
+		done func(*kgo.Client, *kgo.Record)
+	}{
+		"marks":   {[]kgo.Opt{kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Hour)}, func(cl *kgo.Client, r *kgo.Record) { cl.MarkCommitRecords(r) }},
+		"commits": {[]kgo.Opt{kgo.DisableAutoCommit()}, func(cl *kgo.Client, r *kgo.Record) { _ = cl.CommitRecords(context.Background(), r) }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				producer := s.producer()
+				workload.Send(t, producer, orders, 0, 100)
+				cl := s.idleMember("a", c.opts...)
+				records := cl.PollFetches(t.Context()).Records()
+				workload.Send(t, producer, orders, 0, 1)
+				for _, r := range records[:15] {
+					time.Sleep(time.Minute)
+					require.Positive(t, cl.BufferedFetchRecords())
+					c.done(cl, r)
+				}
+				s.only()
+			})
+		})
+	}
+}
+
+func TestFailingFetches(t *testing.T) {
+	refuse := func(err *kerr.Error) func(*scene) *kmontest.Fault {
+		return func(s *scene) *kmontest.Fault { return s.FailPartition(orders, 4, err, kmsg.Fetch) }
+	}
+	for cause, c := range map[string]struct {
+		stage      func(*scene) *kmontest.Fault
+		partitions []int32
+	}{
+		"TOPIC_AUTHORIZATION_FAILED": {refuse(kerr.TopicAuthorizationFailed), []int32{4}},
+		"KAFKA_STORAGE_ERROR":        {refuse(kerr.KafkaStorageError), []int32{4}},
+		"no_response":                {func(s *scene) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Fetch) }, []int32{1, 4}},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.traffic()
+				s.member("a")
+				workload.Poll(t, s.NewClient(kgo.ClientID("direct"), kgo.ConsumeTopics(orders)))
+				time.Sleep(time.Minute)
+				fault := c.stage(s)
+				want := health.Finding{Severity: health.Critical, Cause: cause, Group: billing, Topic: orders, Partitions: c.partitions, Broker: new(int32(1))}
+				is(t, want, s.showsAfterGrace("a", health.FetchFailing))
+				is(t, want, s.lasts("a", health.FetchFailing, 7*time.Minute))
+				want.Group = ""
+				is(t, want, s.lasts("direct", health.FetchFailing, time.Minute))
+				require.Positive(t, fault.Hits())
+				fault.Undo()
+				s.clears(clearIn)
+				s.only(health.FetchFailing)
+			})
+		})
+	}
+}
+
+func TestADeletedOrMissingTopic(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		workload.Poll(t, s.NewClient(kgo.ClientID("misspelt"), kgo.ConsumeTopics("odrers")))
+		is(t, health.Finding{Severity: health.Critical, Cause: "UNKNOWN_TOPIC_OR_PARTITION", Topic: "odrers"}, s.showsAfterGrace("misspelt", health.FetchFailing))
+		s.lasts("misspelt", health.FetchFailing, 6*time.Minute)
+
+		workload.Poll(t, s.NewClient(kgo.ClientID("direct"), kgo.ConsumeTopics(orders)))
+		time.Sleep(time.Minute)
+		require.NoError(t, s.Kfake().DeleteTopic(orders))
+		assert.Contains(t, s.showsAfterGrace("direct", health.FetchFailing).Cause, "UNKNOWN_TOPIC")
+	})
+}
+
+func TestASkewedAssignment(t *testing.T) {
+	for name, c := range map[string]struct {
+		balancer   kgo.GroupBalancer
+		partitions []int32
+		want       []health.Severity
+	}{
+		"range gives 6 and 0":          {kgo.RangeBalancer(), []int32{1, 1, 1, 1, 1, 1}, []health.Severity{health.Warning}},
+		"sticky leaves a topic uneven": {kgo.CooperativeStickyBalancer(), []int32{24, 24, 96}, []health.Severity{health.Info}},
+		"fair":                         {assign.Fair(), []int32{24, 24, 96, 1, 1}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				var topics []string
+				for i, n := range c.partitions {
+					topics = append(topics, fmt.Sprint("t", i))
+					require.NoError(t, s.Kfake().CreateTopic(topics[i], n, nil))
+				}
+				s.member("a", kgo.Balancers(c.balancer), kgo.ConsumeTopics(topics...))
+				time.Sleep(10 * time.Second)
+				s.member("b", kgo.Balancers(c.balancer), kgo.ConsumeTopics(topics...))
+				time.Sleep(grace)
+				require.Empty(t, s.Monitor.Report().Findings)
+				time.Sleep(late)
+				var got []health.Severity
+				for _, f := range s.Monitor.Report().Findings {
+					require.Equal(t, health.AssignmentSkewed, f.Code)
+					got = append(got, f.Severity)
+				}
+				assert.Equal(t, c.want, got, "the leader alone shows it")
+			})
+		})
+	}
+}
+
+func TestPartitionsThatDoNotDivide(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		for _, name := range []string{"a", "b", "c", "d"} {
+			s.member(name)
+		}
+		f := s.WaitFinding(health.PartitionsNotMultiple)
+		assert.Equal(t, health.Info, f.Severity)
+		assert.Contains(t, f.Message, "75%")
+		assert.Contains(t, f.Message, "3 or 6 members, or 4 or 8 partitions")
+		s.member("e")
+		s.member("f")
+		time.Sleep(2 * time.Minute)
+		assert.Empty(t, s.Monitor.Report().Findings)
+	})
+}
+
+func TestAnInactiveBalancer(t *testing.T) {
+	fairFirst := kgo.Balancers(assign.Fair(), kgo.CooperativeStickyBalancer())
+	for cause, members := range map[string][][]kgo.Opt{
+		"other_balancer":       {{fairFirst}, {}},
+		"server_side_off":      {{fairFirst, kgo.ServerSideBalancer()}},
+		"server_side_balancer": {{kgo.Balancers(kgo.CooperativeStickyBalancer(), assign.Fair()), kgo.ServerSideBalancer()}},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				for i, opts := range members {
+					s.member(fmt.Sprint(i), opts...)
+				}
+				is(t, health.Finding{Severity: health.Info, Cause: cause, Group: billing}, s.showsAfterGrace("0", health.BalancerInactive))
+			})
+		})
+	}
+}
+
+func TestADegradedMonitorSaysSoAndNothingElse(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		s.member("a")
+		is(t, health.Finding{Severity: health.Info, Cause: "hooks_only"}, s.showsAfterGrace("a", health.MonitorDegraded))
+		s.RequireQuiet(10 * time.Minute)
+	}, kmon.WithHooksOnly())
+}

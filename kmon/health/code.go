@@ -1,0 +1,33 @@
+package health
+
+// A Code names a kind of finding, and keeps its meaning for good. Codes are an
+// open set: later releases and attached Sources add their own.
+type Code string
+
+// The codes of findings about a client. docs/findings.md is their runbook.
+const (
+	PromiseBlocked     Code = "promise_blocked"
+	ProduceStalled     Code = "produce_stalled"
+	ProduceRejected    Code = "produce_rejected"
+	ProduceBufferFull  Code = "produce_buffer_full"
+	TransactionStalled Code = "transaction_stalled"
+	Throttled          Code = "throttled"
+	BrokerUnreachable  Code = "broker_unreachable"
+
+	JoinFailing      Code = "join_failing"
+	HeartbeatFailing Code = "heartbeat_failing"
+	MemberStopped    Code = "member_stopped"
+	RebalanceBlocked Code = "rebalance_blocked"
+	RebalanceSlow    Code = "rebalance_slow"
+	RebalanceStorm   Code = "rebalance_storm"
+	CommitFailing    Code = "commit_failing"
+
+	AssignmentSkewed      Code = "assignment_skewed"
+	PartitionsNotMultiple Code = "partitions_not_multiple"
+	BalancerInactive      Code = "balancer_inactive"
+
+	PollStalled  Code = "poll_stalled"
+	FetchFailing Code = "fetch_failing"
+
+	MonitorDegraded Code = "monitor_degraded"
+)

@@ -1,0 +1,107 @@
+// Package health is the vocabulary of kmon's findings.
+package health
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+)
+
+// A Finding says that something is wrong, where, and why.
+type Finding struct {
+	Code     Code     `json:"code"`
+	Severity Severity `json:"severity"`
+	// Cause is a Kafka error's name wherever the broker or the client gave one,
+	// and otherwise a short word such as no_response. Causes are an open set.
+	Cause string `json:"cause"`
+	// Local is true if the fault lies in this process, so that a restart may help.
+	Local bool `json:"local,omitempty"`
+	// SymptomOf is the code of another finding that explains this one.
+	SymptomOf Code `json:"symptom_of,omitempty"`
+
+	// The place, as far as it applies.
+	Client     string  `json:"client,omitempty"`
+	Group      string  `json:"group,omitempty"`
+	Topic      string  `json:"topic,omitempty"`
+	Partitions []int32 `json:"partitions,omitempty"`
+	Broker     *int32  `json:"broker,omitempty"`
+
+	// Since is when the condition began, which is before the finding showed.
+	Since time.Time `json:"since"`
+	// Message and Advice are for people. Their wording may change.
+	Message string `json:"message"`
+	Advice  string `json:"advice"`
+}
+
+// String returns the finding on one line, with names quoted.
+func (f Finding) String() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%s %s", f.Severity, f.Code)
+	for _, a := range f.attrs() {
+		if a.Value.Kind() == slog.KindString {
+			fmt.Fprintf(&b, " %s=%q", a.Key, a.Value)
+		} else {
+			fmt.Fprintf(&b, " %s=%s", a.Key, a.Value)
+		}
+	}
+	return b.String()
+}
+
+// LogValue gives slog the finding's fields, under their JSON names.
+func (f Finding) LogValue() slog.Value {
+	attrs := append([]slog.Attr{slog.String("code", string(f.Code)), slog.String("severity", f.Severity.String())}, f.attrs()...)
+	return slog.GroupValue(append(attrs, slog.Time("since", f.Since), slog.String("advice", f.Advice))...)
+}
+
+func (f Finding) attrs() (attrs []slog.Attr) {
+	text := func(key, value string) {
+		if value != "" {
+			attrs = append(attrs, slog.String(key, value))
+		}
+	}
+	text("cause", f.Cause)
+	text("symptom_of", string(f.SymptomOf))
+	text("client", f.Client)
+	text("group", f.Group)
+	text("topic", f.Topic)
+	if len(f.Partitions) > 0 {
+		attrs = append(attrs, slog.Any("partitions", f.Partitions))
+	}
+	if f.Broker != nil {
+		attrs = append(attrs, slog.Int("broker", int(*f.Broker)))
+	}
+	text("message", f.Message)
+	return attrs
+}
+
+// A Source has findings of its own, for a Monitor to report beside its clients'.
+type Source interface {
+	// Findings returns those that are active now. It is called about once a
+	// second, and should do no I/O. Code, client, group, topic and broker together
+	// tell one finding from another.
+	Findings() []Finding
+}
+
+// SourceFunc makes a Source of a function.
+type SourceFunc func() []Finding
+
+// Findings calls f.
+func (f SourceFunc) Findings() []Finding { return f() }
+
+// A Change is news of one finding.
+type Change struct {
+	Kind ChangeKind
+	// Finding is as it is now or, if it cleared, as it was last reported.
+	Finding Finding
+}
+
+// A ChangeKind says what happened to a finding.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Started ChangeKind = "started"
+	Updated ChangeKind = "updated" // in its severity or its cause
+	Cleared ChangeKind = "cleared"
+)

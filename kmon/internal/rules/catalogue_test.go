@@ -1,0 +1,54 @@
+package rules_test
+
+import (
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/rules"
+)
+
+func TestTheRunbookAndTheConstantsListTheCatalogue(t *testing.T) {
+	runbook, err := os.ReadFile("../../../docs/findings.md")
+	require.NoError(t, err)
+	entries := map[health.Code]string{}
+	for _, section := range strings.Split(string(runbook), "\n### ")[1:] {
+		code, entry, _ := strings.Cut(section, "\n\n")
+		entries[health.Code(code)] = entry
+	}
+	source, err := os.ReadFile("../../health/code.go")
+	require.NoError(t, err)
+	var constants, codes []health.Code
+	for _, match := range regexp.MustCompile(`Code = "(\w+)"`).FindAllStringSubmatch(string(source), -1) {
+		constants = append(constants, health.Code(match[1]))
+	}
+
+	for _, rule := range rules.Catalogue() {
+		codes = append(codes, rule.Code)
+		entry := entries[rule.Code]
+		assert.Contains(t, entry, "**Check**", rule.Code)
+		assert.Contains(t, entry, "**Do**", rule.Code)
+		headline, _, _ := strings.Cut(strings.ToLower(entry), ". ")
+		for severity := health.Info; severity <= health.Critical; severity++ {
+			assert.Equal(t, slices.Contains(rule.Severities, severity), strings.Contains(headline, severity.String()), "%s: %s", rule.Code, severity)
+		}
+		assert.Equal(t, rule.Local, strings.Contains(headline, "local"), rule.Code)
+	}
+	assert.Len(t, entries, len(codes))
+	assert.ElementsMatch(t, codes, constants)
+}
+
+func TestCausesComeBeforeTheirSymptoms(t *testing.T) {
+	var before []health.Code
+	for _, rule := range rules.Catalogue() {
+		assert.Subset(t, before, rule.SymptomOf, rule.Code)
+		assert.NotEmpty(t, rule.Advice, rule.Code)
+		before = append(before, rule.Code)
+	}
+}

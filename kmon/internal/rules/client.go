@@ -1,0 +1,63 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"example.com/kmon/hooks"
+)
+
+func brokerUnreachable(s *subject) []condition {
+	if s.Brokers.Isolated {
+		return unusualIf(true, each(s.Brokers.Unreachable, "No broker is usable, and connecting keeps failing"))
+	}
+	return each(s.Brokers.Unreachable, "Connecting keeps failing")
+}
+
+func throttled(s *subject) []condition {
+	return each(s.Brokers.Throttled, "The client keeps being throttled")
+}
+
+func promiseBlocked(s *subject) []condition {
+	return since(s.Sender.BlockedSince, "promise", "Records are settled, but a promise has not returned and holds up all others.")
+}
+
+func transactionStalled(s *subject) []condition {
+	return failing(s.Sender.Transaction, "Starting or ending a transaction keeps failing")
+}
+
+func produceStalled(s *subject) []condition {
+	return each(s.Sender.Stalled, "Accepted records get no acknowledgement")
+}
+
+func produceBufferFull(s *subject) []condition {
+	return since(s.Sender.FullSince, "buffer_full", "The produce buffer stays above 90% of its limit.")
+}
+
+func produceRejected(s *subject) (conditions []condition) {
+	for _, r := range s.Sender.Rejected {
+		what := "Records fail for good"
+		if r.Share != nil {
+			what = fmt.Sprintf("%.3g%% of records fail for good", 100**r.Share)
+		}
+		conditions = append(conditions, unusualIf(r.Share != nil && *r.Share < 0.5, failing(&r.Failure, what))...)
+	}
+	return conditions
+}
+
+func fetchFailing(s *subject) []condition {
+	return each(s.Consumer.Failing, "Fetching keeps failing")
+}
+
+func pollStalled(s *subject) []condition {
+	return since(s.Consumer.OverdueSince, "not_polling", "Records wait, and the application neither polls nor commits.")
+}
+
+func monitorDegraded(s *subject) []condition {
+	if len(s.Gaps) == 0 {
+		return nil
+	}
+	gap := slices.MinFunc(s.Gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
+	return since(gap.Since, gap.Cause, fmt.Sprintf("kmon cannot follow %s requests and their answers: %s.", cmp.Or(gap.Request, "the client's"), gap.Cause))
+}

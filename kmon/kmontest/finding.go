@@ -1,0 +1,92 @@
+package kmontest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"example.com/kmon/kmon/health"
+	catalogue "example.com/kmon/kmon/internal/rules"
+)
+
+// WaitFinding waits until the Monitor reports a finding with this code, and
+// returns it: of several, the first in the Report.
+func (k *Kit) WaitFinding(code health.Code) (found health.Finding) {
+	k.t.Helper()
+	k.must("WaitFinding", k.await(func() error {
+		findings := k.Monitor.Report().Findings
+		i := slices.IndexFunc(findings, hasCode(code))
+		if i < 0 {
+			return fmt.Errorf("there is no %s; %s", code, describeFindings(findings))
+		}
+		found = findings[i]
+		return nil
+	}))
+	return found
+}
+
+// WaitCleared waits until the Monitor reports no finding with this code. So that
+// a misspelling cannot pass, the code must be one of kmon's or active now.
+func (k *Kit) WaitCleared(code health.Code) {
+	k.t.Helper()
+	if findings := k.Monitor.Report().Findings; !catalogue.Declares(code) && !slices.ContainsFunc(findings, hasCode(code)) {
+		k.must("WaitCleared", fmt.Errorf("%q is not a code of kmon's; %s", code, describeFindings(findings)))
+	}
+	k.must("WaitCleared", k.await(func() error {
+		if findings := k.Monitor.Report().Findings; slices.ContainsFunc(findings, hasCode(code)) {
+			return fmt.Errorf("%s has not cleared; %s", code, describeFindings(findings))
+		}
+		return nil
+	}))
+}
+
+// RequireQuiet lets d pass, and fails the test as soon as there is a warning or a
+// critical finding. Findings of severity info are allowed.
+func (k *Kit) RequireQuiet(d time.Duration) {
+	k.t.Helper()
+	start, loud := time.Now(), make(chan health.Finding, 1)
+	hear := func(f health.Finding) {
+		if f.Severity >= health.Warning {
+			select {
+			case loud <- f:
+			default:
+			}
+		}
+	}
+	k.quiesce()
+	k.Monitor.Report() // so that the subscription starts from the present
+	defer k.Monitor.Subscribe(func(c health.Change) { hear(c.Finding) })()
+
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case f := <-loud:
+		hear(f)
+	case <-timer.C:
+		for _, f := range k.Monitor.Report().Findings {
+			hear(f)
+		}
+	}
+	select {
+	case f := <-loud:
+		k.must("RequireQuiet", fmt.Errorf("after %v: %v", time.Since(start).Round(time.Millisecond), f))
+	default:
+	}
+}
+
+func hasCode(code health.Code) func(health.Finding) bool {
+	return func(f health.Finding) bool { return f.Code == code }
+}
+
+func describeFindings(findings []health.Finding) string {
+	if len(findings) == 0 {
+		return "there are no findings"
+	}
+	var b strings.Builder
+	b.WriteString("the findings are:")
+	for _, f := range findings {
+		b.WriteString("\n\t" + f.String())
+	}
+	return b.String()
+}

@@ -1,0 +1,283 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
+)
+
+func TestABlockedPromise(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		cl, gate := s.producer(kgo.MaxBufferedRecords(1000)), workload.NewGate(t)
+		workload.Produce(t, cl, orders, 6, 500*time.Millisecond)
+		time.Sleep(10 * time.Second)
+		gate.Shut()
+		cl.Produce(context.Background(), workload.Record(orders, 0), func(*kgo.Record, error) { gate.Pass() })
+
+		f := s.showsAfterGrace("producer", health.PromiseBlocked)
+		require.EqualValues(t, 1, gate.Held.Load())
+		require.Greater(t, s.Kfake().PartitionInfo(orders, 1).HighWatermark, int64(70), "the broker still gets records")
+		assert.Equal(t, health.Critical, f.Severity)
+		s.RequireMetric(metrics.SenderAlive, 0)
+		s.diesOf(f, stuck)
+		assert.Zero(t, s.active("producer", health.ProduceStalled))
+		full, _ := s.find("producer", health.ProduceBufferFull)
+		assert.Equal(t, health.PromiseBlocked, full.SymptomOf)
+		assert.Equal(t, health.PromiseBlocked, s.Monitor.Report().Findings[0].Code)
+
+		gate.Open()
+		s.clears(clearIn)
+		s.only(health.PromiseBlocked)
+	})
+}
+
+func TestAStalledPartitionOrBroker(t *testing.T) {
+	stalled := func(cause string, broker int32, partitions ...int32) health.Finding {
+		return health.Finding{Severity: health.Critical, Cause: cause, Topic: orders, Partitions: partitions, Broker: &broker}
+	}
+	refuse := func(err *kerr.Error) func(*scene) *kmontest.Fault {
+		return func(s *scene) *kmontest.Fault { return s.FailPartition(orders, 3, err) }
+	}
+	for name, c := range map[string]struct {
+		stage func(*scene) *kmontest.Fault
+		want  health.Finding
+		opts  []kgo.Opt
+	}{
+		"produces unanswered": {stage: func(s *scene) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Produce) }, want: stalled("no_response", 1, 1, 4)},
+		"too few replicas":    {stage: refuse(kerr.NotEnoughReplicas), want: stalled("NOT_ENOUGH_REPLICAS", 0, 3)},
+		"a failed disk":       {stage: refuse(kerr.KafkaStorageError), want: stalled("KAFKA_STORAGE_ERROR", 0, 3)},
+		"without idempotence": {refuse(kerr.RequestTimedOut), stalled("REQUEST_TIMED_OUT", 0, 3), []kgo.Opt{kgo.DisableIdempotentWrite()}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				s.traffic(c.opts...)
+				time.Sleep(10 * time.Second)
+				fault := c.stage(s)
+				is(t, c.want, s.showsAfterGrace("producer", health.ProduceStalled))
+				require.Positive(t, fault.Hits())
+				is(t, c.want, s.lasts("producer", health.ProduceStalled, 6*time.Minute))
+				s.requireProbes(http.StatusOK)
+				fault.Undo()
+				s.clears(clearIn)
+				s.only(health.ProduceStalled)
+			})
+		})
+	}
+}
+
+func TestOneBrokerIsDownWhileTheOthersFlow(t *testing.T) {
+	for cause, stage := range map[string]func(*scene) *kmontest.Fault{
+		"dial_failed": func(s *scene) *kmontest.Fault { return s.RefuseDials(2) },
+		"no_response": func(s *scene) *kmontest.Fault { return s.SilenceBroker(2) },
+	} {
+		t.Run(cause, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				s.traffic()
+				time.Sleep(10 * time.Second)
+				fault := stage(s)
+				s.showsAfterGrace("producer", health.ProduceStalled)
+				require.Positive(t, fault.Hits())
+				is(t, health.Finding{Severity: health.Warning, Cause: cause, Broker: new(int32(2))}, s.shows("producer", health.BrokerUnreachable, 0, late))
+				f := s.lasts("producer", health.ProduceStalled, 2*time.Minute)
+				is(t, health.Finding{Severity: health.Critical, Cause: cause, Topic: orders, Partitions: []int32{2, 5}, Broker: new(int32(2))}, f)
+				assert.Equal(t, health.BrokerUnreachable, f.SymptomOf)
+				fault.Undo()
+				s.clears(clearIn)
+			})
+		})
+	}
+}
+
+func TestADeadBrokerWithNoWorkIsNoFinding(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		cl := s.producer(kgo.MetadataMaxAge(5 * time.Second))
+		workload.Produce(t, cl, orders, 2, 3*time.Millisecond)
+		time.Sleep(5 * time.Second)
+		fault := s.RefuseDials(2)
+		s.RequireQuiet(2 * time.Minute)
+		require.Greater(t, fault.Hits(), 2)
+	})
+}
+
+func TestAllConnectionsRefused(t *testing.T) {
+	for name, before := range map[string]int{"after traffic": 1, "from the start": 0} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				cl := s.producer()
+				workload.Send(t, cl, orders, 0, before)
+				fault := s.RefuseDials()
+				for range 10 {
+					cl.Produce(context.Background(), workload.Record(orders, 0), nil)
+				}
+				assert.Equal(t, "dial_failed", s.showsAfterGrace("producer", health.ProduceStalled).Cause)
+				f := s.shows("producer", health.BrokerUnreachable, 0, late)
+				require.Positive(t, fault.Hits())
+				assert.Equal(t, "dial_failed", f.Cause)
+				assert.Equal(t, health.Critical, f.Severity)
+				s.staysLive(10 * time.Minute)
+				s.lasts("producer", health.BrokerUnreachable, time.Minute)
+				s.RequireMetric(metrics.BufferRecords, 10)
+
+				fault.Undo()
+				s.clears(clearIn)
+				s.only(health.BrokerUnreachable, health.ProduceStalled)
+			})
+		})
+	}
+}
+
+func TestEachStageOfConnectingHasItsCause(t *testing.T) {
+	failingToken := plain.Plain(func(context.Context) (plain.Auth, error) { return plain.Auth{}, errors.New("vault said hunter2") })
+	for cause, opts := range map[string]func(*kmontest.Kit) []kgo.Opt{
+		"sasl_failed": func(k *kmontest.Kit) []kgo.Opt { return append(k.ClientOptions(), kgo.SASL(failingToken)) },
+		"SASL_AUTHENTICATION_FAILED": func(k *kmontest.Kit) []kgo.Opt {
+			k.Kfake().ControlKey(int16(kmsg.SASLAuthenticate), func(r kmsg.Request) (kmsg.Response, error, bool) {
+				k.Kfake().KeepControl()
+				answer := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+				answer.ErrorCode, answer.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("hunter2 is wrong")
+				return answer, nil, true
+			})
+			return append(k.ClientOptions(), kgo.SASL(plain.Auth{User: "u", Pass: "hunter2"}.AsMechanism()))
+		},
+		"tls_failed": func(*kmontest.Kit) []kgo.Opt {
+			return []kgo.Opt{kgo.Dialer(func(context.Context, string, string) (net.Conn, error) {
+				return nil, &tls.CertificateVerificationError{Err: errors.New("hunter2")}
+			})}
+		},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			kmontest.Virtual(t, func(t *testing.T) {
+				k := kmontest.New(t, kmontest.WithKfakeOptions(kfake.EnableSASL()), kmontest.WithWaitTimeout(grace+late))
+				k.NewClient(append(opts(k), kgo.ConsumeTopics(orders))...)
+				is(t, health.Finding{Severity: health.Critical, Cause: cause}, k.WaitFinding(health.BrokerUnreachable))
+				assert.NotContains(t, get(k.Monitor.Handler(), "/report.json").Body.String(), "hunter2")
+			})
+		})
+	}
+}
+
+func TestRejectedRecords(t *testing.T) {
+	for name, c := range map[string]struct {
+		partitions int32
+		want       health.Severity
+	}{"all of them": {6, health.Critical}, "a sixth": {1, health.Warning}} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				load := s.traffic()
+				time.Sleep(time.Minute)
+				var faults []*kmontest.Fault
+				for p := range c.partitions {
+					faults = append(faults, s.FailPartition(orders, p, kerr.InvalidRecord))
+				}
+				is(t, health.Finding{Severity: c.want, Cause: "INVALID_RECORD", Topic: orders}, s.showsAfterGrace("producer", health.ProduceRejected))
+				require.Positive(t, load.Failed.Load())
+				s.lasts("producer", health.ProduceRejected, time.Minute)
+				for _, fault := range faults {
+					fault.Undo()
+				}
+				s.clears(clearIn)
+				s.only(health.ProduceRejected)
+			})
+		})
+	}
+}
+
+func TestRecordsThatTheClientRefuses(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		cl := s.producer(kgo.ProducerBatchMaxBytes(1000))
+		workload.Repeat(t, 10*time.Second, func(ctx context.Context, _ *workload.Loop) {
+			cl.Produce(ctx, &kgo.Record{Topic: orders, Value: make([]byte, 2000)}, nil)
+		})
+		assert.Equal(t, "MESSAGE_TOO_LARGE", s.showsAfterGrace("producer", health.ProduceRejected).Cause)
+	})
+}
+
+func TestRareOrIntendedFailuresAreNoFinding(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		cl := s.producer()
+		s.FailPartition(orders, 0, kerr.InvalidRecord)
+		workload.Produce(t, cl, orders, 1, 40*time.Second)
+		cancelled, cancel := context.WithCancel(t.Context())
+		cancel()
+		workload.Repeat(t, time.Second, func(context.Context, *workload.Loop) { cl.Produce(cancelled, workload.Record(orders, 1), nil) })
+		s.RequireQuiet(10 * time.Minute)
+		assert.Greater(t, s.Metric(metrics.RecordErrors, metrics.KeyError.String("INVALID_RECORD")), 10.0)
+		assert.Greater(t, s.Metric(metrics.RecordErrors, metrics.KeyError.String("canceled")), 500.0)
+	})
+}
+
+func TestAThrottledProducer(t *testing.T) {
+	for pause, by := range map[time.Duration]time.Duration{1500 * time.Millisecond: grace + late, 40 * time.Second: 45 * time.Second} {
+		t.Run(pause.String(), func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				s.traffic()
+				time.Sleep(10 * time.Second)
+				fault := s.Throttle(0, pause)
+				is(t, health.Finding{Severity: health.Warning, Cause: "quota", Broker: new(int32(0))}, s.shows("producer", health.Throttled, grace, by))
+				s.lasts("producer", health.Throttled, 3*time.Minute)
+				require.Positive(t, fault.Hits())
+				fault.Undo()
+				s.clears(pause + clearIn)
+				s.only(health.Throttled)
+			})
+		})
+	}
+}
+
+func TestAFullBuffer(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		fault := s.SlowBroker(kmontest.AllBrokers, time.Second)
+		cl := s.producer(kgo.MaxBufferedRecords(20))
+		workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
+			cl.Produce(ctx, workload.Record(orders, 0), nil)
+		})
+		assert.Equal(t, health.Warning, s.shows("producer", health.ProduceBufferFull, grace, 2*time.Minute).Severity)
+		require.Positive(t, fault.Hits())
+		s.only(health.ProduceBufferFull)
+	})
+}
+
+func TestAStalledTransaction(t *testing.T) {
+	for _, key := range []kmsg.Key{kmsg.EndTxn, kmsg.InitProducerID} {
+		t.Run(key.Name(), func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				cl := s.producer(kgo.TransactionalID("txn"), kgo.TransactionTimeout(10*time.Minute))
+				fault := s.FailRequests(key, kerr.CoordinatorLoadInProgress)
+				ended := workload.Repeat(t, time.Second, func(ctx context.Context, l *workload.Loop) {
+					if cl.BeginTransaction() == nil {
+						cl.ProduceSync(ctx, workload.Record(orders, 0))
+					}
+					if cl.EndTransaction(ctx, kgo.TryCommit) == nil {
+						l.Done.Add(1)
+					}
+				})
+				is(t, health.Finding{Severity: health.Critical, Cause: "COORDINATOR_LOAD_IN_PROGRESS"}, s.showsAfterGrace("producer", health.TransactionStalled))
+				s.lasts("producer", health.TransactionStalled, time.Minute)
+				require.Greater(t, fault.Hits(), 1)
+				fault.Undo()
+				s.clears(clearIn)
+				require.Positive(t, ended.Done.Load())
+				s.only(health.TransactionStalled)
+			})
+		})
+	}
+}

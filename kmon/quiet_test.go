@@ -1,0 +1,166 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+)
+
+func TestQuietWhileIdle(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		producer := s.producer()
+		workload.Send(t, producer, orders, 0, 1)
+		polls := workload.Poll(t, s.idleMember("a"))
+		time.Sleep(6 * time.Hour)
+		workload.Send(t, producer, orders, 3, 1)
+		time.Sleep(10 * time.Minute)
+		require.EqualValues(t, 2, polls.Done.Load())
+		s.only()
+	})
+}
+
+func TestQuietThroughScalingAndADeath(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		s.member("a")
+		time.Sleep(time.Minute)
+		b := s.member("b")
+		s.member("victim")
+		s.WaitSettled(billing, 3)
+		time.Sleep(time.Minute)
+		b.Close()
+		s.WaitSettled(billing, 2)
+
+		require.Positive(t, s.KillMember("victim").Hits())
+		s.member("c") // waits in its join until the victim's session ends
+		time.Sleep(10 * time.Minute)
+		s.WaitSettled(billing, 2)
+		s.ignore("victim")
+		s.only()
+	})
+}
+
+func TestQuietThroughARolloutOf100Members(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		require.NoError(t, s.Kfake().CreateTopic("wide", 200, nil))
+		start := func(i int) *kgo.Client { return s.member(fmt.Sprint("pod", i), kgo.ConsumeTopics("wide")) }
+		var old []*kgo.Client
+		for i := range 100 {
+			old = append(old, start(i))
+		}
+		s.WaitSettled(billing, 100)
+		for i, cl := range old {
+			if i%25 == 0 {
+				time.Sleep(time.Minute)
+			}
+			go cl.Close()
+			start(100 + i)
+			time.Sleep(100 * time.Millisecond)
+		}
+		time.Sleep(2 * time.Minute)
+		s.RequireMetric(metrics.PartitionsOwned, 200)
+		assert.Len(t, s.Monitor.Report().Clients, 100)
+		s.only()
+	})
+}
+
+func TestQuietThroughASlowJoin(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		s.member("a", kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
+			workload.Sleep(t.Context(), 10*time.Second) // in each of two rounds
+		}))
+		time.Sleep(time.Minute)
+		s.member("b")
+		time.Sleep(5 * time.Minute)
+		require.GreaterOrEqual(t, s.HistogramSum(metrics.RebalanceDuration, named("a")), 20.0)
+		s.only()
+	})
+}
+
+func TestQuietStandby(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		require.NoError(t, s.Kfake().CreateTopic("narrow", 2, nil))
+		workload.Produce(t, s.producer(), "narrow", 2, time.Second)
+		for _, name := range []string{"a", "b", "c"} {
+			s.member(name, kgo.ConsumeTopics("narrow"))
+			time.Sleep(time.Minute)
+		}
+		time.Sleep(20 * time.Minute)
+		var standbys int
+		for _, c := range s.Monitor.Report().Clients[:3] {
+			if s.RequireMetric(metrics.HeartbeatAlive, 1, named(c.Name)); s.Metric(metrics.PartitionsOwned, named(c.Name)) == 0 {
+				standbys++
+			}
+		}
+		assert.Equal(t, 1, standbys)
+		s.only()
+	})
+}
+
+func TestQuietWhenLeadersAndCoordinatorsMove(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		s.member("a")
+		s.member("b")
+		for range 10 {
+			time.Sleep(40 * time.Second)
+			require.Positive(t, s.MoveLeaders().Hits())
+			s.Kfake().RehashCoordinators()
+		}
+		time.Sleep(10 * time.Minute)
+		require.Positive(t, s.Metric(metrics.RequestErrors, metrics.KeyError.String("NOT_COORDINATOR")))
+		s.only()
+	})
+}
+
+func TestQuietProducerSettings(t *testing.T) {
+	for name, opts := range map[string][]kgo.Opt{
+		"acks=0":          {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()},
+		"manual flushing": {kgo.ManualFlushing()},
+		"a 60 s linger":   {kgo.ProducerLinger(time.Minute)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				cl := s.producer(opts...)
+				load := workload.Produce(t, cl, orders, 6, 7*time.Second)
+				for range 2 {
+					time.Sleep(12 * time.Minute)
+					require.NoError(t, cl.Flush(t.Context()))
+				}
+				require.Greater(t, load.Done.Load(), int64(1000))
+				s.only()
+			})
+		})
+	}
+}
+
+func TestQuietAfterLeaving(t *testing.T) {
+	for name, leave := range map[string]func(*kgo.Client){"LeaveGroup": (*kgo.Client).LeaveGroup, "Close": (*kgo.Client).Close} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.traffic()
+				members := []*kgo.Client{s.member("dynamic"), s.member("static", kgo.InstanceID("s"))}
+				time.Sleep(time.Minute)
+				for _, cl := range members {
+					leave(cl)
+				}
+				s.staysLive(10 * time.Minute)
+				for _, member := range s.Kfake().GroupInfo(billing).Members {
+					require.False(t, s.classic || member.InstanceID == nil, "kfake keeps only a static KIP-848 member's place")
+				}
+				s.only()
+			})
+		})
+	}
+}

@@ -1,0 +1,204 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
+)
+
+const (
+	orders  = "orders"
+	billing = "billing"
+
+	grace   = 30 * time.Second
+	stuck   = 5 * time.Minute
+	late    = 15 * time.Second // how much later than its wait a finding may show
+	clearIn = 45 * time.Second
+)
+
+// A scene is three brokers and six partitions, with default settings, in virtual time.
+type scene struct {
+	*kmontest.Kit
+	t        *testing.T
+	protocol kgo.Opt
+	classic  bool
+
+	mu   sync.Mutex
+	loud []health.Finding // every warning and critical finding so far
+}
+
+func play(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option) {
+	t.Parallel()
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := &scene{t: t, protocol: kgo.WithHooks(), classic: true}
+		s.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithMonitorOptions(opts...))
+		s.Monitor.Subscribe(func(c health.Change) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if c.Kind != health.Cleared && c.Finding.Severity >= health.Warning {
+				s.loud = append(s.loud, c.Finding)
+			}
+		})
+		script(t, s)
+	})
+}
+
+// playBoth runs a script for a classic and for a KIP-848 group.
+func playBoth(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option) {
+	t.Run("classic", func(t *testing.T) { play(t, script, opts...) })
+	t.Run("KIP-848", func(t *testing.T) {
+		play(t, func(t *testing.T, s *scene) {
+			s.protocol, s.classic = kgo.ServerSideBalancer(), false
+			script(t, s)
+		}, opts...)
+	})
+}
+
+func (s *scene) producer(opts ...kgo.Opt) *kgo.Client {
+	return s.NewClient(append(opts, kgo.ClientID("producer"), workload.Manual())...)
+}
+
+// traffic produces to every partition twice a second.
+func (s *scene) traffic(opts ...kgo.Opt) *workload.Loop {
+	return workload.Produce(s.t, s.producer(opts...), orders, 6, 500*time.Millisecond)
+}
+
+// idleMember does not poll.
+func (s *scene) idleMember(name string, opts ...kgo.Opt) *kgo.Client {
+	return s.NewClient(append([]kgo.Opt{kgo.ClientID(name), kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol}, opts...)...)
+}
+
+func (s *scene) member(name string, opts ...kgo.Opt) *kgo.Client {
+	cl := s.idleMember(name, opts...)
+	workload.Poll(s.t, cl)
+	return cl
+}
+
+func (s *scene) find(client string, code health.Code) (health.Finding, bool) {
+	synctest.Wait()
+	for _, f := range s.Monitor.Report().Findings {
+		if f.Client == client && f.Code == code {
+			return f, true
+		}
+	}
+	return health.Finding{}, false
+}
+
+// shows requires the finding to appear no sooner than from and no later than to,
+// counted from now, in the Report and in the metric.
+func (s *scene) shows(client string, code health.Code, from, to time.Duration) health.Finding {
+	s.t.Helper()
+	for start := time.Now(); time.Since(start) <= to; time.Sleep(time.Second) {
+		if f, ok := s.find(client, code); ok {
+			require.GreaterOrEqual(s.t, time.Since(start), from, "too soon: %v", f)
+			assert.NotEmpty(s.t, f.Cause)
+			assert.NotEmpty(s.t, f.Message)
+			assert.NotEmpty(s.t, f.Advice)
+			assert.Positive(s.t, s.active(client, code))
+			return f
+		}
+	}
+	require.FailNow(s.t, "no finding", "%s has no %s after %v: %v", client, code, to, s.Monitor.Report().Findings)
+	return health.Finding{}
+}
+
+func (s *scene) showsAfterGrace(client string, code health.Code) health.Finding {
+	s.t.Helper()
+	return s.shows(client, code, grace-time.Second, grace+late)
+}
+
+// lasts requires the finding to stay for d.
+func (s *scene) lasts(client string, code health.Code, d time.Duration) (f health.Finding) {
+	s.t.Helper()
+	for start := time.Now(); time.Since(start) < d; {
+		time.Sleep(time.Second)
+		var ok bool
+		f, ok = s.find(client, code)
+		require.True(s.t, ok, "%s cleared after %v", code, time.Since(start))
+	}
+	return f
+}
+
+// clears requires all warnings and critical findings to end within d, for good.
+func (s *scene) clears(d time.Duration) {
+	s.t.Helper()
+	time.Sleep(d)
+	s.RequireQuiet(time.Minute)
+	s.requireProbes(http.StatusOK)
+}
+
+// only requires that, symptoms aside, no other warning or critical finding has shown.
+func (s *scene) only(codes ...health.Code) {
+	s.t.Helper()
+	synctest.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.loud {
+		require.True(s.t, f.SymptomOf != "" || slices.Contains(codes, f.Code), "unexpected: %v", f)
+	}
+}
+
+func (s *scene) active(client string, code health.Code) float64 {
+	s.t.Helper()
+	return s.Metric(metrics.FindingActive, metrics.KeyClient.String(client), metrics.KeyCode.String(string(code)))
+}
+
+func (s *scene) requireProbes(status int) {
+	s.t.Helper()
+	for _, path := range []string{"/livez", "/readyz"} {
+		w := get(s.Monitor.Handler(), path)
+		require.Equal(s.t, status, w.Code, "%s: %s", path, w.Body)
+	}
+}
+
+// staysLive requires the probes to pass at every second of d.
+func (s *scene) staysLive(d time.Duration) {
+	s.t.Helper()
+	for start := time.Now(); time.Since(start) < d; time.Sleep(time.Second) {
+		s.requireProbes(http.StatusOK)
+	}
+}
+
+// diesOf requires the probes to pass until the finding's condition has held for
+// limit, and then to fail with its code.
+func (s *scene) diesOf(f health.Finding, limit time.Duration) {
+	s.t.Helper()
+	s.staysLive(time.Until(f.Since.Add(limit)) - time.Second)
+	time.Sleep(3 * time.Second)
+	s.requireProbes(http.StatusServiceUnavailable)
+	body := get(s.Monitor.LiveHandler(), "/").Body.String()
+	assert.Contains(s.t, body, f.Code)
+	assert.NotContains(s.t, body, billing)
+	report := s.Monitor.Report()
+	assert.False(s.t, report.Live || report.Ready)
+}
+
+// is compares a finding's severity, cause and place.
+func is(t *testing.T, want, got health.Finding) {
+	t.Helper()
+	assert.Equal(t, want, health.Finding{
+		Severity: got.Severity, Cause: got.Cause, Group: got.Group, Topic: got.Topic, Partitions: got.Partitions, Broker: got.Broker,
+	})
+}
+
+// ignore forgets the findings of a client that stands for a dead process.
+func (s *scene) ignore(client string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.loud = slices.DeleteFunc(s.loud, func(f health.Finding) bool { return f.Client == client })
+}

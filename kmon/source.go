@@ -1,0 +1,80 @@
+package kmon
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/rules"
+)
+
+// An attached Source is asked from a goroutine of its own, so that one that
+// hangs or panics only keeps its last findings.
+type attached struct {
+	source   health.Source
+	findings atomic.Pointer[[]health.Finding]
+	kinds    atomic.Pointer[[]findingKind] // of all that it has reported
+}
+
+// maxSourceKinds bounds the series that one Source keeps at 0.
+const maxSourceKinds = 100
+
+// Attach adds a Source's findings to the Report, the metrics, the log and the
+// subscriptions, until detach is called or the Monitor closes. They never affect
+// a probe. The Monitor does not close the Source.
+func (m *Monitor) Attach(source health.Source) (detach func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	if source == nil {
+		return cancel
+	}
+	a := &attached{source: source}
+	a.findings.Store(new([]health.Finding))
+	a.kinds.Store(new([]findingKind))
+	a.ask()
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed() {
+		return cancel
+	}
+	m.sources = append(m.sources, a)
+	m.host(func() {
+		m.everyPeriod(ctx, a.ask)
+	})
+	return func() {
+		cancel()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.sources = slices.DeleteFunc(m.sources, func(other *attached) bool { return other == a })
+	}
+}
+
+func (a *attached) ask() {
+	defer metrics.Contain("asking a Source for findings")
+	since := map[rules.Key]time.Time{}
+	for _, f := range *a.findings.Load() {
+		since[rules.KeyOf(f)] = f.Since
+	}
+	findings := rules.Clone(a.source.Findings())
+	for i := range findings {
+		f := &findings[i]
+		f.Code, f.Client = health.Code(metrics.Text(string(f.Code))), metrics.Text(f.Client)
+		for _, text := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
+			*text = strings.ToValidUTF8(*text, "\uFFFD")
+		}
+		f.Severity = min(max(f.Severity, health.Info), health.Critical)
+		if f.Since.IsZero() {
+			f.Since = cmp.Or(since[rules.KeyOf(*f)], time.Now())
+		}
+		kinds, kind := *a.kinds.Load(), findingKind{f.Client, f.Code, f.Severity}
+		if len(kinds) < maxSourceKinds && !slices.Contains(kinds, kind) {
+			a.kinds.Store(new(append(slices.Clip(kinds), kind)))
+		}
+	}
+	a.findings.Store(&findings)
+}
