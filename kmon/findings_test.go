@@ -187,7 +187,7 @@ func TestAClosedMonitorIsLiveButNotReady(t *testing.T) {
 }
 
 func TestAnyClientsOutageKeepsTheProcessLiveAndForGraceAfter(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	play(t, func(_ *testing.T, s *scene) {
 		s.traffic()
 		fault := s.FailPartition(orders, 3, kerr.NotEnoughReplicas, kmsg.Produce)
 		s.member("a", onOffsetsFetched(context.Canceled))

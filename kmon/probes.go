@@ -47,6 +47,6 @@ func (m *Monitor) ready(s *state) (err error) {
 		return err
 	}
 	defer metrics.Contain("calling the readiness rule")
-	err = errors.New("the readiness rule panicked")
-	return m.readiness(rules.Clone(s.verdict.Findings)) //nolint:staticcheck // err stands if this panics
+	err = errors.New("the readiness rule panicked") // stands only if it does
+	return m.readiness(rules.Clone(s.verdict.Findings))
 }
