@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/wire"
@@ -46,9 +47,9 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 	unobserved := b.unobserved
 	switch {
 	case err != nil:
-		unobserved = causeUnreadableOptions
+		unobserved = causes.UnreadableOptions
 	case unobserved == "" && b.dialerReplaced(settings):
-		unobserved = causeDialerReplaced
+		unobserved = causes.DialerReplaced
 		if b.minVersions != nil {
 			b.refusePlain()
 		}
@@ -56,7 +57,7 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 
 	if first := b.client.Load(); first != nil && !first.detachIfCancelled() {
 		// Hooks do not say which client calls them, so the two cannot be told apart.
-		first.update(func(now time.Time) { first.sight.lose(causeSharedOptions, now) })
+		first.update(func(now time.Time) { first.sight.lose(causes.SharedOptions, now) })
 		return
 	}
 	name := metrics.Text(cmp.Or(b.name, settings.ClientID, "kgo"))
@@ -99,7 +100,7 @@ func (b *binding) OnBrokerThrottle(meta kgo.BrokerMetadata, pause time.Duration,
 
 func (b *binding) OnGroupManageError(err error) {
 	if c := b.client.Load(); c != nil && c.member != nil {
-		c.update(func(now time.Time) { c.member.sessionFailed(causeOf(err), now) })
+		c.update(func(now time.Time) { c.member.sessionFailed(causes.Of(err), now) })
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
@@ -77,7 +78,7 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 		return
 	}
 	cause := c.connectCause(err, dialed)
-	if intended(cause) {
+	if causes.Intended(cause) {
 		return
 	}
 	c.count(metrics.ConnectErrors, b.series.With(metrics.KeyError.String(cause)), 1)
@@ -91,16 +92,16 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 }
 
 func (c *client) connectCause(err error, dialed bool) string {
-	cause := causeOf(err)
+	cause := causes.Of(err)
 	switch _, closedAtOnce := errors.AsType[*kgo.ErrFirstReadEOF](err); {
-	case intended(cause), cause == causeTLSFailed:
+	case causes.Intended(cause), cause == causes.TLSFailed:
 		return cause
 	case !dialed:
-		return causeDialFailed
+		return causes.DialFailed
 	case closedAtOnce:
-		return causeConnectionClosed
-	case len(c.settings.SASL) > 0 && (cause == causeConnectionClosed || cause == causeClientError):
-		return causeSASLFailed
+		return causes.ConnectionClosed
+	case len(c.settings.SASL) > 0 && (cause == causes.ConnectionClosed || cause == causes.ClientError):
+		return causes.SASLFailed
 	}
 	return cause
 }
@@ -115,7 +116,7 @@ func (c *client) throttled(meta kgo.BrokerMetadata, pause time.Duration, now tim
 	if now.Sub(b.throttledUntil) > c.throttleGap() {
 		b.throttles = streak{}
 	}
-	b.throttles.fail(causeQuota, now, now, forever)
+	b.throttles.fail(causes.Quota, now, now, forever)
 	b.throttledUntil = latest(b.throttledUntil, now.Add(pause))
 }
 
@@ -136,7 +137,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 			failing = append(failing, b)
 		}
 		if b.throttles.spans(grace) && now.Sub(b.throttledUntil) <= c.throttleGap() {
-			throttled.add("", noPartition, b.id, causeQuota, b.throttles.first)
+			throttled.add("", noPartition, b.id, causes.Quota, b.throttles.first)
 		}
 	}
 	f.Throttled = throttled.sorted()

@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -57,7 +58,7 @@ func (m *member) joinAnswered(a *kmsg.JoinGroupResponse, sentAt, now time.Time) 
 	}
 	m.episodes.enter("", now)
 	if a.ErrorCode != 0 {
-		m.joinFailed(causeOfCode(a.ErrorCode), sentAt, now)
+		m.joinFailed(causes.OfCode(a.ErrorCode), sentAt, now)
 		return
 	}
 	m.id, m.generation, m.acceptedAt = a.MemberID, a.Generation, now
@@ -83,7 +84,7 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 	case kerr.RebalanceInProgress.Code: // the join starts again
 		return
 	default:
-		m.joinFailed(causeOfCode(a.ErrorCode), sentAt, now)
+		m.joinFailed(causes.OfCode(a.ErrorCode), sentAt, now)
 		return
 	}
 	m.joined(now)
@@ -124,7 +125,7 @@ func (m *member) heartbeatAnswered(code int16, sentAt, now time.Time) {
 		m.episodes.begin(triggerGroup, now)
 		m.owe(now)
 	default:
-		m.heartbeatFailed(causeOfCode(code), sentAt, now)
+		m.heartbeatFailed(causes.OfCode(code), sentAt, now)
 		if !kerr.TypedErrorForCode(code).Retriable {
 			m.evicted(now)
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -43,7 +44,7 @@ func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 	switch {
 	case group != m.group, rebalanceError(code):
 	case code != 0:
-		m.commits.errors.fail(causeOfCode(code), r.At, now, forever)
+		m.commits.errors.fail(causes.OfCode(code), r.At, now, forever)
 	default:
 		m.commits = commits{}
 		for _, o := range offsets {

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	errPlain      = errors.New("kmon: TLS is configured, but the dialer gave a plain connection")
+	errPlain      = errors.New("kmon: tls: configured, but the dialer gave a plain connection")
 	errLateDialer = errors.New("kmon: a Dialer after Wrap replaces the TLS configuration, so this client sends no requests; give Wrap all options")
 )
 

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
@@ -113,7 +114,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 	b := c.broker(r.Broker)
 	if a.Err != 0 {
 		if !sessionError(a.Err) {
-			b.fetches.fail(causeOfCode(a.Err), r.At, a.At, recent)
+			b.fetches.fail(causes.OfCode(a.Err), r.At, a.At, recent)
 		}
 		return
 	}
@@ -150,7 +151,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 
 func (in *inbound) answered(p *wire.Partition, now time.Time) {
 	if p.Err != 0 {
-		in.failures().fail(causeOfCode(p.Err), now, now, recent)
+		in.failures().fail(causes.OfCode(p.Err), now, now, recent)
 		in.answers = in.broker.answers + 1
 		return
 	}
@@ -180,7 +181,7 @@ func (c *client) offsetsListed(r *wire.Request, m *kmsg.ListOffsetsResponse, now
 				continue
 			}
 			if in := t.inbound(p.Partition); in != nil {
-				in.failures().fail(causeOfCode(p.ErrorCode), r.At, now, recent)
+				in.failures().fail(causes.OfCode(p.ErrorCode), r.At, now, recent)
 			}
 		}
 	}

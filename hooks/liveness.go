@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 )
 
@@ -52,7 +53,7 @@ func (m *member) whyNeverTried() string {
 		return ""
 	}
 	if c.settings.Regex {
-		return causeNoMatch
+		return causes.NoMatch
 	}
 	topics := c.kgo.GetConsumeTopics()
 	slices.Sort(topics)
@@ -135,11 +136,11 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 	case m.pending == 0 && setback.within(hindered, now) && setback.last.After(s.last):
 		f.Cause = setback.cause
 	case m.pending > 0:
-		f.Cause = cmp.Or(f.Cause, causeNoResponse)
+		f.Cause = cmp.Or(f.Cause, causes.NoResponse)
 	case s.count < 2 && !m.silentSince(now).IsZero():
-		f.Cause = causeNotSent
+		f.Cause = causes.NotSent
 	default:
-		f.Cause = cmp.Or(f.Cause, m.c.hindrance(now), causeNotSent)
+		f.Cause = cmp.Or(f.Cause, m.c.hindrance(now), causes.NotSent)
 	}
 	return f
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -132,7 +133,7 @@ func (m *member) answered(r *wire.Request, a *wire.Answer, code int16) {
 		return
 	}
 	if code != 0 && kerr.TypedErrorForCode(code).Retriable {
-		m.c.requests.setback.fail(causeOfCode(code), r.At, a.At, recent)
+		m.c.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
 	} else {
 		m.heardAt = a.At
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -40,7 +41,7 @@ func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 	}
 	code := a.ErrorCode()
 	if code != 0 && !routine(r.Key, code) {
-		o.countError(r.Key, causeOfCode(code))
+		o.countError(r.Key, causes.OfCode(code))
 	}
 	switch r.Key {
 	case kmsg.Produce:
@@ -59,7 +60,7 @@ func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 // controlAnswered takes the answers that kmsg decodes.
 func (o observer) controlAnswered(r *wire.Request, a *wire.Answer, code int16) {
 	if prerequisite(r.Key) && code != 0 {
-		o.requests.setback.fail(causeOfCode(code), r.At, a.At, recent)
+		o.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
 	}
 	if offsets, ok := a.Message.(*kmsg.ListOffsetsResponse); ok {
 		o.offsetsListed(r, offsets, a.At)

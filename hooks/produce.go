@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
@@ -119,7 +120,7 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 				acked.Bytes += w.Batches.Bytes
 				acked.Count += w.Batches.Count
 			default:
-				refused := c.sentCounts(t).series.With(metrics.KeyError.String(causeOfCode(code)))
+				refused := c.sentCounts(t).series.With(metrics.KeyError.String(causes.OfCode(code)))
 				c.count(metrics.SentMessages, refused, w.Batches.Records)
 			}
 			settled += w.Batches.Records
@@ -154,10 +155,10 @@ func (o *outbound) settle(now time.Time) (code int16, final bool) {
 		}
 		return 0, true
 	case code == unanswered:
-		o.cause, o.failedAt, o.doomed = causeNoResponse, now, o.inFlight
+		o.cause, o.failedAt, o.doomed = causes.NoResponse, now, o.inFlight
 		return code, false
 	case retried(code):
-		o.cause, o.failedAt, o.doomed = causeOfCode(code), now, o.inFlight
+		o.cause, o.failedAt, o.doomed = causes.OfCode(code), now, o.inFlight
 		return code, false
 	default:
 		o.since, o.doomed = time.Time{}, o.inFlight

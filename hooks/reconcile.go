@@ -5,6 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/causes"
 )
 
 // KIP-848 and share groups have no join or sync. A heartbeat with epoch 0 joins,
@@ -107,7 +109,7 @@ func (m *member) epochAnswered(v verdict, sentAt, now time.Time) {
 }
 
 func (m *member) epochRefused(code int16, sentAt, now time.Time) {
-	m.heartbeatFailed(causeOfCode(code), sentAt, now)
+	m.heartbeatFailed(causes.OfCode(code), sentAt, now)
 	err := kerr.TypedErrorForCode(code)
 	fenced := err == kerr.UnknownMemberID || err == kerr.FencedMemberEpoch
 	if m.status == inside && (fenced || m.protocol == ConsumerProtocol && !err.Retriable) {

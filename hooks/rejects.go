@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 )
 
@@ -33,7 +34,7 @@ func (t *topic) tally(now time.Time) tally {
 }
 
 func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
-	t, cause := c.topics.named(r.Topic), causeOf(err)
+	t, cause := c.topics.named(r.Topic), causes.Of(err)
 	t.usedAt = now
 	if t.rejects == nil {
 		t.rejects = &rejects{counts: map[string]*metrics.Count{}}
@@ -48,10 +49,10 @@ func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
 	// A partition's records fail together, oldest first. A newer one, or one
 	// refused at the door, never was in that partition.
 	if p := t.find(r.Partition); p != nil && p.out != nil && r.Timestamp.UnixMilli() <= p.out.newest &&
-		cause != causeBufferFull && cause != kerr.MessageTooLarge.Message {
+		cause != causes.BufferFull && cause != kerr.MessageTooLarge.Message {
 		p.out.since = time.Time{}
 	}
-	if intended(cause) {
+	if causes.Intended(cause) {
 		return
 	}
 

@@ -6,6 +6,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 )
 
@@ -60,9 +61,9 @@ func (c *client) hindrance(now time.Time) string {
 	case c.requests.setback.within(hindered, now):
 		return c.requests.setback.cause
 	case c.dialing.Load() > 0:
-		return causeDialFailed
+		return causes.DialFailed
 	case c.requests.awaited > 0:
-		return causeNoResponse
+		return causes.NoResponse
 	}
 	return ""
 }
@@ -114,19 +115,19 @@ func (c *client) countError(key kmsg.Key, cause string) {
 // requestFailed takes a request that got no answer. Only the hook can tell a
 // timeout from a cancellation: on the connection both are a passed deadline.
 func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error, sentAt, now time.Time) {
-	b, cause := c.broker(meta.NodeID), causeOf(err)
+	b, cause := c.broker(meta.NodeID), causes.Of(err)
 	switch {
-	case intended(cause): // every rebalance cancels the fetches
+	case causes.Intended(cause): // every rebalance cancels the fetches
 		return
-	case cause == causeTimeout:
-		cause = causeNoResponse
-	case closedByClient(err):
+	case cause == causes.Timeout:
+		cause = causes.NoResponse
+	case causes.ClosedByClient(err):
 		if now.Sub(b.failedAt) > time.Second {
 			return
 		}
 		cause = b.cause // the failure of the request before it took the connection
 	}
-	if cause == causeNoResponse && !handshake(key) && key != kmsg.JoinGroup && key != kmsg.SyncGroup {
+	if cause == causes.NoResponse && !handshake(key) && key != kmsg.JoinGroup && key != kmsg.SyncGroup {
 		if now.Sub(b.outageAt) > recent {
 			b.outageSince = time.Time{}
 		}

@@ -3,6 +3,8 @@ package hooks
 import (
 	"cmp"
 	"time"
+
+	"example.com/kmon/internal/causes"
 )
 
 // sender is the state of producing as a whole.
@@ -148,7 +150,7 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 	case s.begun > 0 && !s.finished:
 		f.BlockedSince = unexplained
 	default:
-		f.Stalled = []Failure{{Cause: causeNotSent, Since: unexplained}}
+		f.Stalled = []Failure{{Cause: causes.NotSent, Since: unexplained}}
 	}
 }
 
@@ -161,7 +163,7 @@ func (c *client) judgeSenderBlind(f *Sender, now time.Time) {
 	case c.settings.ManualFlushing || now.Sub(still) < c.tracker.grace:
 		f.State = Unknown // one partition may be stuck while the others flow
 	default:
-		f.Stalled = []Failure{{Cause: cmp.Or(c.hindrance(now), causeUnknown), Since: still}}
+		f.Stalled = []Failure{{Cause: cmp.Or(c.hindrance(now), causes.Unknown), Since: still}}
 	}
 }
 

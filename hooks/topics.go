@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
@@ -126,7 +127,7 @@ func (ts *topics) learn(a *wire.Answer) {
 		}
 		t := ts.resolve(w, a.At)
 		if w.Err != 0 {
-			t.errors.fail(causeOfCode(w.Err), a.At, a.At, forever)
+			t.errors.fail(causes.OfCode(w.Err), a.At, a.At, forever)
 			continue
 		}
 		t.errors = streak{}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -35,7 +36,7 @@ func (t *transactions) step(key kmsg.Key, code int16, sentAt, now time.Time) {
 	if code == 0 {
 		delete(t.steps, key)
 	} else {
-		t.streak(key).fail(causeOfCode(code), sentAt, now, 5*time.Minute)
+		t.streak(key).fail(causes.OfCode(code), sentAt, now, 5*time.Minute)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"time"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
@@ -80,7 +81,7 @@ func (c *client) sentWait(t *topic, index int32, now time.Time) wait {
 		w.cause, w.broker = cause, p.leader
 	}
 	if w.cause == "" {
-		w.cause = causeNoResponse
+		w.cause = causes.NoResponse
 		if b != nil {
 			w.graceFrom = latest(w.since, b.throttledUntil)
 		}

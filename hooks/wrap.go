@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/options"
 )
 
@@ -68,11 +69,11 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	added := []kgo.Opt{kgo.WithHooks(b)}
 	switch settings, err := options.Probe(own...); {
 	case errors.Is(err, options.ErrSurprise):
-		b.unobserved = causeUnreadableOptions
+		b.unobserved = causes.UnreadableOptions
 	case err != nil:
 		return nil, err
 	case t.hooksOnly:
-		b.unobserved = causeHooksOnly
+		b.unobserved = causes.HooksOnly
 	default:
 		added = append(added, b.observeDials(settings)...)
 	}

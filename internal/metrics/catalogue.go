@@ -23,6 +23,8 @@ const (
 	KeyChange    attribute.Key = "kmon.partition.change"
 	KeyCode      attribute.Key = "kmon.finding.code"
 	KeySeverity  attribute.Key = "kmon.finding.severity"
+	KeyMetric    attribute.Key = "kmon.metric.name"
+	KeyPartition               = semconv.MessagingDestinationPartitionIDKey
 	KeyGroup                   = semconv.MessagingConsumerGroupNameKey
 	KeyTopic                   = semconv.MessagingDestinationNameKey
 	KeyError                   = semconv.ErrorTypeKey
@@ -62,6 +64,13 @@ const (
 	PollAge          Name = "kmon.poll.age"
 	PollOverdue      Name = "kmon.poll.overdue"
 
+	RecordAge            Name = "kmon.fetch.record.age"
+	SkippedOffsets       Name = "kmon.fetch.skipped_offsets"
+	ConsumerLag          Name = "kmon.consumer.lag"
+	ConsumerCommittedLag Name = "kmon.consumer.committed_lag"
+	ConsumerLead         Name = "kmon.consumer.lead"
+	ConsumerTimeLag      Name = "kmon.consumer.time_lag"
+
 	HeartbeatAlive    Name = "kmon.heartbeat.alive"
 	HeartbeatAge      Name = "kmon.heartbeat.age"
 	RebalanceDuration Name = "kmon.rebalance.duration"
@@ -77,6 +86,7 @@ const (
 	AssignmentUsable  Name = "kmon.assignment.usable_capacity"
 
 	FindingActive Name = "kmon.finding.active"
+	SeriesFolded  Name = "kmon.series.folded"
 )
 
 // A Kind is a kind of instrument.
@@ -111,9 +121,11 @@ func Catalogue() []Def {
 		topic  = keys(KeyClient, KeyTopic)
 		member = keys(KeyClient, KeyGroup)
 		read   = keys(KeyClient, KeyGroup, KeyTopic)
+		owned  = keys(KeyClient, KeyGroup, KeyTopic, KeyPartition)
 
 		request   = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
 		wait      = []float64{.0001, .001, .005, .025, .1, .5, 2.5, 10, 60}
+		age       = []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800, 7200, 86400}
 		rebalance = []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 20, 45, 60, 120, 300, 900, 3600}
 	)
 	return []Def{
@@ -144,6 +156,13 @@ func Catalogue() []Def {
 		{PollAge, Gauge, "s", "Time since the last poll began.", member, nil, false},
 		{PollOverdue, Gauge, "s", "Time that fetched records have waited with no poll, mark or commit.", member, nil, false},
 
+		{RecordAge, Histogram, "s", "Age of the oldest record of a topic in a fetch answer.", read, age, false},
+		{SkippedOffsets, Counter, "{offset}", "Offsets that retention removed before they were fetched.", read, nil, false},
+		{ConsumerLag, UpDownCounter, "{offset}", "Readable end minus the greater of the position and the log start.", owned, nil, false},
+		{ConsumerCommittedLag, UpDownCounter, "{offset}", "Readable end minus the greater of the committed offset and the log start.", owned, nil, false},
+		{ConsumerLead, Gauge, "{offset}", "Position minus log start.", owned, nil, true},
+		{ConsumerTimeLag, Gauge, "s", "Time that the oldest unread record has waited.", owned, nil, false},
+
 		{HeartbeatAlive, Gauge, "", "0 while heartbeats are due and fail or are not sent, else 1.", member, nil, true},
 		{HeartbeatAge, Gauge, "s", "Time since the coordinator last accepted this member.", member, nil, false},
 		{RebalanceDuration, Histogram, "s", "Length of a rebalance, all of its rounds together.", member, rebalance, false},
@@ -159,5 +178,6 @@ func Catalogue() []Def {
 		{AssignmentUsable, Gauge, "{share}", "Share of the group's capacity that the assignment can use, from 0 to 1.", member, nil, true},
 
 		{FindingActive, UpDownCounter, "{finding}", "Findings that are active.", keys(KeyClient, KeyCode, KeySeverity), nil, false},
+		{SeriesFolded, UpDownCounter, "{series}", "Series that were folded together to stay within the limit.", keys(KeyMetric), nil, false},
 	}
 }

@@ -45,17 +45,19 @@ func (c *Collection) Age(name Name, s *Series, since, now time.Time) {
 	c.Float(name, s, max(now.Sub(since), 0).Seconds())
 }
 
-func (in *instrument) export(o metric.Observer, points []point) {
-	if len(points) > MaxSeries {
+// export returns how many points it had to fold.
+func (in *instrument) export(o metric.Observer, points []point) (folded int) {
+	if folded = len(points) - MaxSeries; folded > 0 {
 		points = in.capped(points)
 	}
 	for _, p := range points {
 		if in.whole != nil {
-			o.ObserveInt64(in.whole, int64(p.value), p.series.observe...)
+			o.ObserveInt64(in.whole, int64(p.value), p.series.attrs().observe...)
 		} else {
-			o.ObserveFloat64(in.fractional, p.value, p.series.observe...)
+			o.ObserveFloat64(in.fractional, p.value, p.series.attrs().observe...)
 		}
 	}
+	return folded
 }
 
 // capped keeps the worst points and folds the rest: into their sum for an
@@ -72,8 +74,8 @@ func (in *instrument) capped(points []point) []point {
 	index := make(map[attribute.Distinct]int, cap(kept))
 	for _, p := range points {
 		s := place(p.series, index)
-		if i, there := index[s.set.Equivalent()]; !there {
-			index[s.set.Equivalent()] = len(kept)
+		if i, there := index[s.identity()]; !there {
+			index[s.identity()] = len(kept)
 			kept = append(kept, point{s, p.value})
 		} else if in.Kind == UpDownCounter {
 			kept[i].value += p.value

@@ -28,10 +28,10 @@ func (m *Meter) Count(name Name, s *Series) *Count {
 		cs.bySeries = map[attribute.Distinct]*Count{}
 	}
 	s = place(s, cs.bySeries)
-	c := cs.bySeries[s.set.Equivalent()]
+	c := cs.bySeries[s.identity()]
 	if c == nil {
 		c = &Count{series: s}
-		cs.bySeries[s.set.Equivalent()] = c
+		cs.bySeries[s.identity()] = c
 		cs.all = append(cs.all, c)
 	}
 	return c

@@ -38,6 +38,7 @@ func NewMeter(provider metric.MeterProvider, collect func(*Collection), names ..
 	m := &Meter{histograms: map[Name]metric.Float64Histogram{}, observed: map[Name]*instrument{}}
 	m.collect.Store(&collect)
 
+	names = append(slices.Clip(names), SeriesFolded)
 	var observables []metric.Observable
 	for _, def := range Catalogue() {
 		if !slices.Contains(names, def.Name) {
@@ -94,7 +95,9 @@ func (m *Meter) observe(_ context.Context, o metric.Observer) error {
 		c := Collection{points: map[Name][]point{}}
 		(*collect)(&c)
 		for name, points := range c.points {
-			m.observed[name].export(o, points)
+			if folded := m.observed[name].export(o, points); folded > 0 {
+				o.ObserveInt64(m.observed[SeriesFolded].whole, int64(folded), metric.WithAttributes(KeyMetric.String(name)))
+			}
 		}
 	}
 	for _, in := range m.observed {
@@ -102,7 +105,7 @@ func (m *Meter) observe(_ context.Context, o metric.Observer) error {
 		counts := in.counts.all // only ever appended to
 		m.mu.Unlock()
 		for _, c := range counts {
-			o.ObserveInt64(in.whole, c.Load(), c.series.observe...)
+			o.ObserveInt64(in.whole, c.Load(), c.series.attrs().observe...)
 		}
 	}
 	return nil

@@ -7,10 +7,11 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/causes"
 )
 
 func memberStopped(s *subject) []condition {
-	return since(s.Member.SilentSince, "not_sent", "The member has not left, yet no longer tries to reach its coordinator.")
+	return since(s.Member.SilentSince, causes.NotSent, "The member has not left, yet no longer tries to reach its coordinator.")
 }
 
 func rebalanceBlocked(s *subject) []condition {
@@ -21,7 +22,7 @@ func rebalanceBlocked(s *subject) []condition {
 
 // heartbeatFailing leaves heartbeats that are not even sent to the local rules.
 func heartbeatFailing(s *subject) []condition {
-	if f := s.Member.HeartbeatFailure; f != nil && f.Cause != "not_sent" {
+	if f := s.Member.HeartbeatFailure; f != nil && f.Cause != causes.NotSent {
 		return failing(f, "Heartbeats keep failing")
 	}
 	return nil
@@ -29,7 +30,7 @@ func heartbeatFailing(s *subject) []condition {
 
 func joinFailing(s *subject) []condition {
 	f := s.Member.JoinFailure
-	return unusualIf(f != nil && f.Cause == "no_matching_topic", failing(f, "The member cannot get into its group"))
+	return unusualIf(f != nil && f.Cause == causes.NoMatch, failing(f, "The member cannot get into its group"))
 }
 
 // rebalanceSlow is only a warning once a dead member would have timed out.

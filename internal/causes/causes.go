@@ -1,0 +1,108 @@
+// Package causes names why something failed: by a Kafka error's name, or by a
+// short word. An error's own text is never used: it is unbounded, and a dialer's
+// or a SASL mechanism's may hold a secret.
+package causes
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// The causes that are not Kafka errors.
+const (
+	NoResponse       = "no_response"
+	ConnectionClosed = "connection_closed"
+	DialFailed       = "dial_failed"
+	TLSFailed        = "tls_failed"
+	SASLFailed       = "sasl_failed"
+	NotSent          = "not_sent"
+	Quota            = "quota"
+	NoMatch          = "no_matching_topic"
+	Unknown          = "unknown"
+	ClientError      = "client_error"
+
+	Timeout    = "timeout"
+	Retries    = "retries_exhausted"
+	BufferFull = "buffer_full"
+	Canceled   = "canceled"
+	Aborted    = "aborted"
+	Closed     = "client_closed"
+
+	Paused     = "paused"
+	Buffered   = "buffered"
+	NotFetched = "not_fetched"
+	NoRecords  = "no_records"
+
+	HooksOnly         = "hooks_only"
+	DialerReplaced    = "dialer_replaced"
+	SharedOptions     = "shared_options"
+	UnreadableOptions = "unreadable_options"
+)
+
+// OfCode returns the name of a Kafka error code other than 0.
+func OfCode(code int16) string { return kerr.TypedErrorForCode(code).Message }
+
+// Of returns the cause of an error from franz-go.
+func Of(err error) string {
+	if kafka, ok := errors.AsType[*kerr.Error](err); ok {
+		return kafka.Message
+	}
+	switch {
+	case errors.Is(err, kgo.ErrClientClosed):
+		return Closed
+	case errors.Is(err, kgo.ErrAborting):
+		return Aborted
+	case errors.Is(err, context.Canceled):
+		return Canceled
+	case errors.Is(err, kgo.ErrRecordTimeout):
+		return Timeout
+	case errors.Is(err, kgo.ErrRecordRetries):
+		return Retries
+	case errors.Is(err, kgo.ErrMaxBuffered):
+		return BufferFull
+	case isTLS(err):
+		return TLSFailed
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return DialFailed
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Timeout
+	}
+	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
+		return NoResponse
+	}
+	for _, closed := range [...]error{io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE} {
+		if errors.Is(err, closed) {
+			return ConnectionClosed
+		}
+	}
+	return ClientError
+}
+
+// isTLS goes by text in the end, since crypto/tls types only a few of its errors.
+func isTLS(err error) bool {
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return true
+	}
+	return strings.Contains(err.Error(), "tls: ")
+}
+
+// ClosedByClient reports whether franz-go itself closed the connection under a
+// request. It does not export that error.
+func ClosedByClient(err error) bool {
+	return strings.Contains(err.Error(), "broker connection has died")
+}
+
+// Intended reports whether the application itself ended the work.
+func Intended(cause string) bool {
+	return cause == Canceled || cause == Aborted || cause == Closed
+}

@@ -1,0 +1,61 @@
+// Package position carries where consumers are in their partitions, from hooks,
+// which sees it on the wire, to lag, which judges it. They do not import each other.
+package position
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Source knows the consumers. *hooks.Tracker is one.
+type Source interface {
+	// Positions returns the open consumers, sorted by name. It does no I/O.
+	Positions() []Consumer
+}
+
+// A Consumer is a client with offsets: a direct consumer, or a member of a
+// group other than a share group.
+type Consumer struct {
+	Client        *kgo.Client
+	Name          string
+	Group         string // empty for a direct consumer
+	ReadCommitted bool
+	Partitions    []Reading // sorted
+}
+
+// Unknown is an offset that is not known.
+const Unknown = -1
+
+// A Reading is the state of one partition that a consumer owns.
+type Reading struct {
+	Topic   string // as on the wire
+	TopicID [16]byte
+	Index   int32
+
+	// Position is the next offset that the application will be handed, and the
+	// records up to ArrivedTo are safe in the client's buffer.
+	Position, ArrivedTo int64
+	// Written is the timestamp of the record at Position, if that has arrived.
+	// Otherwise WrittenAfter may give that of one before it.
+	Written, WrittenAfter time.Time
+	// Committed is Unknown if there is no commit, or if CommitKnown is false.
+	Committed   int64
+	CommitKnown bool
+
+	// Start and End, the readable end, are as the broker gave them At.
+	Start, End int64
+	At         time.Time
+
+	// FetchedAt is when a Fetch last covered the partition; zero if none has.
+	FetchedAt time.Time
+	Fetching  bool // one is out now, and is not overdue
+	Failing   bool
+	Paused    bool
+	Buffered  bool // the next one waits for the application to drain the last
+
+	// Skipped counts the offsets that retention removed before they were fetched,
+	// the last of them before SkippedTo. It starts again with each Tenure.
+	Skipped, SkippedTo int64
+	Tenure             int
+}

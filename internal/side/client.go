@@ -1,0 +1,49 @@
+// Package side asks a cluster about offsets through a client of kmon's own.
+//
+// A request on the user's client would share a connection with its heartbeats,
+// and one slow answer could get the member evicted.
+package side
+
+import (
+	"context"
+	"net"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl"
+
+	"example.com/kmon/internal/options"
+)
+
+// NewClient returns a client that connects as the given one does, and takes
+// nothing else from it: no hooks, no logger, no group, no topic auto-creation.
+func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
+	s, err := options.Read(like)
+	if err != nil {
+		return nil, err
+	}
+	mechanisms := make([]sasl.Mechanism, len(s.SASL))
+	for i, m := range s.SASL {
+		mechanisms[i] = borrowed{m}
+	}
+	return kgo.NewClient(
+		kgo.WithContext(ctx),
+		kgo.SeedBrokers(s.Seeds...),
+		kgo.ClientID(s.ClientID[:min(len(s.ClientID), 200)]+"-kmon"),
+		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
+			return s.Dial(context.WithValue(ctx, dialKey{}, true), network, host)
+		}),
+		kgo.SASL(mechanisms...),
+		kgo.MinVersions(s.MinVersions),
+		kgo.MaxVersions(s.MaxVersions),
+		kgo.DisableClientMetrics(),
+	)
+}
+
+// A borrowed mechanism hides its Close method, which is its owner's to call.
+type borrowed struct{ sasl.Mechanism }
+
+type dialKey struct{}
+
+// IsDial reports whether a dial is a side client's. It uses the dialer of a
+// watched client, whose observer must leave the connection alone.
+func IsDial(ctx context.Context) bool { return ctx.Value(dialKey{}) != nil }

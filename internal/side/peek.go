@@ -1,0 +1,74 @@
+package side
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/wire"
+)
+
+// A broker sends whole batches, so a peek costs at least one for each partition.
+const (
+	peekPartitionBytes = 64 << 10
+	peekBytes          = 4 << 20
+)
+
+// Peeked are the headers of the batches at an offset.
+type Peeked struct {
+	wire.Batches
+	Cause string // why they are unknown, if they are
+}
+
+// Peek fetches, in one request that does not wait, the committed batches at the
+// given offsets of partitions that the broker leads. It reads only their headers.
+// Each partition is in the result.
+//
+// Only the first partition is sure to get a batch that is larger than the limits,
+// and the others may get none. The order is random, so asking again gets on.
+func Peek(ctx context.Context, leader *kgo.Broker, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
+	req := kmsg.NewPtrFetchRequest()
+	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = peekBytes, 1, -1
+	topics, names := map[string]int{}, map[[16]byte]string{}
+	for p, offset := range offsets {
+		if _, listed := topics[p.Topic]; !listed {
+			topics[p.Topic], names[layout[p.Topic].ID] = len(req.Topics), p.Topic
+			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: layout[p.Topic].ID})
+		}
+		asked := kmsg.NewFetchRequestTopicPartition()
+		asked.Partition, asked.FetchOffset = p.Index, offset
+		asked.PartitionMaxBytes = peekPartitionBytes
+		t := &req.Topics[topics[p.Topic]]
+		t.Partitions = append(t.Partitions, asked)
+	}
+
+	resp, err := req.RequestWith(ctx, leader)
+	missing := Peeked{Cause: Cause(err)}
+	if err == nil && resp.ErrorCode != 0 {
+		missing.Cause = causeOfCode(resp.ErrorCode)
+	}
+	peeked := unanswered(slices.Collect(maps.Keys(offsets)), missing)
+	if err != nil {
+		return peeked
+	}
+	for _, t := range resp.Topics {
+		if t.Topic == "" {
+			t.Topic = names[t.TopicID]
+		}
+		for i := range t.Partitions {
+			p := Partition{t.Topic, t.Partitions[i].Partition}
+			if _, asked := peeked[p]; !asked {
+				continue
+			}
+			if batches, ok := wire.Scan(&t.Partitions[i]); ok {
+				peeked[p] = Peeked{batches, causeOfCode(t.Partitions[i].ErrorCode)}
+			} else {
+				peeked[p] = Peeked{Cause: string(wire.Malformed)}
+			}
+		}
+	}
+	return peeked
+}

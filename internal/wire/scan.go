@@ -1,0 +1,49 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Scan sums up the batch headers of a partition that kmsg has decoded. It
+// reports false if they are malformed.
+func Scan(p *kmsg.FetchResponseTopicPartition) (b Batches, ok bool) {
+	var aborted []abortedTxn
+	for _, txn := range p.AbortedTransactions[:min(len(p.AbortedTransactions), maxAborted)] {
+		aborted = append(aborted, abortedTxn{txn.ProducerID, txn.FirstOffset})
+	}
+	for rest := p.RecordBatches; len(rest) > 0; {
+		c := cursor{buf: rest}
+		size := b.nextBatch(&c, len(rest), &aborted)
+		if !c.ok() {
+			return Batches{}, false
+		}
+		rest = rest[size:]
+	}
+	return b, true
+}
+
+// TimeAt estimates the timestamp of the first record at or after offset. It is
+// zero if the batches hold no such record, or no timestamps.
+func (b *Batches) TimeAt(offset int64) time.Time {
+	if len(b.Marks) == 0 || offset > b.Last.Offset {
+		return time.Time{}
+	}
+	before, after := b.Marks[0], b.Last
+	for _, m := range b.Marks {
+		if m.Offset > offset {
+			after = m
+			break
+		}
+		before = m
+	}
+	if before.Millis <= 0 {
+		return time.Time{}
+	}
+	millis := float64(before.Millis)
+	if offset > before.Offset && after.Millis > before.Millis {
+		millis += float64(after.Millis-before.Millis) * float64(offset-before.Offset) / float64(after.Offset-before.Offset)
+	}
+	return time.UnixMilli(int64(millis))
+}

@@ -1,0 +1,263 @@
+package lag
+
+import (
+	"cmp"
+	"time"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/wire"
+)
+
+const (
+	// maxAge is how old a log's bounds may be before lag counts as unknown.
+	maxAge = 45 * time.Second
+	// behind is the time lag below which a rising backlog is not worth a word.
+	behind = time.Minute
+	// skipMemory is how long skipped offsets stay in the report.
+	skipMemory = 5 * time.Minute
+)
+
+// progress is a Follower's memory of one partition. It does no I/O.
+type progress struct {
+	position.Reading // the last, with the side client's bounds if those are newer
+	series           *metrics.Series
+	ownedAt          time.Time
+
+	asked  bounds // by the side client
+	peeked peek
+
+	timeline   timeline
+	trend      trend
+	retention  retention
+	ends, read speed
+	movedAt    time.Time
+	// backlogSince is when the backlog that still stands was first seen.
+	backlogSince, risingSince time.Time
+
+	skips skips
+}
+
+type bounds struct {
+	start, end int64
+	at         time.Time
+	cause      string // why the last attempt failed, if it did
+}
+
+// A peek is the timestamp of the record at an offset, or zero if there is none.
+type peek struct {
+	offset  int64
+	written time.Time
+	done    bool // a record was found
+	// clearTo is the end of a stretch from offset on that holds no record to read.
+	clearTo int64
+}
+
+func newPeek(offset int64, found *wire.Batches) peek {
+	if found.Records > 0 && found.Last.Offset >= offset {
+		return peek{offset: offset, written: found.TimeAt(offset), done: true}
+	}
+	return peek{offset: offset, clearTo: found.Next}
+}
+
+type skips struct {
+	to          int64 // offsets before it are accounted for
+	count       int64
+	since, last time.Time
+}
+
+func newProgress(series *metrics.Series, now time.Time) *progress {
+	p := &progress{series: series, ownedAt: now, movedAt: now}
+	p.Position, p.Start, p.End = position.Unknown, position.Unknown, position.Unknown
+	return p
+}
+
+// update takes the next reading, and returns how many more offsets were skipped.
+func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
+	// IDs say that a topic was recreated; without them, a log that has gone back does.
+	if p.TopicID != r.TopicID && !p.At.IsZero() {
+		*p = *newProgress(p.series, now)
+	}
+	if p.asked.at.After(r.At) {
+		r.Start, r.End, r.At = p.asked.start, p.asked.end, p.asked.at
+	}
+	if r.At.Before(p.At) { // regained, and not fetched yet
+		r.Start, r.End, r.At = p.Start, p.End, p.At
+	}
+	if r.End < p.End && r.End < p.Position {
+		*p = progress{series: p.series, ownedAt: p.ownedAt, movedAt: now, asked: p.asked}
+	}
+	skipped = p.noteSkips(r, now)
+	if r.Position != p.Position && r.Position != position.Unknown {
+		p.movedAt = now
+	}
+	p.Reading = r
+
+	if r.Position != position.Unknown {
+		p.read.see(r.Position, now)
+	}
+	lag, known := p.lag(now)
+	if !known {
+		return skipped
+	}
+	p.timeline.see(r.End, r.At, p.oldest())
+	p.ends.see(r.End, r.At)
+	p.trend.see(lag, now, trendSpan)
+	if r.Start != position.Unknown {
+		p.retention.see(r.Start, r.Position, r.At)
+	}
+	hold(&p.backlogSince, lag > 0, now)
+	hold(&p.risingSince, p.trend.rising(), now)
+	return skipped
+}
+
+// noteSkips counts each lost offset once, whether a fetch ran into the loss or
+// the side client saw it coming.
+func (p *progress) noteSkips(r position.Reading, now time.Time) (skipped int64) {
+	s, onWire := &p.skips, r.Skipped
+	if r.Tenure == p.Tenure {
+		onWire -= p.Skipped
+	}
+	if onWire > 0 && r.SkippedTo > s.to {
+		skipped, s.to = min(onWire, r.SkippedTo-s.to), r.SkippedTo
+	}
+	if safe := max(r.ArrivedTo, r.Position, s.to); r.Position != position.Unknown && r.Start > safe {
+		skipped, s.to = skipped+r.Start-safe, r.Start
+	}
+	if now.Sub(s.last) > skipMemory {
+		s.count = 0
+	}
+	if s.count += skipped; skipped > 0 {
+		s.last = now
+	}
+	hold(&s.since, s.count > 0, now)
+	return skipped
+}
+
+// fresh reports whether the log's bounds are recent enough to go by. A fetch that
+// is waiting for records would have come back if there were any.
+func (p *progress) fresh(now time.Time) bool {
+	return !p.At.IsZero() && (now.Sub(p.At) <= maxAge || p.Fetching && !p.At.Before(p.FetchedAt.Add(-maxAge)))
+}
+
+func (p *progress) lag(now time.Time) (lag int64, known bool) {
+	if !p.fresh(now) || p.Position == position.Unknown {
+		return 0, false
+	}
+	from := p.Position
+	if p.peeked.offset == p.oldest() {
+		from = max(from, p.peeked.clearTo)
+	}
+	return backlog(from, p.Start, p.End), true
+}
+
+func (p *progress) committedLag(now time.Time) (lag int64, known bool) {
+	known = p.fresh(now) && p.CommitKnown && max(p.Committed, p.Start) != position.Unknown
+	return backlog(p.Committed, p.Start, p.End), known
+}
+
+func (p *progress) lead(now time.Time) (lead int64, known bool) {
+	return max(p.Position-p.Start, 0), p.fresh(now) && p.Position != position.Unknown && p.Start != position.Unknown
+}
+
+// oldest returns the oldest unread offset that the log still has.
+func (p *progress) oldest() int64 { return max(p.Position, p.Start) }
+
+func (p *progress) timeLag(now time.Time) (_ time.Duration, known bool) {
+	lag, known := p.lag(now)
+	if lag == 0 {
+		return 0, known
+	}
+	offset, timestamp := p.oldest(), p.Written
+	if p.Position < p.Start {
+		timestamp = time.Time{}
+	}
+	if timestamp.IsZero() && p.peeked.offset == offset {
+		timestamp = p.peeked.written
+	}
+	written := p.timeline.written(offset, timestamp)
+	if written.IsZero() {
+		written = p.timeline.written(offset, cmp.Or(p.WrittenAfter, p.Written))
+	}
+	return max(now.Sub(written), 0), !written.IsZero()
+}
+
+// needsPeek reports whether only the record's header can tell how long it has
+// waited, or whether it is a record at all.
+func (p *progress) needsPeek() (offset int64, needed bool) {
+	offset = max(p.Position, p.asked.start)
+	arrived := !p.Written.IsZero() && offset == p.Position
+	seen := p.peeked.offset == offset && (p.peeked.done || p.peeked.clearTo >= p.asked.end)
+	return offset, p.Position != position.Unknown && offset < p.asked.end && !arrived && !seen
+}
+
+func (p *progress) report(stuck time.Duration, now time.Time) Partition {
+	r := Partition{
+		Topic: metrics.Text(p.Topic), Partition: p.Index, Status: Unknown,
+		Position: offset(p.Position), Committed: offset(p.Committed), NoCommit: p.CommitKnown && p.Committed == position.Unknown,
+		Lag: optional(p.lag(now)), CommittedLag: optional(p.committedLag(now)), Lead: optional(p.lead(now)),
+		Skipped: p.skips.count, SkippedSince: p.skips.since,
+	}
+	if p.fresh(now) {
+		r.Start, r.End = offset(p.Start), offset(p.End)
+	}
+	if r.Lag == nil {
+		r.Cause = cmp.Or(p.asked.cause, p.whyStill())
+		return r
+	}
+	timeLag, timed := p.timeLag(now)
+	r.TimeLag = optional(Seconds(timeLag.Seconds()), timed)
+	r.estimateRates(&p.ends, &p.read)
+	if r.Status = OK; *r.Lag == 0 {
+		return r
+	}
+	r.OvertakenIn = p.retention.overtakenIn(p.Position, now)
+
+	// A backlog may be seen late, but its oldest record says when it began.
+	still := p.backlogSince
+	if began := now.Add(-timeLag); timed && began.Before(still) {
+		still = began
+	}
+	if p.movedAt.After(still) {
+		still = p.movedAt
+	}
+	switch {
+	case now.Sub(still) >= stuck:
+		r.Status, r.Cause, r.Since = Stalled, p.whyStill(), still
+	case !p.risingSince.IsZero() && timeLag > behind:
+		r.Status, r.Since = FallingBehind, p.risingSince
+	}
+	return r
+}
+
+func (p *progress) whyStill() string {
+	switch {
+	case p.Paused:
+		return causes.Paused
+	case p.Buffered:
+		return causes.Buffered
+	case p.Fetching:
+		return causes.NoRecords
+	default:
+		return causes.NotFetched
+	}
+}
+
+func optional[T any](v T, known bool) *T {
+	if !known {
+		return nil
+	}
+	return new(v)
+}
+
+func offset(o int64) *int64 { return optional(o, o >= 0) }
+
+// hold keeps *since at the start of the present run of holds being true.
+func hold(since *time.Time, holds bool, now time.Time) {
+	if !holds {
+		*since = time.Time{}
+	} else if since.IsZero() {
+		*since = now
+	}
+}

@@ -1,0 +1,48 @@
+package lag
+
+import "time"
+
+// retention follows the advances of a log's start. A broker deletes whole
+// segments, so the start moves in steps, minutes or days apart.
+type retention struct {
+	start    int64
+	known    bool
+	advances [4]advance // the last few, oldest first
+	count    int
+}
+
+type advance struct {
+	start, position int64
+	at              time.Time
+}
+
+func (r *retention) see(start, position int64, at time.Time) {
+	if r.known && start > r.start {
+		if r.count == len(r.advances) {
+			r.count = copy(r.advances[:], r.advances[1:])
+		}
+		r.advances[r.count] = advance{start, position, at}
+		r.count++
+	}
+	r.start, r.known = start, true
+}
+
+// overtakenIn estimates when the start will reach the position. It needs two
+// advances, since one may be a single deletion by hand.
+func (r *retention) overtakenIn(position int64, now time.Time) *Seconds {
+	if r.count < 2 {
+		return nil
+	}
+	first, last := r.advances[0], r.advances[r.count-1]
+	span := last.at.Sub(first.at)
+	if overdue := 2*span/time.Duration(r.count-1) + 10*time.Second; span <= 0 || now.Sub(last.at) > overdue {
+		return nil
+	}
+	chasing := float64(last.start-first.start) / span.Seconds()
+	fleeing := float64(position-first.position) / now.Sub(first.at).Seconds()
+	if chasing <= fleeing {
+		return nil
+	}
+	lead := float64(position-last.start) - chasing*now.Sub(last.at).Seconds()
+	return new(Seconds(max(lead, 0) / (chasing - fleeing)))
+}

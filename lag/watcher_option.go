@@ -1,0 +1,7 @@
+package lag
+
+import "go.opentelemetry.io/otel/metric"
+
+type watcherConfig struct {
+	provider metric.MeterProvider
+}
