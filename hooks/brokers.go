@@ -1,9 +1,12 @@
 package hooks
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -40,6 +43,9 @@ type broker struct {
 	produceFailedAt time.Time
 
 	fetches   streak
+	fetching  int // requests in flight
+	askedAt   time.Time
+	holding   bool      // its last answer had records, so the next Fetch waits for a poll
 	session   int       // counts full fetches, each of which starts a session
 	answers   int       // counts clean answers, each of which speaks for the whole session
 	fetchedAt time.Time // the last of them
@@ -89,6 +95,10 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 	b.connects.fail(cause, since, now, recent)
 	c.requests.setback.fail(cause, since, now, recent)
 	c.requests.isolation.fail(cause, latest(since, c.requests.answeredAt), now, recent)
+	address := net.JoinHostPort(meta.Host, strconv.Itoa(int(meta.Port)))
+	if r := &c.requests; len(r.refusing) < enoughBrokers && !slices.Contains(r.refusing, address) {
+		r.refusing = append(r.refusing, address)
+	}
 }
 
 func (c *client) connectCause(err error, dialed bool) string {
@@ -142,8 +152,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 	}
 	f.Throttled = throttled.sorted()
 
-	// Attempts go round the brokers, so in a large cluster no one of them need keep failing.
-	if s := &c.requests.isolation; s.keepsFailing(grace, now) {
+	if s := &c.requests.isolation; s.keepsFailing(grace, now) && c.triedEnough() {
 		if f.Isolated = c.hasWork(); f.Isolated {
 			f.Unreachable = []Failure{{Cause: s.cause, Since: s.first, Broker: c.onlyBroker()}}
 		}
@@ -162,6 +171,15 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 	}
 	f.Unreachable = unreachable.sorted()
 	return f
+}
+
+// enoughBrokers failing, with none answering, stand for a whole cluster. Attempts
+// go round the brokers, and in a large one it takes minutes to try them all.
+const enoughBrokers = 3
+
+func (c *client) triedEnough() bool {
+	known := cmp.Or(c.requests.clusterSize, len(slices.Compact(slices.Sorted(slices.Values(c.settings.Seeds)))))
+	return len(c.requests.refusing) >= min(known, enoughBrokers)
 }
 
 // onlyBroker returns the ID of the one broker that the client has dealt with, or nil.

@@ -38,6 +38,8 @@ type client struct {
 	sender   sender
 	txn      transactions
 	polls    polls
+	tenures  int     // inbounds made
+	arrivals int     // partitions in Fetch answers
 	member   *member // nil without a group
 }
 

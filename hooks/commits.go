@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/position"
 	"example.com/kmon/internal/wire"
 )
 
@@ -22,7 +23,7 @@ func (c *client) inboundOf(o wire.GroupOffset) (*topic, *inbound) {
 	if t == nil {
 		return nil, nil
 	}
-	return t, t.inbound(o.Partition)
+	return t, c.inbound(t, o.Partition)
 }
 
 // commitSent counts deliveries that no later Fetch may show, as before a revoke.
@@ -33,7 +34,7 @@ func (m *member) commitSent(r *wire.Request) {
 	}
 	m.commits.wanted = offsets
 	for _, o := range offsets {
-		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrivedTo {
+		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrived.Next && in.undelivered > 0 {
 			m.c.fetchCounts(t).consumed.Add(in.deliver(o.Offset))
 		}
 	}
@@ -49,7 +50,7 @@ func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 		m.commits = commits{}
 		for _, o := range offsets {
 			if _, in := m.c.inboundOf(o); in != nil && in.committed != o.Offset {
-				in.committed = o.Offset
+				in.committed, in.commitKnown = o.Offset, true
 				m.c.polls.progressed()
 			}
 		}
@@ -72,7 +73,7 @@ func (m *member) offsetsFetched(request *kmsg.OffsetFetchRequest, answer *kmsg.O
 	m.offsetsFetchedAt = m.c.requests.answeredAt
 	for o := range wire.FetchedOffsets(answer) {
 		if _, in := m.c.inboundOf(o); in != nil && o.Err == 0 {
-			in.committed = o.Offset
+			in.committed, in.commitKnown = max(o.Offset, position.Unknown), true
 		}
 	}
 }
@@ -82,7 +83,7 @@ func (m *member) offsetsFetched(request *kmsg.OffsetFetchRequest, answer *kmsg.O
 func (m *member) dropMootCommits() {
 	for _, o := range m.commits.wanted {
 		if t := m.c.topics.lookup(o.Topic, o.TopicID); t != nil && m.owns(t, o.Partition) {
-			if in := t.inbound(o.Partition); in != nil && in.position >= 0 {
+			if in := m.c.inbound(t, o.Partition); in != nil && in.position >= 0 {
 				return
 			}
 		}

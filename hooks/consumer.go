@@ -45,6 +45,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 		return nil
 	}
 	f := &Consumer{BufferedRecords: c.polls.buffered, PolledAt: c.polls.at, OverdueSince: c.polls.overdueSince}
+	f.FetchesOnPoll = c.settings.MaxConcurrentFetches == 0
 	if !c.sight.seesFetch() {
 		return f
 	}
@@ -73,8 +74,9 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 	}
 	grace := c.tracker.grace
 	if in := p.in; in != nil {
-		if s := in.failures(); s.keepsFailing(grace, now) {
-			return s.cause, s.first, p.leader
+		in.catchUp()
+		if s := &in.errors; s.keepsFailing(grace, now) {
+			return s.cause, s.first, p.lastLeader
 		}
 		if in.broker != nil && (in.inSession() || c.settings.ShareGroup != "") && in.broker.fetches.keepsFailing(grace, now) {
 			return in.broker.fetches.cause, in.broker.fetches.first, in.broker.id
@@ -87,8 +89,8 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 	if s := c.unreachable(p.leader, now); s != nil && !s.spans(grace) {
 		return "", time.Time{}, 0
 	}
-	if cause, since = c.obstacle(t, p, now); cause != "" && now.Sub(since) >= grace && now.Sub(t.usedAt) <= recent {
-		return cause, since, p.leader
+	if cause, since = c.obstacle(t, p, now); cause != "" && now.Sub(since) >= grace {
+		return cause, since, p.lastLeader
 	}
 	return "", time.Time{}, 0
 }

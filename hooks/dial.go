@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/wire"
 )
 
@@ -40,6 +41,9 @@ func (b *binding) observeDials(s options.Settings) []kgo.Opt {
 
 func (b *binding) dial(ctx context.Context, network, host string) (net.Conn, error) {
 	c := b.client.Load()
+	if side.IsDial(ctx) {
+		c = nil
+	}
 	if c != nil {
 		c.running.Store(true)
 		c.dialing.Add(1)

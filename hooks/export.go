@@ -18,7 +18,7 @@ func instruments() []metrics.Name {
 		metrics.RecordErrors, metrics.SentMessages, metrics.ProduceBytes, metrics.ProduceBatches,
 
 		metrics.ConsumedMessages, metrics.FetchRecords, metrics.FetchBytes, metrics.FetchBatches,
-		metrics.PollAge, metrics.PollOverdue,
+		metrics.RecordAge, metrics.PollAge, metrics.PollOverdue,
 
 		metrics.HeartbeatAlive, metrics.HeartbeatAge, metrics.RebalanceDuration, metrics.PhaseDuration,
 		metrics.RebalanceAge, metrics.RebalanceEpisodes, metrics.PartitionsOwned, metrics.PartitionChanges,

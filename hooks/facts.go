@@ -95,7 +95,10 @@ type Consumer struct {
 	// OverdueSince is since when records have waited while the application
 	// neither polled, marked nor committed.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
-	Failing      []Failure `json:"failing,omitempty"`
+	// FetchesOnPoll is true under kgo.MaxConcurrentFetches(0), where nothing is
+	// buffered ahead of a poll.
+	FetchesOnPoll bool      `json:"-"`
+	Failing       []Failure `json:"failing,omitempty"`
 }
 
 // A Protocol is a kind of group.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 )
@@ -95,12 +97,17 @@ func (m *member) silentSince(now time.Time) time.Time {
 	return since
 }
 
+// gone reports whether the member has left its group.
+func (m *member) gone(now time.Time) bool {
+	return m.status == left || !m.silentSince(now).IsZero() && m.leftSilently()
+}
+
 // leftSilently reports whether a silent member has left. A static member sends
-// no request to say so, nor does one that never got an ID. The one known way for
-// franz-go to stop by itself is a callback's error on the fetched offsets, after
-// which no partition is fetched.
+// no request to say so, nor does one that never got an ID, and a share member
+// first waits for its fetches. The one known way for franz-go to stop by itself
+// is a callback's error on the fetched offsets, after which nothing is fetched.
 func (m *member) leftSilently() bool {
-	if m.id == "" {
+	if m.id == "" || m.protocol == ShareProtocol {
 		return true
 	}
 	if !m.c.settings.Static || m.protocol != ClassicProtocol || m.status != inside && !m.owesSince.IsZero() {
@@ -145,6 +152,18 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 	return f
 }
 
+func (m *member) joinFailure(now time.Time) *Failure {
+	s, patience := &m.joins, m.c.tracker.grace
+	if s.cause == kerr.UnreleasedInstanceID.Message {
+		patience = max(patience, brokerSession+maxBackoff) // its predecessor may only have died
+	}
+	admitted := m.status == joining && s.cause != causes.NoResponse && !s.within(hindered, now)
+	if !s.spans(patience) || admitted {
+		return nil
+	}
+	return s.failure()
+}
+
 func (m *member) facts(now time.Time) *Member {
 	c := m.c
 	f := &Member{Group: metrics.Text(m.group), Heartbeat: Unknown}
@@ -159,7 +178,7 @@ func (m *member) facts(now time.Time) *Member {
 	f.Rebalancing, f.Rebalances = m.episodes.facts(now)
 
 	silent := m.silentSince(now)
-	if m.status == left || !silent.IsZero() && m.leftSilently() {
+	if m.gone(now) {
 		f.Left, f.Rebalancing, f.Owned = true, nil, m.ownedByName(nil)
 		return f
 	}
@@ -186,8 +205,8 @@ func (m *member) facts(now time.Time) *Member {
 	if f.HeartbeatFailure = m.heartbeatFailure(now); f.HeartbeatFailure != nil {
 		f.Heartbeat = Stuck
 	}
-	if m.joins.spans(c.tracker.grace) && silent.IsZero() {
-		f.JoinFailure = m.joins.failure()
+	if silent.IsZero() {
+		f.JoinFailure = m.joinFailure(now)
 	}
 	if m.commits.errors.spans(c.tracker.grace) {
 		f.CommitFailure = m.commits.errors.failure()

@@ -50,7 +50,7 @@ func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 		o.fetchAnswered(r, a)
 	case kmsg.Metadata:
 		o.requests.await(r.Key, -1)
-		o.topics.learn(a)
+		o.learn(a)
 	default:
 		o.requests.await(r.Key, -1)
 		o.controlAnswered(r, a, code)
@@ -76,13 +76,16 @@ func (o observer) controlAnswered(r *wire.Request, a *wire.Answer, code int16) {
 func (o observer) Abandoned(r *wire.Request) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if r.Key == kmsg.Produce {
+	switch r.Key {
+	case kmsg.Produce:
 		o.produceAbandoned(r)
-		return
-	}
-	o.requests.await(r.Key, -1)
-	if o.member != nil {
-		o.member.ended(r)
+	case kmsg.Fetch:
+		o.fetchEnded(r)
+	default:
+		o.requests.await(r.Key, -1)
+		if o.member != nil {
+			o.member.ended(r)
+		}
 	}
 }
 

@@ -20,10 +20,12 @@ type requests struct {
 	timers  map[kmsg.Key]*metrics.Timer
 	errors  map[requestError]*metrics.Count
 
-	answeredAt time.Time
-	awaited    int    // prerequisites in flight
-	isolation  streak // failures to connect, since any broker last answered
-	setback    streak // failures to connect, and of prerequisites
+	answeredAt  time.Time
+	awaited     int      // prerequisites in flight
+	isolation   streak   // failures to connect, since any broker last answered
+	refusing    []string // the first few addresses that were tried in it
+	clusterSize int
+	setback     streak // failures to connect, and of prerequisites
 }
 
 type requestError struct {
@@ -44,7 +46,7 @@ func handshake(key kmsg.Key) bool {
 
 func (r *requests) answered(key kmsg.Key, now time.Time) {
 	if !handshake(key) {
-		r.answeredAt, r.isolation = now, streak{}
+		r.answeredAt, r.isolation, r.refusing = now, streak{}, nil
 	}
 }
 

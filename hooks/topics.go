@@ -36,9 +36,10 @@ type topic struct {
 	// A client may go on using the ID from before the topic was recreated.
 	id, formerID topicID
 
-	partitions []partition
-	errors     streak // in Metadata
-	usedAt     time.Time
+	partitions  []partition
+	errors      streak // in Metadata
+	describedAt time.Time
+	usedAt      time.Time
 
 	produced bool
 	sent     *sentCounts
@@ -48,6 +49,7 @@ type topic struct {
 
 type partition struct {
 	leader       int32 // wire.NoBroker if it has none, or none is known
+	lastLeader   int32 // stays, so that a finding keeps its place through an election
 	offlineSince time.Time
 	out          *outbound
 	in           *inbound
@@ -113,20 +115,22 @@ func (t *topic) find(index int32) *partition {
 
 func (ts *topics) grow(t *topic, partitions int) {
 	for len(t.partitions) < partitions && ts.partitions < maxPartitions {
-		t.partitions = append(t.partitions, partition{leader: wire.NoBroker})
+		t.partitions = append(t.partitions, partition{leader: wire.NoBroker, lastLeader: wire.NoBroker})
 		ts.partitions++
 	}
 }
 
 // learn takes a Metadata answer.
-func (ts *topics) learn(a *wire.Answer) {
+func (c *client) learn(a *wire.Answer) {
+	c.requests.clusterSize = a.Brokers
+	ts := &c.topics
 	for i := range a.Topics {
 		w := &a.Topics[i]
 		if len(w.Name) == 0 && ts.byID[w.ID] == nil {
 			continue
 		}
 		t := ts.resolve(w, a.At)
-		if w.Err != 0 {
+		if t.describedAt = a.At; w.Err != 0 {
 			t.errors.fail(causes.OfCode(w.Err), a.At, a.At, forever)
 			continue
 		}
@@ -137,11 +141,22 @@ func (ts *topics) learn(a *wire.Answer) {
 		ts.grow(t, len(w.Partitions))
 		for j := range w.Partitions {
 			if p := t.find(w.Partitions[j].Index); p != nil {
-				p.leader = max(w.Partitions[j].Leader, wire.NoBroker)
-				holdSince(&p.offlineSince, p.leader == wire.NoBroker, a.At)
+				c.setLeader(p, max(w.Partitions[j].Leader, wire.NoBroker), a.At)
 			}
 		}
 	}
+}
+
+func (c *client) setLeader(p *partition, leader int32, now time.Time) {
+	if p.leader = leader; leader != wire.NoBroker {
+		p.lastLeader, p.offlineSince = leader, time.Time{}
+		return
+	}
+	// The outage began when the leader died, not when the cluster noticed.
+	if s := c.unreachable(p.lastLeader, now); s != nil {
+		now = s.first
+	}
+	holdSince(&p.offlineSince, true, now)
 }
 
 // identify gives a topic its ID, or a new one if it has been recreated.
@@ -157,13 +172,14 @@ func (ts *topics) identify(t *topic, id topicID) {
 }
 
 // obstacle returns what metadata and failed connections say is in the way of
-// reaching a partition, or "".
+// reaching a partition, or "". franz-go keeps asking for metadata that it needs
+// and cannot use, so an old complaint is no longer in anything's way.
 func (c *client) obstacle(t *topic, p *partition, now time.Time) (cause string, since time.Time) {
-	switch {
-	case t.errors.open():
+	switch described := now.Sub(t.describedAt) <= recent; {
+	case t.errors.open() && described:
 		return t.errors.cause, t.errors.first
 	case p == nil:
-	case !p.offlineSince.IsZero():
+	case !p.offlineSince.IsZero() && described:
 		return kerr.LeaderNotAvailable.Message, p.offlineSince
 	default:
 		if s := c.unreachable(p.leader, now); s != nil {

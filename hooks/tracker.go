@@ -32,7 +32,8 @@ type Tracker struct {
 	mu      sync.Mutex
 	closed  bool
 	clients map[string]*client
-	brokers map[int32]string // the IDs that have series of their own
+	// The values that have histogram series of their own.
+	brokers, topics map[string]bool
 }
 
 // New returns a Tracker with no clients.
@@ -40,7 +41,8 @@ func New(opts ...Option) (*Tracker, error) {
 	t := &Tracker{
 		config:  config{provider: otel.GetMeterProvider(), grace: 30 * time.Second},
 		clients: map[string]*client{},
-		brokers: map[int32]string{},
+		brokers: map[string]bool{},
+		topics:  map[string]bool{},
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -119,23 +121,29 @@ func (t *Tracker) remove(c *client) {
 	delete(t.clients, c.name)
 }
 
-// maxBrokerSeries bounds the histograms, whose series never go away. Some
-// services give their brokers new IDs all the time.
-const maxBrokerSeries = 32
+// Limits on histograms' series, which never go away. Some services give their
+// brokers new IDs all the time.
+const (
+	maxBrokerSeries = 32
+	maxTopicSeries  = 100
+)
 
 func (t *Tracker) brokerLabel(id int32) string {
 	if id < 0 {
 		return "seed"
 	}
+	return t.label(t.brokers, maxBrokerSeries, strconv.Itoa(int(id)))
+}
+
+func (t *Tracker) topicLabel(name string) string { return t.label(t.topics, maxTopicSeries, name) }
+
+// label returns the value if it is one of the first so many, and else _OTHER.
+func (t *Tracker) label(first map[string]bool, limit int, value string) string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	label, known := t.brokers[id]
-	if !known {
-		if len(t.brokers) == maxBrokerSeries {
-			return metrics.Other
-		}
-		label = strconv.Itoa(int(id))
-		t.brokers[id] = label
+	if !first[value] && len(first) == limit {
+		return metrics.Other
 	}
-	return label
+	first[value] = true
+	return value
 }

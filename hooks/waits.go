@@ -45,7 +45,7 @@ func (c *client) waits(now time.Time) iter.Seq[wait] {
 						return
 					}
 				} else if backlog {
-					if cause, since := c.obstacle(t, p, now); cause != "" && !yield(unsent(t, index, p.leader, cause, since)) {
+					if cause, since := c.obstacle(t, p, now); cause != "" && !yield(unsent(t, index, p.lastLeader, cause, since)) {
 						return
 					}
 				}
@@ -56,7 +56,7 @@ func (c *client) waits(now time.Time) iter.Seq[wait] {
 
 // unusable returns why fresh metadata has no place for a topic's records, or "".
 func (c *client) unusable(t *topic, now time.Time) (cause string, since time.Time) {
-	if now.Sub(t.usedAt) > hindered {
+	if now.Sub(t.describedAt) > hindered {
 		return "", time.Time{}
 	}
 	cause, since = c.obstacle(t, nil, now)
@@ -78,12 +78,15 @@ func (c *client) sentWait(t *topic, index int32, now time.Time) wait {
 		w.cause = b.produceCause
 	}
 	if cause, _ := c.obstacle(t, p, now); cause != "" && out.inFlight == 0 {
-		w.cause, w.broker = cause, p.leader
+		w.cause, w.broker = cause, p.lastLeader
+	}
+	if w.cause != "" || out.inFlight == 0 {
+		w.graceFrom = w.since.Add(c.settings.Linger) // franz-go lingers again before a retry
 	}
 	if w.cause == "" {
 		w.cause = causes.NoResponse
 		if b != nil {
-			w.graceFrom = latest(w.since, b.throttledUntil)
+			w.graceFrom = latest(w.graceFrom, b.throttledUntil)
 		}
 	}
 	return w

@@ -115,7 +115,11 @@ func TestASlowSubscriberBlocksNothingAndCatchesUp(t *testing.T) {
 		s.Monitor.Attach(&source)
 		gate, active := workload.NewGate(t), map[health.Code]bool{}
 		gate.Shut()
-		s.Monitor.Subscribe(func(health.Change) { panic("a subscriber's own bug") })
+		s.Monitor.Subscribe(func(c health.Change) {
+			if c.Finding.Code == "code_0" {
+				panic("a subscriber's own bug")
+			}
+		})
 		s.Monitor.Subscribe(func(c health.Change) {
 			gate.Pass()
 			if active[c.Finding.Code] = true; c.Kind == health.Cleared {

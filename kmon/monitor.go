@@ -24,6 +24,7 @@ import (
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/lag"
 )
 
 // The instrumentation scope of kmon's metrics.
@@ -40,10 +41,14 @@ var ErrClosed = hooks.ErrClosed
 type Monitor struct {
 	config
 	tracker  *hooks.Tracker
+	follower *lag.Follower
 	meter    *metrics.Meter
 	exported findingSeries
 	state    atomic.Pointer[state]
 	done     chan struct{}
+
+	evaluating sync.Mutex // taken before mu
+	lags       lags
 
 	mu          sync.Mutex // never held while the user's code runs
 	judge       *rules.Judge
@@ -62,7 +67,13 @@ func New(opts ...Option) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
+	follower, err := lag.NewFollower(tracker, cfg.lag...)
+	if err != nil {
+		tracker.Close()
+		return nil, err
+	}
 	m := &Monitor{
+		follower:   follower,
 		config:     cfg,
 		tracker:    tracker,
 		done:       make(chan struct{}),
@@ -71,6 +82,7 @@ func New(opts ...Option) (*Monitor, error) {
 	}
 	m.state.Store(&state{})
 	if m.meter, err = metrics.NewMeter(cfg.provider, m.collect, metrics.FindingActive); err != nil {
+		follower.Close()
 		tracker.Close()
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
@@ -148,6 +160,7 @@ func (m *Monitor) Close() {
 	m.mu.Unlock()
 
 	m.meter.Stop()
+	m.follower.Close()
 	m.tracker.Close()
 	patience, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()

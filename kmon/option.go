@@ -12,6 +12,7 @@ import (
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/lag"
 )
 
 type config struct {
@@ -20,6 +21,7 @@ type config struct {
 	logger    *slog.Logger
 	readiness func([]health.Finding) error
 	hooks     []hooks.Option
+	lag       []lag.FollowerOption
 }
 
 func newConfig(opts []Option) (config, error) {
@@ -36,6 +38,7 @@ func newConfig(opts []Option) (config, error) {
 		}
 	}
 	c.hooks = append(c.hooks, hooks.WithMeterProvider(c.provider), hooks.WithGrace(c.settings.Grace))
+	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithPatience(c.settings.Grace, c.settings.Stuck))
 	return c, nil
 }
 
@@ -123,6 +126,16 @@ func WithReadiness(rule func([]health.Finding) error) Option {
 func WithHooksOnly() Option {
 	return optionFunc(func(c *config) error {
 		c.hooks = append(c.hooks, hooks.WithHooksOnly())
+		return nil
+	})
+}
+
+// WithoutSideClient keeps kmon from ever opening a connection of its own. By
+// default it briefly does, with a consumer's dialer and credentials, to learn the
+// lag of partitions that have not been fetched for 30 s. That lag is then unknown.
+func WithoutSideClient() Option {
+	return optionFunc(func(c *config) error {
+		c.lag = append(c.lag, lag.WithoutSideClient())
 		return nil
 	})
 }

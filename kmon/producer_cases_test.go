@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -280,4 +281,47 @@ func TestAStalledTransaction(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALeaderlessPartitionWhileTheOthersFlow(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		var down atomic.Bool
+		cl := s.producer()
+		workload.Produce(t, cl, orders, 6, 500*time.Millisecond)
+		s.member("a")
+		time.Sleep(time.Minute)
+		var started atomic.Int64
+		s.Monitor.Subscribe(func(c health.Change) {
+			if c.Kind == health.Started && (c.Finding.Code == health.ProduceStalled || c.Finding.Code == health.FetchFailing) {
+				started.Add(1)
+			}
+		})
+
+		// The broker dies, and a while later the cluster notices.
+		victim := (s.Kfake().CoordinatorFor(billing) + 1) % 3
+		metadata, err := kmsg.NewPtrMetadataRequest().RequestWith(t.Context(), cl)
+		require.NoError(t, err)
+		for i := range metadata.Topics[0].Partitions {
+			if p := &metadata.Topics[0].Partitions[i]; p.Leader == victim {
+				p.Leader, p.ErrorCode = -1, kerr.LeaderNotAvailable.Code
+			}
+		}
+		s.Kfake().ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {
+			s.Kfake().KeepControl()
+			return metadata, nil, down.Load()
+		})
+		fault := s.RefuseDials(victim)
+		s.showsAfterGrace("producer", health.ProduceStalled)
+		s.shows("a", health.FetchFailing, 0, late)
+		down.Store(true)
+
+		want := health.Finding{Severity: health.Critical, Cause: "LEADER_NOT_AVAILABLE", Topic: orders, Partitions: []int32{victim, victim + 3}, Broker: &victim}
+		is(t, want, s.lasts("producer", health.ProduceStalled, 3*time.Minute))
+		want.Group = billing
+		is(t, want, s.lasts("a", health.FetchFailing, time.Second))
+		assert.EqualValues(t, 2, started.Load(), "each is one finding throughout")
+		down.Store(false)
+		fault.Undo()
+		s.clears(clearIn)
+	})
 }

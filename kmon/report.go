@@ -4,6 +4,7 @@ import (
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/lag"
 )
 
 // A Report is what a Monitor knows at one moment.
@@ -20,15 +21,17 @@ type Report struct {
 // A Client is one client's part of a Report.
 type Client struct {
 	hooks.Facts
+	// Lag is nil unless the client is a consumer with offsets that kmon can see.
+	Lag *lag.Consumer `json:"lag,omitempty"`
 }
 
 // Report returns a copy of the present state. It does no I/O and never waits
 // for a broker.
 func (m *Monitor) Report() Report {
-	facts, s := m.evaluate()
+	facts, lags, s := m.evaluateAfresh()
 	r := Report{Live: s.live() == nil, Ready: m.ready(s) == nil, Findings: rules.Clone(s.findings), Clients: []Client{}}
 	for _, f := range facts {
-		r.Clients = append(r.Clients, Client{Facts: f})
+		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags.byClient[f.Name]})
 	}
 	return r
 }

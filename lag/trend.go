@@ -5,33 +5,32 @@ import "time"
 // A trend tells whether a backlog's low points keep rising. Its high points say
 // little: fetches, commits and samples all make it a sawtooth.
 type trend struct {
-	lows     [4]int64 // of the last finished spans, oldest first
-	finished int
-	low      int64 // of the span under way
-	began    time.Time
+	spanBegan time.Time
+	low, last step      // the low of the span under way, and of the one before
+	rises     int       // spans in a row whose low was above the one before
+	foot      time.Time // the last low before them
+	long      bool      // that was three spans ago
 }
 
-// trendSpan makes three rises take 5 min.
+// trendSpan makes a rise take 5 min to show.
 const trendSpan = 100 * time.Second
 
 func (t *trend) see(backlog int64, now time.Time, span time.Duration) {
-	switch age := now.Sub(t.began); {
-	case t.began.IsZero() || age > 3*span:
-		// The first value stands for the span before it, which nobody saw.
-		*t = trend{lows: [4]int64{3: backlog - 1}, finished: 1, low: backlog, began: now}
+	switch age := now.Sub(t.spanBegan); {
+	case t.spanBegan.IsZero() || age > 3*span:
+		*t = trend{spanBegan: now, low: step{backlog, now}}
 	case age >= span:
-		copy(t.lows[:], t.lows[1:])
-		t.lows[3], t.low, t.began = t.low, backlog, now
-		t.finished++
-	default:
-		t.low = min(t.low, backlog)
+		if t.rises++; t.last.at.IsZero() || t.low.offset <= t.last.offset {
+			t.rises, t.foot = 0, t.low.at
+		}
+		t.spanBegan, t.last, t.low = now, t.low, step{backlog, now}
+	case backlog <= t.low.offset:
+		t.low = step{backlog, now}
 	}
+	t.long = now.Sub(t.foot) >= 3*span
 }
 
-func (t *trend) rising() bool {
-	l := &t.lows
-	return t.finished >= len(l) && l[0] < l[1] && l[1] < l[2] && l[2] < l[3] && l[3] < t.low
-}
+func (t *trend) rising() bool { return t.rises >= 2 && t.long && t.low.offset > t.last.offset }
 
 // A speed is how fast an offset has moved over the last one to two rateSpans.
 type speed struct {

@@ -32,10 +32,12 @@ type Settings struct {
 	MaxBufferedBytes   int64 // 0 is no limit
 	Transactional      bool
 
-	Topics        []string // names, or patterns under Regex
-	Regex         bool
-	Partitions    map[string]map[int32]kgo.Offset
-	ReadCommitted bool
+	Topics               []string // names, or patterns under Regex
+	Regex                bool
+	Partitions           map[string]map[int32]kgo.Offset
+	ReadCommitted        bool
+	FetchMaxWait         time.Duration
+	MaxConcurrentFetches int // negative is no limit; 0 fetches only during a poll
 
 	Group              string
 	ShareGroup         string
@@ -68,10 +70,12 @@ func Read(cl *kgo.Client) (Settings, error) {
 		MaxBufferedBytes:   value[int64](r, "MaxBufferedBytes"),
 		Transactional:      value[string](r, "TransactionalID") != "",
 
-		Topics:        value[[]string](r, "ConsumeTopics"),
-		Regex:         value[bool](r, "ConsumeRegex"),
-		Partitions:    value[map[string]map[int32]kgo.Offset](r, "ConsumePartitions"),
-		ReadCommitted: value[int8](r, "FetchIsolationLevel") == 1,
+		Topics:               value[[]string](r, "ConsumeTopics"),
+		Regex:                value[bool](r, "ConsumeRegex"),
+		Partitions:           value[map[string]map[int32]kgo.Offset](r, "ConsumePartitions"),
+		ReadCommitted:        value[int8](r, "FetchIsolationLevel") == 1,
+		FetchMaxWait:         value[time.Duration](r, "FetchMaxWait"),
+		MaxConcurrentFetches: value[int](r, "MaxConcurrentFetches"),
 
 		Group:              value[string](r, "ConsumerGroup"),
 		ShareGroup:         value[string](r, "ShareGroup"),

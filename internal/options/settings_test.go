@@ -67,6 +67,10 @@ func TestEverySettingIsRead(t *testing.T) {
 			[]kgo.Opt{kgo.ConsumePartitions(partitions), kgo.FetchIsolationLevel(kgo.ReadCommitted())},
 			func(s *Settings) { s.Partitions, s.ReadCommitted = partitions, true },
 		},
+		"fetching": {
+			[]kgo.Opt{kgo.FetchMaxWait(time.Second), kgo.MaxConcurrentFetches(2)},
+			func(s *Settings) { s.FetchMaxWait, s.MaxConcurrentFetches = time.Second, 2 },
+		},
 		"group": {
 			[]kgo.Opt{
 				kgo.ConsumerGroup("billing"), kgo.InstanceID("pod-1"), kgo.Balancers(kgo.RangeBalancer()),
@@ -87,7 +91,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		},
 		"share group": {
 			[]kgo.Opt{kgo.ShareGroup("jobs"), kgo.ConsumeTopics("orders")},
-			func(s *Settings) { s.ShareGroup, s.Topics = "jobs", []string{"orders"} },
+			func(s *Settings) { s.ShareGroup, s.Topics, s.FetchMaxWait = "jobs", []string{"orders"}, time.Second/2 },
 		},
 	} {
 		want := withoutDialer(t, defaults)

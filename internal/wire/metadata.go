@@ -12,7 +12,8 @@ func metadataHead(w *walker, c *cursor) step {
 	if w.version >= 3 {
 		c.skip(4) // throttle
 	}
-	return w.list(c, c.length(), metadataBroker, metadataCluster)
+	w.summary.Brokers = c.length()
+	return w.list(c, w.summary.Brokers, metadataBroker, metadataCluster)
 }
 
 func metadataBroker(w *walker, c *cursor) step {

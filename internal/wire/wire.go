@@ -85,6 +85,7 @@ type Summary struct {
 	Topics []Topic
 
 	Err           int16 // answers: the top-level error code
+	Brokers       int   // Metadata answers
 	Throttled     bool  // Fetch answers
 	NoAcks        bool  // Produce requests
 	FullFetch     bool  // Fetch requests: lists every partition, not only changes

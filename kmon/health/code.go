@@ -26,8 +26,12 @@ const (
 	PartitionsNotMultiple Code = "partitions_not_multiple"
 	BalancerInactive      Code = "balancer_inactive"
 
-	PollStalled  Code = "poll_stalled"
-	FetchFailing Code = "fetch_failing"
+	PollStalled      Code = "poll_stalled"
+	FetchFailing     Code = "fetch_failing"
+	PartitionStalled Code = "partition_stalled"
+	LagGrowing       Code = "lag_growing"
+	RetentionNear    Code = "retention_near"
+	RecordsSkipped   Code = "records_skipped"
 
 	MonitorDegraded Code = "monitor_degraded"
 )

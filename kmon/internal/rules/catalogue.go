@@ -9,6 +9,7 @@ import (
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
 )
 
 // Settings are the user's thresholds.
@@ -22,6 +23,7 @@ type Settings struct {
 type subject struct {
 	Settings
 	hooks.Facts
+	lag  lag.Consumer
 	skew assign.Skew // of Member.Assignment
 }
 
@@ -138,6 +140,21 @@ func Catalogue() []Rule {
 		Code: health.PollStalled, Severities: levels{warning}, Local: true, scope: consumers, wait: pollLimit, check: pollStalled,
 		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.RebalanceBlocked},
 		Advice:    "Take a goroutine dump to see what the poll loop waits for. The member keeps its partitions for as long as this lasts.",
+	}, {
+		Code: health.PartitionStalled, Severities: levels{warning, info}, scope: consumers, check: partitionStalled,
+		SymptomOf: codes{health.MemberStopped, health.RebalanceBlocked, health.FetchFailing},
+		Advice:    "Resume the partitions if they are paused: a pause outlives a rebalance. Otherwise look for a blocked OnPartitionsAssigned.",
+	}, {
+		Code: health.LagGrowing, Severities: levels{warning}, scope: consumers, wait: grace, check: lagGrowing,
+		SymptomOf: codes{health.PollStalled, health.MemberStopped, health.RebalanceBlocked, health.Throttled, health.RebalanceStorm, health.PartitionStalled},
+		Advice:    "Records come faster than they are handled. Add members, up to the number of partitions, or make handling cheaper.",
+	}, {
+		Code: health.RetentionNear, Severities: levels{warning}, scope: consumers, wait: grace, check: retentionNear,
+		SymptomOf: codes{health.PollStalled, health.PartitionStalled},
+		Advice:    "Raise the topic's retention.ms or retention.bytes now, and then mend the lag.",
+	}, {
+		Code: health.RecordsSkipped, Severities: levels{critical}, scope: consumers, check: recordsSkipped,
+		Advice: "These records are gone, unless their producer can send them again. Raise the topic's retention, and mend the lag.",
 	}, {
 		Code: health.AssignmentSkewed, Severities: levels{warning, info}, scope: members, wait: grace, check: assignmentSkewed,
 		Advice: "Use assign.Fair(), which evens both the members' totals and each topic.",

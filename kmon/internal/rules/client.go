@@ -50,13 +50,10 @@ func fetchFailing(s *subject) []condition {
 	return each(s.Consumer.Failing, "Fetching keeps failing")
 }
 
-func pollStalled(s *subject) []condition {
-	return since(s.Consumer.OverdueSince, "not_polling", "Records wait, and the application neither polls nor commits.")
-}
-
 func monitorDegraded(s *subject) []condition {
 	if len(s.Gaps) == 0 {
-		return nil
+		return since(s.lag.SideClientFailingSince, s.lag.SideClientFailure,
+			fmt.Sprintf("kmon cannot learn the lag of partitions that are not being fetched: %s.", s.lag.SideClientFailure))
 	}
 	gap := slices.MinFunc(s.Gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
 	return since(gap.Since, gap.Cause, fmt.Sprintf("kmon cannot follow %s requests and their answers: %s.", cmp.Or(gap.Request, "the client's"), gap.Cause))

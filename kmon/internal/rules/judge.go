@@ -9,6 +9,7 @@ import (
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
 )
 
 // A Verdict is what is wrong with a Monitor's clients.
@@ -40,10 +41,13 @@ type round struct {
 func NewJudge(s Settings) *Judge { return &Judge{settings: s, catalogue: Catalogue()} }
 
 // Judge returns the verdict on all of a Monitor's clients at now.
-func (j *Judge) Judge(clients []hooks.Facts, now time.Time) (v Verdict) {
+func (j *Judge) Judge(clients []hooks.Facts, lags map[string]*lag.Consumer, now time.Time) (v Verdict) {
 	firstSeen, skews := map[Key]time.Time{}, map[round]assign.Skew{}
 	for _, facts := range clients {
 		s := &subject{Settings: j.settings, Facts: facts}
+		if l := lags[facts.Name]; l != nil {
+			s.lag = *l
+		}
 		if m := facts.Member; m != nil && m.Assignment != nil {
 			r := round{facts.Name, m.ID, m.Generation}
 			var known bool
@@ -104,7 +108,7 @@ func (r *Rule) explanation(f health.Finding, found []health.Finding) health.Code
 	named := f.Cause == strings.ToUpper(f.Cause)
 	for _, code := range r.SymptomOf {
 		if slices.ContainsFunc(found, func(cause health.Finding) bool {
-			return cause.Code == code &&
+			return cause.Code == code && cause.Severity > health.Info &&
 				(cause.Broker == nil || f.Broker == nil || *cause.Broker == *f.Broker) &&
 				(cause.Topic == "" || f.Topic == "" || cause.Topic == f.Topic) &&
 				(!named || cause.Local || cause.Cause == f.Cause)

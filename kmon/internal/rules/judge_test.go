@@ -22,7 +22,7 @@ func judgeHeld(describe func(now time.Time) hooks.Facts) (summary []string) {
 	for _, now := range []time.Time{time.Unix(1e9, 0), time.Unix(1e9+30, 0)} {
 		facts := describe(now)
 		facts.At = now
-		verdict = judge.Judge([]hooks.Facts{facts}, now)
+		verdict = judge.Judge([]hooks.Facts{facts}, nil, now)
 	}
 	rules.Sort(verdict.Findings)
 	for _, f := range verdict.Findings {

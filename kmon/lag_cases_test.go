@@ -1,0 +1,245 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
+)
+
+func TestLagKeepsRisingWhenPollingStops(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		load := s.traffic()
+		polls := workload.Poll(t, consumer())
+		time.Sleep(3 * time.Minute)
+		polls.Stop()
+		for start := time.Now(); time.Since(start) < 10*time.Minute; {
+			time.Sleep(7 * time.Second)
+			truth := float64(load.Done.Load() - polls.Done.Load())
+			require.InDelta(t, truth-12*22, s.Metric(metrics.ConsumerLag), 12*23, "at most 45 s old")
+			require.InDelta(t, time.Since(start).Seconds(), s.Metric(metrics.ConsumerTimeLag, partition(0)), 1)
+		}
+		growing, _ := s.find("a", health.LagGrowing)
+		assert.Equal(t, health.PollStalled, growing.SymptomOf)
+		assert.Zero(t, s.active("a", health.PartitionStalled))
+		s.only(health.PollStalled)
+	})
+}
+
+func TestAClientThatFetchesOnlyWhilePolled(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		s.traffic()
+		polls := workload.Poll(t, consumer(kgo.MaxConcurrentFetches(0)))
+		s.RequireQuiet(6 * time.Minute)
+		polls.Stop()
+		s.shows("a", health.PollStalled, stuck-time.Second, stuck+late)
+		s.only(health.PollStalled)
+	})
+}
+
+func TestAPartitionThatComesBackPaused(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		a := s.member("a")
+		time.Sleep(time.Minute)
+		b := s.member("b")
+		s.WaitSettled(billing, 2)
+		time.Sleep(10 * time.Second)
+		revoked := s.Monitor.Report().Clients[1].Member.Owned[orders][:1]
+		a.PauseFetchPartitions(map[string][]int32{orders: revoked})
+		b.Close()
+
+		f := s.shows("a", health.PartitionStalled, stuck, stuck+late)
+		is(t, health.Finding{Severity: health.Info, Cause: "paused", Group: billing, Topic: orders, Partitions: revoked}, f)
+		assert.Equal(t, lag.Stalled, s.lagOf("a", revoked[0]).Status)
+		s.staysLive(10 * time.Minute)
+		s.only()
+		a.ResumeFetchPartitions(map[string][]int32{orders: revoked})
+		time.Sleep(clearIn)
+		assert.Empty(t, s.Monitor.Report().Findings)
+	})
+}
+
+func TestAPausedPartitionWithNoBacklogIsFine(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		producer, cl := s.producer(kgo.TransactionalID("txn")), consumer(kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+		workload.Poll(t, cl)
+		time.Sleep(time.Minute)
+		cl.PauseFetchTopics(orders)
+		time.Sleep(10 * time.Second)
+		require.NoError(t, producer.BeginTransaction())
+		workload.Send(t, producer, orders, 0, 10)
+		require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
+		time.Sleep(10 * time.Minute)
+		assert.Equal(t, new(int64(11)), s.lagOf("a", 0).End)
+		s.RequireMetric(metrics.ConsumerLag, 0)
+		assert.Empty(t, s.Monitor.Report().Findings)
+	})
+}
+
+func TestPartitionsThatAreNeverFetched(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.traffic()
+		first := s.member("first")
+		time.Sleep(time.Minute)
+		first.Close()
+		gate := workload.NewGate(t)
+		gate.Shut()
+		s.member("a", kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			gate.Pass()
+			return offsets, nil
+		}))
+		want := health.Finding{Severity: health.Warning, Cause: "not_fetched", Group: billing, Topic: orders, Partitions: []int32{0, 1, 2, 3, 4, 5}}
+		is(t, want, s.shows("a", health.PartitionStalled, stuck, stuck+late))
+		require.Positive(t, gate.Held.Load())
+		gate.Open()
+		s.clears(clearIn)
+		s.only(health.PartitionStalled)
+	})
+}
+
+// pour writes so many records a second to each partition.
+func (s *scene) pour(partitions int32, rate int) *workload.Loop {
+	cl := s.producer()
+	return workload.Repeat(s.t, time.Second, func(_ context.Context, _ *workload.Loop) {
+		for i := range rate * int(partitions) {
+			cl.Produce(context.Background(), workload.Record(orders, int32(i)%partitions), nil)
+		}
+	})
+}
+
+func TestAConsumerThatIsTooSlow(t *testing.T) {
+	for partitions, rate := range map[int32]int{1: 200, 5: 40} {
+		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
+			playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+				load := s.pour(partitions, rate)
+				workload.PollSlowly(t, consumer(), 100, time.Second)
+				f := s.shows("a", health.LagGrowing, stuck, 6*time.Minute)
+				assert.Equal(t, orders, f.Topic)
+				s.lasts("a", health.LagGrowing, 4*time.Minute)
+				if p := s.lagOf("a", 0); partitions == 1 {
+					assert.Equal(t, lag.FallingBehind, p.Status)
+					assert.InDelta(t, 200, *p.ProduceRate, 5)
+					assert.Nil(t, p.CatchUpIn)
+				}
+				load.Stop()
+				s.clears(3 * time.Minute) // while it is still catching up
+				s.only(health.LagGrowing)
+			})
+		})
+	}
+}
+
+func TestBurstsThatAreWorkedOffAreNotGrowth(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		producer := s.producer()
+		workload.PollSlowly(t, consumer(), 10, time.Second)
+		for _, burst := range []int{1000, 1500, 2000, 2300} {
+			workload.Send(t, producer, orders, 0, burst)
+			time.Sleep(90 * time.Second)
+			require.Greater(t, s.Metric(metrics.ConsumerTimeLag, partition(0)), 60.0)
+			time.Sleep(150 * time.Second)
+		}
+		s.only()
+	})
+}
+
+func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		producer := s.producer()
+		for range 1000 {
+			workload.Send(t, producer, orders, 0, 10)
+		}
+		cl := consumer(kgo.FetchMaxPartitionBytes(1))
+		var next int64
+		var missed float64
+		read := func(records int) {
+			for _, r := range cl.PollRecords(t.Context(), records).Records() {
+				missed, next = missed+float64(r.Offset-next), r.Offset+1
+			}
+		}
+		for range 300 {
+			read(10)
+		}
+		time.Sleep(5 * time.Second)
+		// It reads 1 a second, and retention takes 10.
+		var start int64
+		minute := func() {
+			start += 600
+			s.AdvanceRetention(orders, 0, start)
+			for range 60 {
+				read(1)
+				time.Sleep(time.Second)
+			}
+		}
+		minute()
+		s.only()
+		minute()
+		near, ok := s.find("a", health.RetentionNear)
+		require.True(t, ok)
+		assert.Equal(t, []int32{0}, near.Partitions)
+		before := s.Metric(metrics.ConsumerLag)
+
+		for missed == 0 {
+			require.Zero(t, s.active("a", health.RecordsSkipped))
+			minute()
+		}
+		skipped := s.shows("a", health.RecordsSkipped, 0, 0)
+		assert.Equal(t, health.Critical, skipped.Severity)
+		assert.Contains(t, skipped.Message, fmt.Sprint(" ", missed, " "))
+		s.RequireMetric(metrics.SkippedOffsets, missed)
+		assert.Less(t, s.Metric(metrics.ConsumerLag), before)
+
+		workload.Poll(t, cl)
+		s.lasts("a", health.RecordsSkipped, 3*time.Minute)
+		s.clears(2 * time.Minute)
+		s.RequireMetric(metrics.SkippedOffsets, missed)
+	})
+}
+
+func TestRetentionPassesAPausedPartitionOnce(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		producer, cl := s.producer(), consumer()
+		polls := workload.Poll(t, cl)
+		workload.Send(t, producer, orders, 0, 10)
+		time.Sleep(time.Minute)
+		cl.PauseFetchTopics(orders)
+		time.Sleep(10 * time.Second)
+		workload.Send(t, producer, orders, 0, 90)
+		s.AdvanceRetention(orders, 0, 70)
+		s.shows("a", health.RecordsSkipped, 0, clearIn)
+		s.RequireMetric(metrics.ConsumerLag, 30)
+
+		cl.ResumeFetchTopics(orders)
+		time.Sleep(time.Minute)
+		require.EqualValues(t, 40, polls.Done.Load())
+		s.RequireMetric(metrics.SkippedOffsets, 60)
+	})
+}
+
+func TestRetentionThatTakesNothingUnreadIsNoFinding(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		workload.Send(t, s.producer(), orders, 0, 100)
+		s.AdvanceRetention(orders, 0, 50)
+		s.traffic()
+		workload.PollSlowly(t, consumer(kgo.ConsumeStartOffset(kgo.NewOffset().At(0))), -1, 2*time.Second)
+		for range 30 {
+			end := s.Kfake().PartitionInfo(orders, 0).HighWatermark
+			time.Sleep(20 * time.Second)
+			require.Positive(t, s.AdvanceRetention(orders, 0, end).Hits())
+		}
+		s.RequireMetric(metrics.SkippedOffsets, 0)
+		s.only()
+	})
+}
