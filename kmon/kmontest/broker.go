@@ -13,7 +13,7 @@ type broker struct {
 	addr     net.Addr
 	network  network
 	tls      *tls.Config
-	rules    *rules
+	rules    *rulebook
 	brake    brake
 	accepted chan net.Conn
 	closed   chan struct{}
@@ -24,7 +24,7 @@ type broker struct {
 	conns    map[*brokerConn]struct{}
 }
 
-func newBroker(id int32, address string, network network, tls *tls.Config, rules *rules) (*broker, error) {
+func newBroker(id int32, address string, network network, tls *tls.Config, rules *rulebook) (*broker, error) {
 	socket, err := network.listen(address)
 	if err != nil {
 		return nil, err

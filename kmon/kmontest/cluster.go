@@ -31,7 +31,7 @@ type Cluster struct {
 	cfg      config
 	virtual  bool
 	network  network
-	rules    rules
+	rules    rulebook
 	reporter reporter
 	closed   atomic.Bool
 

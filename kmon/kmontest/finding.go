@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"example.com/kmon/kmon/health"
-	catalogue "example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/kmon/internal/rules"
 )
 
 // WaitFinding waits until the Monitor reports a finding with this code, and
@@ -30,7 +30,7 @@ func (k *Kit) WaitFinding(code health.Code) (found health.Finding) {
 // a misspelling cannot pass, the code must be one of kmon's or active now.
 func (k *Kit) WaitCleared(code health.Code) {
 	k.t.Helper()
-	if findings := k.Monitor.Report().Findings; !catalogue.Declares(code) && !slices.ContainsFunc(findings, hasCode(code)) {
+	if findings := k.Monitor.Report().Findings; !rules.Declares(code) && !slices.ContainsFunc(findings, hasCode(code)) {
 		k.must("WaitCleared", fmt.Errorf("%q is not a code of kmon's; %s", code, describeFindings(findings)))
 	}
 	k.must("WaitCleared", k.await(func() error {

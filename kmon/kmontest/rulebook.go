@@ -39,33 +39,33 @@ func (r *rule) matches(broker int32, req requestHeader) bool {
 
 func (r *rule) hitCount() int { return int(r.hits.Load()) }
 
-// rules are those in force in a cluster.
-type rules struct {
+// A rulebook holds the rules in force in a cluster.
+type rulebook struct {
 	failures atomic.Int64 // staged Kafka errors, counted in virtual time for the brakes
 
 	mu     sync.Mutex
 	active []*rule
 }
 
-func (rs *rules) add(r *rule) {
+func (rb *rulebook) add(r *rule) {
 	r.lifted = make(chan struct{})
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	rs.active = append(rs.active, r)
+	rb.mu.Lock()
+	defer rb.mu.Unlock()
+	rb.active = append(rb.active, r)
 }
 
-func (rs *rules) lift(r *rule) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	rs.active = slices.DeleteFunc(rs.active, func(other *rule) bool { return other == r })
+func (rb *rulebook) lift(r *rule) {
+	rb.mu.Lock()
+	defer rb.mu.Unlock()
+	rb.active = slices.DeleteFunc(rb.active, func(other *rule) bool { return other == r })
 	close(r.lifted)
 }
 
 // find returns the newest rule with this effect on req, or nil.
-func (rs *rules) find(effect effect, broker int32, req requestHeader) *rule {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	for _, r := range slices.Backward(rs.active) {
+func (rb *rulebook) find(effect effect, broker int32, req requestHeader) *rule {
+	rb.mu.Lock()
+	defer rb.mu.Unlock()
+	for _, r := range slices.Backward(rb.active) {
 		if r.effect == effect && r.matches(broker, req) {
 			return r
 		}
