@@ -1,0 +1,439 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
+)
+
+var (
+	historyHours = flag.Int("hours", 16, "simulated hours of healthy histories, two for each seed")
+	historySeed  = flag.Int("seed", 0, "the seed of the first healthy history")
+)
+
+const (
+	historyLength = 2 * time.Hour
+	retention     = 90 * time.Minute // beyond retention_near's hour
+	longestOutage = grace / 2        // the rest is for the client's back-off and a metadata refresh
+)
+
+func TestHealthyHistories(t *testing.T) {
+	require.Positive(t, *historyHours)
+	for i := range (*historyHours + 1) / 2 {
+		t.Run(fmt.Sprint("seed=", *historySeed+i), func(t *testing.T) {
+			t.Parallel()
+			kmontest.Virtual(t, func(t *testing.T) {
+				h := newHistory(t, *historySeed+i)
+				h.run()
+				require.Zero(t, strings.Count(h.alarms.read(), "\n"), "false alarms, listed below")
+			})
+		})
+	}
+}
+
+func TestUnhealthyHistoryRaisesAlarms(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		h := newHistory(t, 0)
+		outage := h.RefuseDials()
+		time.Sleep(2 * grace)
+		outage.Undo()
+		time.Sleep(2 * clearIn)
+		assert.Contains(t, h.alarms.read(), health.BrokerUnreachable, "an alarm is kept after it clears")
+		assert.NotContains(t, h.alarms.read(), "/livez")
+
+		h.producer.client.Produce(t.Context(), workload.Record(orders, 0), func(*kgo.Record, error) { <-t.Context().Done() })
+		time.Sleep(2 * stuck)
+		assert.Contains(t, h.alarms.read(), "/livez")
+		assert.Contains(t, h.alarms.read(), "/readyz")
+	})
+}
+
+// A history is the life of a healthy service. Its seed fixes the settings and the
+// events, but not the order of goroutines at one instant or the client's jitter.
+type history struct {
+	*kmontest.Kit
+	t      *testing.T
+	rand   *rand.Rand // for the test's own goroutine
+	events journal
+	alarms journal
+
+	consuming, producing          string
+	marks, blocks, isolated       bool
+	pace, work, linger, fetchWait time.Duration
+
+	producer  *pod
+	consumers []*pod
+	started   int
+	idle      atomic.Bool
+	bursts    chan int
+
+	delivered, trimmed atomic.Int64
+	mu                 sync.Mutex
+	polled             map[[2]int64]bool // by partition and offset
+}
+
+type journal struct {
+	start time.Time
+	mu    sync.Mutex
+	lines strings.Builder
+}
+
+func (j *journal) add(line string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	fmt.Fprintf(&j.lines, "%9v %s\n", time.Since(j.start).Round(time.Second), line)
+}
+
+func (j *journal) read() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.lines.String()
+}
+
+func newHistory(t *testing.T, seed int) *history {
+	h := &history{t: t, rand: rand.New(rand.NewPCG(uint64(seed), 0)), bursts: make(chan int), polled: map[[2]int64]bool{}}
+	h.events.start, h.alarms.start = time.Now(), time.Now()
+	// Any 8 seeds in a row have every kind of consumer, and any 32 every pairing.
+	h.consuming = []string{"sticky", "range", "fair", "KIP-848", "static", "static KIP-848", "share", "direct"}[uint(seed)%8]
+	h.producing = []string{"plain", "transactional", "acks=0", "linger"}[uint(seed+seed/8)%4]
+	h.marks, h.blocks, h.isolated = h.coin(), h.coin(), h.coin()
+	h.pace, h.work, h.linger, h.fetchWait = h.seconds(4, 20), h.seconds(0, 4), h.seconds(1, 60), h.seconds(20, 60)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("rerun with -seed %d -hours 2\n%s\nalarms:\n%s", seed, h.events.read(), h.alarms.read())
+		}
+	})
+	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, %v a poll, fetch wait %v), %s producer (every %v, linger %v)",
+		h.consuming, h.marks, h.blocks, h.isolated, h.work, h.fetchWait, h.producing, h.pace, h.linger))
+
+	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6))
+	h.Monitor.Close() // each pod has its own
+	h.Kfake().SetGroupConfigs(billing, map[string]string{"share.auto.offset.reset": "earliest"})
+	h.consumers = []*pod{h.startConsumer(0), h.startConsumer(1)}
+	h.requireDeployed()
+	h.producer = h.startProducer()
+	h.startRetention()
+	return h
+}
+
+func (h *history) coin() bool { return h.rand.IntN(2) == 0 }
+
+func (h *history) seconds(least, most int) time.Duration {
+	return time.Duration(1000*least+h.rand.IntN(1000*(most-least))) * time.Millisecond
+}
+
+func (h *history) grouped() bool { return h.consuming != "direct" }
+
+// run deals the events like cards, so that a history has every one. Each event
+// requires proof that it took effect.
+func (h *history) run() {
+	type event struct {
+		name   string
+		happen func()
+	}
+	deck := []event{
+		{"burst", h.burst}, {"idle spell", h.idleSpell},
+		{"rolling restart", h.rollingRestart}, {"scale out and in", h.scale}, {"killed member", h.kill},
+		{"leaders move", h.moveLeaders}, {"coordinator moves", h.moveCoordinator},
+		{"refused dials", func() { h.outage(func(id int32) *kmontest.Fault { return h.RefuseDials(id) }) }},
+		{"silence", func() { h.outage(func(id int32) *kmontest.Fault { return h.SilenceBroker(id) }) }},
+	}
+	var dealt int
+	for ; time.Since(h.events.start) < historyLength; dealt++ {
+		if dealt%len(deck) == 0 {
+			h.rand.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		}
+		time.Sleep(h.seconds(45, 200))
+		h.events.add(deck[dealt%len(deck)].name)
+		deck[dealt%len(deck)].happen()
+	}
+	require.GreaterOrEqual(h.t, dealt, len(deck), "events")
+	require.Positive(h.t, h.trimmed.Load(), "offsets deleted by retention")
+
+	h.idle.Store(true)
+	time.Sleep(stuck + time.Minute) // for whatever the last event left behind to show
+	want := h.delivered.Load()
+	if h.producing == "acks=0" { // an outage can lose what such a producer counts as sent
+		want = 0
+		for _, p := range h.Kfake().PartitionInfos(orders) {
+			want += p.HighWatermark
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	require.Greater(h.t, want, int64(100), "records delivered")
+	require.GreaterOrEqual(h.t, int64(len(h.polled)), want, "distinct records polled")
+}
+
+func (h *history) burst() {
+	n, before := 500+h.rand.IntN(2500), h.delivered.Load()
+	h.bursts <- n
+	time.Sleep(2*h.linger + 10*time.Second) // a batch that finds its leader gone lingers again
+	require.GreaterOrEqual(h.t, h.delivered.Load()-before, int64(n))
+}
+
+func (h *history) idleSpell() {
+	h.idle.Store(true)
+	defer h.idle.Store(false)
+	time.Sleep(3 * time.Minute) // for the producer to drain
+	before := h.delivered.Load()
+	time.Sleep(h.seconds(180, 1440))
+	require.Equal(h.t, before, h.delivered.Load())
+}
+
+func (h *history) rollingRestart() {
+	for slot, old := range h.consumers {
+		old.stop()
+		time.Sleep(h.seconds(0, 15))
+		h.consumers[slot] = h.startConsumer(slot)
+		time.Sleep(h.seconds(5, 40))
+	}
+	h.producer.stop()
+	h.producer = h.startProducer()
+	h.requireDeployed()
+}
+
+// scale may leave more members than partitions for a while.
+func (h *history) scale() {
+	for range 1 + h.rand.IntN(5) {
+		h.consumers = append(h.consumers, h.startConsumer(len(h.consumers)))
+		time.Sleep(h.seconds(0, 5))
+	}
+	h.requireDeployed()
+	time.Sleep(h.seconds(30, 120))
+	keep := 2 + h.rand.IntN(2)
+	for _, p := range h.consumers[keep:] {
+		if h.consuming == "static KIP-848" {
+			h.cutOff(p) // Kafka expires such a member after it leaves; kfake only if it dies
+		}
+		p.stop()
+	}
+	h.consumers = h.consumers[:keep]
+	h.requireDeployed()
+}
+
+func (h *history) kill() {
+	slot := h.rand.IntN(len(h.consumers))
+	h.cutOff(h.consumers[slot])
+	h.consumers[slot].stop()
+	time.Sleep(h.seconds(1, 60))
+	h.consumers[slot] = h.startConsumer(slot)
+	h.requireDeployed()
+}
+
+// cutOff ends the pod's Monitor first, since a dead process reports nothing.
+func (h *history) cutOff(p *pod) {
+	p.unwatch()
+	require.Positive(h.t, h.KillMember(p.name).Hits())
+	p.abandon()
+}
+
+func (h *history) moveLeaders() {
+	before := h.Kfake().LeaderFor(orders, 0)
+	h.MoveLeaders()
+	require.NotEqual(h.t, before, h.Kfake().LeaderFor(orders, 0))
+}
+
+func (h *history) moveCoordinator() {
+	before := h.Kfake().CoordinatorFor(billing)
+	for tries := 0; h.Kfake().CoordinatorFor(billing) == before; tries++ {
+		require.Less(h.t, tries, 100, "the coordinator stays put")
+		h.Kfake().RehashCoordinators()
+	}
+}
+
+// outage is repeated if it fell between two requests.
+func (h *history) outage(stage func(broker int32) *kmontest.Fault) {
+	id, length := []int32{0, 1, 2, kmontest.AllBrokers}[h.rand.IntN(4)], h.seconds(2, int(longestOutage.Seconds()))
+	h.events.add(fmt.Sprintf("  of broker %d (-1 is all) for %v", max(id, -1), length))
+	for range 100 {
+		fault := stage(id)
+		time.Sleep(length)
+		if fault.Undo(); fault.Hits() > 0 {
+			h.events.add("  ends")
+			return
+		}
+	}
+	require.FailNow(h.t, "the outage struck nothing")
+}
+
+// requireDeployed waits until the group consists of just the running pods.
+func (h *history) requireDeployed() {
+	time.Sleep(5 * time.Second)
+	if !h.grouped() {
+		return
+	}
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		members := h.WaitSettled(billing, len(h.consumers)).Members
+		if !slices.ContainsFunc(h.consumers, func(p *pod) bool {
+			return !slices.ContainsFunc(members, func(m kfake.GroupMember) bool { return m.ClientID == p.name })
+		}) {
+			return
+		}
+		require.Less(h.t, time.Since(start), 2*time.Minute, "a pod is not among %+v", members)
+	}
+}
+
+func (h *history) startRetention() {
+	const checkInterval = 5 * time.Minute // Kafka's default
+	var ends [][]*kfake.PartitionInfo
+	workload.Repeat(h.t, checkInterval, func(context.Context, *workload.Loop) {
+		if ends = append(ends, h.Kfake().PartitionInfos(orders)); len(ends) > int(retention/checkInterval) {
+			for _, p := range ends[0] {
+				h.trimmed.Add(int64(h.AdvanceRetention(orders, p.Partition, p.HighWatermark).Hits()))
+			}
+			ends = ends[1:]
+		}
+	})
+}
+
+// A pod is a process: one client and its own Monitor.
+type pod struct {
+	name             string
+	client           *kgo.Client
+	app              *workload.Loop
+	unwatch, abandon func()
+}
+
+func (p *pod) stop() {
+	p.app.Stop()
+	p.client.CloseAllowingRebalance()
+	p.unwatch()
+}
+
+func (h *history) startPod(role string, opts []kgo.Opt) *pod {
+	h.started++
+	p := &pod{name: fmt.Sprint(role, h.started)}
+	h.events.add("  " + p.name + " starts")
+	mon, err := kmon.New(kmon.WithLogger(slog.New(slog.DiscardHandler)))
+	require.NoError(h.t, err)
+	mon.Subscribe(func(c health.Change) {
+		if c.Finding.Severity >= health.Warning {
+			h.alarms.add(fmt.Sprint(c.Kind, " ", c.Finding))
+		}
+	})
+	handler := mon.Handler()
+	kubelet := workload.Repeat(h.t, 30*time.Second, func(context.Context, *workload.Loop) {
+		for _, path := range []string{"/livez", "/readyz"} {
+			if w := get(handler, path); w.Code != http.StatusOK {
+				h.alarms.add(fmt.Sprintf("%s %s: %q", p.name, path, w.Body))
+			}
+		}
+	})
+	p.unwatch = func() { kubelet.Stop(); mon.Close() }
+
+	ctx, abandon := context.WithCancel(h.t.Context())
+	p.abandon = abandon
+	p.client, err = mon.NewClient(slices.Concat(h.ClientOptions(), opts,
+		[]kgo.Opt{kgo.ClientID(p.name), kgo.WithContext(ctx), kgo.DisableClientMetrics()})...)
+	require.NoError(h.t, err)
+	h.t.Cleanup(p.stop)
+	return p
+}
+
+func (h *history) startConsumer(slot int) *pod {
+	group, instance := kgo.ConsumerGroup(billing), kgo.InstanceID(fmt.Sprint("slot", slot))
+	opts := map[string][]kgo.Opt{
+		"sticky":         {group},
+		"range":          {group, kgo.Balancers(kgo.RangeBalancer())},
+		"fair":           {group, kgo.Balancers(assign.Fair())},
+		"KIP-848":        {group, kgo.ServerSideBalancer()},
+		"static":         {group, instance},
+		"static KIP-848": {group, instance, kgo.ServerSideBalancer()},
+		"share":          {kgo.ShareGroup(billing)},
+		"direct":         {kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd())},
+	}[h.consuming]
+	opts = append(opts, kgo.ConsumeTopics(orders), kgo.FetchMaxWait(h.fetchWait))
+	commits := h.grouped() && h.consuming != "share"
+	if commits {
+		opts = append(opts, kgo.HeartbeatInterval(h.seconds(3, 12)))
+	}
+	if commits && h.marks {
+		opts = append(opts, kgo.AutoCommitMarks())
+	}
+	if commits && h.blocks {
+		opts = append(opts, kgo.BlockRebalanceOnPoll())
+	}
+	if h.isolated && h.consuming != "share" {
+		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
+	}
+	p := h.startPod("consumer", opts)
+	p.app = workload.Repeat(h.t, time.Millisecond, func(ctx context.Context, _ *workload.Loop) {
+		records := p.client.PollRecords(ctx, 500).Records()
+		h.mu.Lock()
+		for _, r := range records {
+			h.polled[[2]int64{int64(r.Partition), r.Offset}] = true
+		}
+		h.mu.Unlock()
+		workload.Sleep(ctx, h.work)
+		p.client.MarkCommitRecords(records...)
+		p.client.AllowRebalance()
+	})
+	return p
+}
+
+func (h *history) startProducer() *pod {
+	p := h.startPod("producer", append(map[string][]kgo.Opt{
+		"transactional": {kgo.TransactionalID("ledger")},
+		"acks=0":        {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()},
+		"linger":        {kgo.ProducerLinger(h.linger)},
+	}[h.producing], workload.Manual()))
+	random := rand.New(rand.NewPCG(h.rand.Uint64(), 0))
+	p.app = workload.Repeat(h.t, 0, func(ctx context.Context, _ *workload.Loop) {
+		select {
+		case <-ctx.Done():
+		case n := <-h.bursts:
+			h.send(p.client, random, n, kgo.TryCommit)
+		case <-time.After(h.pace):
+			if !h.idle.Load() {
+				h.send(p.client, random, 1+random.IntN(3), random.IntN(10) > 0)
+			}
+		}
+	})
+	return p
+}
+
+// send produces n records, in a transaction with this end if the producer has them.
+func (h *history) send(cl *kgo.Client, random *rand.Rand, n int, end kgo.TransactionEndTry) {
+	ctx, transactional := h.t.Context(), h.producing == "transactional"
+	var err error
+	if transactional {
+		err = cl.BeginTransaction()
+	}
+	for range n {
+		cl.Produce(ctx, workload.Record(orders, random.Int32N(6)), func(_ *kgo.Record, err error) {
+			if err == nil && (!transactional || end == kgo.TryCommit) {
+				h.delivered.Add(1)
+			}
+		})
+	}
+	if transactional {
+		err = errors.Join(err, cl.Flush(ctx), cl.EndTransaction(ctx, end))
+	}
+	if err != nil && ctx.Err() == nil {
+		h.alarms.add("the history is not healthy: " + err.Error())
+	}
+}
