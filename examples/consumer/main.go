@@ -5,7 +5,9 @@
 //
 // Metrics go to standard output at the end and every minute, or every
 // OTEL_METRIC_EXPORT_INTERVAL milliseconds. The report shows topics and hosts to
-// whoever asks, so by default it is served on loopback only.
+// whoever asks, so by default it is served on loopback only. A kubelet needs
+// /livez and /readyz on the pod's address: give -listen :PORT, and drop the
+// /kafka/ route unless the pod's network may see the report.
 package main
 
 import (
@@ -64,7 +66,7 @@ func parseFlags(args []string) (config, error) {
 	brokers := flags.String("brokers", os.Getenv("KAFKA_BROKERS"), "seed brokers as `host:port,...` (default $KAFKA_BROKERS)")
 	flags.StringVar(&cfg.topic, "topic", "orders", "the topic, which must exist")
 	flags.StringVar(&cfg.group, "group", "billing", "the consumer group")
-	flags.StringVar(&cfg.listen, "listen", "127.0.0.1:8081", "`address` of the report")
+	flags.StringVar(&cfg.listen, "listen", "127.0.0.1:8081", "`address` of the probes and the report")
 	_ = flags.Parse(args) // exits on an error
 
 	cfg.brokers = strings.Fields(strings.ReplaceAll(*brokers, ",", " "))
@@ -97,12 +99,14 @@ func run(ctx context.Context, cfg config, listener net.Listener, metrics io.Writ
 	defer monitor.Close()
 
 	mux := http.NewServeMux()
+	mux.Handle("/livez", monitor.LiveHandler())
+	mux.Handle("/readyz", monitor.ReadyHandler())
 	mux.Handle("/kafka/", http.StripPrefix("/kafka", monitor.Handler()))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 5 * time.Second}
 	defer func() { err = errors.Join(err, withShutdownTimeout(server.Shutdown)) }()
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			slog.Error("the report is no longer served", "error", err)
+			slog.Error("the probes and the report are no longer served", "error", err)
 		}
 	}()
 	slog.Info("started", "report", "http://"+listener.Addr().String()+"/kafka/report.json")

@@ -30,6 +30,7 @@ func TestJoinsWithFairThenLeavesAndExports(t *testing.T) {
 		assert.Equal(t, []string{"kmon-fair", "cooperative-sticky"}, member.Offered)
 		assert.Equal(t, map[string][]int32{"orders": {0, 1, 2}}, member.Owned)
 	}, time.Minute, 10*time.Millisecond)
+	assertProbesPass(t, reportURL)
 	assert.Contains(t, stop(), `"kmon.rebalance.duration"`)
 
 	groups, err := kadm.NewClient(kit.NewClient()).DescribeGroups(t.Context(), "billing")
@@ -102,6 +103,15 @@ func start(t *testing.T, args ...string) (reportURL string, stop func() string) 
 		cancel()
 		require.NoError(t, <-ended)
 		return exported.String()
+	}
+}
+
+func assertProbesPass(t *testing.T, reportURL string) {
+	for _, probe := range []string{"/livez", "/readyz"} {
+		response, err := http.Get(strings.TrimSuffix(reportURL, "/kafka/report.json") + probe)
+		require.NoError(t, err)
+		response.Body.Close()
+		assert.Equal(t, http.StatusOK, response.StatusCode, probe)
 	}
 }
 

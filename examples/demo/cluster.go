@@ -64,12 +64,19 @@ func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
 	return c, nil
 }
 
-func (c *cluster) reach(ctx context.Context) error {
+func (c *cluster) connectAdmin() (*kgo.Client, error) {
 	client, err := kgo.NewClient(c.clientOpts("kmon-demo-admin")...)
+	if err == nil {
+		c.admin = kadm.NewClient(client)
+	}
+	return client, err
+}
+
+func (c *cluster) reach(ctx context.Context) error {
+	client, err := c.connectAdmin()
 	if err != nil {
 		return err
 	}
-	c.admin = kadm.NewClient(client)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, reachTimeout, fmt.Errorf("no answer in %v", reachTimeout))
 	defer cancel()
@@ -115,6 +122,12 @@ func (c *cluster) createTopics() error {
 
 // removeTopicsAndGroup tries each, and names those that are left.
 func (c *cluster) removeTopicsAndGroup() error {
+	// A new client: a broker that went down has left the old one a dead connection,
+	// on which DeleteGroup fails without a retry.
+	c.admin.Close()
+	if _, err := c.connectAdmin(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
 	defer cancel()
 	var failures []error

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 	"time"
 
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -15,6 +17,11 @@ const (
 	groupSize    = 4
 	longestPause = 4 * time.Second // between two steps of the script
 	drainTimeout = 5 * time.Second
+
+	// These fit a finding and its clearing into the default duration.
+	faultStart = 5 * time.Second
+	faultEnd   = 13 * time.Second
+	faultGrace = 2 * time.Second
 )
 
 // demo is one run: a cluster, the clients on it, and the Monitor that watches them.
@@ -23,9 +30,11 @@ type demo struct {
 	workload *workload
 	reader   *sdkmetric.ManualReader
 	screen   *screen
+	journal  *journal
 
-	began time.Time
-	event string // the latest step's news
+	began    time.Time
+	event    string // the latest step's news
+	endFault func() // may be called twice
 }
 
 // A step is something that the demo does once, at a time since it began.
@@ -56,13 +65,26 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 
 	// A service would give the provider an exporter in place of this reader.
 	reader := sdkmetric.NewManualReader()
-	monitor, err := kmon.New(kmon.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	opts := []kmon.Option{
+		kmon.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))),
+		// Log lines would garble the summary, which has the findings from the journal.
+		kmon.WithLogger(slog.New(slog.DiscardHandler)),
+	}
+	if cfg.fault != nil {
+		opts = append(opts, kmon.WithGrace(faultGrace))
+	}
+	monitor, err := kmon.New(opts...)
 	if err != nil {
 		return err
 	}
 	defer monitor.Close()
 
-	d := &demo{cluster: cluster, workload: newWorkload(cluster, monitor), reader: reader, screen: screen, began: time.Now()}
+	began := time.Now()
+	d := &demo{
+		cluster: cluster, workload: newWorkload(cluster, monitor), reader: reader,
+		screen: screen, journal: &journal{began: began}, began: began, endFault: func() {},
+	}
+	defer monitor.Subscribe(d.journal.note)()
 	defer d.workload.close()
 
 	if cfg.duration > 0 {
@@ -70,17 +92,23 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 		ctx, cancel = context.WithTimeout(ctx, cfg.duration)
 		defer cancel()
 	}
-	if err := d.play(ctx, d.script(cfg.duration)); err != nil {
+	err = d.play(ctx, d.script(cfg))
+	d.endFault() // or the clients could neither drain nor close
+	if err != nil {
 		return err
 	}
 	return d.finish()
 }
 
-// script returns the steps in order. A short run gets them closer together.
-func (d *demo) script(duration time.Duration) []step {
+// script returns the steps in order. The group scales out before any fault, and
+// faster in a short run.
+func (d *demo) script(cfg config) []step {
 	pause := longestPause
-	if duration > 0 {
-		pause = min(pause, duration/(groupSize+1))
+	if cfg.fault != nil {
+		pause = faultStart / (groupSize + 1)
+	}
+	if cfg.duration > 0 {
+		pause = min(pause, cfg.duration/(groupSize+1))
 	}
 	steps := []step{{0, "the producer started", d.workload.startProducer}}
 	for i := range groupSize {
@@ -89,7 +117,23 @@ func (d *demo) script(duration time.Duration) []step {
 			return d.workload.startConsumer(name)
 		}})
 	}
+	if cfg.fault != nil {
+		steps = append(steps, d.faultSteps(cfg.fault)...)
+	}
 	return steps
+}
+
+func (d *demo) faultSteps(f *fault) []step {
+	return []step{
+		{faultStart, f.news, func() error {
+			d.endFault = sync.OnceFunc(f.stage(d.cluster, d.workload))
+			return nil
+		}},
+		{faultEnd, "the fault ended", func() error {
+			d.endFault()
+			return nil
+		}},
+	}
 }
 
 // play takes each step at its time, and keeps the screen fresh until ctx ends.
@@ -131,7 +175,7 @@ func (d *demo) finish() error {
 		if err != nil {
 			return err
 		}
-		if now[consumedMessages].total() >= now[sentMessages].total() {
+		if now[consumedMessages].total() >= now[sentMessages].where(errorKey, "").total() {
 			break
 		}
 		<-recheck.C
@@ -145,7 +189,7 @@ func (d *demo) show() error {
 		return err
 	}
 	title := fmt.Sprintf("kmon demo, %s on %s (%s)", d.elapsed(), d.cluster.description, d.event)
-	return d.screen.draw(summarize(title, now, d.cluster.topics))
+	return d.screen.draw(summarize(title, now, d.cluster.topics) + "\n" + d.journal.summarize())
 }
 
 func (d *demo) elapsed() time.Duration { return time.Since(d.began).Round(time.Second) }

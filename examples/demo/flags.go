@@ -12,6 +12,7 @@ import (
 type config struct {
 	duration time.Duration // 0 runs until interrupted
 	brokers  []string      // none means the embedded cluster
+	fault    *fault        // nil for none
 }
 
 // parseFlags explains any error on stderr, with the usage.
@@ -26,6 +27,11 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		}
 		return nil
 	})
+	faultName, faultGiven := defaultFault, false
+	flags.Func("fault", "the `name` of a fault to stage on the embedded cluster (default "+defaultFault+"):\n"+faultNames(), func(name string) error {
+		faultName, faultGiven = name, true
+		return nil
+	})
 	if err := flags.Parse(args); err != nil {
 		return config{}, err
 	}
@@ -36,6 +42,10 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		err = fmt.Errorf("unexpected argument %q; quote a broker list that has spaces", flags.Arg(0))
 	case cfg.duration < 0:
 		err = fmt.Errorf("-duration %v is negative; 0 runs until interrupted", cfg.duration)
+	case len(cfg.brokers) > 0 && faultGiven:
+		err = errors.New("-fault cannot go with -brokers: faults are staged only on the embedded cluster")
+	case len(cfg.brokers) == 0:
+		cfg.fault, err = findFault(faultName)
 	}
 	if err != nil {
 		fmt.Fprintln(stderr, err)

@@ -1,12 +1,15 @@
-// Demo runs a producer and a consumer group that scales out, and shows what kmon
-// says of them. Every figure is read back from the OpenTelemetry SDK.
+// Demo runs a producer and a consumer group that scales out, stages a fault, and
+// shows kmon naming it. Every figure is read back from the OpenTelemetry SDK.
 //
 //	go run ./examples/demo                          # an embedded cluster, for 20 s
+//	go run ./examples/demo -fault dead-broker       # another fault, or none; -h lists them
 //	go run ./examples/demo -duration 0              # until interrupted
 //	go run ./examples/demo -brokers localhost:9092  # a real cluster
 //
-// On a real cluster it makes two topics and a group, all named kmon-demo-*, and
-// removes them at the end.
+// The fault lasts from 5 s to 13 s into the run, and kmon's grace is cut to 2 s.
+//
+// On a real cluster it stages no fault. It makes two topics and a group, all
+// named kmon-demo-*, and removes them at the end.
 package main
 
 import (

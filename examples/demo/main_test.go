@@ -31,7 +31,7 @@ func runWith(ctx context.Context, args ...string) outcome {
 
 func TestShowsTheFiveSignalsAndEndsByItself(t *testing.T) {
 	t.Parallel()
-	got := runWith(t.Context(), "-duration", "4s")
+	got := runWith(t.Context(), "-duration", "4s", "-fault", "none")
 	require.Equal(t, exitOK, got.exitCode, got.stderr)
 	assert.NotContains(t, got.stdout, "\x1b", "piped output is plain text")
 
@@ -41,6 +41,7 @@ func TestShowsTheFiveSignalsAndEndsByItself(t *testing.T) {
 	assert.Regexp(t, `PRODUCE RTT\n([012] +\d+ +mean \S+, max \S+\n){3}`, last)
 	assert.Regexp(t, `consumer-1 +alive, \S+ ago +\d+ \+ \d+ +[1-9].* mean \S+, max \S+\n`, last)
 	assert.Regexp(t, `consumer-4 +alive`, last)
+	assert.Contains(t, last, "No findings\n")
 	counts := regexp.MustCompile(`([1-9]\d*) sent, (\d+) consumed`).FindStringSubmatch(last)
 	require.NotNil(t, counts, last)
 	assert.Equal(t, counts[1], counts[2])
@@ -115,6 +116,8 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"the list is empty":   {"-brokers", " , "},
 		"unexpected argument": {"extra"},
 		"not defined: -nope":  {"-nope"},
+		`"nope"; choose from under-replicated, silent-broker`: {"-fault", "nope"},
+		"-fault cannot go with -brokers":                      {"-fault", "quota", "-brokers", "127.0.0.1:1"},
 	} {
 		got := runWith(t.Context(), args...)
 		assert.Equal(t, exitUsage, got.exitCode, args)

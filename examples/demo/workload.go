@@ -29,6 +29,8 @@ type workload struct {
 	clients  []*kgo.Client
 	loops    sync.WaitGroup
 
+	promiseGate sync.RWMutex // every promise passes through it
+
 	// stopProducer stops making records, and waits for those made until ctx ends.
 	stopProducer func(ctx context.Context)
 }
@@ -40,7 +42,9 @@ func newWorkload(cluster *cluster, monitor *kmon.Monitor) *workload {
 }
 
 func (w *workload) newClient(name string, opts ...kgo.Opt) (*kgo.Client, error) {
-	client, err := w.monitor.NewClient(w.cluster.clientOpts(name, append(opts, kgo.WithContext(w.lifetime))...)...)
+	// The default back-off grows to seconds, which would hide a recovery from a short run.
+	backoff := kgo.RetryBackoffFn(func(int) time.Duration { return 250 * time.Millisecond })
+	client, err := w.monitor.NewClient(w.cluster.clientOpts(name, append(opts, backoff, kgo.WithContext(w.lifetime))...)...)
 	if err != nil {
 		return nil, fmt.Errorf("starting %s: %w", name, err)
 	}
@@ -74,7 +78,7 @@ func (w *workload) produce(ctx context.Context, client *kgo.Client) {
 	for n := 0; ; n++ {
 		for _, t := range w.cluster.topics {
 			record := &kgo.Record{Topic: t.name, Key: fmt.Append(nil, n), Value: []byte(t.label)}
-			client.TryProduce(w.lifetime, record, nil)
+			client.TryProduce(w.lifetime, record, w.promise)
 		}
 		select {
 		case <-pace.C:
@@ -84,6 +88,17 @@ func (w *workload) produce(ctx context.Context, client *kgo.Client) {
 	}
 }
 
+func (w *workload) promise(*kgo.Record, error) {
+	w.promiseGate.RLock()
+	defer w.promiseGate.RUnlock()
+}
+
+// blockPromises is an application's bug: it holds a lock that its promises need.
+func (w *workload) blockPromises() (release func()) {
+	w.promiseGate.Lock()
+	return w.promiseGate.Unlock
+}
+
 func (w *workload) startConsumer(name string) error {
 	client, err := w.newClient(name,
 		kgo.ConsumerGroup(w.cluster.group),
@@ -91,6 +106,7 @@ func (w *workload) startConsumer(name string) error {
 		kgo.Balancers(assign.Fair(), kgo.CooperativeStickyBalancer()),
 		// Quicker than the defaults, so that a short run has something to show.
 		kgo.HeartbeatInterval(500*time.Millisecond),
+		kgo.AutoCommitInterval(500*time.Millisecond),
 		kgo.SessionTimeout(10*time.Second),
 		kgo.FetchMaxWait(500*time.Millisecond),
 		kgo.MetadataMinAge(250*time.Millisecond),

@@ -28,6 +28,7 @@ func TestShutdownDeliversAndExportsBufferedOrders(t *testing.T) {
 		buffered = onlyClient(t, reportURL).Sender.BufferedRecords
 		require.GreaterOrEqual(t, buffered, int64(10))
 	}, time.Minute, 10*time.Millisecond)
+	assertProbesPass(t, reportURL)
 	exported := stop()
 	require.Positive(t, slowness.Hits())
 	slowness.Undo()
@@ -63,6 +64,15 @@ func start(t *testing.T, args ...string) (reportURL string, stop func() string) 
 		cancel()
 		require.NoError(t, <-ended)
 		return exported.String()
+	}
+}
+
+func assertProbesPass(t *testing.T, reportURL string) {
+	for _, probe := range []string{"/livez", "/readyz"} {
+		response, err := http.Get(strings.TrimSuffix(reportURL, "/kafka/report.json") + probe)
+		require.NoError(t, err)
+		response.Body.Close()
+		assert.Equal(t, http.StatusOK, response.StatusCode, probe)
 	}
 }
 
