@@ -1,0 +1,134 @@
+package integration
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+)
+
+// witness is a watcher that remembers every finding and every failed liveness
+// probe, so that a test does not miss what came and went.
+type witness struct {
+	*watcher
+
+	mu           sync.Mutex
+	reported     []health.Finding
+	failedProbes []string
+}
+
+func (c *cluster) newWitness(opts ...kmon.Option) *witness {
+	c.t.Helper()
+	w := &witness{watcher: c.newWatcher(append(opts, kmon.WithLogger(slog.New(slog.DiscardHandler)))...)}
+	c.t.Cleanup(w.monitor.Subscribe(w.noteChange))
+	background(c.t, w.keepProbing)
+	return w
+}
+
+func (w *witness) noteChange(change health.Change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if change.Kind != health.Cleared {
+		w.reported = append(w.reported, change.Finding)
+	}
+	if w.c.t.Context().Err() == nil {
+		w.c.t.Logf("%s %.1fs after its condition began: %v", change.Kind, time.Since(change.Finding.Since).Seconds(), change.Finding)
+	}
+}
+
+func (w *witness) keepProbing(ctx context.Context) {
+	pace := time.NewTicker(100 * time.Millisecond)
+	defer pace.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-pace.C:
+		}
+		if answer := w.livez(); answer.Code != http.StatusOK {
+			w.mu.Lock()
+			w.failedProbes = append(w.failedProbes, answer.Body.String())
+			w.mu.Unlock()
+		}
+	}
+}
+
+func (w *witness) livez() *httptest.ResponseRecorder {
+	answer := httptest.NewRecorder()
+	w.monitor.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/livez", nil))
+	return answer
+}
+
+// history returns each finding as it started, and again for each update.
+func (w *witness) history() []health.Finding {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.reported)
+}
+
+// describe gives a finding without its time and its wording.
+func describe(f health.Finding) string {
+	broker := "none"
+	if f.Broker != nil {
+		broker = fmt.Sprint(*f.Broker)
+	}
+	return fmt.Sprintf("%s %s cause=%s local=%t client=%s group=%s topic=%s partitions=%v broker=%s",
+		f.Severity, f.Code, f.Cause, f.Local, f.Client, f.Group, f.Topic, f.Partitions, broker)
+}
+
+func describeAll(findings []health.Finding, atLeast health.Severity) (described []string) {
+	for _, f := range findings {
+		if f.Severity >= atLeast {
+			described = append(described, describe(f))
+		}
+	}
+	return described
+}
+
+// awaitReported waits until a finding of just this kind, cause and place has shown.
+func (w *witness) awaitReported(want health.Finding) {
+	w.c.t.Helper()
+	eventually(w.c.t, string(want.Code)+" is reported", func(t *assert.CollectT) {
+		require.Contains(t, describeAll(w.history(), health.Info), describe(want))
+	})
+}
+
+// awaitCleared waits until no warning or critical finding is left. Call it once
+// the fault has ended: it holds kmon to the 45 s that a finding may linger.
+func (w *witness) awaitCleared() {
+	w.c.t.Helper()
+	ended := time.Now()
+	eventually(w.c.t, "the findings clear", func(t *assert.CollectT) {
+		require.Empty(t, describeAll(w.monitor.Report().Findings, health.Warning))
+		require.Equal(t, http.StatusOK, w.livez().Code)
+	})
+	w.c.t.Logf("clear %.1fs after the fault ended", time.Since(ended).Seconds())
+	assert.Less(w.c.t, time.Since(ended), 45*time.Second, "time to clear")
+}
+
+// assertOnly checks that no other code was ever a warning or worse.
+func (w *witness) assertOnly(codes ...health.Code) {
+	w.c.t.Helper()
+	others := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return slices.Contains(codes, f.Code) })
+	assert.Empty(w.c.t, describeAll(others, health.Warning), "false alarms")
+}
+
+// assertNeverBlamed checks that no finding was local and /livez never failed.
+func (w *witness) assertNeverBlamed() {
+	w.c.t.Helper()
+	local := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return !f.Local })
+	assert.Empty(w.c.t, describeAll(local, health.Info), "local findings")
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	assert.Empty(w.c.t, slices.Compact(slices.Clone(w.failedProbes)), "failed liveness probes")
+}
