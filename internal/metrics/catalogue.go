@@ -23,6 +23,7 @@ const (
 	KeyChange    attribute.Key = "kmon.partition.change"
 	KeyCode      attribute.Key = "kmon.finding.code"
 	KeySeverity  attribute.Key = "kmon.finding.severity"
+	KeyStatus    attribute.Key = "kmon.partition.status"
 	KeyMetric    attribute.Key = "kmon.metric.name"
 	KeyPartition               = semconv.MessagingDestinationPartitionIDKey
 	KeyGroup                   = semconv.MessagingConsumerGroupNameKey
@@ -71,6 +72,14 @@ const (
 	ConsumerLead         Name = "kmon.consumer.lead"
 	ConsumerTimeLag      Name = "kmon.consumer.time_lag"
 
+	GroupLag        Name = "kmon.group.lag"
+	GroupLead       Name = "kmon.group.lead"
+	GroupTimeLag    Name = "kmon.group.time_lag"
+	GroupPartitions Name = "kmon.group.partitions"
+	GroupMembers    Name = "kmon.group.members"
+	GroupIdle       Name = "kmon.group.idle_members"
+	GroupSkew       Name = "kmon.group.skew"
+
 	HeartbeatAlive    Name = "kmon.heartbeat.alive"
 	HeartbeatAge      Name = "kmon.heartbeat.age"
 	RebalanceDuration Name = "kmon.rebalance.duration"
@@ -116,12 +125,14 @@ type Def struct {
 func Catalogue() []Def {
 	keys := func(k ...attribute.Key) []attribute.Key { return k }
 	var (
-		client = keys(KeyClient)
-		broker = keys(KeyClient, KeyBroker)
-		topic  = keys(KeyClient, KeyTopic)
-		member = keys(KeyClient, KeyGroup)
-		read   = keys(KeyClient, KeyGroup, KeyTopic)
-		owned  = keys(KeyClient, KeyGroup, KeyTopic, KeyPartition)
+		client  = keys(KeyClient)
+		broker  = keys(KeyClient, KeyBroker)
+		topic   = keys(KeyClient, KeyTopic)
+		member  = keys(KeyClient, KeyGroup)
+		read    = keys(KeyClient, KeyGroup, KeyTopic)
+		owned   = keys(KeyClient, KeyGroup, KeyTopic, KeyPartition)
+		group   = keys(KeyGroup)
+		watched = keys(KeyGroup, KeyTopic, KeyPartition)
 
 		request   = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
 		wait      = []float64{.0001, .001, .005, .025, .1, .5, 2.5, 10, 60}
@@ -162,6 +173,14 @@ func Catalogue() []Def {
 		{ConsumerCommittedLag, UpDownCounter, "{offset}", "Readable end minus the greater of the committed offset and the log start.", owned, nil, false},
 		{ConsumerLead, Gauge, "{offset}", "Position minus log start.", owned, nil, true},
 		{ConsumerTimeLag, Gauge, "s", "Time that the oldest unread record has waited.", owned, nil, false},
+
+		{GroupLag, UpDownCounter, "{offset}", "Last stable offset minus the greater of a watched group's commit and the log start.", watched, nil, false},
+		{GroupLead, Gauge, "{offset}", "A watched group's commit minus the log start.", watched, nil, true},
+		{GroupTimeLag, Gauge, "s", "Time that a watched group's oldest uncommitted record has waited.", watched, nil, false},
+		{GroupPartitions, UpDownCounter, "{partition}", "Partitions of a watched group, by status.", keys(KeyGroup, KeyStatus), nil, false},
+		{GroupMembers, UpDownCounter, "{member}", "Members of a watched group.", group, nil, false},
+		{GroupIdle, UpDownCounter, "{member}", "Members with no partition while their group has a backlog.", group, nil, false},
+		{GroupSkew, Gauge, "{partition}", "Most partitions on one member of a watched group, minus fewest.", group, nil, false},
 
 		{HeartbeatAlive, Gauge, "", "0 while heartbeats are due and fail or are not sent, else 1.", member, nil, true},
 		{HeartbeatAge, Gauge, "s", "Time since the coordinator last accepted this member.", member, nil, false},

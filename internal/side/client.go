@@ -21,14 +21,18 @@ func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	return connect(ctx, s, s.Seeds)
+}
+
+func connect(ctx context.Context, s options.Settings, seeds []string, more ...kgo.Opt) (*kgo.Client, error) {
 	mechanisms := make([]sasl.Mechanism, len(s.SASL))
 	for i, m := range s.SASL {
 		mechanisms[i] = borrowed{m}
 	}
-	return kgo.NewClient(
+	return kgo.NewClient(append([]kgo.Opt{
 		kgo.WithContext(ctx),
-		kgo.SeedBrokers(s.Seeds...),
-		kgo.ClientID(s.ClientID[:min(len(s.ClientID), 200)]+"-kmon"),
+		kgo.SeedBrokers(seeds...),
+		kgo.ClientID(s.ClientID[:min(len(s.ClientID), 200)] + "-kmon"),
 		kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
 			return s.Dial(context.WithValue(ctx, dialKey{}, true), network, host)
 		}),
@@ -36,7 +40,7 @@ func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
 		kgo.MinVersions(s.MinVersions),
 		kgo.MaxVersions(s.MaxVersions),
 		kgo.DisableClientMetrics(),
-	)
+	}, more...)...)
 }
 
 // A borrowed mechanism hides its Close method, which is its owner's to call.

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
@@ -86,7 +85,7 @@ type Offset struct {
 
 // List asks one broker, in one request, for an edge of partitions that it leads.
 // Each of them is in the result.
-func List(ctx context.Context, leader *kgo.Broker, partitions []Partition, edge Edge) map[Partition]Offset {
+func List(ctx context.Context, leader kmsg.Requestor, partitions []Partition, edge Edge) map[Partition]Offset {
 	req := kmsg.NewPtrListOffsetsRequest()
 	if edge == StableEnd {
 		req.IsolationLevel = 1

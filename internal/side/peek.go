@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/wire"
@@ -14,12 +13,14 @@ import (
 // A broker sends whole batches, so a peek costs at least one for each partition.
 const (
 	peekPartitionBytes = 64 << 10
-	peekBytes          = 4 << 20
+	// PeekBytes limits a whole answer.
+	PeekBytes = 4 << 20
 )
 
 // Peeked are the headers of the batches at an offset.
 type Peeked struct {
 	wire.Batches
+	Sent  int    // bytes, with those of a batch that was cut short
 	Cause string // why they are unknown, if they are
 }
 
@@ -29,18 +30,33 @@ type Peeked struct {
 //
 // Only the first partition is sure to get a batch that is larger than the limits,
 // and the others may get none. The order is random, so asking again gets on.
-func Peek(ctx context.Context, leader *kgo.Broker, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
-	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = peekBytes, 1, -1
-	topics, names := map[string]int{}, map[[16]byte]string{}
+func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
+	spans := make(map[Partition]Span, len(offsets))
 	for p, offset := range offsets {
+		spans[p] = Span{offset, peekPartitionBytes}
+	}
+	return PeekSpans(ctx, leader, layout, spans)
+}
+
+// A Span is so many bytes of a log, from an offset on.
+type Span struct {
+	Offset int64
+	Bytes  int32
+}
+
+// PeekSpans is Peek with a limit of its own for each partition.
+func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]Peeked {
+	req := kmsg.NewPtrFetchRequest()
+	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = PeekBytes, 1, -1
+	topics, names := map[string]int{}, map[[16]byte]string{}
+	for p, span := range spans {
 		if _, listed := topics[p.Topic]; !listed {
 			topics[p.Topic], names[layout[p.Topic].ID] = len(req.Topics), p.Topic
 			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: layout[p.Topic].ID})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset = p.Index, offset
-		asked.PartitionMaxBytes = peekPartitionBytes
+		asked.Partition, asked.FetchOffset = p.Index, span.Offset
+		asked.PartitionMaxBytes = span.Bytes
 		t := &req.Topics[topics[p.Topic]]
 		t.Partitions = append(t.Partitions, asked)
 	}
@@ -50,7 +66,7 @@ func Peek(ctx context.Context, leader *kgo.Broker, layout Layout, offsets map[Pa
 	if err == nil && resp.ErrorCode != 0 {
 		missing.Cause = causeOfCode(resp.ErrorCode)
 	}
-	peeked := unanswered(slices.Collect(maps.Keys(offsets)), missing)
+	peeked := unanswered(slices.Collect(maps.Keys(spans)), missing)
 	if err != nil {
 		return peeked
 	}
@@ -64,7 +80,7 @@ func Peek(ctx context.Context, leader *kgo.Broker, layout Layout, offsets map[Pa
 				continue
 			}
 			if batches, ok := wire.Scan(&t.Partitions[i]); ok {
-				peeked[p] = Peeked{batches, causeOfCode(t.Partitions[i].ErrorCode)}
+				peeked[p] = Peeked{batches, len(t.Partitions[i].RecordBatches), causeOfCode(t.Partitions[i].ErrorCode)}
 			} else {
 				peeked[p] = Peeked{Cause: string(wire.Malformed)}
 			}
