@@ -52,9 +52,10 @@ func TestConsumedLeavesOutMarkersAndAbortedRecords(t *testing.T) {
 func TestConsumedStaysExactThroughRebalancesAndLeaderMoves(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r rig, protocol kgo.Opt) {
 		load := workload.Produce(t, r.producer(), topic, 6, 70*time.Millisecond)
-		_, a := r.member("a", protocol)
+		// The count is exact only if a revoke commits all that was polled.
+		_, a := r.member("a", protocol, kgo.GreedyAutoCommit())
 		time.Sleep(20 * time.Second)
-		_, b := r.member("b", protocol)
+		_, b := r.member("b", protocol, kgo.GreedyAutoCommit())
 		time.Sleep(20 * time.Second)
 		require.Equal(t, 6, r.MoveLeaders().Hits())
 		time.Sleep(20 * time.Second)

@@ -21,6 +21,7 @@ type outbound struct {
 
 	cause    string // the last Kafka error, until a success
 	failedAt time.Time
+	ackedAt  time.Time
 
 	inFlight int
 	// doomed counts batches in flight behind one that failed. franz-go ignores
@@ -149,7 +150,7 @@ func (o *outbound) settle(now time.Time) (code int16, final bool) {
 		o.doomed--
 		return code, false
 	case code == 0 || code == kerr.DuplicateSequenceNumber.Code:
-		o.cause = ""
+		o.cause, o.ackedAt = "", now
 		if o.since = (time.Time{}); o.inFlight > 0 {
 			o.since, o.newest = now, now.UnixMilli()
 		}

@@ -25,7 +25,11 @@ func (c *client) waits(now time.Time) iter.Seq[wait] {
 	s := &c.sender
 	backlog := !s.backlogSince.IsZero() && !c.settings.ManualFlushing
 	unsent := func(t *topic, index, broker int32, cause string, since time.Time) wait {
-		return wait{t.name, index, broker, cause, latest(since, s.backlogSince), latest(since, s.backlogSince.Add(c.settings.Linger))}
+		if p := t.find(index); p != nil && p.out != nil {
+			since = latest(since, p.out.ackedAt)
+		}
+		since = latest(since, s.backlogSince)
+		return wait{t.name, index, broker, cause, since, since.Add(c.settings.Linger)}
 	}
 	return func(yield func(wait) bool) {
 		for t := range c.topics.all() {

@@ -64,12 +64,13 @@ func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now
 		}
 		c.partitions[i] = p
 
-		was, wasKnown := p.lag(now)
+		was := p.settled
+		_, wasKnown := p.lag(now)
 		if skipped := p.update(r, now); skipped > 0 {
 			t.skipped.Add(skipped)
 		}
-		if is, known := p.lag(now); known && wasKnown && !p.Paused {
-			c.growth += is - was
+		if wasKnown && !p.Paused {
+			c.growth += p.settled - was
 		}
 	}
 	c.topics = topics

@@ -28,7 +28,10 @@ type progress struct {
 	asked  bounds // by the side client
 	peeked peek
 
-	timeline   timeline
+	timeline timeline
+	// settled is the lag when the bounds were last new. In between, the position
+	// moves and the end does not, which looks like catching up.
+	settled    int64
 	trend      trend
 	retention  retention
 	ends, read speed
@@ -92,6 +95,7 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 	if r.Position != p.Position && r.Position != position.Unknown {
 		p.movedAt = now
 	}
+	newBounds := r.At.After(p.At)
 	p.Reading = r
 
 	if r.Position != position.Unknown {
@@ -103,7 +107,10 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 	}
 	p.timeline.see(r.End, r.At, p.oldest())
 	p.ends.see(r.End, r.At)
-	p.trend.see(lag, now, trendSpan)
+	if newBounds || lag > p.settled {
+		p.settled = lag
+	}
+	p.trend.see(p.settled, now, trendSpan)
 	if r.Start != position.Unknown {
 		p.retention.see(r.Start, r.Position, r.At)
 	}

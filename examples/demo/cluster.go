@@ -88,7 +88,9 @@ func (c *cluster) reach(ctx context.Context) error {
 	if err = client.Ping(ctx); err == nil {
 		brokers, err = c.admin.ListBrokers(ctx)
 	}
-	if ctx.Err() != nil {
+	// A dial can notice the deadline a moment before ctx does.
+	if deadline, _ := ctx.Deadline(); ctx.Err() != nil || !time.Now().Before(deadline) {
+		<-ctx.Done()
 		return context.Cause(ctx)
 	}
 	c.brokerCount = len(brokers)

@@ -218,8 +218,9 @@ func metadataAnswer(v int16) (*kmsg.MetadataResponse, Summary) {
 				{Topic: new("gone"), TopicID: topicID("gone"), ErrorCode: 3},
 			},
 			UnknownTags: shortTags(),
-		}, Summary{Err: since[int16](v, 13, 129, 0), Topics: []Topic{
-			{Name: []byte("orders"), ID: id("orders"), Partitions: []Partition{{Index: 3, Leader: 2}, {Index: 4, Err: 5, Leader: -1}}},
-			{Name: []byte("gone"), ID: id("gone"), Err: 3},
-		}}
+		}, Summary{
+			Brokers: 2, Err: since[int16](v, 13, 129, 0), Topics: []Topic{
+				{Name: []byte("orders"), ID: id("orders"), Partitions: []Partition{{Index: 3, Leader: 2}, {Index: 4, Err: 5, Leader: -1}}},
+				{Name: []byte("gone"), ID: id("gone"), Err: 3},
+			}}
 }
