@@ -40,8 +40,11 @@ func (m *Monitor) collect(out *metrics.Collection) {
 			}
 		}
 	}
-	for _, kind := range m.sourceKinds() {
-		add(kind, 0)
+	// What a Source has reported goes back to 0, rather than vanish.
+	for _, a := range m.attachedSources() {
+		for _, kind := range *a.kinds.Load() {
+			add(kind, 0)
+		}
 	}
 	for _, f := range s.findings {
 		add(findingKind{f.Client, f.Code, f.Severity}, 1)
@@ -60,15 +63,4 @@ func (m *Monitor) collect(out *metrics.Collection) {
 		out.Int(metrics.FindingActive, series, active[kind])
 	}
 	m.exported.series = kept
-}
-
-// sourceKinds returns what the attached Sources have reported so far, so that
-// their series go back to 0 rather than vanish.
-func (m *Monitor) sourceKinds() (kinds []findingKind) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, a := range m.sources {
-		kinds = append(kinds, *a.kinds.Load()...)
-	}
-	return kinds
 }

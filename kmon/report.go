@@ -1,6 +1,9 @@
 package kmon
 
 import (
+	"slices"
+	"strings"
+
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
@@ -16,6 +19,8 @@ type Report struct {
 	Findings []health.Finding `json:"findings"`
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
+	// Groups are those of the attached Watchers, sorted by name.
+	Groups []lag.Group `json:"groups,omitempty"`
 }
 
 // A Client is one client's part of a Report.
@@ -33,5 +38,11 @@ func (m *Monitor) Report() Report {
 	for _, f := range facts {
 		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags.byClient[f.Name]})
 	}
+	for _, a := range m.attachedSources() {
+		if source, ok := a.source.(*watcherSource); ok {
+			r.Groups = append(r.Groups, source.watcher.Groups()...)
+		}
+	}
+	slices.SortStableFunc(r.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
 	return r
 }

@@ -28,13 +28,18 @@ const maxSourceKinds = 100
 // subscriptions, until detach is called or the Monitor closes. They never affect
 // a probe. The Monitor does not close the Source.
 func (m *Monitor) Attach(source health.Source) (detach func()) {
-	ctx, cancel := context.WithCancel(context.Background())
 	if source == nil {
-		return cancel
+		return func() {}
 	}
+	return m.attach(source, nil)
+}
+
+// attach also takes the kinds of finding that the source is known to have.
+func (m *Monitor) attach(source health.Source, kinds []findingKind) (detach func()) {
+	ctx, cancel := context.WithCancel(context.Background())
 	a := &attached{source: source}
 	a.findings.Store(new([]health.Finding))
-	a.kinds.Store(new([]findingKind))
+	a.kinds.Store(&kinds)
 	a.ask()
 
 	m.mu.Lock()
@@ -52,6 +57,15 @@ func (m *Monitor) Attach(source health.Source) (detach func()) {
 		defer m.mu.Unlock()
 		m.sources = slices.DeleteFunc(m.sources, func(other *attached) bool { return other == a })
 	}
+}
+
+func (m *Monitor) attachedSources() []*attached {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.closed() {
+		return nil
+	}
+	return slices.Clone(m.sources)
 }
 
 func (a *attached) ask() {

@@ -35,3 +35,11 @@ const (
 
 	MonitorDegraded Code = "monitor_degraded"
 )
+
+// The codes of findings about a watched group.
+const (
+	GroupStopped       Code = "group_stopped"
+	GroupStalled       Code = "group_stalled"
+	GroupFallingBehind Code = "group_falling_behind"
+	GroupRewound       Code = "group_rewound"
+)

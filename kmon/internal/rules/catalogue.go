@@ -170,7 +170,16 @@ func Catalogue() []Rule {
 	}}
 }
 
+// All returns every rule, about clients or groups.
+func All() []Rule {
+	all := Catalogue()
+	for _, r := range GroupCatalogue() {
+		all = append(all, r.Rule)
+	}
+	return all
+}
+
 // Declares reports whether the code is one of kmon's own.
 func Declares(code health.Code) bool {
-	return slices.ContainsFunc(Catalogue(), func(r Rule) bool { return r.Code == code })
+	return slices.ContainsFunc(All(), func(r Rule) bool { return r.Code == code })
 }

@@ -29,7 +29,7 @@ func TestTheRunbookAndTheConstantsListTheCatalogue(t *testing.T) {
 		constants = append(constants, health.Code(match[1]))
 	}
 
-	for _, rule := range rules.Catalogue() {
+	for _, rule := range rules.All() {
 		codes = append(codes, rule.Code)
 		entry := entries[rule.Code]
 		assert.Contains(t, entry, "**Check**", rule.Code)
@@ -46,7 +46,7 @@ func TestTheRunbookAndTheConstantsListTheCatalogue(t *testing.T) {
 
 func TestCausesComeBeforeTheirSymptoms(t *testing.T) {
 	var before []health.Code
-	for _, rule := range rules.Catalogue() {
+	for _, rule := range rules.All() {
 		assert.Subset(t, before, rule.SymptomOf, rule.Code)
 		assert.NotEmpty(t, rule.Advice, rule.Code)
 		before = append(before, rule.Code)

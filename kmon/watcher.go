@@ -1,0 +1,38 @@
+package kmon
+
+import (
+	"time"
+
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/lag"
+)
+
+// AttachWatcher adds a Watcher's groups to the Report, and the group_* findings
+// about them as [Monitor.Attach] does. The Monitor does not close the Watcher.
+func (m *Monitor) AttachWatcher(w *lag.Watcher) (detach func()) {
+	if w == nil {
+		return func() {}
+	}
+	var kinds []findingKind
+	for _, rule := range rules.GroupCatalogue() {
+		kinds = append(kinds, findingKind{code: rule.Code, severity: rule.Severities[0]})
+	}
+	return m.attach(&watcherSource{watcher: w, judge: rules.GroupJudge{Grace: m.settings.Grace}}, kinds)
+}
+
+// A watcherSource is asked by one goroutine at a time.
+type watcherSource struct {
+	watcher *lag.Watcher
+	judge   rules.GroupJudge
+
+	version uint64
+	groups  []lag.Group
+}
+
+func (s *watcherSource) Findings() []health.Finding {
+	if version := s.watcher.Version(); version != s.version {
+		s.version, s.groups = version, s.watcher.Groups()
+	}
+	return s.judge.Judge(s.groups, s.watcher.Failure(), time.Now())
+}
