@@ -38,6 +38,7 @@ type client struct {
 	sender   sender
 	txn      transactions
 	polls    polls
+	traffic  traffic
 	tenures  int     // inbounds made
 	arrivals int     // partitions in Fetch answers
 	member   *member // nil without a group

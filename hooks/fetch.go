@@ -76,6 +76,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 		}
 		return
 	}
+	var records, bytes, largest int64
 	for i := range a.Topics {
 		w := &a.Topics[i]
 		t := c.topics.resolve(w, a.At)
@@ -88,6 +89,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 			arrived.Bytes += p.Batches.Bytes
 			arrived.Count += p.Batches.Count
 			acquired += p.Acquired
+			largest = max(largest, p.Batches.Bytes)
 			if in := c.inbound(t, p.Index); in != nil {
 				c.arrivals++
 				in.broker, in.arrival = b, c.arrivals
@@ -97,6 +99,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 		}
 		if arrived.Count > 0 {
 			counts := c.fetchCounts(t)
+			records, bytes = records+arrived.Records, bytes+arrived.Bytes
 			counts.records.Add(arrived.Records)
 			counts.bytes.Add(arrived.Bytes)
 			counts.batches.Add(arrived.Count)
@@ -104,6 +107,12 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 			if b.holding = b.holding || arrived.Records > 0; !oldest.IsZero() {
 				c.record(counts.age, a.At.Sub(oldest))
 			}
+		}
+	}
+	if records > 0 {
+		// The batch that would not have fitted may be as large as all before it.
+		if c.traffic.fetched.Add(1, records, bytes, a.At); largest > int64(c.settings.MaxPartitionBytes/2) {
+			c.traffic.fullFetches++
 		}
 	}
 	b.fetches = streak{}

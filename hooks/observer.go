@@ -62,8 +62,11 @@ func (o observer) controlAnswered(r *wire.Request, a *wire.Answer, code int16) {
 	if prerequisite(r.Key) && code != 0 {
 		o.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
 	}
-	if offsets, ok := a.Message.(*kmsg.ListOffsetsResponse); ok {
-		o.offsetsListed(r, offsets, a.At)
+	switch answer := a.Message.(type) {
+	case *kmsg.ListOffsetsResponse:
+		o.offsetsListed(r, answer, a.At)
+	case *kmsg.ApiVersionsResponse:
+		o.traffic.learnVersions(answer)
 	}
 	if o.settings.Transactional {
 		o.txn.answered(r, code, a.At)

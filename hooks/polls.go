@@ -15,16 +15,21 @@ type polls struct {
 	at           time.Time
 	buffered     int64
 	overdueSince time.Time
+	workingSince time.Time // like overdueSince, whatever progress is made
+	longestWork  time.Duration
 	marks        int64 // the sum of the marked offsets, when last sampled
 }
 
 func (p *polls) look(buffered int64, now time.Time) {
 	if count := p.count.Load(); count != p.seen {
-		p.seen, p.at = count, now
+		p.seen, p.at, p.workingSince = count, now, time.Time{}
 		p.progressed()
 	}
 	p.buffered = buffered
 	holdSince(&p.overdueSince, buffered > 0, now)
+	if holdSince(&p.workingSince, buffered > 0 && p.seen > 0, now); !p.workingSince.IsZero() {
+		p.longestWork = max(p.longestWork, now.Sub(p.workingSince))
+	}
 }
 
 // progressed notes a sign that the application is at work.

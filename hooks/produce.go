@@ -117,6 +117,9 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 			case !final:
 				continue
 			case code == 0:
+				if w.Batches.Records == 1 {
+					t.largestRecord = max(t.largestRecord, w.Batches.Bytes)
+				}
 				acked.Records += w.Batches.Records
 				acked.Bytes += w.Batches.Bytes
 				acked.Count += w.Batches.Count
@@ -128,6 +131,7 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 		}
 		if acked.Count > 0 {
 			counts := c.sentCounts(t)
+			c.traffic.produced.Add(acked.Count, acked.Records, acked.Bytes, a.At)
 			counts.acknowledged += acked.Records
 			counts.records.Add(acked.Records)
 			counts.bytes.Add(acked.Bytes)

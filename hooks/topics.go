@@ -41,10 +41,11 @@ type topic struct {
 	describedAt time.Time
 	usedAt      time.Time
 
-	produced bool
-	sent     *sentCounts
-	fetched  *fetchCounts
-	rejects  *rejects
+	produced      bool
+	largestRecord int64
+	sent          *sentCounts
+	fetched       *fetchCounts
+	rejects       *rejects
 }
 
 type partition struct {

@@ -3,6 +3,8 @@
 package metrics
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
@@ -122,7 +124,9 @@ type Def struct {
 }
 
 // Catalogue returns every instrument.
-func Catalogue() []Def {
+func Catalogue() []Def { return slices.Concat(clientDefs(), clusterDefs(), canaryDefs()) }
+
+func clientDefs() []Def {
 	keys := func(k ...attribute.Key) []attribute.Key { return k }
 	var (
 		client  = keys(KeyClient)

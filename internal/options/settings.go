@@ -31,19 +31,27 @@ type Settings struct {
 	MaxBufferedRecords int64
 	MaxBufferedBytes   int64 // 0 is no limit
 	Transactional      bool
+	Acks               kgo.Acks
+	NotIdempotent      bool
+	Uncompressed       bool
+	MaxBatchBytes      int32
 
-	Topics               []string // names, or patterns under Regex
-	Regex                bool
-	Partitions           map[string]map[int32]kgo.Offset
-	ReadCommitted        bool
-	FetchMaxWait         time.Duration
-	MaxConcurrentFetches int // negative is no limit; 0 fetches only during a poll
+	Topics                   []string // names, or patterns under Regex
+	Regex                    bool
+	Partitions               map[string]map[int32]kgo.Offset
+	ReadCommitted            bool
+	StartOffset, ResetOffset kgo.Offset
+	FetchMinBytes            int32
+	MaxPartitionBytes        int32
+	FetchMaxWait             time.Duration
+	MaxConcurrentFetches     int // negative is no limit; 0 fetches only during a poll
 
 	Group              string
 	ShareGroup         string
 	Static             bool
 	Balancers          []kgo.GroupBalancer
 	ServerSideBalancer bool
+	GreedyCommits      bool
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration
 	SessionTimeout     time.Duration
@@ -69,11 +77,19 @@ func Read(cl *kgo.Client) (Settings, error) {
 		MaxBufferedRecords: value[int64](r, "MaxBufferedRecords"),
 		MaxBufferedBytes:   value[int64](r, "MaxBufferedBytes"),
 		Transactional:      value[string](r, "TransactionalID") != "",
+		Acks:               value[kgo.Acks](r, "RequiredAcks"),
+		NotIdempotent:      value[bool](r, "DisableIdempotentWrite"),
+		Uncompressed:       cl.OptValue("WithCompressor") == nil,
+		MaxBatchBytes:      value[int32](r, "ProducerBatchMaxBytes"),
 
 		Topics:               value[[]string](r, "ConsumeTopics"),
 		Regex:                value[bool](r, "ConsumeRegex"),
 		Partitions:           value[map[string]map[int32]kgo.Offset](r, "ConsumePartitions"),
 		ReadCommitted:        value[int8](r, "FetchIsolationLevel") == 1,
+		StartOffset:          value[kgo.Offset](r, "ConsumeStartOffset"),
+		ResetOffset:          value[kgo.Offset](r, "ConsumeResetOffset"),
+		FetchMinBytes:        value[int32](r, "FetchMinBytes"),
+		MaxPartitionBytes:    value[int32](r, "FetchMaxPartitionBytes"),
 		FetchMaxWait:         value[time.Duration](r, "FetchMaxWait"),
 		MaxConcurrentFetches: value[int](r, "MaxConcurrentFetches"),
 
@@ -82,6 +98,7 @@ func Read(cl *kgo.Client) (Settings, error) {
 		Static:             value[string](r, "InstanceID") != "",
 		Balancers:          value[[]kgo.GroupBalancer](r, "Balancers"),
 		ServerSideBalancer: value[bool](r, "ServerSideBalancer"),
+		GreedyCommits:      value[bool](r, "GreedyAutoCommit"),
 		BlockRebalance:     value[bool](r, "BlockRebalanceOnPoll"),
 		HeartbeatInterval:  value[time.Duration](r, "HeartbeatInterval"),
 		SessionTimeout:     value[time.Duration](r, "SessionTimeout"),

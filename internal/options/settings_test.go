@@ -71,6 +71,22 @@ func TestEverySettingIsRead(t *testing.T) {
 			[]kgo.Opt{kgo.FetchMaxWait(time.Second), kgo.MaxConcurrentFetches(2)},
 			func(s *Settings) { s.FetchMaxWait, s.MaxConcurrentFetches = time.Second, 2 },
 		},
+		"writing": {
+			[]kgo.Opt{kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4096)},
+			func(s *Settings) {
+				s.Acks, s.NotIdempotent, s.Uncompressed, s.MaxBatchBytes = kgo.NoAck(), true, true, 4096
+			},
+		},
+		"reading": {
+			[]kgo.Opt{
+				kgo.ConsumerGroup("billing"), kgo.GreedyAutoCommit(), kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()),
+				kgo.FetchMinBytes(9), kgo.FetchMaxPartitionBytes(99),
+			},
+			func(s *Settings) {
+				s.Group, s.GreedyCommits, s.FetchMinBytes, s.MaxPartitionBytes = "billing", true, 9, 99
+				s.StartOffset, s.ResetOffset = kgo.NewOffset().AtEnd(), kgo.NewOffset().AtEnd()
+			},
+		},
 		"group": {
 			[]kgo.Opt{
 				kgo.ConsumerGroup("billing"), kgo.InstanceID("pod-1"), kgo.Balancers(kgo.RangeBalancer()),

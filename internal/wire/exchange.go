@@ -160,6 +160,9 @@ func (e *exchange) beginAnswer(w *walker, c *cursor) step {
 		c.skipTags()
 		return w.start(l, r.Version, &e.answer.Summary)
 	}
+	if r.Key == kmsg.ApiVersions {
+		return e.in.collect(c) // its header is never in the flexible form
+	}
 	if r.Message == nil {
 		return nil
 	}
@@ -176,6 +179,12 @@ func (e *exchange) endAnswer(missed Reason) {
 	if missed == "" && r.Message != nil {
 		if a.Message = r.Message.ResponseKind(); a.Message.ReadFrom(e.in.collected) != nil {
 			missed = Malformed
+		}
+	}
+	if r.Key == kmsg.ApiVersions {
+		// A broker that does not know this version answers in another, and is asked again.
+		if versions := (&kmsg.ApiVersionsResponse{Version: r.Version}); versions.ReadFrom(e.in.collected) == nil && versions.ErrorCode == 0 {
+			a.Message = versions
 		}
 	}
 	e.answered, e.pending = nil, slices.Delete(e.pending, 0, 1)

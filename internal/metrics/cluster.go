@@ -1,0 +1,3 @@
+package metrics
+
+func clusterDefs() []Def { return nil }

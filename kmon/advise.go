@@ -1,0 +1,20 @@
+package kmon
+
+import (
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/advice"
+)
+
+// Advise returns the settings of the open clients that are worth changing for
+// any of the goals, or for any goal at all if none is given. It goes by their
+// options and by what they have done so far and, if a cluster view is attached,
+// by their topics' settings. It does no I/O. Sound defaults get no advice.
+func (m *Monitor) Advise(goals ...health.Goal) (all []health.Advice) {
+	topics := m.topicSettings()
+	for _, c := range m.tracker.Usage() {
+		all = append(all, advice.For(&c, topics, goals)...)
+	}
+	return all
+}
+
+func (m *Monitor) topicSettings() map[string]advice.TopicSettings { return nil }

@@ -1,0 +1,121 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/health"
+)
+
+func (s *scene) advised(goals ...health.Goal) (codes []string) {
+	for _, a := range s.Monitor.Advise(goals...) {
+		assert.NotEmpty(s.t, a.Evidence)
+		codes = append(codes, a.Code)
+	}
+	return codes
+}
+
+func TestSoundDefaultsGetNoAdvice(t *testing.T) {
+	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+		s.pour(6, 100)
+		polls := workload.PollSlowly(t, consumer(), 1000, time.Second)
+		time.Sleep(2 * time.Minute)
+		require.Greater(t, polls.Done.Load(), int64(50_000))
+		assert.Empty(t, s.advised())
+	})
+}
+
+func TestAdviceOnOptionsGoesByGoal(t *testing.T) {
+	for code, c := range map[string]struct {
+		opts      []kgo.Opt
+		goal, not health.Goal
+	}{
+		"slow_heartbeat":    {[]kgo.Opt{kgo.HeartbeatInterval(16 * time.Second)}, health.Availability, ""},
+		"pinned_versions":   {[]kgo.Opt{kgo.MaxVersions(kversion.V2_8_0())}, health.Throughput, ""},
+		"no_idempotence":    {[]kgo.Opt{kgo.DisableIdempotentWrite()}, health.Durability, health.Latency},
+		"skipping_reset":    {[]kgo.Opt{kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd())}, health.Durability, health.Latency},
+		"greedy_commits":    {[]kgo.Opt{kgo.GreedyAutoCommit()}, health.Durability, health.Throughput},
+		"no_compression":    {[]kgo.Opt{kgo.ProducerBatchCompression(kgo.NoCompression())}, health.Throughput, health.Latency},
+		"long_linger":       {[]kgo.Opt{kgo.ProducerLinger(100 * time.Millisecond)}, health.Latency, health.Throughput},
+		"gathering_fetches": {[]kgo.Opt{kgo.FetchMinBytes(1 << 16)}, health.Latency, health.Throughput},
+	} {
+		t.Run(code, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				s.member("a", c.opts...)
+				time.Sleep(10 * time.Second)
+				assert.Equal(t, []string{code}, s.advised(c.goal))
+				assert.Equal(t, []string{code}, s.advised())
+				assert.Empty(t, s.advised(c.not))
+			})
+		})
+	}
+}
+
+func TestAdviceNamesTheOptionInBothClients(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.producer(kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
+		a := s.Monitor.Advise(health.Durability)[0]
+		assert.Equal(t, []string{"weak_acks", "producer", "kgo.RequiredAcks", "acks"}, []string{a.Code, a.Client, a.Option, a.KafkaName})
+	})
+}
+
+func TestAdviceOnWhatWasObserved(t *testing.T) {
+	incompressible := func(size int) *kgo.Record {
+		r := &kgo.Record{Topic: orders, Value: make([]byte, size)}
+		_, _ = rand.NewChaCha8([32]byte{}).Read(r.Value)
+		return r
+	}
+	oneByOne := func(s *scene, cl *kgo.Client, n int) {
+		for range n {
+			workload.Send(s.t, cl, orders, 0, 1)
+			time.Sleep(time.Millisecond)
+		}
+	}
+	for name, c := range map[string]struct {
+		use  func(*scene)
+		want []string
+	}{
+		"a request for each record": {func(s *scene) {
+			s.member("a")
+			time.Sleep(10 * time.Second)
+			oneByOne(s, s.producer(), 3000)
+		}, []string{"tiny_fetches", "tiny_batches"}},
+		"a short burst of them": {func(s *scene) { oneByOne(s, s.producer(), 500) }, nil},
+		"a record near the limit": {func(s *scene) {
+			require.NoError(s.t, s.producer().ProduceSync(context.Background(), incompressible(900_000)).FirstErr())
+		}, []string{"large_records"}},
+		"a record over the limit": {func(s *scene) {
+			require.Error(s.t, s.producer().ProduceSync(context.Background(), incompressible(2<<20)).FirstErr())
+		}, []string{"large_records"}},
+		"a record of half of it": {func(s *scene) {
+			require.NoError(s.t, s.producer().ProduceSync(context.Background(), incompressible(500_000)).FirstErr())
+		}, nil},
+		"fetches at their limit": {func(s *scene) {
+			oneByOne(s, s.producer(), 100)
+			s.member("a", kgo.FetchMaxPartitionBytes(200))
+		}, []string{"small_fetch_limit"}},
+		"slow work": {func(s *scene) {
+			s.traffic()
+			workload.PollSlowly(s.t, s.idleMember("a"), -1, 45*time.Second)
+		}, []string{"long_poll_work"}},
+		"a long wait for records": {func(s *scene) { s.member("a") }, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				c.use(s)
+				time.Sleep(2 * time.Minute)
+				assert.Equal(t, c.want, s.advised())
+			})
+		})
+	}
+}

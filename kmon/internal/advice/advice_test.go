@@ -1,0 +1,79 @@
+package advice_test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/usage"
+	"example.com/kmon/kmon/internal/advice"
+)
+
+func client(t *testing.T, opts ...kgo.Opt) *usage.Client {
+	settings, err := options.Probe(opts...)
+	require.NoError(t, err)
+	return &usage.Client{Settings: settings, Topics: []usage.Topic{{Name: "orders", Produced: true}}}
+}
+
+func codes(c *usage.Client, orders advice.TopicSettings) (codes []string) {
+	for _, a := range advice.For(c, map[string]advice.TopicSettings{"orders": orders, "unused": {ReplicationFactor: new(1)}}, nil) {
+		codes = append(codes, a.Code)
+	}
+	return codes
+}
+
+func TestTopicSettings(t *testing.T) {
+	settings := func(replicas, minISR int, unclean bool) advice.TopicSettings {
+		return advice.TopicSettings{ReplicationFactor: &replicas, MinISR: &minISR, UncleanElection: &unclean}
+	}
+	c := client(t)
+	assert.Empty(t, codes(c, advice.TopicSettings{}), "unknown")
+	assert.Empty(t, codes(c, settings(3, 2, false)))
+	assert.Equal(t, []string{"few_replicas"}, codes(c, settings(1, 1, false)))
+	assert.Equal(t, []string{"low_min_isr", "unclean_election"}, codes(c, settings(3, 1, true)))
+	assert.Equal(t, []string{"high_min_isr"}, codes(c, settings(3, 3, false)))
+}
+
+func TestVersionsArePinnedOnlyBelowWhatBothSidesKnow(t *testing.T) {
+	for name, c := range map[string]struct {
+		pin    *kversion.Versions
+		broker int16
+		want   []string
+	}{
+		"a newer broker":           {kversion.V2_8_0(), 11, []string{"pinned_versions"}},
+		"a broker of that version": {kversion.V2_8_0(), 9, nil},
+		"newer than franz-go":      {kversion.Stable(), 99, nil},
+	} {
+		pinned := client(t, kgo.MaxVersions(c.pin))
+		pinned.BrokerVersions = map[kmsg.Key]int16{kmsg.Produce: c.broker}
+		assert.Equal(t, c.want, codes(pinned, advice.TopicSettings{}), name)
+	}
+}
+
+func TestHeartbeatsAtAThirdOfTheSession(t *testing.T) {
+	assert.Empty(t, codes(client(t, kgo.ConsumerGroup("g"), kgo.HeartbeatInterval(15*time.Second)), advice.TopicSettings{}))
+	slow := client(t, kgo.ConsumerGroup("g"), kgo.HeartbeatInterval(16*time.Second))
+	assert.Len(t, codes(slow, advice.TopicSettings{}), 1)
+	slow.ServerSide = true
+	assert.Empty(t, codes(slow, advice.TopicSettings{}), "the broker sets both")
+}
+
+func TestTheManualListsTheCatalogue(t *testing.T) {
+	page, err := os.ReadFile("../../../docs/advice.md")
+	require.NoError(t, err)
+	var want []string
+	for _, rule := range advice.Catalogue() {
+		want = append(want, fmt.Sprintf("| `%s` |", rule.Code))
+		assert.Regexp(t, "`"+rule.Code+"` \\|.*"+regexp.QuoteMeta(rule.Option), string(page))
+	}
+	assert.Equal(t, want, regexp.MustCompile("(?m)^\\| `\\w+` \\|").FindAllString(string(page), -1))
+}
