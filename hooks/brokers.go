@@ -27,6 +27,8 @@ type broker struct {
 	produceRTT  *metrics.Timer
 	produceWait *metrics.Timer
 
+	trips, olderTrips roundTrips
+
 	dialedAt time.Time
 	connects streak
 
@@ -150,7 +152,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 			throttled.add("", noPartition, b.id, causes.Quota, b.throttles.first)
 		}
 	}
-	f.Throttled = throttled.sorted()
+	f.Throttled, f.RoundTrips = throttled.sorted(), c.roundTrips()
 
 	if s := &c.requests.isolation; s.keepsFailing(grace, now) && c.triedEnough() {
 		if f.Isolated = c.hasWork(); f.Isolated {

@@ -108,6 +108,7 @@ func (c *client) tick() {
 	c.update(func(now time.Time) {
 		c.look(now)
 		c.tickSender(now)
+		c.tickRoundTrips(now)
 		if c.member != nil {
 			c.member.tick(now)
 		}

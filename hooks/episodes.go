@@ -33,9 +33,12 @@ type episodes struct {
 	mergeUntil time.Time
 	rounds     int   // of current, that are over
 	phase      Phase // open if it has a name
+	moved      moves
 
 	history []Rebalance
 }
+
+func (e *episodes) inProgress() bool { return e.current != nil && e.current.End.IsZero() }
 
 // begin starts an episode, unless one is in progress or this is its second round.
 func (e *episodes) begin(trigger string, now time.Time) {
@@ -46,7 +49,7 @@ func (e *episodes) begin(trigger string, now time.Time) {
 		}
 		e.conclude()
 	}
-	e.current, e.rounds = &Rebalance{Trigger: trigger, Start: now}, 0
+	e.current, e.rounds, e.moved = &Rebalance{Trigger: trigger, Start: now}, 0, moves{}
 	e.c.count(metrics.RebalanceEpisodes, e.c.consumer.With(metrics.KeyTrigger.String(trigger)), 1)
 }
 
@@ -86,6 +89,7 @@ func (e *episodes) conclude() {
 		return
 	}
 	e.c.record(e.c.tracker.meter.Timer(metrics.RebalanceDuration, e.c.consumer), r.End.Sub(r.Start))
+	e.c.tracker.spans.add(tracedRebalance{*r, e.c.name, metrics.Text(e.c.member.group), e.moved})
 	e.history = append(e.history, *r)
 	if old := len(e.history) - minHistory - 1; old >= 0 {
 		e.history[old].Phases = nil
@@ -113,7 +117,7 @@ func (e *episodes) facts(now time.Time) (inProgress *Rebalance, finished []Rebal
 	for i := range finished {
 		finished[i].Phases = slices.Clone(finished[i].Phases)
 	}
-	if e.current == nil || !e.current.End.IsZero() {
+	if !e.inProgress() {
 		return nil, finished
 	}
 	r := finished[len(finished)-1]

@@ -53,6 +53,16 @@ type Brokers struct {
 	// that stands for them all.
 	Isolated  bool      `json:"isolated,omitempty"`
 	Throttled []Failure `json:"throttled,omitempty"`
+	// RoundTrips are sorted by broker.
+	RoundTrips []RoundTrips `json:"produce_round_trips,omitempty"`
+}
+
+// RoundTrips sums up a broker's answers to Produce over the last minute or two.
+type RoundTrips struct {
+	Broker      int32   `json:"broker"`
+	Requests    int64   `json:"requests"`
+	MeanSeconds float64 `json:"mean_seconds"`
+	MaxSeconds  float64 `json:"max_seconds"`
 }
 
 // Sender holds the facts about producing.

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 )
 
 var errNilOption = errors.New("kmon: an option is nil")
 
 type config struct {
 	provider  metric.MeterProvider
+	tracers   trace.TracerProvider
 	grace     time.Duration
 	hooksOnly bool
 }
@@ -36,6 +38,18 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider
+		return nil
+	})
+}
+
+// WithTracerProvider makes each finished rebalance a span, with its phases as
+// children and the partitions that it moved. By default there are no spans.
+func WithTracerProvider(provider trace.TracerProvider) Option {
+	return optionFunc(func(c *config) error {
+		if provider == nil {
+			return errors.New("WithTracerProvider: the provider is nil")
+		}
+		c.tracers = provider
 		return nil
 	})
 }

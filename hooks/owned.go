@@ -6,6 +6,12 @@ import (
 	"example.com/kmon/internal/metrics"
 )
 
+const (
+	changeGained  = "gained"
+	changeRevoked = "revoked"
+	changeLost    = "lost"
+)
+
 // A topicRef names a topic as a group's protocol does: by name or by ID. An ID
 // can be assigned before the client has learned its name.
 type topicRef struct {
@@ -71,6 +77,8 @@ func (m *member) assign(next assignment) (revoked int) {
 		}
 	}
 	gained, revoked := next.countNotIn(m.owned), m.owned.countNotIn(next)
+	m.note(changeGained, next, m.owned)
+	m.note(changeRevoked, m.owned, next)
 	m.owned = next
 	m.changed(gained, revoked, 0)
 	return revoked
@@ -78,15 +86,16 @@ func (m *member) assign(next assignment) (revoked int) {
 
 func (m *member) lose() {
 	lost := m.owned.countNotIn(nil)
+	m.note(changeLost, m.owned, nil)
 	m.owned, m.classic.assignment = nil, nil
 	m.changed(0, 0, lost)
 }
 
 func (m *member) changed(gained, revoked, lost int) {
-	for change, n := range map[string]int{"gained": gained, "revoked": revoked, "lost": lost} {
+	for change, n := range map[string]int{changeGained: gained, changeRevoked: revoked, changeLost: lost} {
 		m.c.count(metrics.PartitionChanges, m.c.consumer.With(metrics.KeyChange.String(change)), int64(n))
 	}
-	if r := m.episodes.current; r != nil && r.End.IsZero() {
+	if r := m.episodes.current; m.episodes.inProgress() {
 		r.Gained, r.Revoked, r.Lost = r.Gained+gained, r.Revoked+revoked, r.Lost+lost
 	}
 }

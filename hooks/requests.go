@@ -20,6 +20,7 @@ type requests struct {
 	timers  map[kmsg.Key]*metrics.Timer
 	errors  map[requestError]*metrics.Count
 
+	windowBegan time.Time // of the brokers' round trips
 	answeredAt  time.Time
 	awaited     int      // prerequisites in flight
 	isolation   streak   // failures to connect, since any broker last answered
@@ -86,6 +87,7 @@ func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.Bro
 	c.record(b.produceWait, e2e.WriteWait)
 	if e2e.BytesRead > 0 { // acks=0 has no round trip
 		c.record(b.produceRTT, e2e.DurationE2E())
+		b.trips.add(e2e.DurationE2E())
 	}
 }
 

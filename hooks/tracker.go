@@ -26,6 +26,7 @@ import (
 type Tracker struct {
 	config
 	meter *metrics.Meter
+	spans *spans
 
 	samplers sync.WaitGroup
 
@@ -56,6 +57,7 @@ func New(opts ...Option) (*Tracker, error) {
 	if t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...); err != nil {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
+	t.spans = newSpans(t.tracers)
 	return t, nil
 }
 
@@ -75,6 +77,7 @@ func (t *Tracker) Facts() []Facts {
 // collection. It may be called more than once.
 func (t *Tracker) Close() {
 	t.mu.Lock()
+	again := t.closed
 	t.closed = true
 	t.mu.Unlock()
 	for _, c := range t.open() {
@@ -82,6 +85,9 @@ func (t *Tracker) Close() {
 	}
 	t.samplers.Wait()
 	t.meter.Stop()
+	if !again {
+		t.spans.close()
+	}
 }
 
 // open returns the open clients, sorted by name.

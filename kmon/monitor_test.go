@@ -29,6 +29,7 @@ func clientNames(mon *kmon.Monitor) (names []string) {
 func TestBadOptionsNameTheirCause(t *testing.T) {
 	for cause, opt := range map[string]kmon.Option{
 		"WithMeterProvider":   kmon.WithMeterProvider(nil),
+		"WithTracerProvider":  kmon.WithTracerProvider(nil),
 		"WithGrace":           kmon.WithGrace(-time.Second),
 		"nil":                 nil,
 		"WithStuck":           kmon.WithStuck(0),

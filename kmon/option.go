@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
@@ -68,6 +69,16 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
 		c.provider = provider
 		return given("WithMeterProvider", provider != nil)
+	})
+}
+
+// WithTracerProvider makes each finished rebalance a span, with its phases as
+// children and the partitions that it moved. By default there are no spans.
+// Records are not traced; that is kotel's job, on the same client if you like.
+func WithTracerProvider(provider trace.TracerProvider) Option {
+	return optionFunc(func(c *config) error {
+		c.hooks = append(c.hooks, hooks.WithTracerProvider(provider))
+		return nil
 	})
 }
 

@@ -57,6 +57,10 @@ type Partition struct {
 	// TimeLag is how long the oldest unread record has waited.
 	TimeLag *Seconds `json:"time_lag_seconds,omitempty"`
 
+	// RecentLag is a Follower's Lag every 15 s for up to 4 min, oldest first. It is
+	// nil if that was 0 throughout.
+	RecentLag []int64 `json:"recent_lag,omitempty"`
+
 	// ProduceRate and ConsumeRate are offsets per second, over the last minute or two.
 	ProduceRate *float64 `json:"produce_rate,omitempty"`
 	ConsumeRate *float64 `json:"consume_rate,omitempty"`

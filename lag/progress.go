@@ -33,6 +33,7 @@ type progress struct {
 	// moves and the end does not, which looks like catching up.
 	settled    int64
 	trend      trend
+	recent     recentLags
 	retention  retention
 	ends, read speed
 	movedAt    time.Time
@@ -107,6 +108,7 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 	}
 	p.timeline.see(r.End, r.At, p.oldest())
 	p.ends.see(r.End, r.At)
+	p.recent.see(lag, now)
 	if newBounds || lag > p.settled {
 		p.settled = lag
 	}
@@ -215,6 +217,7 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 	}
 	timeLag, timed := p.timeLag(now)
 	r.TimeLag = optional(Seconds(timeLag.Seconds()), timed)
+	r.RecentLag = p.recent.values()
 	r.estimateRates(&p.ends, &p.read)
 	if r.Status = OK; *r.Lag == 0 {
 		return r

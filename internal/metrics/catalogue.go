@@ -35,6 +35,9 @@ const (
 	KeyOperation               = semconv.MessagingOperationNameKey
 )
 
+// PartitionKeyPrefix and a value of KeyChange make the key of a span attribute.
+const PartitionKeyPrefix = "kmon.partition."
+
 // A Name is the name of an instrument in the catalogue.
 type Name = string
 
