@@ -23,11 +23,12 @@ type client struct {
 
 	// running is set by the first sign of life from the client's goroutines.
 	// Before that its constructor may still be at work, and it must not be called.
-	running  atomic.Bool
-	dialing  atomic.Int32
-	detached atomic.Bool
-	stop     chan struct{}
-	samples  metrics.Samples
+	running   atomic.Bool
+	dialing   atomic.Int32
+	detached  atomic.Bool
+	detaching sync.Once
+	stop      chan struct{}
+	samples   metrics.Samples
 
 	mu       sync.Mutex
 	lookedAt time.Time
@@ -146,17 +147,18 @@ func (c *client) facts() (f Facts) {
 }
 
 // detach takes the client out of the facts and the gauges. Its hooks may still
-// run, and go on counting.
+// run, and go on counting. Every caller waits for it, so that the client's name
+// is free by the time its Close returns.
 func (c *client) detach() {
-	if c.detached.Swap(true) {
-		return
-	}
-	close(c.stop)
-	if c.member != nil {
-		c.update(func(time.Time) { c.member.episodes.conclude() })
-	}
-	c.samples.Flush()
-	c.tracker.remove(c)
+	c.detaching.Do(func() {
+		c.detached.Store(true)
+		close(c.stop)
+		if c.member != nil {
+			c.update(func(time.Time) { c.member.episodes.conclude() })
+		}
+		c.samples.Flush()
+		c.tracker.remove(c)
+	})
 }
 
 // detachIfCancelled reports whether the client is detached.
