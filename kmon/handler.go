@@ -3,17 +3,41 @@ package kmon
 import (
 	"encoding/json"
 	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel"
+
+	"example.com/kmon/kmon/internal/page"
 )
 
-// Handler serves /livez, /readyz and the Report at /report.json. Mount it with
-// http.StripPrefix. The Report shows topics, groups and member IDs to whoever
-// asks; to serve only the probes, use [Monitor.LiveHandler] and [Monitor.ReadyHandler].
+// Handler serves /livez, /readyz, the Report at /report.json, and a page for
+// people at /. Mount it anywhere with http.StripPrefix. It only answers GET and HEAD.
+//
+// The Report and the page show topics, groups and hosts to whoever asks. To serve
+// only the probes, use [Monitor.LiveHandler] and [Monitor.ReadyHandler].
 func (m *Monitor) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /livez", m.LiveHandler())
-	mux.Handle("GET /readyz", m.ReadyHandler())
-	mux.HandleFunc("GET /report.json", m.serveReport)
-	return mux
+	routes := map[string]http.Handler{
+		"":            m.pageHandler(),
+		"livez":       m.LiveHandler(),
+		"readyz":      m.ReadyHandler(),
+		"report.json": http.HandlerFunc(m.serveReport),
+	}
+	// A ServeMux would redirect a stripped path to one outside the prefix.
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch route := routes[strings.TrimPrefix(r.URL.Path, "/")]; {
+		case route == nil:
+			http.NotFound(w, r)
+		case r.Method != http.MethodGet && r.Method != http.MethodHead:
+			w.Header().Set("Allow", "GET, HEAD")
+			http.Error(w, "only GET and HEAD are allowed", http.StatusMethodNotAllowed)
+		default:
+			route.ServeHTTP(w, r)
+		}
+	})
 }
 
 func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
@@ -21,6 +45,41 @@ func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	_ = encoder.Encode(m.Report()) // fails only if the caller has gone
+}
+
+func (m *Monitor) pageHandler() http.Handler {
+	renderer := sync.OnceValues(page.New) // most processes are never asked for it
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var body []byte
+		renderer, err := renderer()
+		if err == nil {
+			body, err = renderer.Render(m.pageData(r))
+		}
+		if err != nil {
+			otel.Handle(err)
+			http.Error(w, "the page failed to render; report.json may still work", http.StatusInternalServerError)
+			return
+		}
+		setHeaders(w, "text/html; charset=utf-8")
+		w.Header().Set("Content-Security-Policy", page.Policy())
+		_, _ = w.Write(body)
+	})
+}
+
+func (m *Monitor) pageData(r *http.Request) *page.Data {
+	report := m.Report()
+	d := &page.Data{
+		Now: time.Now(), Paused: r.URL.Query().Has("paused"),
+		Live: report.Live, Ready: report.Ready, Findings: report.Findings, Groups: report.Groups, Advice: m.Advise(),
+	}
+	for _, c := range report.Clients {
+		d.Clients = append(d.Clients, page.Client(c))
+	}
+	// At /kafka rather than /kafka/, a relative link would miss the prefix.
+	if asked, err := url.ParseRequestURI(r.RequestURI); err == nil && !strings.HasSuffix(asked.Path, "/") && asked.Path != "" {
+		d.Base = path.Base(asked.EscapedPath()) + "/"
+	}
+	return d
 }
 
 func setHeaders(w http.ResponseWriter, contentType string) {

@@ -212,7 +212,7 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 		r.Start, r.End = offset(p.Start), offset(p.End)
 	}
 	if r.Lag == nil {
-		r.Cause = cmp.Or(p.asked.cause, p.whyStill())
+		r.Cause = cmp.Or(p.asked.cause, p.whyUnknown())
 		return r
 	}
 	timeLag, timed := p.timeLag(now)
@@ -239,6 +239,17 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 		r.Status, r.Since = FallingBehind, p.risingSince
 	}
 	return r
+}
+
+func (p *progress) whyUnknown() string {
+	switch {
+	case p.Failing:
+		return "fetch_failing"
+	case p.Fetching:
+		return causeTooEarly
+	default:
+		return p.whyStill()
+	}
 }
 
 func (p *progress) whyStill() string {

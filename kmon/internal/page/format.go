@@ -1,0 +1,106 @@
+package page
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"example.com/kmon/lag"
+)
+
+// absent stands for a value that is unknown or does not apply.
+const absent = "–"
+
+// count groups thousands.
+func count(n int64) string {
+	digits := strconv.FormatInt(n, 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func optionalCount(n *int64) string {
+	if n == nil {
+		return absent
+	}
+	return count(*n)
+}
+
+// seconds picks a unit, and keeps two or three digits.
+func seconds(s float64) string {
+	whole := int64(math.Round(s))
+	switch {
+	case s <= 0:
+		return "0 s"
+	case s < 0.00995:
+		return fmt.Sprintf("%.1f ms", 1000*s)
+	case s < 0.9995:
+		return fmt.Sprintf("%.0f ms", 1000*s)
+	case s < 9.95:
+		return fmt.Sprintf("%.1f s", s)
+	case whole < 60:
+		return fmt.Sprintf("%d s", whole)
+	case whole < 3600:
+		return fmt.Sprintf("%d min %d s", whole/60, whole%60)
+	case whole < 48*3600:
+		return fmt.Sprintf("%d h %d min", whole/3600, whole%3600/60)
+	default:
+		return fmt.Sprintf("%.0f days", s/(24*3600))
+	}
+}
+
+func optionalSeconds(s *lag.Seconds) string {
+	if s == nil {
+		return absent
+	}
+	return seconds(float64(*s))
+}
+
+func duration(d time.Duration) string { return seconds(d.Seconds()) }
+
+func rate(perSecond *float64) string {
+	switch {
+	case perSecond == nil:
+		return absent
+	case *perSecond > 0 && *perSecond < 10:
+		return fmt.Sprintf("%.1f", *perSecond)
+	default:
+		return count(int64(math.Round(*perSecond)))
+	}
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+// maxRanges keeps a list of partitions to about a line.
+const maxRanges = 12
+
+// ranges writes sorted partitions as 0–3, 7, 9–12.
+func ranges(partitions []int32) string {
+	var parts []string
+	for i := 0; i < len(partitions); {
+		if len(parts) == maxRanges {
+			return fmt.Sprintf("%s and %d more", strings.Join(parts, ", "), len(partitions)-i)
+		}
+		last := i
+		for last+1 < len(partitions) && partitions[last+1] == partitions[last]+1 {
+			last++
+		}
+		part := strconv.Itoa(int(partitions[i]))
+		if last > i {
+			part += "–" + strconv.Itoa(int(partitions[last]))
+		}
+		parts, i = append(parts, part), last+1
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Ago writes how long before the page a time was.
+func (d *Data) Ago(t time.Time) string {
+	if t.IsZero() {
+		return absent
+	}
+	return duration(max(d.Now.Sub(t).Round(100*time.Millisecond), 0))
+}

@@ -1,0 +1,111 @@
+package page
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
+)
+
+// How much of each list is shown. The JSON report has it all.
+const (
+	maxFindings   = 50
+	maxClients    = 20
+	maxPartitions = 20
+	maxMembers    = 30
+	maxRebalances = 6
+	maxGroups     = 50
+	maxAdvice     = 30
+)
+
+// Top is the start of a list.
+type Top[T any] struct {
+	Items []T
+	More  int64
+}
+
+func top[T any](items []T, n int) Top[T] {
+	n = min(n, len(items))
+	return Top[T]{items[:n], int64(len(items) - n)}
+}
+
+// sortedTop leaves the items in their order.
+func sortedTop[T any](items []T, n int, compare func(a, b *T) int) Top[*T] {
+	sorted := make([]*T, len(items))
+	for i := range items {
+		sorted[i] = &items[i]
+	}
+	slices.SortStableFunc(sorted, compare)
+	return top(sorted, n)
+}
+
+// A Verdict is the page's headline.
+type Verdict struct {
+	Class             string // ok, warning or critical
+	Critical, Warning int
+}
+
+// Verdict counts the findings that need a person.
+func (d *Data) Verdict() Verdict {
+	v := Verdict{Class: "ok"}
+	for _, f := range d.Findings {
+		switch f.Severity {
+		case health.Critical:
+			v.Critical++
+		case health.Warning:
+			v.Warning++
+		}
+	}
+	if v.Critical > 0 || !d.Live {
+		v.Class = health.Critical.String()
+	} else if v.Warning > 0 {
+		v.Class = health.Warning.String()
+	}
+	return v
+}
+
+// TopFindings keeps the Report's order, in which causes come first.
+func (d *Data) TopFindings() Top[health.Finding] { return top(d.Findings, maxFindings) }
+
+// TopAdvice keeps the order too.
+func (d *Data) TopAdvice() Top[health.Advice] { return top(d.Advice, maxAdvice) }
+
+// WorstClients puts those with the worst findings first.
+func (d *Data) WorstClients() Top[*Client] {
+	worst := map[string]health.Severity{}
+	for _, f := range d.Findings {
+		worst[f.Client] = max(worst[f.Client], f.Severity)
+	}
+	return sortedTop(d.Clients, maxClients, func(a, b *Client) int { return cmp.Compare(worst[b.Name], worst[a.Name]) })
+}
+
+// WorstGroups goes by status, and then by time lag.
+func (d *Data) WorstGroups() Top[*lag.Group] {
+	return sortedTop(d.Groups, maxGroups, func(a, b *lag.Group) int {
+		return cmp.Or(cmp.Compare(gravity(b.Status), gravity(a.Status)), descending(a.TimeLag, b.TimeLag), descending(a.Lag, b.Lag))
+	})
+}
+
+func worstPartitions(partitions []lag.Partition) Top[*lag.Partition] {
+	return sortedTop(partitions, maxPartitions, func(a, b *lag.Partition) int {
+		return cmp.Or(cmp.Compare(gravity(b.Status), gravity(a.Status)), descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag))
+	})
+}
+
+// gravity is the same for ok and unknown, which descending then tells apart.
+func gravity(s lag.Status) int {
+	return slices.Index([]lag.Status{lag.Rewound, lag.FallingBehind, lag.Stopped, lag.Stalled}, s)
+}
+
+// descending puts what is unknown just before what is known to be 0.
+func descending[T int64 | lag.Seconds](a, b *T) int {
+	value := func(v *T) float64 {
+		if v == nil {
+			return math.SmallestNonzeroFloat64
+		}
+		return float64(*v)
+	}
+	return cmp.Compare(value(b), value(a))
+}

@@ -1,0 +1,84 @@
+// Package page renders a Monitor's state for a person on call.
+package page
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"time"
+
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
+)
+
+var (
+	//go:embed page.html
+	source string
+	//go:embed page.css
+	style string
+)
+
+// Data is what the page shows.
+type Data struct {
+	Now time.Time
+	// Base is the handler's path relative to the page: empty, or ending in a slash.
+	Base string
+	// Paused turns off the refresh.
+	Paused bool
+
+	Live, Ready bool
+	Findings    []health.Finding
+	Clients     []Client
+	Groups      []lag.Group
+	Advice      []health.Advice
+}
+
+// A Client is one client's part of Data.
+type Client struct {
+	hooks.Facts
+	Lag *lag.Consumer
+}
+
+// A Renderer is safe for concurrent use.
+type Renderer struct {
+	template *template.Template
+}
+
+// New parses the page.
+func New() (*Renderer, error) {
+	t, err := template.New("page").Funcs(functions()).Parse(source)
+	return &Renderer{t}, err
+}
+
+// Render returns the whole page, or an error and none of it.
+func (r *Renderer) Render(d *Data) ([]byte, error) {
+	var b bytes.Buffer
+	if err := r.template.Execute(&b, d); err != nil {
+		return nil, fmt.Errorf("rendering the page: %w", err)
+	}
+	return b.Bytes(), nil
+}
+
+// Policy returns a Content-Security-Policy that allows the page's own style
+// sheet and nothing else. There are no scripts.
+func Policy() string {
+	sum := sha256.Sum256([]byte(style))
+	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
+		"'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+}
+
+func functions() template.FuncMap {
+	return template.FuncMap{
+		"style": func() template.CSS { return template.CSS(style) },
+
+		"count": count, "optionalCount": optionalCount, "seconds": seconds, "optionalSeconds": optionalSeconds,
+		"rate": rate, "percent": percent, "ranges": ranges, "duration": duration,
+
+		"worstPartitions": worstPartitions, "memberBars": memberBars, "roundTripBars": roundTripBars,
+		"timeline": timeline, "sparkline": sparkline,
+	}
+}
