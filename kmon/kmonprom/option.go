@@ -1,0 +1,93 @@
+package kmonprom
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/common/model"
+	"github.com/twmb/franz-go/plugin/kprom"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+)
+
+type config struct {
+	registerer   prometheus.Registerer
+	gatherer     prometheus.Gatherer
+	providerOpts []sdkmetric.Option
+	kprom        kpromConfig
+}
+
+type kpromConfig struct {
+	namespace string
+	opts      []kprom.Opt
+}
+
+func newConfig(opts []Option) (config, error) {
+	cfg := config{kprom: kpromConfig{namespace: "kgo"}}
+	for _, opt := range opts {
+		if opt == nil {
+			return config{}, errors.New("an option is nil")
+		}
+		if err := opt.apply(&cfg); err != nil {
+			return config{}, err
+		}
+	}
+	if cfg.registerer == nil {
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		cfg.registerer, cfg.gatherer = registry, registry
+	}
+	return cfg, nil
+}
+
+// An Option configures an Exporter. New checks its value.
+type Option interface{ apply(*config) error }
+
+type optionFunc func(*config) error
+
+func (f optionFunc) apply(c *config) error { return f(c) }
+
+// WithRegistry sets where metrics are registered and what Handler serves: one
+// *prometheus.Registry twice, or prometheus.DefaultRegisterer and
+// DefaultGatherer. The default is a new registry with the Go and process collectors.
+func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer) Option {
+	return optionFunc(func(c *config) error {
+		var unmade *prometheus.Registry
+		if registerer == nil || gatherer == nil || registerer == unmade || gatherer == unmade {
+			return errors.New("WithRegistry: the registerer or the gatherer is nil")
+		}
+		c.registerer, c.gatherer = registerer, gatherer
+		return nil
+	})
+}
+
+// WithProviderOptions adds a resource, views or further readers to the MeterProvider.
+func WithProviderOptions(opts ...sdkmetric.Option) Option {
+	return optionFunc(func(c *config) error {
+		if slices.Contains(opts, nil) {
+			return errors.New("WithProviderOptions: an option is nil")
+		}
+		c.providerOpts = append(c.providerOpts, opts...)
+		return nil
+	})
+}
+
+// WithKprom takes the arguments of kprom.NewMetrics, for [Exporter.KpromHooks].
+// The default namespace is kgo. The Exporter has the registry and the handler,
+// so kprom's Registry, Registerer, Gatherer, GoCollectors and HandlerOpts have no effect.
+func WithKprom(namespace string, opts ...kprom.Opt) Option {
+	return optionFunc(func(c *config) error {
+		switch {
+		case namespace == "kmon":
+			return errors.New(`WithKprom: in the namespace "kmon", kprom's names would clash with kmon's`)
+		case namespace != "" && !model.LegacyValidation.IsValidMetricName(namespace):
+			return fmt.Errorf("WithKprom: the namespace %q cannot begin a metric name; use letters, digits and _", namespace)
+		case slices.Contains(opts, nil):
+			return errors.New("WithKprom: an option is nil")
+		}
+		c.kprom = kpromConfig{namespace, slices.Clone(opts)}
+		return nil
+	})
+}
