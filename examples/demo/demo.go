@@ -11,6 +11,7 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/kmonprom"
 )
 
 const (
@@ -31,6 +32,7 @@ type demo struct {
 	reader   *sdkmetric.ManualReader
 	screen   *screen
 	journal  *journal
+	server   *server // nil without -listen
 
 	began    time.Time
 	event    string // the latest step's news
@@ -63,10 +65,14 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 		return err
 	}
 
-	// A service would give the provider an exporter in place of this reader.
+	// The second reader is for the summary; a service would not need it.
 	reader := sdkmetric.NewManualReader()
+	prom, err := kmonprom.New(kmonprom.WithProviderOptions(sdkmetric.WithReader(reader)))
+	if err != nil {
+		return err
+	}
 	opts := []kmon.Option{
-		kmon.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))),
+		kmon.WithMeterProvider(prom.MeterProvider()),
 		// Log lines would garble the summary, which has the findings from the journal.
 		kmon.WithLogger(slog.New(slog.DiscardHandler)),
 	}
@@ -86,6 +92,16 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 	}
 	defer monitor.Subscribe(d.journal.note)()
 	defer d.workload.close()
+
+	if cfg.listen.IsValid() {
+		if d.server, err = startServer(cfg.listen, monitor.Handler(), prom.Handler()); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, d.server.close()) }()
+		if err := screen.say(d.server.String()); err != nil {
+			return err
+		}
+	}
 
 	if cfg.duration > 0 {
 		var cancel context.CancelFunc
@@ -189,7 +205,11 @@ func (d *demo) show() error {
 		return err
 	}
 	title := fmt.Sprintf("kmon demo, %s on %s (%s)", d.elapsed(), d.cluster.description, d.event)
-	return d.screen.draw(summarize(title, now, d.cluster.topics) + "\n" + d.journal.summarize())
+	summary := summarize(title, now, d.cluster.topics) + "\n" + d.journal.summarize()
+	if d.server != nil && d.screen.inPlace { // drawing has erased the first line
+		summary = d.server.String() + "\n" + summary
+	}
+	return d.screen.draw(summary)
 }
 
 func (d *demo) elapsed() time.Duration { return time.Since(d.began).Round(time.Second) }

@@ -5,14 +5,16 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 	"time"
 )
 
 type config struct {
-	duration time.Duration // 0 runs until interrupted
-	brokers  []string      // none means the embedded cluster
-	fault    *fault        // nil for none
+	duration time.Duration  // 0 runs until interrupted
+	brokers  []string       // none means the embedded cluster
+	fault    *fault         // nil for none
+	listen   netip.AddrPort // the zero value serves nothing
 }
 
 // parseFlags explains any error on stderr, with the usage.
@@ -26,6 +28,10 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 			return errors.New("the list is empty")
 		}
 		return nil
+	})
+	flags.Func("listen", "serve kmon's page and /metrics at this loopback `host:port`; port 0 picks a free one", func(address string) (err error) {
+		cfg.listen, err = parseLoopback(address)
+		return err
 	})
 	faultName, faultGiven := defaultFault, false
 	flags.Func("fault", "the `name` of a fault to stage on the embedded cluster (default "+defaultFault+"):\n"+faultNames(), func(name string) error {

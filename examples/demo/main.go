@@ -5,6 +5,7 @@
 //	go run ./examples/demo -fault dead-broker       # another fault, or none; -h lists them
 //	go run ./examples/demo -duration 0              # until interrupted
 //	go run ./examples/demo -brokers localhost:9092  # a real cluster
+//	go run ./examples/demo -listen localhost:8080   # also serve the page and /metrics
 //
 // The fault lasts from 5 s to 13 s into the run, and kmon's grace is cut to 2 s.
 //
