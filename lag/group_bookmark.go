@@ -19,14 +19,13 @@ const (
 // A bookmark is the search for the first record from some offset on. It passes
 // over transaction markers, aborted records and what compaction has removed.
 type bookmark struct {
-	from      int64 // where the search began
-	next      int64 // nothing before it is left to read
-	found     bool  // whether a record is at next
-	timestamp time.Time
-
-	bytes   int32     // how much to ask for; 0 at first
-	failed  bool      // whether the last peek did
-	retryAt time.Time // of the first reading to peek again for
+	from      int64     // where the search began
+	next      int64     // nothing before it is left to read
+	timestamp time.Time // of the record at next
+	found     bool      // whether there is one
+	failed    bool      // whether the last peek did
+	bytes     int32     // how much to ask for; 0 at first
+	retryAt   time.Time // no reading before it is peeked for
 }
 
 // moveTo keeps what is known, if it holds from the new offset too.
@@ -59,7 +58,7 @@ func (b *bookmark) take(asked side.Span, got side.Peeked, sent int, r reading) {
 		}
 	case sent == 0:
 		// A broker always sends the first batch that it finds, so none is left.
-		b.next = r.stable
+		b.next = max(b.next, r.stable)
 	default:
 		b.next = max(b.next, got.Next)
 		if crowdedOut := got.Count == 0 && sent+int(asked.Bytes) > side.PeekBytes; !crowdedOut && b.next < r.stable {

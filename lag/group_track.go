@@ -55,22 +55,23 @@ type history struct {
 	ends, commits speed
 	retention     retention
 
-	// oldest finds the oldest record that counts as lag. With no commit, due finds
-	// the first that was written since the watch began, at arrivedAt. Only that one
-	// is sure to be wanted: a consumer may start at the end, and commit nothing.
-	oldest, due bookmark
-	arrivedAt   int64
+	// oldest finds the oldest record that counts as lag. While there is no commit,
+	// due finds the first that was written since the watch began. Only that one is
+	// sure to be wanted: a consumer may start at the end, and commit nothing.
+	oldest bookmark
+	due    *bookmark
 
 	endStill bool // whether the last two readings had the same end
 	proven   bool // whether the group has been seen to commit, or to have nothing to read
+	attended bool // whether it has been seen to look after the partition
 
+	leftSince    time.Time        // since when it has not
 	waitingSince time.Time        // since when records have waited with no commit
 	waitingEnd   int64            // the stable end at that time
 	waits        [2]time.Duration // the last two that a commit ended
-	attendedAt   time.Time
-	peak         int64 // the highest commit
+	peak         int64            // the highest commit
 
-	judged      Status // the last verdict's, which outlasts a failure
+	judged      Status // at the last verdict, which a failure may since have withdrawn
 	judgedSince time.Time
 }
 
@@ -88,7 +89,7 @@ func (t *track) see(cycle uint64, r reading, interval time.Duration) {
 	t.cycle, t.failure, t.reading = cycle, "", r
 	// Without topic IDs, only a log that has shrunk shows that it is a new one.
 	if last.at.IsZero() || r.topicID != last.topicID || r.end < last.end {
-		t.history, last = history{arrivedAt: r.stable}, reading{commit: r.commit, end: -1}
+		t.history, t.verdict, last = history{}, verdict{}, reading{commit: r.commit, end: -1}
 	}
 	t.endStill = r.end == last.end
 	if r.commit != last.commit {
@@ -97,17 +98,23 @@ func (t *track) see(cycle uint64, r reading, interval time.Duration) {
 	if r.commit <= r.end { // else it is left over from a topic that was deleted
 		t.peak = max(t.peak, r.commit)
 	}
+	hold(&t.leftSince, !r.custody.attended(), r.at)
 	if r.custody.attended() {
-		if t.attendedAt = r.at; t.judged == Stopped {
-			t.waitingSince = time.Time{} // a new owner gets its own chance
+		if t.attended = true; t.judged == Stopped {
+			t.waitingSince, t.trend = time.Time{}, trend{} // a new owner gets its own chance
 		}
 	}
 
 	t.oldest.moveTo(max(r.commit, r.start))
-	t.due.moveTo(max(t.arrivedAt, r.start))
 	t.timeline.see(r.end, r.at, t.oldest.next)
 	t.ends.see(r.end, r.at)
-	if r.commit != noCommit {
+	if r.commit == noCommit {
+		if t.due == nil {
+			t.due = &bookmark{from: r.stable, next: r.stable}
+		}
+		t.due.moveTo(max(t.due.from, r.start))
+	} else {
+		t.due = nil
 		t.commits.see(r.commit, r.at)
 		t.retention.see(r.start, r.commit, r.at)
 		t.trend.see(backlog(t.oldest.next, r.start, r.stable), r.at, max(trendSpan, interval+interval/2))
@@ -124,14 +131,14 @@ func (t *track) seeCommit(last reading) {
 		t.trend = trend{}
 	}
 	if t.reading.commit == noCommit { // it expired or was deleted
-		t.peak, t.arrivedAt, t.commits = 0, t.reading.stable, speed{}
+		t.peak, t.commits = 0, speed{}
 	}
 }
 
 // awaited returns the bookmark of the first record that the group has to commit.
 func (t *track) awaited() *bookmark {
-	if t.reading.commit == noCommit && t.due.from > t.oldest.from {
-		return &t.due
+	if t.due != nil && t.due.from > t.oldest.from {
+		return t.due
 	}
 	return &t.oldest
 }

@@ -29,12 +29,10 @@ const (
 	restartTime = time.Minute
 )
 
-// A verdict is a reading, and what was made of it.
+// A verdict is a reading, and what goes with the status that it was judged to have.
 type verdict struct {
 	reading
-	status  Status
 	cause   string
-	since   time.Time
 	timeLag time.Duration
 	timed   bool
 }
@@ -55,22 +53,22 @@ func (t *track) judge(interval time.Duration) {
 
 	v := verdict{reading: r}
 	v.timeLag, v.timed = t.timeLag(interval)
-	v.status, v.cause = t.status(v.timeLag)
-	switch v.status {
-	case Stalled, Stopped:
-		v.since = t.waitingSince
-	case FallingBehind, Rewound:
-		if t.judged != v.status {
-			t.judgedSince = r.at
-		}
-		v.since = t.judgedSince
+	status, cause := t.status(v.timeLag)
+	switch {
+	case status == OK || status == Unknown:
+		t.judgedSince = time.Time{}
+	case status == Stalled || status == Stopped:
+		t.judgedSince = t.waitingSince
+	case status != t.judged:
+		t.judgedSince = r.at
 	}
-	t.verdict, t.judged = v, v.status
+	v.cause = cause
+	t.verdict, t.judged = v, status
 }
 
 func (t *track) status(timeLag time.Duration) (_ Status, cause string) {
 	r := t.reading
-	deserted, old := r.custody == noMembers && t.attendedAt.IsZero(), timeLag >= leastPatience
+	deserted, old := r.custody == noMembers && !t.attended, timeLag >= leastPatience
 	switch {
 	case t.waitingSince.IsZero():
 		return OK, t.whyNothingWaits()
@@ -115,7 +113,7 @@ func (t *track) standstill() (status Status, cause string) {
 	if !awaited.found && !awaited.failed {
 		return Unknown, causeTooEarly // the peeks have yet to reach a record
 	}
-	if status = Stalled; r.at.Sub(t.attendedAt) >= restartTime {
+	if status = Stalled; !t.attended || !r.custody.attended() && r.at.Sub(t.leftSince) >= restartTime {
 		status = Stopped
 	}
 	switch {
@@ -161,7 +159,7 @@ func (t *track) report(groupFailure string, oldestFresh time.Time) Partition {
 		return p
 	}
 
-	p.Status, p.Cause, p.Since = v.status, v.cause, v.since
+	p.Status, p.Cause, p.Since = t.judged, v.cause, t.judgedSince
 	p.Start, p.End, p.Committed, p.NoCommit = new(v.start), new(v.end), offset(v.commit), v.commit == noCommit
 	p.Lag, p.CommittedLag = new(v.lag()), new(v.lag())
 	p.TimeLag = optional(Seconds(v.timeLag.Seconds()), v.timed)

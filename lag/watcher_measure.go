@@ -116,11 +116,11 @@ func (c *cycle) measureAt(ctx context.Context, leader kmsg.Requestor, layout sid
 			delete(led, p)
 		}
 		for p, claimed := range led {
-			for _, cl := range claimed {
-				r := cl.reading
+			for i := range claimed {
+				r := &claimed[i].reading
 				r.topicID, r.at = layout[p.Topic].ID, ends[p].At
 				r.start, r.stable, r.end = starts[p].Offset, stables[p].Offset, ends[p].Offset
-				cl.track.see(c.number, r, c.interval)
+				claimed[i].track.see(c.number, *r, c.interval)
 			}
 		}
 	})
@@ -151,7 +151,7 @@ func (c *cycle) peek(ctx context.Context, leader kmsg.Requestor, layout side.Lay
 				}
 				for _, cl := range led[p] {
 					if b := cl.track.wantsPeek(c.interval); b != nil && b.next == span.Offset {
-						b.take(span, peeked[p], sent, cl.track.reading)
+						b.take(span, peeked[p], sent, cl.reading)
 					}
 				}
 			}

@@ -92,7 +92,7 @@ func FindCoordinators(ctx context.Context, via kmsg.Requestor, groups []string) 
 }
 
 // ReadGroups fills in the members and commits of groups that the broker
-// coordinates, or else their Cause, in at most three requests since Kafka 3.0.
+// coordinates, or else their Cause, in at most four requests since Kafka 3.0.
 // Groups of other kinds are left as they were listed.
 func ReadGroups(ctx context.Context, coordinator kmsg.Requestor, groups []*Group) {
 	pick := func(wanted func(*Group) bool) batch {
@@ -153,6 +153,7 @@ func (b batch) describeConsumers(ctx context.Context, coordinator kmsg.Requestor
 		b.failRest(err)
 		return
 	}
+	names, err := nameTopics(ctx, coordinator, resp.Groups)
 	for _, d := range resp.Groups {
 		if g := b[d.Group]; g != nil && (d.ErrorCode == kerr.GroupIDNotFound.Code || d.ErrorCode == kerr.UnsupportedVersion.Code) {
 			b.take(d.Group, 0).Kind = Classic
@@ -166,12 +167,42 @@ func (b batch) describeConsumers(ctx context.Context, coordinator kmsg.Requestor
 		for _, m := range d.Members {
 			member := Member{ID: m.MemberID, InstanceID: orEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}
 			for _, t := range m.Assignment.TopicPartitions {
-				member.own(t.Topic, t.Partitions)
+				if topic := cmp.Or(t.Topic, names[t.TopicID]); topic != "" {
+					member.own(topic, t.Partitions)
+				} else if err != nil {
+					g.Cause = Cause(err)
+				}
 			}
 			g.Members = append(g.Members, member)
 		}
 	}
 	b.failRest(nil)
+}
+
+// nameTopics looks up the assigned topics that came with only an ID. Kafka names
+// them, but kfake does not. A deleted topic has no name.
+func nameTopics(ctx context.Context, via kmsg.Requestor, groups []kmsg.ConsumerGroupDescribeResponseGroup) (map[[16]byte]string, error) {
+	names, req := map[[16]byte]string{}, kmsg.NewPtrMetadataRequest()
+	for _, g := range groups {
+		for _, m := range g.Members {
+			for _, t := range m.Assignment.TopicPartitions {
+				if _, asked := names[t.TopicID]; !asked && t.Topic == "" {
+					names[t.TopicID], req.Topics = "", append(req.Topics, kmsg.MetadataRequestTopic{TopicID: t.TopicID})
+				}
+			}
+		}
+	}
+	if len(names) == 0 {
+		return names, nil
+	}
+	resp, err := req.RequestWith(ctx, via)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range resp.Topics {
+		names[t.TopicID] = orEmpty(t.Topic)
+	}
+	return names, nil
 }
 
 func (b batch) describeClassic(ctx context.Context, coordinator kmsg.Requestor) {

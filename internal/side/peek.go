@@ -62,9 +62,11 @@ func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans 
 	}
 
 	resp, err := req.RequestWith(ctx, leader)
-	missing := Peeked{Cause: Cause(err)}
+	var missing Peeked // a full answer may leave partitions out
 	if err == nil && resp.ErrorCode != 0 {
 		missing.Cause = causeOfCode(resp.ErrorCode)
+	} else if err != nil || len(resp.Topics) == 0 {
+		missing.Cause = Cause(err)
 	}
 	peeked := unanswered(slices.Collect(maps.Keys(spans)), missing)
 	if err != nil {
