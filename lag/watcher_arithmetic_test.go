@@ -3,6 +3,7 @@
 package lag_test
 
 import (
+	"context"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -205,6 +206,42 @@ func TestWatchedGroupThatDiesIsStopped(t *testing.T) {
 	})
 }
 
+func TestWatchedGroupStaysOKThroughADeploy(t *testing.T) {
+	watchCluster(t, 2, func(t *testing.T, r *watchRig) {
+		start := func() *kgo.Client {
+			cl := r.client(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.AutoCommitInterval(time.Minute))
+			go func() {
+				for open := true; open; {
+					open = !cl.PollFetches(context.Background()).IsClientClosed()
+				}
+			}()
+			return cl
+		}
+		states := map[string]bool{}
+		run := func(d time.Duration) {
+			for range d / (5 * time.Second) {
+				r.produce(0, 5)
+				r.produce(1, 5)
+				time.Sleep(5 * time.Second)
+				g := r.group("billing")
+				require.Equal(t, lag.OK, g.Status, g.Cause)
+				states[g.State] = true
+			}
+		}
+		old := start()
+		r.WaitSettled("billing", 1)
+		r.watch(lag.WithInterval(5 * time.Second))
+		run(6 * time.Minute)
+		old.Close()
+		run(2 * time.Minute)
+		start()
+		start()
+		run(8 * time.Minute)
+		require.True(t, states["Empty"])
+		r.RequireMetric(metrics.GroupMembers, 2)
+	})
+}
+
 func TestWatchedRecreatedTopicIsNoRewind(t *testing.T) {
 	watchCluster(t, 1, func(t *testing.T, r *watchRig) {
 		r.produce(0, 100)
@@ -262,7 +299,7 @@ func TestWatchedMembersOfEitherProtocol(t *testing.T) {
 
 func TestWatchedSumsStayExactWhenFolded(t *testing.T) {
 	for seed := range uint64(3) {
-		watchCluster(t, 100, func(t *testing.T, r *watchRig) {
+		watchCluster(t, 100, func(_ *testing.T, r *watchRig) {
 			random, want := rand.New(rand.NewPCG(seed, 0)), int64(0)
 			for p := range int32(100) {
 				r.produce(p, 10)

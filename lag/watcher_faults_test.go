@@ -95,6 +95,19 @@ func TestOneBadWatchedPartitionHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestAWatcherFindsCoordinatorsPastABrokerThatWillNotSay(t *testing.T) {
+	watchCluster(t, 3, func(t *testing.T, r *watchRig) {
+		names := r.groupPerBroker()
+		denial := r.FailRequests(kmsg.ListGroups, kerr.ClusterAuthorizationFailed)
+		silence := r.SilenceBroker(0, kmsg.FindCoordinator)
+		r.watch(lag.WithGroups(names[1]))
+		require.Equal(t, new(int64(7)), r.group(names[1]).Partitions[1].Lag)
+		require.Positive(t, denial.Hits())
+		require.Positive(t, silence.Hits())
+		require.Empty(t, r.Failure(), "named groups need no list")
+	})
+}
+
 func TestAWatchedPartitionWithNoLeaderIsUnknown(t *testing.T) {
 	watchCluster(t, 2, func(t *testing.T, r *watchRig) {
 		r.produce(1, 5)
@@ -164,7 +177,7 @@ func TestWatcherSampleFailsOnlyForTheWholeCluster(t *testing.T) {
 		defer cancel()
 		require.ErrorIs(t, r.Sample(ctx), context.DeadlineExceeded)
 		began := time.Now()
-		r.Watcher.Close()
+		r.Close()
 		require.Zero(t, time.Since(began))
 		require.ErrorContains(t, r.Sample(t.Context()), "closed")
 		require.Empty(t, r.Groups())

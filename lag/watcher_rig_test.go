@@ -43,8 +43,8 @@ func (r *watchRig) client(opts ...kgo.Opt) *kgo.Client {
 }
 
 // join adds a member that never polls or commits.
-func (r *watchRig) join(group string, opts ...kgo.Opt) *kgo.Client {
-	return r.client(append(opts, kgo.ConsumerGroup(group), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(), kgo.FetchMaxWait(time.Minute))...)
+func (r *watchRig) join(group string, opts ...kgo.Opt) {
+	r.client(append(opts, kgo.ConsumerGroup(group), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(), kgo.FetchMaxWait(time.Minute))...)
 }
 
 // watch starts the Watcher, and lets its first cycle go as far as it can in a second.
@@ -52,7 +52,7 @@ func (r *watchRig) watch(opts ...lag.WatcherOption) {
 	var err error
 	r.Watcher, err = lag.NewWatcher(r.ClientOptions(), append(opts, lag.WithMeterProvider(r.Provider))...)
 	require.NoError(r.t, err)
-	r.t.Cleanup(r.Watcher.Close)
+	r.t.Cleanup(r.Close)
 	time.Sleep(time.Second)
 }
 
