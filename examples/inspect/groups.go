@@ -1,0 +1,79 @@
+package main
+
+import (
+	"strconv"
+	"time"
+
+	"example.com/kmon/lag"
+)
+
+func groupTable(groups []lag.Group) table {
+	t := table{columns: []string{"GROUP", "KIND", "STATE", "MEMBERS", "IDLE", "SKEW", "LAG", "TIME-LAG", "STATUS"}}
+	for _, g := range groups {
+		members, missing := unknown, unknown
+		switch {
+		case g.Kind != "" && g.Kind != "classic" && g.Kind != "consumer":
+			missing = none // such a group has no offsets
+		case g.State != "":
+			members = strconv.Itoa(len(g.Members))
+		}
+		skew := numberCell(g.Skew, missing)
+		if g.State == "Empty" {
+			skew = none
+		}
+		t.rows = append(t.rows, []string{
+			textCell(g.Name, `""`), textCell(g.Kind, unknown), textCell(g.State, unknown),
+			members, numberCell(g.IdleMembers, missing), skew,
+			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), statusCell(g.Status, g.Cause),
+		})
+	}
+	return t
+}
+
+func partitionTable(groups []lag.Group) table {
+	t := table{columns: []string{
+		"GROUP", "TOPIC", "PARTITION", "CURRENT-OFFSET", "LOG-END-OFFSET", "LAG", "TIME-LAG", "STATUS",
+		"CONSUMER-ID", "HOST", "CLIENT-ID",
+	}}
+	for _, g := range groups {
+		members := map[string]lag.Member{}
+		for _, m := range g.Members {
+			members[m.ID] = m
+		}
+		noOwner := none
+		if g.State == "" {
+			noOwner = unknown
+		}
+		for _, p := range g.Partitions {
+			owner, committed := members[p.Owner], numberCell(p.Committed, unknown)
+			if p.NoCommit {
+				committed = none
+			}
+			t.rows = append(t.rows, []string{
+				textCell(g.Name, `""`), textCell(p.Topic, unknown), strconv.Itoa(int(p.Partition)),
+				committed, numberCell(p.End, unknown), numberCell(p.Lag, unknown),
+				timeLagCell(p.TimeLag, unknown), statusCell(p.Status, p.Cause),
+				textCell(p.Owner, noOwner), textCell(owner.Host, noOwner), textCell(owner.ClientID, noOwner),
+			})
+		}
+	}
+	return t
+}
+
+func timeLagCell(timeLag *lag.Seconds, ifNil string) string {
+	switch {
+	case timeLag == nil:
+		return ifNil
+	case *timeLag < 1:
+		return timeLag.Duration().Round(time.Millisecond).String()
+	default:
+		return timeLag.Duration().Round(time.Second).String()
+	}
+}
+
+func statusCell(status lag.Status, cause string) string {
+	if cause == "" {
+		return string(status)
+	}
+	return string(status) + " (" + textCell(cause, unknown) + ")"
+}

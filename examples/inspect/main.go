@@ -1,0 +1,136 @@
+// Inspect prints a cluster's consumer groups like Kafka's consumer-groups tool,
+// with time lag and status added. It only reads.
+//
+//	go run ./examples/inspect -brokers localhost:9092   # every group, once
+//	go run ./examples/inspect -group orders -group mail # these groups
+//	go run ./examples/inspect -group-pattern '^billing' # names and patterns add up
+//	go run ./examples/inspect -every 15s                # until interrupted
+//	go run ./examples/inspect -json | jq '.groups[].lag'
+//
+// Without -brokers, the seeds come from KAFKA_BROKERS.
+//
+// # The tables
+//
+// The first has a line for each group, and the second for each partition that is
+// assigned or has a commit. A question mark is a value that is not known, and the
+// status says why. A dash is one that does not exist, such as the owner of a
+// partition that has none, or the lag of a share group. Text with spaces or
+// unprintable characters is quoted.
+//
+// LAG differs from that of Kafka's tool where offsets cannot be read. It counts from
+// the log start if there is no commit or the commit is below it, and it ends at an
+// open transaction. TIME-LAG is how long the oldest unread record has waited.
+//
+// One look cannot tell a group that is catching up from one that is stuck, so it
+// may say "unknown (too_early)". Stalled, falling behind and rewound need -every,
+// and the first two need 5 min of it.
+//
+// # JSON
+//
+// With -json, each look is one object on one line. It has "time", and "groups", a
+// list of [example.com/kmon/lag.Group] in which unknown values are left out. If the
+// look is incomplete, "failure" says why.
+//
+// # TLS and SASL
+//
+// -tls trusts the system's authorities, and -tls-ca those in a file. -tls-cert and
+// -tls-key give a client certificate, and -tls-server-name the name to verify. Each
+// of them turns TLS on.
+//
+// -sasl is plain, scram-sha-256, scram-sha-512 or oauthbearer. The user comes from
+// -sasl-user or KAFKA_SASL_USER. Secrets come only from the environment, where the
+// process list does not show them: KAFKA_SASL_PASSWORD, or KAFKA_SASL_TOKEN for
+// oauthbearer.
+//
+//	go run ./examples/inspect -brokers kafka:9093 -tls -sasl scram-sha-512 -sasl-user ops
+//
+// It needs Describe on the groups and their topics, and Read on the topics to see
+// the timestamps and markers in batch headers.
+//
+// # Exit status
+//
+// It is 2 for bad flags. It is 1 if the cluster gives no answer within -timeout, 12 s
+// by default, or if a single look is incomplete; what is known is still printed.
+// Otherwise it is 0, whatever the groups' status. With -every, failures after the
+// first look go to standard error, and it carries on.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+const (
+	exitOK = iota
+	exitFailed
+	exitUsage
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode int) {
+	cfg, err := parseFlags(args, stderr)
+	switch {
+	case errors.Is(err, flag.ErrHelp):
+		return exitOK
+	case err != nil:
+		return exitUsage
+	}
+	complain := func(err error) { fmt.Fprintln(stderr, "inspect:", escapeUnprintable(cfg.redact(err.Error()))) }
+	if err := inspect(ctx, cfg, stdout, complain); err != nil {
+		complain(err)
+		return exitFailed
+	}
+	return exitOK
+}
+
+func inspect(ctx context.Context, cfg config, out io.Writer, complain func(error)) error {
+	g, err := newGatherer(cfg)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	format := formatTables
+	if cfg.json {
+		format = formatJSON
+	}
+
+	once := cfg.every == 0
+	for first := true; ; first = false {
+		next := time.After(cfg.every)
+		seen, failure := g.look(ctx)
+		switch {
+		case ctx.Err() != nil && once:
+			return errors.New("interrupted")
+		case ctx.Err() != nil:
+			return nil
+		case first && errors.Is(failure, errNoAnswer):
+			return failure
+		}
+		if err := format(out, seen); err != nil {
+			return fmt.Errorf("printing: %w", err)
+		}
+		if once {
+			return failure
+		}
+		if failure != nil {
+			complain(failure)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-next:
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package main
+
+import (
+	"strings"
+	"testing"
+	"unicode"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/lag"
+)
+
+func TestBrokersTextCannotSteerTheTerminal(t *testing.T) {
+	const text = "a\x1b[2J\u009b31m\x7f\u202e\U000e0001\r\n\tb"
+	groups := []lag.Group{{
+		Name: text, Kind: text, State: text, Cause: text,
+		Members:    []lag.Member{{ID: text, ClientID: text, Host: text}},
+		Partitions: []lag.Partition{{Topic: text, Owner: text, Cause: text}},
+	}}
+	var tables, encoded strings.Builder
+	require.NoError(t, formatTables(&tables, snapshot{Groups: groups}))
+	require.NoError(t, formatJSON(&encoded, snapshot{Groups: groups}))
+
+	for output, lines := range map[string]int{tables.String(): 8, encoded.String(): 1} {
+		assert.Equal(t, lines, strings.Count(output, "\n"))
+		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%q", output)
+	}
+	assert.Equal(t, groups, outcome{stdout: encoded.String()}.groups(t), "JSON loses nothing")
+}
+
+func TestUnknownDiffersFromNoneAndFromZero(t *testing.T) {
+	var tables strings.Builder
+	require.NoError(t, formatTables(&tables, snapshot{Groups: []lag.Group{
+		{Name: "queue", Kind: "share", State: "Stable", Status: lag.Unknown, Cause: "not_a_consumer_group"},
+		{Name: "denied", Status: lag.Unknown, Partitions: []lag.Partition{{Topic: topic, Status: lag.Unknown}}},
+		{
+			Name: "new one", Kind: "consumer", State: "Stable", Status: lag.OK,
+			Members: []lag.Member{{ID: "m-1", ClientID: "-", Host: "/127.0.0.1"}},
+			Partitions: []lag.Partition{{
+				Topic: topic, Owner: "m-1", Status: lag.OK, NoCommit: true,
+				End: new(int64(3)), Lag: new(int64(3)), TimeLag: new(lag.Seconds(0.25)),
+			}},
+		},
+	}}))
+	assert.Subset(t, cells(tables.String()), []string{
+		"queue|share|Stable|?|-|-|-|-|unknown (not_a_consumer_group)",
+		"denied|orders|0|?|?|?|?|unknown|?|?|?",
+		`"new one"|orders|0|-|3|3|250ms|ok|m-1|/127.0.0.1|"-"`,
+	})
+}
