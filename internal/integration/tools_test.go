@@ -61,10 +61,18 @@ type groupRow struct {
 // groupToolRows returns what Kafka's consumer-groups tool says of each
 // partition that a group owns or has committed.
 func (c *cluster) groupToolRows(t require.TestingT, group string) map[topicPartition]groupRow {
-	timeout := strconv.FormatInt(attemptTimeout.Milliseconds(), 10)
-	output := c.runTool(t, groupTool, "--describe", "--group", group, "--timeout", timeout)
+	return c.groupToolTables(t, group)[group]
+}
 
-	rows := map[topicPartition]groupRow{}
+// groupToolTables is groupToolRows for several groups, in one run of the tool.
+func (c *cluster) groupToolTables(t require.TestingT, groups ...string) map[string]map[topicPartition]groupRow {
+	args := []string{"--describe", "--timeout", strconv.FormatInt(attemptTimeout.Milliseconds(), 10)}
+	tables := map[string]map[topicPartition]groupRow{}
+	for _, group := range groups {
+		args, tables[group] = append(args, "--group", group), map[topicPartition]groupRow{}
+	}
+	output := c.runTool(t, groupTool, args...)
+
 	for _, cells := range parseTable(t, output, "GROUP") {
 		partition := parseNumber(t, cells["PARTITION"])
 		if partition == nil {
@@ -78,11 +86,12 @@ func (c *cluster) groupToolRows(t require.TestingT, group string) map[topicParti
 		if cells["CLIENT-ID"] != "-" {
 			row.clientID = cells["CLIENT-ID"]
 		}
-		key := topicPartition{cells["TOPIC"], int32(*partition)}
+		require.Contains(t, tables, cells["GROUP"])
+		rows, key := tables[cells["GROUP"]], topicPartition{cells["TOPIC"], int32(*partition)}
 		require.NotContains(t, rows, key, "a partition is listed twice:\n%s", output)
 		rows[key] = row
 	}
-	return rows
+	return tables
 }
 
 // parseTable returns the rows below the header that begins with firstColumn,

@@ -1,0 +1,205 @@
+package integration
+
+import (
+	"context"
+	"encoding/binary"
+	"net"
+	"regexp"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/lag"
+)
+
+// watchGroups returns a lag.Watcher that is closed with the test.
+func (c *cluster) watchGroups(clientOpts []kgo.Opt, opts ...lag.WatcherOption) *lag.Watcher {
+	c.t.Helper()
+	w, err := lag.NewWatcher(c.clientOpts(clientOpts...), opts...)
+	require.NoError(c.t, err)
+	c.t.Cleanup(w.Close)
+	return w
+}
+
+// sampleGroups runs one cycle, and returns the groups by name.
+func sampleGroups(t *testing.T, w *lag.Watcher) map[string]lag.Group {
+	t.Helper()
+	require.NoError(t, w.Sample(t.Context()))
+	groups := map[string]lag.Group{}
+	for _, group := range w.Groups() {
+		groups[group.Name] = group
+	}
+	return groups
+}
+
+func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
+	const interval, rounds, writtenBefore = time.Second, 16, 4
+	clockErrors := []time.Duration{0, -24 * time.Hour, 24 * time.Hour} // of each partition's producer
+	c := newCluster(t)
+	l, group := c.newTopicLog(int32(len(clockErrors)), "message.timestamp.after.max.ms=172800000"), c.newGroup()
+	commitAll := func(offset int64) { l.commit(group, map[int32]int64{0: offset, 1: offset, 2: offset}) }
+	commitAll(0)
+
+	var w *lag.Watcher
+	type write struct{ sent, acknowledged time.Time }
+	written := make([][]write, len(clockErrors)) // by partition and offset
+	pace := time.NewTicker(interval / 3)
+	defer pace.Stop()
+	for round := range rounds {
+		if round == writtenBefore {
+			w = c.watchGroups(nil, lag.WithGroups(group), lag.WithInterval(interval))
+			sampleGroups(t, w)
+		}
+		for partition, clockError := range clockErrors {
+			if w == nil {
+				clockError = 0 // timestamps from before the watch have to be believed
+			}
+			sent := time.Now()
+			l.writeLike(l.producer, kgo.Record{Partition: int32(partition), Timestamp: sent.Add(clockError)}, 1)
+			written[partition] = append(written[partition], write{sent, time.Now()})
+		}
+		<-pace.C
+	}
+
+	worst := make([]time.Duration, len(clockErrors))
+	for offset := range int64(rounds) {
+		commitAll(offset)
+		asked := time.Now()
+		partitions := sampleGroups(t, w)[group].Partitions
+		answered := time.Now()
+		require.Len(t, partitions, len(clockErrors))
+		for i, p := range partitions {
+			require.Equal(t, &offset, p.Committed)
+			require.NotNil(t, p.TimeLag, "partition %d at %d", i, offset)
+			// The write and the reading each happened between a request and its answer.
+			least, most := asked.Sub(written[i][offset].acknowledged), answered.Sub(written[i][offset].sent)
+			miss := max(least-p.TimeLag.Duration(), p.TimeLag.Duration()-most, 0)
+			assert.LessOrEqual(t, miss, interval, "partition %d at %d", i, offset)
+			worst[i] = max(worst[i], miss)
+		}
+	}
+	t.Logf("worst errors %v with clocks off by %v, sampling every %v", worst, clockErrors, interval)
+
+	commitAll(rounds)
+	assert.Equal(t, new(lag.Seconds(0)), sampleGroups(t, w)[group].TimeLag)
+}
+
+func TestWatcherListsAShareGroupWithoutLag(t *testing.T) {
+	c := newCluster(t)
+	topic, group, records := c.newTopic(1), c.newGroup(), newLedger()
+	c.startLoad(records, topic)
+	consume(t, c.newClient(kgo.ShareGroup(group), kgo.ClientID("reader"), kgo.ConsumeTopics(topic)), records)
+	records.awaitReaders(t, owners{{topic, 0}: "reader"})
+
+	want := lag.Group{Name: group, Kind: "share", State: "Stable", Status: lag.Unknown, Cause: "not_a_consumer_group"}
+	for _, choice := range []lag.WatcherOption{lag.WithGroups(group), lag.WithGroupPattern(regexp.MustCompile(group))} {
+		assert.Equal(t, map[string]lag.Group{group: want}, sampleGroups(t, c.watchGroups(nil, choice)))
+	}
+}
+
+func TestWatcherTimesBatchesLargerThanItsPeeks(t *testing.T) {
+	const partitions, age = 18, time.Hour // six batches on a broker are more than one answer holds
+	c := newCluster(t)
+	l, group := c.newTopicLog(partitions), c.newGroup()
+	stamp, commits := time.Now().Add(-age).Truncate(time.Millisecond), map[int32]int64{}
+	for partition := range int32(partitions) {
+		l.writeLike(l.producer, kgo.Record{Partition: partition, Timestamp: stamp, Value: make([]byte, 900<<10)}, 1)
+		commits[partition] = 0
+	}
+	l.commit(group, commits)
+
+	asked := time.Now().Truncate(time.Millisecond)
+	seen := sampleGroups(t, c.watchGroups(nil, lag.WithGroups(group)))[group].Partitions
+	require.Len(t, seen, partitions)
+	for _, p := range seen {
+		assert.Equal(t, new(int64(1)), p.Lag)
+		assert.Equal(t, lag.Stopped, p.Status, "partition %d: %s", p.Partition, p.Cause)
+		if assert.NotNil(t, p.TimeLag, "partition %d", p.Partition) {
+			assert.WithinRange(t, stamp.Add(p.TimeLag.Duration()), asked.Add(-time.Millisecond), time.Now())
+		}
+	}
+}
+
+// These brokers create no topics whatever is asked, so the requests are the evidence.
+func TestWatcherOnlyReads(t *testing.T) {
+	c := newCluster(t)
+	l, group, absent := c.newTopicLog(1), c.newGroup(), c.newGroup()
+	l.write(0, 3)
+	l.commit(group, map[int32]int64{0: 1})
+	var tap requestTap
+	w := c.watchGroups(
+		[]kgo.Opt{kgo.Dialer(tap.dial), kgo.AllowAutoTopicCreation(), kgo.ConsumerGroup(absent), kgo.ConsumeTopics(l.topic)},
+		lag.WithGroups(group, absent))
+	groups := sampleGroups(t, w)
+	w.Close()
+	assert.Equal(t, new(int64(2)), groups[group].Lag)
+	assert.Equal(t, lag.Group{Name: absent, Status: lag.Unknown, Cause: kerr.GroupIDNotFound.Message}, groups[absent])
+
+	var sent []kmsg.Key
+	for _, request := range tap.requests(t) {
+		sent = append(sent, kmsg.Key(request.Key()))
+		if metadata, is := request.(*kmsg.MetadataRequest); is {
+			assert.False(t, metadata.AllowAutoTopicCreation)
+		}
+	}
+	assert.Subset(t, sent, []kmsg.Key{kmsg.Metadata, kmsg.OffsetFetch, kmsg.ListOffsets, kmsg.Fetch})
+	assert.Subset(t, []kmsg.Key{
+		kmsg.ApiVersions, kmsg.Metadata, kmsg.ListGroups, kmsg.FindCoordinator, kmsg.DescribeGroups,
+		kmsg.ConsumerGroupDescribe, kmsg.OffsetFetch, kmsg.ListOffsets, kmsg.Fetch,
+	}, sent)
+	listed, err := c.admin.ListGroups(t.Context())
+	require.NoError(t, err)
+	assert.Contains(t, listed, group)
+	assert.NotContains(t, listed, absent)
+}
+
+// requestTap keeps what its connections write. franz-go writes a request at a time.
+type requestTap struct {
+	mu     sync.Mutex
+	frames [][]byte
+}
+
+type tappedConn struct {
+	net.Conn
+	tap *requestTap
+}
+
+func (r *requestTap) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return tappedConn{conn, r}, nil
+}
+
+func (c tappedConn) Write(frame []byte) (int, error) {
+	c.tap.mu.Lock()
+	c.tap.frames = append(c.tap.frames, slices.Clone(frame))
+	c.tap.mu.Unlock()
+	return c.Conn.Write(frame)
+}
+
+func (r *requestTap) requests(t *testing.T) (requests []kmsg.Request) {
+	const keyAt, versionAt, clientIDAt = 4, 6, 12
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, frame := range r.frames {
+		int16At := func(i int) int16 { return int16(binary.BigEndian.Uint16(frame[i:])) }
+		request := kmsg.RequestForKey(int16At(keyAt))
+		request.SetVersion(int16At(versionAt))
+		body := frame[clientIDAt+2+int16At(clientIDAt):]
+		if request.IsFlexible() {
+			body = body[1:] // the header's empty list of tags
+		}
+		require.NoError(t, request.ReadFrom(body))
+		requests = append(requests, request)
+	}
+	return requests
+}
