@@ -74,6 +74,19 @@ func TestFindingsAboutAWatchedGroup(t *testing.T) {
 	}
 }
 
+func TestAGroupsFindingOutlastsAFailedSample(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.pour(1, 10)
+		s.watch()
+		s.WaitFinding(health.GroupStalled)
+		fault := s.FailRequests(kmsg.OffsetFetch, kerr.GroupAuthorizationFailed)
+		s.lasts("", health.GroupStalled, 20*time.Second)
+		require.Positive(t, fault.Hits())
+		fault.Undo()
+		s.lasts("", health.GroupStalled, time.Minute)
+	})
+}
+
 func TestAWatcherThatCannotSeeSaysSo(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
 		workload.Poll(t, s.watch())

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/kmon/kmon/health"
@@ -42,12 +43,22 @@ func GroupCatalogue() []GroupRule {
 type GroupJudge struct {
 	Grace     time.Duration
 	firstSeen map[Key]time.Time
+	lastSeen  map[Key]sighting
 }
+
+type sighting struct {
+	finding health.Finding
+	at      time.Time
+}
+
+// blindSpell is how long a finding stands while its partitions are unknown, so
+// that one failed request does not end it and start it again.
+const blindSpell = 40 * time.Second
 
 // Judge returns the findings about the groups. The watcher's failure, if any, is
 // why some may be missing.
 func (j *GroupJudge) Judge(groups []lag.Group, failure string, now time.Time) (found []health.Finding) {
-	firstSeen := map[Key]time.Time{}
+	firstSeen, lastSeen := map[Key]time.Time{}, map[Key]sighting{}
 	blind := func(group, cause, message string) {
 		f := health.Finding{
 			Code: health.MonitorDegraded, Severity: health.Info, Cause: cause, Group: group, Message: message,
@@ -70,12 +81,26 @@ func (j *GroupJudge) Judge(groups []lag.Group, failure string, now time.Time) (f
 			for _, c := range rule.conditions(g.Partitions) {
 				f := rule.finding(c)
 				f.Group = g.Name
-				found = append(found, f)
+				found, lastSeen[KeyOf(f)] = append(found, f), sighting{f, now}
 			}
 		}
 	}
-	j.firstSeen = firstSeen
+	for key, s := range j.lastSeen {
+		if _, seen := lastSeen[key]; !seen && now.Sub(s.at) < blindSpell && unknown(groups, s.finding) {
+			found, lastSeen[key] = append(found, s.finding), s
+		}
+	}
+	j.firstSeen, j.lastSeen = firstSeen, lastSeen
 	return found
+}
+
+// unknown reports whether the status of one of a finding's partitions is. The
+// groups must be sorted.
+func unknown(groups []lag.Group, f health.Finding) bool {
+	i, listed := slices.BinarySearchFunc(groups, f.Group, func(g lag.Group, name string) int { return cmp.Compare(g.Name, name) })
+	return listed && slices.ContainsFunc(groups[i].Partitions, func(p lag.Partition) bool {
+		return p.Status == lag.Unknown && p.Topic == f.Topic && slices.Contains(f.Partitions, p.Partition)
+	})
 }
 
 func (r *GroupRule) conditions(partitions []lag.Partition) []condition {
