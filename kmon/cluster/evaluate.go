@@ -1,0 +1,323 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/side"
+)
+
+// An evaluation is a Snapshot with the details that findings need. It is a pure
+// function of the observations and the time.
+type evaluation struct {
+	Snapshot
+	observed observations
+
+	noController string // the cause, if there is none
+	brokers      map[int32]*brokerFacts
+	topics       []topicFacts // in the order of Topics
+	leaders      spread
+	replicas     spread
+
+	moving    reassignments // nil if unknown
+	configs   map[string]topicConfig
+	preferred int
+}
+
+type brokerFacts struct {
+	Broker
+	logs   logs
+	writes writes
+
+	size, rate float64 // of the partitions that it leads
+	missing    shortfall
+	// harms is true if a partition that lacks this broker takes no acks=all writes.
+	harms bool
+	// inTopic counts for the topic being evaluated.
+	inTopic struct{ leaders, replicas int }
+}
+
+// A shortfall is the replicas of one broker that are out of sync.
+type shortfall struct {
+	replicas, topics int
+	topic            string // the last of them
+}
+
+type topicFacts struct {
+	offline, underMinISR outage
+	leaders, replicas    spread
+	size, rate           load
+}
+
+// An outage is the partitions of a topic that refuse work.
+type outage struct {
+	partitions []int32
+	brokerDown bool // one of them has a replica on a broker that is down
+}
+
+func evaluate(o observations, now time.Time) *evaluation {
+	e := &evaluation{observed: o, brokers: map[int32]*brokerFacts{}}
+	e.Checks = o.checks(now)
+	l := o.layout.fresh(now)
+	if l == nil {
+		return e
+	}
+	e.At = o.layout.at
+	e.findController(l, now)
+	e.findBrokers(l, now)
+	if moving := o.reassignments.fresh(now); moving != nil {
+		e.moving = *moving
+	}
+	if configs := o.configs.fresh(now); configs != nil {
+		e.configs = configs.topics
+	}
+
+	e.Topics, e.topics = make([]Topic, len(l.topics)), make([]topicFacts, len(l.topics))
+	for i, t := range l.topics {
+		e.Topics[i], e.topics[i] = e.evaluateTopic(t)
+	}
+	for _, id := range slices.Sorted(maps.Keys(e.brokers)) {
+		e.Brokers = append(e.Brokers, e.brokers[id].Broker)
+	}
+	e.total()
+	return e
+}
+
+func (o observations) checks(now time.Time) Checks {
+	c := Checks{
+		Metadata: o.layout.check(now), Quorum: o.quorum.check(now),
+		Reassignments: o.reassignments.check(now), TopicConfigs: o.configs.check(now),
+		LogDirs: Check{Availability: Unknown}, Offsets: Check{Availability: Unknown},
+	}
+	if configs := o.configs.fresh(now); configs != nil {
+		c.TopicConfigs.Cause = cmp.Or(c.TopicConfigs.Cause, configs.cause)
+	}
+	for _, id := range slices.Sorted(maps.Keys(o.brokers)) {
+		b := o.brokers[id]
+		c.LogDirs, c.Offsets = c.LogDirs.merge(b.logs.check(now)), c.Offsets.merge(b.writes.check(now))
+		if logs := b.logs.fresh(now); logs != nil {
+			c.LogDirs.Cause = cmp.Or(c.LogDirs.Cause, logs.cause)
+		}
+		if writes := b.writes.fresh(now); writes != nil {
+			c.Offsets.Cause = cmp.Or(c.Offsets.Cause, writes.cause)
+		}
+	}
+	return c
+}
+
+func (e *evaluation) findController(l *layout, now time.Time) {
+	q := e.observed.quorum
+	leaderless := []string{
+		causes.NoResponse, kerr.RequestTimedOut.Message, kerr.NotController.Message,
+		kerr.NotLeaderForPartition.Message, kerr.LeaderNotAvailable.Message,
+	}
+	switch known := q.fresh(now); {
+	case slices.Contains(leaderless, q.cause):
+		if e.observed.layout.cause == "" { // else it may be the brokers that are silent
+			e.noController = q.cause
+		}
+	case known != nil:
+		e.Controller, e.Quorum = &known.leader, &known.Quorum
+	case !l.hasController: // all that a cluster on ZooKeeper tells
+		e.noController = "no_controller"
+	}
+}
+
+func (e *evaluation) findBrokers(l *layout, now time.Time) {
+	for _, listed := range l.brokers {
+		b, readings := &brokerFacts{Broker: listed}, e.observed.brokers[listed.ID]
+		if b.Cause = readings.ping.cause; b.Cause != "" || readings.ping.fresh(now) != nil {
+			b.Answers = new(b.Cause == "")
+		}
+		if logs := readings.logs.fresh(now); logs != nil {
+			if b.logs, b.DiskUsed = *logs, logs.used; logs.cause == "" {
+				b.SizeBytes = &logs.bytes
+			}
+		}
+		if writes := readings.writes.fresh(now); writes != nil {
+			b.writes = *writes
+		}
+		e.brokers[b.ID] = b
+	}
+	for _, t := range l.topics {
+		for _, p := range t.partitions {
+			for _, id := range p.replicas {
+				if e.brokers[id] == nil {
+					e.brokers[id] = &brokerFacts{Broker: Broker{ID: id, Cause: "not_listed"}}
+				}
+			}
+		}
+	}
+}
+
+func (b *brokerFacts) down() bool { return b.Cause != "" }
+
+func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
+	config := e.configs[l.name]
+	t = Topic{Name: metrics.Text(l.name), Internal: l.internal, MinISR: config.minISR, UncleanElection: config.unclean}
+	t.Partitions = len(l.partitions)
+	var holders []*brokerFacts
+	var preferred, reassigning int
+
+	for i, p := range l.partitions {
+		key := side.Partition{Topic: l.name, Index: p.index}
+		adding, moving := e.moving[key]
+		if moving {
+			reassigning++
+		}
+		if factor := e.checkReplicas(&t, &facts, p, adding); i == 0 || factor < t.ReplicationFactor {
+			t.ReplicationFactor = factor
+		}
+		for _, id := range p.replicas {
+			b := e.brokers[id]
+			if b.inTopic.replicas++; b.inTopic.replicas == 1 {
+				holders = append(holders, b)
+			}
+		}
+		if at := slices.Index(p.replicas, p.leader); at >= 0 {
+			if at == 0 {
+				preferred++
+			}
+			e.brokers[p.leader].lead(key, &facts)
+		}
+	}
+
+	facts.leaders = spreadOf(holders, func(b *brokerFacts) int { return b.inTopic.leaders })
+	facts.replicas = spreadOf(holders, func(b *brokerFacts) int { return b.inTopic.replicas })
+	for _, b := range holders {
+		b.Leaders, b.Replicas = b.Leaders+b.inTopic.leaders, b.Replicas+b.inTopic.replicas
+		b.inTopic.leaders, b.inTopic.replicas = 0, 0
+	}
+	e.preferred += preferred
+
+	t.Offline = len(facts.offline.partitions)
+	if t.MinISR != nil {
+		t.UnderMinISR = new(t.Offline + len(facts.underMinISR.partitions))
+	}
+	if e.moving != nil {
+		t.Reassigning = &reassigning
+	}
+	t.PreferredLeaders, t.BrokerSpread = share(preferred, t.Partitions), share(len(holders), len(e.brokers))
+	t.LeaderSkew, t.ReplicaSkew = share(facts.leaders.skewed, len(holders)), share(facts.replicas.skewed, len(holders))
+	if facts.size.parts == t.Partitions {
+		t.SizeBytes, t.SizeSkew = new(int64(facts.size.sum)), facts.size.skew()
+	}
+	if facts.rate.parts == t.Partitions {
+		t.WriteRate, t.RateSkew = new(facts.rate.sum), facts.rate.skew()
+	}
+	return t, facts
+}
+
+// checkReplicas notes what a partition lacks, and returns its replication factor.
+// It compares members, not lengths: an ISR can name others, or one twice.
+func (e *evaluation) checkReplicas(t *Topic, facts *topicFacts, p partition, adding []int32) (factor int) {
+	var missing []*brokerFacts
+	inSync := 0
+	for _, id := range p.replicas {
+		synced := slices.Contains(p.isr, id)
+		if synced {
+			inSync++
+		}
+		if !slices.Contains(adding, id) {
+			if factor++; !synced {
+				missing = append(missing, e.brokers[id])
+			}
+		}
+	}
+	if len(missing) > 0 {
+		t.UnderReplicated++
+	}
+	for _, b := range missing {
+		b.missing.add(t.Name)
+	}
+
+	var out *outage
+	switch {
+	case p.leader < 0:
+		out = &facts.offline
+	case t.MinISR != nil && inSync < min(*t.MinISR, factor): // as Kafka caps it
+		out = &facts.underMinISR
+	default:
+		return factor
+	}
+	out.partitions = append(out.partitions, p.index)
+	for _, id := range p.replicas {
+		if b := e.brokers[id]; b.down() {
+			b.harms, out.brokerDown = true, true
+		}
+	}
+	return factor
+}
+
+func (s *shortfall) add(topic string) {
+	if s.replicas++; topic != s.topic {
+		s.topics, s.topic = s.topics+1, topic
+	}
+}
+
+func (b *brokerFacts) lead(p side.Partition, facts *topicFacts) {
+	b.inTopic.leaders++
+	if size, known := b.logs.sizes[p]; known {
+		b.size += float64(size)
+		facts.size.add(p.Index, float64(size))
+	}
+	if rate, known := b.writes.rates[p]; known {
+		b.rate += rate
+		facts.rate.add(p.Index, rate)
+	}
+}
+
+func (e *evaluation) total() {
+	all := &Summary{}
+	var underMinISR, reassigning int
+	minISRKnown, sizeKnown, rateKnown := e.configs != nil, e.Checks.LogDirs.Availability == Available, e.Checks.Offsets.Availability == Available
+	for _, t := range e.Topics {
+		all.Partitions += t.Partitions
+		all.Offline += t.Offline
+		all.UnderReplicated += t.UnderReplicated
+		if t.UnderMinISR != nil {
+			underMinISR += *t.UnderMinISR
+		} else if t.Offline+t.UnderReplicated > 0 { // a whole topic is above any minimum
+			minISRKnown = false
+		}
+		if t.Reassigning != nil {
+			reassigning += *t.Reassigning
+		}
+		sizeKnown, rateKnown = sizeKnown && t.SizeBytes != nil, rateKnown && t.WriteRate != nil
+	}
+	if minISRKnown {
+		all.UnderMinISR = &underMinISR
+	}
+	if e.moving != nil {
+		all.Reassigning = &reassigning
+	}
+
+	var brokers []*brokerFacts
+	var size, rate load
+	holders := 0
+	for _, listed := range e.Brokers {
+		b := e.brokers[listed.ID]
+		brokers, holders = append(brokers, b), holders+min(b.Replicas, 1)
+		size.add(b.ID, b.size)
+		rate.add(b.ID, b.rate)
+	}
+	e.leaders = spreadOf(brokers, func(b *brokerFacts) int { return b.Leaders })
+	e.replicas = spreadOf(brokers, func(b *brokerFacts) int { return b.Replicas })
+	if all.Partitions > 0 {
+		all.PreferredLeaders, all.BrokerSpread = share(e.preferred, all.Partitions), share(holders, len(brokers))
+		all.LeaderSkew, all.ReplicaSkew = share(e.leaders.skewed, len(brokers)), share(e.replicas.skewed, len(brokers))
+	}
+	if sizeKnown {
+		all.SizeBytes, all.SizeSkew = new(int64(size.sum)), size.skew()
+	}
+	if rateKnown {
+		all.WriteRate, all.RateSkew = new(rate.sum), rate.skew()
+	}
+	e.Totals = all
+}
