@@ -1,0 +1,58 @@
+package canary
+
+import (
+	"strconv"
+	"time"
+
+	"example.com/kmon/internal/metrics"
+)
+
+// maxTimedBrokers get histogram series of their own, which never go away.
+const maxTimedBrokers = 32
+
+func (c *Canary) newMeter() (*metrics.Meter, error) {
+	return metrics.NewMeter(c.provider, c.collect, metrics.CanaryDuration, metrics.CanaryProbes, metrics.CanaryAvailability,
+		metrics.CanaryPartitions, metrics.CanaryLost, metrics.CanaryRepeated, metrics.CanaryOutOfOrder)
+}
+
+// instrument prepares a broker's series. One that returns carries on with its counts.
+func (c *Canary) instrument(b *broker) {
+	b.series = metrics.NewSeries(metrics.KeyTopic.String(c.topic), metrics.KeyBroker.String(strconv.Itoa(int(b.id))))
+	b.lost = c.meter.Count(metrics.CanaryLost, b.series)
+	b.repeated = c.meter.Count(metrics.CanaryRepeated, b.series)
+	b.outOfOrder = c.meter.Count(metrics.CanaryOutOfOrder, b.series)
+
+	timed := b.series
+	if c.timed[b.id] || len(c.timed) < maxTimedBrokers {
+		c.timed[b.id] = true
+	} else {
+		timed = timed.With(metrics.KeyBroker.String(metrics.Other))
+	}
+	for s := range stages {
+		name := metrics.KeyStage.String(s.String())
+		b.stageSeries[s], b.timers[s] = b.series.With(name), c.meter.Timer(metrics.CanaryDuration, timed.With(name))
+	}
+}
+
+func (c *Canary) export(b *broker, o outcome) {
+	series := b.stageSeries[o.stage]
+	if o.cause == "" {
+		c.samples.Add(b.timers[o.stage], o.took)
+	} else {
+		series = series.With(metrics.KeyError.String(metrics.Text(o.cause)))
+	}
+	c.meter.Count(metrics.CanaryProbes, series).Add(1)
+}
+
+func (c *Canary) collect(out *metrics.Collection) {
+	c.samples.Flush()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	oldest := time.Now().Add(-c.span())
+	for _, b := range c.sortedBrokers() {
+		out.Int(metrics.CanaryPartitions, b.series, int64(len(b.leads)))
+		if share := b.recent[fullAck].since(oldest).availability(); share != nil {
+			out.Float(metrics.CanaryAvailability, b.series, *share)
+		}
+	}
+}

@@ -1,0 +1,4 @@
+package health
+
+// CanaryFailing is the code of a canary's findings.
+const CanaryFailing Code = "canary_failing"
