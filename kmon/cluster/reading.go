@@ -8,6 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/side"
 )
 
@@ -18,6 +19,9 @@ const (
 	costlyEvery = 4
 	// A refused question is asked again after a wait that doubles.
 	firstBackoff, longestBackoff = time.Minute, 16 * time.Minute
+	// Some services refuse by hanging up, or with an error of their own choosing.
+	// After this many failures in a row, a question waits for firstBackoff.
+	maxFailures = 3
 )
 
 // A reading is the state of one question. Its value is never changed in place,
@@ -26,10 +30,11 @@ type reading[T any] struct {
 	value       *T
 	at, expires time.Time // of the value
 
-	asked   time.Time // when the last attempt to end began
-	cause   string    // why it failed, if it did
-	refusal Availability
-	backoff time.Duration
+	asked    time.Time // when the last attempt to end began
+	cause    string    // why it failed, if it did
+	failures int
+	refusal  Availability
+	backoff  time.Duration
 }
 
 // record takes the outcome of a question that is put every period. A failure
@@ -42,13 +47,17 @@ func (r *reading[T]) record(value *T, err error, asked time.Time, period time.Du
 	case err == nil:
 		*r = reading[T]{value: value, at: asked, expires: asked.Add(2*period + answerTimeout), asked: asked}
 	case refusal == "":
-		r.asked, r.cause, r.refusal = asked, side.Cause(err), ""
+		r.asked, r.cause, r.failures, r.refusal = asked, side.Cause(err), r.failures+1, ""
 	default:
 		cause := kerr.UnsupportedVersion.Message
 		if refusal == Denied {
 			cause = side.Cause(err)
 		}
-		*r = reading[T]{asked: asked, cause: cause, refusal: refusal, backoff: min(max(2*r.backoff, firstBackoff), longestBackoff)}
+		backoff := r.backoff
+		if !asked.Before(r.asked.Add(backoff)) { // an attempt out of turn does not lengthen the wait
+			backoff = min(max(2*backoff, firstBackoff), longestBackoff)
+		}
+		*r = reading[T]{asked: asked, cause: cause, refusal: refusal, backoff: backoff}
 	}
 }
 
@@ -65,6 +74,8 @@ func (r reading[T]) due(now time.Time, rest time.Duration) bool {
 	switch {
 	case r.refusal != "":
 		rest = r.backoff
+	case r.failures >= maxFailures && !unanswered(r.cause):
+		rest = firstBackoff
 	case r.cause != "":
 		rest = 0
 	}
@@ -101,6 +112,17 @@ func refusalOf(err error) Availability {
 		return Unsupported
 	}
 	return ""
+}
+
+// unanswered reports whether a cause means that there was nobody to answer, which
+// may end at any moment.
+func unanswered(cause string) bool {
+	switch cause {
+	case causes.NoResponse, kerr.RequestTimedOut.Message, kerr.NotController.Message,
+		kerr.NotLeaderForPartition.Message, kerr.LeaderNotAvailable.Message:
+		return true
+	}
+	return false
 }
 
 // observations are all that the cluster has said: the input of an evaluation.
