@@ -59,7 +59,13 @@ func (l *ledger) send(sequence uint64, durable bool, w *writes) *entry {
 // acknowledge notes where a record was put. If that is not beyond a record
 // acknowledged before it was sent, the log was cut and that record is gone.
 func (l *ledger) acknowledge(e *entry, offset int64, now time.Time) (h harm) {
+	if offset < 0 {
+		return h // a proxy may not know it
+	}
 	e.ackedAt, e.offset, e.sentByAck = now, offset, l.lastSent
+	if !e.durable {
+		return h // a deposed leader still takes these, at offsets that mean nothing
+	}
 	for _, earlier := range l.entries {
 		if earlier.durable && earlier.acked() && !earlier.lost && earlier.sentByAck < e.sequence && earlier.offset >= offset {
 			earlier.lost = true

@@ -23,7 +23,8 @@ type sample struct {
 
 func (w *window) add(s sample, span time.Duration) {
 	recent := w.since(s.at.Add(-span))
-	*w = append(recent[max(len(recent)+1-maxSamples, 0):], s)
+	*w = recent[max(len(recent)+1-maxSamples, 0):]
+	*w = append(*w, s)
 }
 
 func (w window) since(t time.Time) window {
