@@ -7,6 +7,8 @@
 //   - [example.com/kmon/assign] has a balancer that evens each topic as well as
 //     each member's total, and helps choose partition counts.
 //   - [example.com/kmon/lag] measures lag, and watches any group from outside.
+//   - [example.com/kmon/kmon/cluster] and [example.com/kmon/kmon/canary] say
+//     whether the trouble is the cluster's.
 //   - [example.com/kmon/hooks] gathers the facts about clients, and works
 //     without the Monitor.
 //   - [example.com/kmon/kmon/kmontest] tests services on a fake cluster that can

@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/advice"
 )
@@ -17,4 +18,14 @@ func (m *Monitor) Advise(goals ...health.Goal) (all []health.Advice) {
 	return all
 }
 
-func (m *Monitor) topicSettings() map[string]advice.TopicSettings { return nil }
+func (m *Monitor) topicSettings() map[string]advice.TopicSettings {
+	settings := map[string]advice.TopicSettings{}
+	for _, view := range attachedOfType[*cluster.View](m) {
+		for _, t := range view.Snapshot().Topics {
+			if t.Partitions > 0 {
+				settings[t.Name] = advice.TopicSettings{ReplicationFactor: &t.ReplicationFactor, MinISR: t.MinISR, UncleanElection: t.UncleanElection}
+			}
+		}
+	}
+	return settings
+}

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
@@ -21,6 +23,9 @@ type Report struct {
 	Clients []Client `json:"clients"`
 	// Groups are those of the attached Watchers, sorted by name.
 	Groups []lag.Group `json:"groups,omitempty"`
+	// Clusters and Canaries are from the attached Sources of those types, in order.
+	Clusters []cluster.Snapshot `json:"clusters,omitempty"`
+	Canaries []canary.Snapshot  `json:"canaries,omitempty"`
 }
 
 // A Client is one client's part of a Report.
@@ -38,10 +43,14 @@ func (m *Monitor) Report() Report {
 	for _, f := range facts {
 		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags.byClient[f.Name]})
 	}
-	for _, a := range m.attachedSources() {
-		if source, ok := a.source.(*watcherSource); ok {
-			r.Groups = append(r.Groups, source.watcher.Groups()...)
-		}
+	for _, view := range attachedOfType[*cluster.View](m) {
+		r.Clusters = append(r.Clusters, view.Snapshot())
+	}
+	for _, c := range attachedOfType[*canary.Canary](m) {
+		r.Canaries = append(r.Canaries, c.Snapshot())
+	}
+	for _, source := range attachedOfType[*watcherSource](m) {
+		r.Groups = append(r.Groups, source.watcher.Groups()...)
 	}
 	slices.SortStableFunc(r.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
 	return r

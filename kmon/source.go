@@ -27,11 +27,23 @@ const maxSourceKinds = 100
 // Attach adds a Source's findings to the Report, the metrics, the log and the
 // subscriptions, until detach is called or the Monitor closes. They never affect
 // a probe. The Monitor does not close the Source.
+//
+// If the Source has a method Codes() []health.Code, those codes have a series at
+// 0 from the start. A *cluster.View and a *canary.Canary do, and their snapshots
+// are added to the Report.
 func (m *Monitor) Attach(source health.Source) (detach func()) {
 	if source == nil {
 		return func() {}
 	}
-	return m.attach(source, nil)
+	var kinds []findingKind
+	if declaring, ok := source.(interface{ Codes() []health.Code }); ok {
+		for _, code := range declaring.Codes() {
+			for severity := health.Info; severity <= health.Critical; severity++ {
+				kinds = append(kinds, findingKind{code: health.Code(metrics.Text(string(code))), severity: severity})
+			}
+		}
+	}
+	return m.attach(source, kinds)
 }
 
 // attach also takes the kinds of finding that the source is known to have.
@@ -66,6 +78,15 @@ func (m *Monitor) attachedSources() []*attached {
 		return nil
 	}
 	return slices.Clone(m.sources)
+}
+
+func attachedOfType[T health.Source](m *Monitor) (sources []T) {
+	for _, a := range m.attachedSources() {
+		if source, ok := a.source.(T); ok {
+			sources = append(sources, source)
+		}
+	}
+	return sources
 }
 
 func (a *attached) ask() {

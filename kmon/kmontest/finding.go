@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
 )
@@ -30,7 +32,7 @@ func (k *Kit) WaitFinding(code health.Code) (found health.Finding) {
 // a misspelling cannot pass, the code must be one of kmon's or active now.
 func (k *Kit) WaitCleared(code health.Code) {
 	k.t.Helper()
-	if findings := k.Monitor.Report().Findings; !rules.Declares(code) && !slices.ContainsFunc(findings, hasCode(code)) {
+	if findings := k.Monitor.Report().Findings; !declared(code) && !slices.ContainsFunc(findings, hasCode(code)) {
 		k.must("WaitCleared", fmt.Errorf("%q is not a code of kmon's; %s", code, describeFindings(findings)))
 	}
 	k.must("WaitCleared", k.await(func() error {
@@ -73,6 +75,10 @@ func (k *Kit) RequireQuiet(d time.Duration) {
 		k.must("RequireQuiet", fmt.Errorf("after %v: %v", time.Since(start).Round(time.Millisecond), f))
 	default:
 	}
+}
+
+func declared(code health.Code) bool {
+	return rules.Declares(code) || slices.Contains(slices.Concat(new(cluster.View).Codes(), new(canary.Canary).Codes()), code)
 }
 
 func hasCode(code health.Code) func(health.Finding) bool {
