@@ -124,10 +124,9 @@ func TestADialerAfterWrapCannotTurnTLSOff(t *testing.T) {
 			require.Error(t, cl.ProduceSync(t.Context(), workload.Record(topic, 0)).FirstErr())
 			cl.Close()
 		}
-		close(keys)
 		require.NotEmpty(t, keys)
-		for key := range keys {
-			require.Equal(t, kmsg.ApiVersions, key)
+		for len(keys) > 0 {
+			require.Equal(t, kmsg.ApiVersions, <-keys)
 		}
 	})
 }

@@ -29,14 +29,14 @@ type workload struct {
 	clients  []*kgo.Client
 	loops    sync.WaitGroup
 
-	promiseGate sync.RWMutex // every promise passes through it
+	promiseSlot chan struct{} // every promise takes it for a moment
 
 	// stopProducer stops making records, and waits for those made until ctx ends.
 	stopProducer func(ctx context.Context)
 }
 
 func newWorkload(cluster *cluster, monitor *kmon.Monitor) *workload {
-	w := &workload{cluster: cluster, monitor: monitor, stopProducer: func(context.Context) {}}
+	w := &workload{cluster: cluster, monitor: monitor, promiseSlot: make(chan struct{}, 1), stopProducer: func(context.Context) {}}
 	w.lifetime, w.abandon = context.WithCancel(context.Background())
 	return w
 }
@@ -89,14 +89,14 @@ func (w *workload) produce(ctx context.Context, client *kgo.Client) {
 }
 
 func (w *workload) promise(*kgo.Record, error) {
-	w.promiseGate.RLock()
-	defer w.promiseGate.RUnlock()
+	w.promiseSlot <- struct{}{}
+	<-w.promiseSlot
 }
 
-// blockPromises is an application's bug: it holds a lock that its promises need.
+// blockPromises is an application's bug: it holds on to what its promises need.
 func (w *workload) blockPromises() (release func()) {
-	w.promiseGate.Lock()
-	return w.promiseGate.Unlock
+	w.promiseSlot <- struct{}{}
+	return func() { <-w.promiseSlot }
 }
 
 func (w *workload) startConsumer(name string) error {
