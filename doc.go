@@ -11,6 +11,7 @@
 //     whether the trouble is the cluster's.
 //   - [example.com/kmon/hooks] gathers the facts about clients, and works
 //     without the Monitor.
+//   - [example.com/kmon/kmon/kmonprom] serves the metrics to Prometheus.
 //   - [example.com/kmon/kmon/kmontest] tests services on a fake cluster that can
 //     be made to fail.
 package kmon

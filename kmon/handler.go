@@ -70,7 +70,8 @@ func (m *Monitor) pageData(r *http.Request) *page.Data {
 	report := m.Report()
 	d := &page.Data{
 		Now: time.Now(), Paused: r.URL.Query().Has("paused"),
-		Live: report.Live, Ready: report.Ready, Findings: report.Findings, Groups: report.Groups, Advice: m.Advise(),
+		Live: report.Live, Ready: report.Ready, Findings: report.Findings,
+		Groups: report.Groups, Clusters: report.Clusters, Canaries: report.Canaries, Advice: m.Advise(),
 	}
 	for _, c := range report.Clients {
 		d.Clients = append(d.Clients, page.Client(c))

@@ -106,7 +106,8 @@ func TestThePageStaysSmallWithManyPartitions(t *testing.T) {
 	})
 }
 
-// stagePages returns a service's page while it is healthy, and in an incident.
+// stagePages returns a service's page while it is healthy, in an incident, and
+// with everything attached.
 func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
 	pages := map[string]*httptest.ResponseRecorder{}
 	kmontest.Virtual(t, func(t *testing.T) {
@@ -135,6 +136,14 @@ func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
 		s.FailPartition(orders, (owned[0]+1)%6, kerr.NotEnoughReplicas, kmsg.Produce)
 		s.WaitFinding(health.PartitionStalled)
 		pages["incident"] = get(s.Monitor.Handler(), "/?paused")
+
+		s.attachClusterAndCanary()
+		s.watch()
+		s.producer(kgo.DisableIdempotentWrite())
+		time.Sleep(time.Minute)
+		s.RefuseDials((s.Kfake().CoordinatorFor(billing) + 1) % 3)
+		s.WaitFinding(health.BrokerDown)
+		pages["attached"] = get(s.Monitor.Handler(), "/?paused")
 	})
 	return pages
 }
@@ -160,18 +169,20 @@ func TestThePageInABrowser(t *testing.T) {
 
 	for _, c := range []struct {
 		page, scheme, flag string
+		height             int
 		shows              []string
 		background         uint8 // the red of --page, which shows that the policy lets the style sheet in
 	}{
-		{"healthy", "light", "preferredColorScheme=1", []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
-		{"incident", "dark", "preferredColorScheme=0", []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
+		{"healthy", "light", "preferredColorScheme=1", 760, []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
+		{"incident", "dark", "preferredColorScheme=0", 760, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
+		{"attached", "light", "preferredColorScheme=1", 2200, []string{"Watched groups", "under-replicated", ">down<", "Full ack", "kgo.DisableIdempotentWrite"}, 0xf5},
 	} {
 		shot := filepath.Join(cmp.Or(*screenshots, t.TempDir()), c.page+"-"+c.scheme+".png")
 		args := []string{
 			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 			"--disable-component-update", "--disable-sync", "--hide-scrollbars", "--user-data-dir=" + t.TempDir(),
 			"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--enable-logging=stderr",
-			"--blink-settings=" + c.flag, "--window-size=1100,760", "--screenshot=" + shot, "--dump-dom", server.URL + "/" + c.page,
+			"--blink-settings=" + c.flag, fmt.Sprint("--window-size=1100,", c.height), "--screenshot=" + shot, "--dump-dom", server.URL + "/" + c.page,
 		}
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox") // Chromium does not start as root without

@@ -59,6 +59,8 @@ func optionalSeconds(s *lag.Seconds) string {
 	return seconds(float64(*s))
 }
 
+func latency(s *float64) string { return optionalSeconds((*lag.Seconds)(s)) }
+
 func duration(d time.Duration) string { return seconds(d.Seconds()) }
 
 func rate(perSecond *float64) string {
@@ -73,6 +75,31 @@ func rate(perSecond *float64) string {
 }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+func share(of *float64) string {
+	if of == nil {
+		return absent
+	}
+	return percent(*of)
+}
+
+func times(factor *float64) string {
+	if factor == nil {
+		return absent
+	}
+	return fmt.Sprintf("%.1f×", *factor)
+}
+
+func size(bytes *int64) string {
+	if bytes == nil {
+		return absent
+	}
+	n, units := float64(*bytes), []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}
+	for n >= 999.5 {
+		n, units = n/1000, units[1:]
+	}
+	return fmt.Sprintf("%.3g %s", n, units[0])
+}
 
 // maxRanges keeps a list of partitions to about a line.
 const maxRanges = 12

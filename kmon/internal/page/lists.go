@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/lag"
 )
@@ -17,6 +18,7 @@ const (
 	maxMembers    = 30
 	maxRebalances = 6
 	maxGroups     = 50
+	maxTopics     = 15
 	maxAdvice     = 30
 )
 
@@ -91,6 +93,12 @@ func (d *Data) WorstGroups() Top[*lag.Group] {
 func worstPartitions(partitions []lag.Partition) Top[*lag.Partition] {
 	return sortedTop(partitions, maxPartitions, func(a, b *lag.Partition) int {
 		return cmp.Or(cmp.Compare(gravity(b.Status), gravity(a.Status)), descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag))
+	})
+}
+
+func worstTopics(topics []cluster.Topic) Top[*cluster.Topic] {
+	return sortedTop(topics, maxTopics, func(a, b *cluster.Topic) int {
+		return cmp.Or(cmp.Compare(b.Offline, a.Offline), cmp.Compare(b.UnderReplicated, a.UnderReplicated), descending(a.SizeBytes, b.SizeBytes))
 	})
 }
 

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/lag"
 )
@@ -34,6 +36,8 @@ type Data struct {
 	Findings    []health.Finding
 	Clients     []Client
 	Groups      []lag.Group
+	Clusters    []cluster.Snapshot
+	Canaries    []canary.Snapshot
 	Advice      []health.Advice
 }
 
@@ -76,9 +80,10 @@ func functions() template.FuncMap {
 		"style": func() template.CSS { return template.CSS(style) },
 
 		"count": count, "optionalCount": optionalCount, "seconds": seconds, "optionalSeconds": optionalSeconds,
+		"latency": latency, "size": size, "share": share, "times": times, "isTrue": func(b *bool) bool { return *b },
 		"rate": rate, "percent": percent, "ranges": ranges, "duration": duration,
 
-		"worstPartitions": worstPartitions, "memberBars": memberBars, "roundTripBars": roundTripBars,
+		"worstTopics": worstTopics, "worstPartitions": worstPartitions, "memberBars": memberBars, "roundTripBars": roundTripBars,
 		"timeline": timeline, "sparkline": sparkline,
 	}
 }

@@ -48,7 +48,8 @@ func (j *Judge) Judge(clients []hooks.Facts, lags map[string]*lag.Consumer, now 
 		if l := lags[facts.Name]; l != nil {
 			s.lag = *l
 		}
-		if m := facts.Member; m != nil && m.Assignment != nil {
+		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
+		if m := facts.Member; m != nil && m.Assignment != nil && m.Balancer != assign.Protocol {
 			r := round{facts.Name, m.ID, m.Generation}
 			var known bool
 			if s.skew, known = j.skews[r]; !known {

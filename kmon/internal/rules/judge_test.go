@@ -74,11 +74,11 @@ func TestASlowJoinIsAWarningPastTheSession(t *testing.T) {
 
 func TestOnlyARealCauseExplainsASymptom(t *testing.T) {
 	assert.Equal(t, []string{
-		"critical produce_stalled", // another broker
-		"critical produce_stalled", // an error of its own
 		"warning broker_unreachable",
 		"critical produce_stalled of broker_unreachable",
 		"warning produce_buffer_full of produce_stalled",
+		"critical produce_stalled", // another broker
+		"critical produce_stalled", // an error of its own
 	}, judgeHeld(func(now time.Time) hooks.Facts {
 		since, down, up := now.Add(-time.Minute), new(int32(0)), new(int32(1))
 		return hooks.Facts{
@@ -95,5 +95,5 @@ func TestOnlyARealCauseExplainsASymptom(t *testing.T) {
 func TestSortEndsForSymptomsOfEachOther(t *testing.T) {
 	findings := []health.Finding{{Code: "b", SymptomOf: "a"}, {Code: "a", SymptomOf: "b"}, {Code: "c"}}
 	rules.Sort(findings)
-	assert.Equal(t, []health.Finding{{Code: "c"}, {Code: "a", SymptomOf: "b"}, {Code: "b", SymptomOf: "a"}}, findings)
+	assert.Equal(t, []health.Finding{{Code: "a", SymptomOf: "b"}, {Code: "b", SymptomOf: "a"}, {Code: "c"}}, findings)
 }

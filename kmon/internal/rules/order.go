@@ -29,7 +29,7 @@ func (k Key) compare(l Key) int {
 		cmp.Compare(k.group, l.group), cmp.Compare(k.topic, l.topic), cmp.Compare(k.broker, l.broker))
 }
 
-// Sort puts causes before their symptoms, and otherwise the worst first.
+// Sort puts each cause just before its symptoms, and the worst such family first.
 func Sort(findings []health.Finding) {
 	type kind struct {
 		client string
@@ -41,15 +41,24 @@ func Sort(findings []health.Finding) {
 			explainedBy[kind{f.Client, f.Code}] = f.SymptomOf
 		}
 	}
-	depth := func(f health.Finding) (n int) {
+	origin := func(f health.Finding) (root kind, depth int) {
+		root = kind{f.Client, f.Code}
 		// An attached Source's findings could explain each other in a circle.
-		for code := f.SymptomOf; code != "" && n < 8; code = explainedBy[kind{f.Client, code}] {
-			n++
+		for code := f.SymptomOf; code != "" && depth < 8; code = explainedBy[root] {
+			root.code, depth = code, depth+1
 		}
-		return n
+		return root, depth
+	}
+	worst := map[kind]health.Severity{}
+	for _, f := range findings {
+		root, _ := origin(f)
+		worst[root] = max(worst[root], f.Severity)
 	}
 	slices.SortStableFunc(findings, func(a, b health.Finding) int {
-		return cmp.Or(cmp.Compare(depth(a), depth(b)), cmp.Compare(b.Severity, a.Severity), KeyOf(a).compare(KeyOf(b)))
+		rootA, depthA := origin(a)
+		rootB, depthB := origin(b)
+		return cmp.Or(cmp.Compare(worst[rootB], worst[rootA]), cmp.Compare(rootA.client, rootB.client), cmp.Compare(rootA.code, rootB.code),
+			cmp.Compare(depthA, depthB), cmp.Compare(b.Severity, a.Severity), KeyOf(a).compare(KeyOf(b)))
 	})
 }
 
