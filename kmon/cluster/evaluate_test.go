@@ -148,8 +148,8 @@ func TestAQuestionThatKeepsFailingBacksOff(t *testing.T) {
 	for err, want := range map[error]int{kerr.InvalidRequest: 3 + 9, kerr.RequestTimedOut: 40} {
 		var r reading[quorum]
 		asked, began := 0, time.Now()
-		for i := range time.Duration(40) {
-			if now := began.Add(i * defaultInterval); r.due(now, 0) {
+		for i := range 40 {
+			if now := began.Add(time.Duration(i) * defaultInterval); r.due(now, 0) {
 				r.record(nil, err, now, defaultInterval)
 				asked++
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -32,6 +33,7 @@ func watch(t *testing.T, test func(*testing.T, *kmontest.Kit, *cluster.View)) {
 		t.Cleanup(view.Close)
 		kit.Monitor.Attach(view)
 		require.NoError(t, view.Sample(t.Context()))
+		synctest.Wait() // for the first background cycle too
 		test(t, kit, view)
 	})
 }
