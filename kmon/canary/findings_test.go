@@ -85,17 +85,19 @@ func TestAPartitionWithNoLeaderIsNamed(t *testing.T) {
 	inScene(t, func(t *testing.T, s *scene) {
 		view, err := (&kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: new(topic)}}}).RequestWith(t.Context(), s.client())
 		require.NoError(t, err)
-		view.Topics[0].Partitions[2].Leader = -1
+		orphan := &view.Topics[0].Partitions[0] // kfake lists them in any order
+		leader := orphan.Leader
+		orphan.Leader = -1
 		s.Kfake().ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {
 			s.Kfake().KeepControl()
 			return view, nil, true
 		})
 		s.RequireQuiet(grace)
-		require.Equal(t, []int32{2}, s.canary.Snapshot().Uncovered)
+		require.Equal(t, []int32{leader}, s.canary.Snapshot().Uncovered)
 
 		f := s.WaitFinding(health.CanaryFailing)
 		assert.Equal(t, "LEADER_NOT_AVAILABLE", f.Cause)
-		assert.Equal(t, []int32{2}, f.Partitions)
+		assert.Equal(t, []int32{orphan.Partition}, f.Partitions)
 		assert.Nil(t, f.Broker)
 	})
 }
