@@ -18,6 +18,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"example.com/kmon/examples/internal/connect"
 )
 
 const serverName, password = "kafka.test", "correct-horse"
@@ -75,13 +77,13 @@ func TestSASLTakesItsSecretFromTheEnvironment(t *testing.T) {
 
 	for _, mechanism := range mechanisms {
 		args := []string{"-brokers", f.brokers, "-json", "-sasl", mechanism, "-sasl-user", "ops"}
-		t.Setenv(envPassword, password)
+		t.Setenv(connect.EnvPassword, password)
 		groups := runInspect(t, args...).groups(t)
 		require.Len(t, groups, 1)
 		assert.Equal(t, new(int64(6)), groups[0].Lag)
 		assert.NotContains(t, runInspect(t, append(args, "-h")...).stderr, password)
 
-		t.Setenv(envPassword, "wrong")
+		t.Setenv(connect.EnvPassword, "wrong")
 		assert.Equal(t, exitFailed, runInspect(t, args...).code)
 	}
 }
@@ -100,7 +102,7 @@ func TestARefusalShowsNeitherTheSecretNorEscapes(t *testing.T) {
 		response.ErrorMessage = new("\x1b[2Jrefused " + string(request.(*kmsg.SASLAuthenticateRequest).SASLAuthBytes))
 		return response, nil, true
 	})
-	t.Setenv(envToken, token)
+	t.Setenv(connect.EnvToken, token)
 
 	got := runInspect(t, "-brokers", f.brokers, "-sasl", "oauthbearer")
 	assert.Equal(t, exitFailed, got.code)

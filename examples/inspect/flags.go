@@ -5,35 +5,42 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/examples/internal/connect"
 	"example.com/kmon/lag"
 )
 
 const (
+	envBrokers = "KAFKA_BROKERS"
+
 	// defaultTimeout leaves room for one request to a silent broker, which gets 10 s.
 	defaultTimeout = 12 * time.Second
 	shortestEvery  = 100 * time.Millisecond
 )
 
 type config struct {
-	connection
+	connection connect.Settings
 	clientOpts []kgo.Opt
 	groups     []lag.WatcherOption // none means every group
 	json       bool
 	every      time.Duration // 0 looks once
 	timeout    time.Duration
+
+	canaryTopic  string // empty writes nothing
+	createCanary bool
 }
 
 // parseFlags explains any error on stderr.
 func parseFlags(args []string, stderr io.Writer) (config, error) {
-	var cfg config
+	cfg := config{connection: connect.Settings{Brokers: os.Getenv(envBrokers)}}
 	flags := flag.NewFlagSet("inspect", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	cfg.addFlags(flags)
+	cfg.connection.AddFlags(flags, "$"+envBrokers)
 	flags.Func("group", "a group's `name`; may be repeated (default: every group)", func(name string) error {
 		if name == "" {
 			return errors.New("the name is empty")
@@ -46,6 +53,11 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		cfg.groups = append(cfg.groups, lag.WithGroupPattern(pattern))
 		return err
 	})
+	flags.Func("canary", "time each broker by writing small records to this `topic` (default: write nothing)", func(topic string) error {
+		cfg.canaryTopic = topic
+		return connect.CheckTopic(topic)
+	})
+	flags.BoolVar(&cfg.createCanary, "canary-create", false, "create the canary's topic if it is missing")
 	flags.BoolVar(&cfg.json, "json", false, "print a JSON object for each look, instead of tables")
 	flags.DurationVar(&cfg.every, "every", 0, "look again this often, until interrupted (default: look once)")
 	flags.DurationVar(&cfg.timeout, "timeout", defaultTimeout, "how long one look may take")
@@ -61,8 +73,10 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		err = fmt.Errorf("-every %v is less than %v", cfg.every, shortestEvery)
 	case cfg.timeout <= 0:
 		err = fmt.Errorf("-timeout %v is not positive", cfg.timeout)
+	case cfg.createCanary && cfg.canaryTopic == "":
+		err = errors.New("-canary-create needs -canary")
 	default:
-		cfg.clientOpts, err = cfg.options()
+		cfg.clientOpts, err = cfg.connection.Options("inspect")
 	}
 	if err != nil {
 		fmt.Fprintf(stderr, "inspect: %v\n-h lists the flags.\n", err)

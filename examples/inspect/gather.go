@@ -6,62 +6,166 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/lag"
+)
+
+const (
+	// A single look probes quickly, and often enough for a median to mean something.
+	quickProbeInterval, quickProbeRounds = 100 * time.Millisecond, 10
+	longestProbeInterval                 = 5 * time.Second
+
+	// Each look samples the cluster, so the View need not do so often by itself.
+	shortestViewInterval, longestViewInterval = 15 * time.Second, 24 * time.Hour
 )
 
 var errNoAnswer = errors.New("cannot read the cluster")
 
 // A snapshot is what one look found.
 type snapshot struct {
-	Time time.Time `json:"time"`
-	// Failure is why the look is incomplete, if it is.
-	Failure string      `json:"failure,omitempty"`
-	Groups  []lag.Group `json:"groups"`
+	Time    time.Time       `json:"time"`
+	Cluster clusterState    `json:"cluster"`
+	Topics  []cluster.Topic `json:"topics"`
+	Groups  []lag.Group     `json:"groups"`
+	// Failure is why the groups are incomplete, if they are.
+	Failure string           `json:"failure,omitempty"`
+	Canary  *canary.Snapshot `json:"canary,omitempty"`
+}
+
+// clusterState is a cluster.Snapshot without its topics, and with its totals on top.
+type clusterState struct {
+	At time.Time `json:"at,omitzero"`
+	*cluster.Summary
+	Controller *int32           `json:"controller"`
+	Quorum     *cluster.Quorum  `json:"quorum"`
+	Brokers    []cluster.Broker `json:"brokers"`
+	Checks     cluster.Checks   `json:"checks"`
 }
 
 // A gatherer lasts from look to look, since statuses are judged over time.
 type gatherer struct {
-	watcher *lag.Watcher
-	brokers string
-	timeout time.Duration
+	watcher     *lag.Watcher
+	view        *cluster.View
+	canary      *canary.Canary // nil without -canary
+	probeRounds int
+	brokers     string
+	timeout     time.Duration
 }
 
-func newGatherer(cfg config) (*gatherer, error) {
-	opts := slices.Clone(cfg.groups)
+func newGatherer(cfg config) (_ *gatherer, err error) {
+	g := &gatherer{brokers: cfg.connection.Brokers, timeout: cfg.timeout, probeRounds: quickProbeRounds}
+	watcherOpts, probeInterval := slices.Clone(cfg.groups), quickProbeInterval
 	if cfg.every > 0 {
-		opts = append(opts, lag.WithInterval(cfg.every))
+		watcherOpts = append(watcherOpts, lag.WithInterval(cfg.every))
+		probeInterval, g.probeRounds = min(cfg.every, longestProbeInterval), 1
 	}
-	watcher, err := lag.NewWatcher(cfg.clientOpts, opts...)
-	if err != nil {
+	if g.watcher, err = lag.NewWatcher(cfg.clientOpts, watcherOpts...); err != nil {
 		return nil, err
 	}
-	return &gatherer{watcher: watcher, brokers: cfg.brokers, timeout: cfg.timeout}, nil
+	viewInterval := min(max(cfg.every, shortestViewInterval), longestViewInterval)
+	if g.view, err = cluster.New(cfg.clientOpts, cluster.WithInterval(viewInterval)); err != nil {
+		g.watcher.Close()
+		return nil, err
+	}
+	if cfg.canaryTopic == "" {
+		return g, nil
+	}
+	canaryOpts := []canary.Option{canary.WithInterval(probeInterval)}
+	if cfg.createCanary {
+		canaryOpts = append(canaryOpts, canary.WithTopicCreation())
+	}
+	if g.canary, err = canary.New(cfg.clientOpts, cfg.canaryTopic, canaryOpts...); err != nil {
+		g.close()
+		return nil, err
+	}
+	return g, nil
 }
 
-func (g *gatherer) close() { g.watcher.Close() }
+func (g *gatherer) close() {
+	g.watcher.Close()
+	g.view.Close()
+	if g.canary != nil {
+		g.canary.Close()
+	}
+}
 
 // look returns what is known even when it fails. The error is errNoAnswer if that is nothing.
 func (g *gatherer) look(ctx context.Context) (snapshot, error) {
 	ctx, cancel := context.WithTimeout(ctx, g.timeout)
 	defer cancel()
-	err := g.watcher.Sample(ctx)
-	seen := snapshot{Time: time.Now().Truncate(time.Millisecond), Failure: g.watcher.Failure(), Groups: g.watcher.Groups()}
-
-	described := slices.ContainsFunc(seen.Groups, func(group lag.Group) bool { return group.State != "" })
-	switch {
-	case err != nil && ctx.Err() != nil:
-		if seen.Failure = cmp.Or(seen.Failure, "timeout"); described {
-			return seen, fmt.Errorf("the look is incomplete after %v; -timeout allows longer", g.timeout)
-		}
-		return seen, fmt.Errorf("%w at %s: no answer within %v", errNoAnswer, g.brokers, g.timeout)
-	case err != nil && seen.Failure == "connection_closed":
-		return seen, fmt.Errorf("%w at %s, which hung up (check -tls and -sasl): %w", errNoAnswer, g.brokers, err)
-	case err != nil:
-		return seen, fmt.Errorf("%w at %s: %w", errNoAnswer, g.brokers, err)
-	case seen.Failure != "":
-		return seen, fmt.Errorf("groups may be missing, since a broker did not list its own: %s", seen.Failure)
+	// Side by side, so that one that waits for a dead broker takes no time from the others.
+	var groupsErr, viewErr, canaryErr error
+	var asking sync.WaitGroup
+	asking.Go(func() { groupsErr = g.watcher.Sample(ctx) })
+	asking.Go(func() { viewErr = g.view.Sample(ctx) })
+	if g.canary != nil {
+		asking.Go(func() { canaryErr = g.canary.Wait(ctx, g.probeRounds) })
 	}
-	return seen, nil
+	asking.Wait()
+
+	seen := g.snapshot()
+	timedOut := func(err error) bool { return ctx.Err() != nil && errors.Is(err, ctx.Err()) }
+	if timedOut(groupsErr) {
+		seen.Failure = cmp.Or(seen.Failure, "timeout")
+	}
+	described := slices.ContainsFunc(seen.Groups, func(group lag.Group) bool { return group.State != "" })
+	groupsRead := groupsErr == nil || timedOut(groupsErr) && described
+	clusterRead := viewErr == nil || timedOut(viewErr) && seen.Cluster.Summary != nil
+	switch {
+	case groupsRead || clusterRead:
+	case timedOut(groupsErr):
+		return seen, fmt.Errorf("%w at %s: no answer within %v", errNoAnswer, g.brokers, g.timeout)
+	case seen.Failure == "connection_closed":
+		return seen, fmt.Errorf("%w at %s, which hung up (check -tls and -sasl): %w", errNoAnswer, g.brokers, groupsErr)
+	default:
+		return seen, fmt.Errorf("%w at %s: %w", errNoAnswer, g.brokers, groupsErr)
+	}
+
+	if timedOut(groupsErr) || timedOut(viewErr) || timedOut(canaryErr) {
+		return seen, fmt.Errorf("the look is incomplete after %v; -timeout allows longer", g.timeout)
+	}
+	return seen, seen.gaps(groupsErr, viewErr, canaryErr)
+}
+
+func (g *gatherer) snapshot() snapshot {
+	view := g.view.Snapshot()
+	seen := snapshot{
+		Time: time.Now().Truncate(time.Millisecond),
+		Cluster: clusterState{
+			At: view.At, Summary: view.Totals, Controller: view.Controller, Quorum: view.Quorum,
+			Brokers: view.Brokers, Checks: view.Checks,
+		},
+		Topics: view.Topics, Groups: g.watcher.Groups(), Failure: g.watcher.Failure(),
+	}
+	if seen.Topics == nil && view.Totals != nil {
+		seen.Topics = []cluster.Topic{} // none, which is not unknown
+	}
+	if g.canary != nil {
+		seen.Canary = new(g.canary.Snapshot())
+	}
+	return seen
+}
+
+// gaps names on one line all that a look lacks, or is nil.
+func (seen snapshot) gaps(groupsErr, viewErr, canaryErr error) (all error) {
+	switch {
+	case groupsErr != nil:
+		groupsErr = fmt.Errorf("groups may be missing: %w", groupsErr)
+	case seen.Failure != "":
+		groupsErr = fmt.Errorf("groups may be missing, since a broker did not list its own: %s", seen.Failure)
+	}
+	if canaryErr != nil && seen.Canary.NotRunning == "UNKNOWN_TOPIC_OR_PARTITION" {
+		canaryErr = fmt.Errorf("the canary's topic %s does not exist (-canary-create creates it)", seen.Canary.Topic)
+	}
+	for _, err := range []error{viewErr, groupsErr, canaryErr} {
+		if all != nil && err != nil {
+			err = fmt.Errorf("%w; %w", all, err)
+		}
+		all = cmp.Or(err, all)
+	}
+	return all
 }

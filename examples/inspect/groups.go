@@ -1,11 +1,20 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
 	"example.com/kmon/lag"
 )
+
+func groupSection(seen snapshot) section {
+	heading := fmt.Sprintf("Groups at %s: %d", seen.Time.Format(time.RFC3339), len(seen.Groups))
+	if seen.Failure != "" {
+		heading += ", " + withCause("incomplete", seen.Failure)
+	}
+	return section{heading, []table{groupTable(seen.Groups), partitionTable(seen.Groups)}}
+}
 
 func groupTable(groups []lag.Group) table {
 	t := table{columns: []string{"GROUP", "KIND", "STATE", "MEMBERS", "IDLE", "SKEW", "LAG", "TIME-LAG", "STATUS"}}
@@ -24,7 +33,7 @@ func groupTable(groups []lag.Group) table {
 		t.rows = append(t.rows, []string{
 			textCell(g.Name, `""`), textCell(g.Kind, unknown), textCell(g.State, unknown),
 			members, numberCell(g.IdleMembers, missing), skew,
-			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), statusCell(g.Status, g.Cause),
+			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), withCause(g.Status, g.Cause),
 		})
 	}
 	return t
@@ -52,7 +61,7 @@ func partitionTable(groups []lag.Group) table {
 			t.rows = append(t.rows, []string{
 				textCell(g.Name, `""`), textCell(p.Topic, unknown), strconv.Itoa(int(p.Partition)),
 				committed, numberCell(p.End, unknown), numberCell(p.Lag, unknown),
-				timeLagCell(p.TimeLag, unknown), statusCell(p.Status, p.Cause),
+				timeLagCell(p.TimeLag, unknown), withCause(p.Status, p.Cause),
 				textCell(p.Owner, noOwner), textCell(owner.Host, noOwner), textCell(owner.ClientID, noOwner),
 			})
 		}
@@ -69,11 +78,4 @@ func timeLagCell(timeLag *lag.Seconds, ifNil string) string {
 	default:
 		return timeLag.Duration().Round(time.Second).String()
 	}
-}
-
-func statusCell(status lag.Status, cause string) string {
-	if cause == "" {
-		return string(status)
-	}
-	return string(status) + " (" + textCell(cause, unknown) + ")"
 }

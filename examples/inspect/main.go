@@ -1,21 +1,36 @@
-// Inspect prints a cluster's consumer groups like Kafka's consumer-groups tool,
-// with time lag and status added. It only reads.
+// Inspect prints a cluster's brokers, topics and consumer groups. It only reads,
+// unless -canary names a topic to write to.
 //
-//	go run ./examples/inspect -brokers localhost:9092   # every group, once
+//	go run ./examples/inspect -brokers localhost:9092   # everything, once
 //	go run ./examples/inspect -group orders -group mail # these groups
 //	go run ./examples/inspect -group-pattern '^billing' # names and patterns add up
 //	go run ./examples/inspect -every 15s                # until interrupted
-//	go run ./examples/inspect -json | jq '.groups[].lag'
+//	go run ./examples/inspect -canary probes            # time each broker too
+//	go run ./examples/inspect -json | jq .cluster.under_replicated
 //
 // Without -brokers, the seeds come from KAFKA_BROKERS.
 //
-// # The tables
+// # The cluster and its topics
 //
-// The first has a line for each group, and the second for each partition that is
-// assigned or has a commit. A question mark is a value that is not known, and the
-// status says why. A dash is one that does not exist, such as the owner of a
-// partition that has none, or the lag of a share group. Text with spaces or
-// unprintable characters is quoted.
+// The cluster's tables give its totals, its brokers, and any check that the cluster
+// refused or failed. What rests on such a check is a question mark, and the rest is
+// still shown. A broker that is "unlisted" has replicas, but is shut down or fenced.
+//
+// PREFERRED is the share of partitions led by their first replica, and SPREAD that
+// of brokers with a replica. LEADER-SKEW and REPLICA-SKEW are the shares of brokers
+// with more than the ceiling of an even share. SIZE-SKEW and RATE-SKEW are the
+// greatest over the mean, so 1 is even: among a topic's partitions or, in the totals,
+// among brokers. WRITES/S and RATE-SKEW take two samples, so use -every for them.
+//
+// # The groups
+//
+// These tables are like those of Kafka's consumer-groups tool, with time lag and
+// status added. The first has a line for each group, and the second for each
+// partition that is assigned or has a commit.
+//
+// A question mark is a value that is not known, and the status says why. A dash is
+// one that does not exist, such as the owner of a partition that has none, or the
+// lag of a share group. Text with spaces or unprintable characters is quoted.
 //
 // LAG differs from that of Kafka's tool where offsets cannot be read. It counts from
 // the log start if there is no commit or the commit is below it, and it ends at an
@@ -25,11 +40,31 @@
 // may say "unknown (too_early)". Stalled, falling behind and rewound need -every,
 // and the first two need 5 min of it.
 //
+// # The canary
+//
+// -canary writes small records to every partition of a topic and reads them back, so
+// name one that no application reads. -canary-create creates it if it is missing,
+// and it is left in place. One look takes about 10 probes of each stage.
+//
+// The first table has each broker's median latencies: to connect, for a request that
+// does no work, for a produce with acks=1 and with acks=all, and until the record is
+// read. The second estimates where a produce's time goes, from the differences
+// between those. A broker that leads no partition of the topic is uncovered: it gets
+// no records.
+//
 // # JSON
 //
-// With -json, each look is one object on one line. It has "time", and "groups", a
-// list of [example.com/kmon/lag.Group] in which unknown values are left out. If the
-// look is incomplete, "failure" says why.
+// With -json, each look is one object on one line:
+//
+//   - "time"
+//   - "cluster": the fields of a [example.com/kmon/kmon/cluster.Summary], such as
+//     "under_replicated", with "at", "controller", "quorum", "brokers" and "checks"
+//   - "topics": a list of [example.com/kmon/kmon/cluster.Topic]
+//   - "groups": a list of [example.com/kmon/lag.Group]
+//   - "failure": why the groups are incomplete, if they are
+//   - "canary", with -canary: a [example.com/kmon/kmon/canary.Snapshot]
+//
+// An unknown value is null or left out, never 0.
 //
 // # TLS and SASL
 //
@@ -45,14 +80,18 @@
 //	go run ./examples/inspect -brokers kafka:9093 -tls -sasl scram-sha-512 -sasl-user ops
 //
 // It needs Describe on the groups and their topics, and Read on the topics to see
-// the timestamps and markers in batch headers.
+// the timestamps and markers in batch headers. Log sizes, the quorum and
+// reassignments need Describe on the cluster, and topic settings DescribeConfigs. The
+// canary needs Write and Read on its topic.
 //
 // # Exit status
 //
 // It is 2 for bad flags. It is 1 if the cluster gives no answer within -timeout, 12 s
-// by default, or if a single look is incomplete; what is known is still printed.
-// Otherwise it is 0, whatever the groups' status. With -every, failures after the
-// first look go to standard error, and it carries on.
+// by default, or if a single look is incomplete: it ran out of time, the metadata or
+// some groups could not be read, or the canary could not run. What is known is still
+// printed. Otherwise it is 0, whatever the cluster's health and whichever other checks
+// it refused. With -every, failures after the first look go to standard error, and it
+// carries on.
 package main
 
 import (
@@ -65,6 +104,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"example.com/kmon/examples/internal/terminal"
 )
 
 const (
@@ -87,7 +128,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	case err != nil:
 		return exitUsage
 	}
-	complain := func(err error) { fmt.Fprintln(stderr, "inspect:", escapeUnprintable(cfg.redact(err.Error()))) }
+	complain := func(err error) { fmt.Fprintln(stderr, "inspect:", terminal.Escape(cfg.connection.Redact(err.Error()))) }
 	if err := inspect(ctx, cfg, stdout, complain); err != nil {
 		complain(err)
 		return exitFailed

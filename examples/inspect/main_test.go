@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/examples/internal/connect"
 	"example.com/kmon/lag"
 )
 
@@ -67,10 +68,15 @@ func runInspect(t *testing.T, args ...string) outcome {
 
 func (o outcome) groups(t *testing.T) []lag.Group {
 	t.Helper()
+	return o.document(t).Groups
+}
+
+func (o outcome) document(t *testing.T) snapshot {
+	t.Helper()
 	require.Equal(t, exitOK, o.code, o.stderr)
 	var seen snapshot
 	require.NoError(t, json.Unmarshal([]byte(o.stdout), &seen))
-	return seen.Groups
+	return seen
 }
 
 // cells gives each line with a bar between its cells.
@@ -86,6 +92,7 @@ func TestTablesShowLagAndWhatIsUnknown(t *testing.T) {
 	got := runInspect(t, "-brokers", f.brokers, "-group-pattern", "^d", "-group", "absent")
 	require.Equal(t, exitOK, got.code, got.stderr)
 	assert.Empty(t, got.stderr)
+	_, groups, _ := strings.Cut(got.stdout, "Groups at")
 	assert.Equal(t, []string{
 		"",
 		"GROUP|KIND|STATE|MEMBERS|IDLE|SKEW|LAG|TIME-LAG|STATUS",
@@ -97,14 +104,14 @@ func TestTablesShowLagAndWhatIsUnknown(t *testing.T) {
 		"dead|orders|0|4|10|6|2h0m|stopped (no_members)|-|-|-",
 		"done|orders|0|10|10|0|0s|ok|-|-|-",
 		"", "",
-	}, cells(regexp.MustCompile(`2h0m\d+s`).ReplaceAllString(got.stdout, "2h0m"))[1:])
+	}, cells(regexp.MustCompile(`2h0m\d+s`).ReplaceAllString(groups, "2h0m"))[1:])
 }
 
 func TestJSONIsOneObjectWithTheChosenGroups(t *testing.T) {
 	f := newFixture(t, nil)
 	var object map[string]json.RawMessage
 	require.NoError(t, json.Unmarshal([]byte(runInspect(t, "-brokers", f.brokers, "-json").stdout), &object))
-	assert.ElementsMatch(t, []string{"time", "groups"}, slices.Collect(maps.Keys(object)))
+	assert.ElementsMatch(t, []string{"time", "cluster", "topics", "groups"}, slices.Collect(maps.Keys(object)))
 	assert.JSONEq(t, "[]", string(object["groups"]))
 
 	for _, name := range []string{"billing-eu", "billing-us", "mail"} {
@@ -200,7 +207,7 @@ func TestAnUnreachableClusterFails(t *testing.T) {
 }
 
 func TestBadFlagsAreExplained(t *testing.T) {
-	for _, variable := range []string{envUser, envPassword, envToken} {
+	for _, variable := range []string{connect.EnvUser, connect.EnvPassword, connect.EnvToken} {
 		t.Setenv(variable, "")
 	}
 	t.Setenv(envBrokers, newFixture(t, nil).brokers)
@@ -212,15 +219,18 @@ func TestBadFlagsAreExplained(t *testing.T) {
 		"-group=":                      "the name is empty",
 		"-group-pattern (":             "missing closing )",
 		"-every -1s":                   "less than 100ms",
+		"-canary=":                     "a topic's name",
+		"-canary a/b":                  "a topic's name",
+		"-canary-create":               "needs -canary",
 		"-timeout 0":                   "not positive",
 		"-tls-ca absent.pem":           "no such file",
 		"-tls-ca main.go":              "holds no PEM certificate",
 		"-tls-key main.go":             "go together",
 		"-sasl gssapi":                 "is not plain",
 		"-sasl-user ops":               "needs -sasl",
-		"-sasl plain":                  envUser,
-		"-sasl plain -sasl-user ops":   envPassword,
-		"-sasl oauthbearer":            envToken,
+		"-sasl plain":                  connect.EnvUser,
+		"-sasl plain -sasl-user ops":   connect.EnvPassword,
+		"-sasl oauthbearer":            connect.EnvToken,
 		"-sasl plain -sasl-password x": "not defined",
 	} {
 		got := runInspect(t, strings.Fields(flags)...)

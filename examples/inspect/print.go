@@ -8,9 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"time"
-	"unicode"
-	"unicode/utf16"
+
+	"example.com/kmon/examples/internal/terminal"
 )
 
 // The cells of a value that is not known, and of one that does not exist.
@@ -22,19 +21,41 @@ func formatJSON(out io.Writer, seen snapshot) error {
 		return err
 	}
 	// The encoder lets C1 controls and direction overrides through.
-	_, err = fmt.Fprintln(out, escapeUnprintable(string(encoded)))
+	_, err = fmt.Fprintln(out, terminal.Escape(string(encoded)))
 	return err
 }
 
 func formatTables(out io.Writer, seen snapshot) error {
 	page := bufio.NewWriter(out)
-	fmt.Fprintf(page, "Groups at %s: %d\n\n", seen.Time.Format(time.RFC3339), len(seen.Groups))
-	for _, t := range []table{groupTable(seen.Groups), partitionTable(seen.Groups)} {
-		if err := t.write(page); err != nil {
+	for _, s := range seen.sections() {
+		if err := s.write(page); err != nil {
 			return err
 		}
 	}
 	return page.Flush()
+}
+
+func (seen snapshot) sections() []section {
+	sections := []section{clusterSection(seen.Cluster), topicSection(seen.Cluster, seen.Topics), groupSection(seen)}
+	if seen.Canary != nil {
+		sections = append(sections, canarySections(*seen.Canary)...)
+	}
+	return sections
+}
+
+type section struct {
+	heading string
+	tables  []table
+}
+
+func (s section) write(out io.Writer) error {
+	fmt.Fprintf(out, "%s\n\n", s.heading)
+	for _, t := range s.tables {
+		if err := t.write(out); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 type table struct {
@@ -68,24 +89,48 @@ func textCell(text, ifEmpty string) string {
 	}
 }
 
-func numberCell[N int | int64](number *N, ifNil string) string {
+func numberCell[N int | int32 | int64](number *N, ifNil string) string {
 	if number == nil {
 		return ifNil
 	}
 	return strconv.FormatInt(int64(*number), 10)
 }
 
-// escapeUnprintable uses JSON's escapes, so that a JSON text keeps its meaning.
-func escapeUnprintable(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
+// withCause puts any cause in brackets after a state.
+func withCause[S ~string](state S, cause string) string {
+	if cause == "" {
+		return string(state)
 	}
-	return escaped.String()
+	return string(state) + " (" + textCell(cause, unknown) + ")"
+}
+
+func decimalCell(number *float64, scale float64, format string) string {
+	if number == nil {
+		return unknown
+	}
+	return fmt.Sprintf(format, *number*scale)
+}
+
+func percentCell(share *float64) string { return decimalCell(share, 100, "%.1f%%") }
+
+func sizeCell(bytes *int64) string {
+	if bytes == nil || *bytes < 1024 {
+		return numberCell(bytes, unknown)
+	}
+	size, units := float64(*bytes)/1024, "KMGTPE"
+	for ; size >= 1024; size /= 1024 {
+		units = units[1:]
+	}
+	return fmt.Sprintf("%.1f%ciB", size, units[0])
+}
+
+func yesNoCell(yes *bool) string {
+	switch {
+	case yes == nil:
+		return unknown
+	case *yes:
+		return "yes"
+	default:
+		return "no"
+	}
 }

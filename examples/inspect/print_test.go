@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/lag"
 )
 
@@ -18,15 +20,23 @@ func TestBrokersTextCannotSteerTheTerminal(t *testing.T) {
 		Members:    []lag.Member{{ID: text, ClientID: text, Host: text}},
 		Partitions: []lag.Partition{{Topic: text, Owner: text, Cause: text}},
 	}}
+	seen := snapshot{
+		Groups: groups, Failure: text, Topics: []cluster.Topic{{Name: text}},
+		Cluster: clusterState{
+			Brokers: []cluster.Broker{{Listed: true, Address: text, Rack: text, Cause: text}},
+			Checks:  cluster.Checks{Quorum: cluster.Check{Cause: text}},
+		},
+		Canary: &canary.Snapshot{Topic: text, NotRunning: text, Brokers: []canary.Broker{{Failure: text}}},
+	}
 	var tables, encoded strings.Builder
-	require.NoError(t, formatTables(&tables, snapshot{Groups: groups}))
-	require.NoError(t, formatJSON(&encoded, snapshot{Groups: groups}))
+	require.NoError(t, formatTables(&tables, seen))
+	require.NoError(t, formatJSON(&encoded, seen))
 
-	for output, lines := range map[string]int{tables.String(): 8, encoded.String(): 1} {
+	for output, lines := range map[string]int{tables.String(): 31, encoded.String(): 1} {
 		assert.Equal(t, lines, strings.Count(output, "\n"))
 		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%q", output)
 	}
-	assert.Equal(t, groups, outcome{stdout: encoded.String()}.groups(t), "JSON loses nothing")
+	assert.Equal(t, seen, outcome{stdout: encoded.String()}.document(t), "JSON loses nothing")
 }
 
 func TestUnknownDiffersFromNoneAndFromZero(t *testing.T) {

@@ -1,0 +1,14 @@
+package connect
+
+import (
+	"errors"
+	"regexp"
+)
+
+// CheckTopic refuses a name that Kafka would.
+func CheckTopic(name string) error {
+	if name == "." || name == ".." || !regexp.MustCompile(`^[\w.-]{1,249}$`).MatchString(name) {
+		return errors.New(`a topic's name is 1 to 249 letters, digits, dots, dashes and underscores, and not "." or ".."`)
+	}
+	return nil
+}
