@@ -31,6 +31,8 @@ const (
 	KeyError                   = semconv.ErrorTypeKey
 	KeySystem                  = semconv.MessagingSystemNameKey
 	KeyOperation               = semconv.MessagingOperationNameKey
+
+	KeyHold attribute.Key = "kmon.level.reason"
 )
 
 // A Name is the name of an instrument in the catalogue.
@@ -96,6 +98,11 @@ const (
 
 	FindingActive Name = "kmon.finding.active"
 	SeriesFolded  Name = "kmon.series.folded"
+
+	LevelRebalances Name = "kmon.level.rebalances"
+	LevelMoves      Name = "kmon.level.moves"
+	LevelGain       Name = "kmon.level.expected_gain"
+	LevelHolding    Name = "kmon.level.holding"
 )
 
 // A Kind is a kind of instrument.
@@ -198,5 +205,10 @@ func Catalogue() []Def {
 
 		{FindingActive, UpDownCounter, "{finding}", "Findings that are active.", keys(KeyClient, KeyCode, KeySeverity), nil, false},
 		{SeriesFolded, UpDownCounter, "{series}", "Series that were folded together to stay within the limit.", keys(KeyMetric), nil, false},
+
+		{LevelRebalances, Counter, "{rebalance}", "Rebalances that this member started in order to level.", group, nil, false},
+		{LevelMoves, Counter, "{partition}", "Partitions that leveling rebalances were to move.", group, nil, false},
+		{LevelGain, Gauge, "s", "Finish time that the last leveling rebalance was expected to save, over all members relieved.", group, nil, false},
+		{LevelHolding, UpDownCounter, "{member}", "Members that run leveling, by why they start no rebalance now.", keys(KeyGroup, KeyHold), nil, false},
 	}
 }

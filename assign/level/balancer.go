@@ -1,0 +1,105 @@
+package level
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/internal/group"
+	"example.com/kmon/internal/metrics"
+)
+
+// A Balancer is a [kgo.GroupBalancer] that follows lag. It speaks
+// [assign.Protocol], so its members mix with those of [assign.Fair]; the group
+// levels whenever its leader has a running Balancer.
+//
+// Make one for each client with [New], list it in [kgo.Balancers] and call
+// [Balancer.Run]. It is safe for concurrent use.
+type Balancer struct {
+	fairOptions []assign.Option
+
+	mu          sync.Mutex
+	client      *kgo.Client // the first that ran
+	running     bool
+	lead        leadership
+	status      Status
+	instruments instruments
+}
+
+var _ kgo.GroupBalancer = (*Balancer)(nil)
+
+// New returns a Balancer for one client.
+func New(opts ...Option) (*Balancer, error) {
+	c, err := newConfig(opts)
+	if err != nil {
+		return nil, fmt.Errorf("level: %w", err)
+	}
+	b := &Balancer{fairOptions: c.fair}
+	b.instruments.meter, err = metrics.NewMeter(c.provider, b.collect,
+		metrics.LevelRebalances, metrics.LevelMoves, metrics.LevelGain, metrics.LevelHolding)
+	if err != nil {
+		return nil, fmt.Errorf("level: %w", err)
+	}
+	return b, nil
+}
+
+// ProtocolName returns [assign.Protocol].
+func (*Balancer) ProtocolName() string { return assign.Protocol }
+
+// IsCooperative returns true: partitions that do not move keep flowing.
+func (*Balancer) IsCooperative() bool { return true }
+
+// JoinGroupMetadata is for franz-go to call. It returns what [assign.Fair] does.
+func (b *Balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lead.join()
+	return group.JoinMetadata(topics, owned, generation)
+}
+
+// ParseSyncAssignment is for franz-go to call.
+func (*Balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+	return kgo.ParseConsumerSyncAssignment(assignment)
+}
+
+// MemberBalancer is for franz-go to call, which it does only on the leader.
+func (b *Balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
+	joined, err := group.NewConsumerBalancer(round{b}, members)
+	if err != nil {
+		return nil, nil, fmt.Errorf("level: reading members: %w", err)
+	}
+	// Leading starts here, since a static leader that restarts is not asked to balance.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lead.elect(newRoster(joined), time.Now())
+	return joined, joined.MemberTopics(), nil
+}
+
+// A round keeps Balance out of the Balancer's exported methods.
+type round struct{ *Balancer }
+
+func (r round) Balance(joined *kgo.ConsumerBalancer, partitionCounts map[string]int32) kgo.IntoSyncAssignment {
+	if assignments := r.balanceByLoad(joined, partitionCounts); assignments != nil {
+		return assignments
+	}
+	return assign.Fair(r.fairOptions...).(kgo.ConsumerBalancerBalance).Balance(joined, partitionCounts)
+}
+
+// balanceByLoad returns nil to leave the round to Fair.
+func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts map[string]int32) group.Assignments {
+	defer metrics.Contain("balancing by load")
+	r := newRoster(joined)
+	r.Group = group.FromJoin(joined, partitionCounts)
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	plan := b.lead.balance(r, joined.Info().Generation, time.Now())
+	if plan == nil {
+		return nil
+	}
+	return r.Encode(plan)
+}

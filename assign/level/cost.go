@@ -1,0 +1,90 @@
+package level
+
+const (
+	fitSweeps = 30
+	// priorWeight is the share of a topic's evidence that its last cost gets. It
+	// settles topics that are only ever seen together.
+	priorWeight = 0.02
+	// cheapest is the least cost, as a share of the average: no record is free.
+	cheapest = 0.001
+)
+
+// costs are the seconds that a typical member spends on a record.
+type costs struct {
+	byTopic map[string]float64
+	average float64 // for a topic that no busy member has read
+}
+
+func (c costs) of(topic string) float64 {
+	if cost, known := c.byTopic[topic]; known {
+		return cost
+	}
+	return c.average
+}
+
+// pace returns the work done per second in spans.
+func (c costs) pace(ss spans) float64 {
+	var work float64
+	for _, s := range ss {
+		for _, r := range s.records {
+			work += c.of(r.topic) * r.count
+		}
+	}
+	return work / ss.length().Seconds()
+}
+
+// fitCosts finds by least squares the costs with which the records of each busy
+// span add up to its length. It adjusts one topic at a time, starting from the
+// last fit.
+func fitCosts(busy spans, last map[string]float64) costs {
+	type entry struct {
+		span  int
+		count float64
+	}
+	var (
+		topics  []string
+		columns = map[string][]entry{}
+		records float64
+	)
+	for i, s := range busy {
+		for _, r := range s.records {
+			if columns[r.topic] == nil {
+				topics = append(topics, r.topic)
+			}
+			columns[r.topic] = append(columns[r.topic], entry{i, r.count})
+			records += r.count
+		}
+	}
+	if records == 0 {
+		return costs{}
+	}
+	prior := costs{byTopic: last, average: busy.length().Seconds() / records}
+	fit := costs{byTopic: make(map[string]float64, len(topics)), average: prior.average}
+
+	unexplained := make([]float64, len(busy))
+	for i, s := range busy {
+		unexplained[i] = s.length.Seconds()
+	}
+	adjust := func(topic string, cost float64) {
+		change := cost - fit.byTopic[topic]
+		for _, e := range columns[topic] {
+			unexplained[e.span] -= change * e.count
+		}
+		fit.byTopic[topic] = cost
+	}
+	for _, topic := range topics {
+		adjust(topic, prior.of(topic))
+	}
+	for range fitSweeps {
+		for _, topic := range topics {
+			var pull, evidence float64
+			for _, e := range columns[topic] {
+				pull += e.count * unexplained[e.span]
+				evidence += e.count * e.count
+			}
+			best := fit.byTopic[topic] + pull/evidence
+			adjust(topic, max((best+priorWeight*prior.of(topic))/(1+priorWeight), cheapest*fit.average))
+		}
+	}
+	return fit
+}

@@ -1,0 +1,174 @@
+package level
+
+import (
+	"slices"
+	"time"
+
+	"example.com/kmon/internal/side"
+)
+
+const (
+	// rateWindow is the time over which a log's growth is measured.
+	rateWindow = 30 * time.Second
+	// overdueAfter is how long a record has waited before its reader is behind.
+	overdueAfter = 10 * time.Second
+	// busyWindow is how much of a member's time spent behind gives its speed.
+	busyWindow = 45 * time.Second
+	// forgetAfter lets a member live down a slow spell.
+	forgetAfter = 5 * time.Minute
+)
+
+// A history turns samples into a load. It does no I/O and reads no clock.
+type history struct {
+	ends      []datedEnds // oldest first, covering rateWindow
+	positions offsets     // as of the last sample with owners
+	commits   offsets     // likewise
+	members   map[memberKey]*track
+	costs     map[string]float64
+	rests     map[side.Partition]rest
+}
+
+type datedEnds struct {
+	at   time.Time
+	ends offsets
+}
+
+// A track follows one member's commits.
+type track struct {
+	partitions []side.Partition
+	since      time.Time // when its commits last moved, or it was first seen with these partitions
+	anchored   bool      // since is a commit, so a span can start there
+	behind     bool      // as of its last commit
+	waiting    bool      // it has overdue records now
+	busy       spans     // the last busyWindow spent behind
+	recent     spans     // the last rateWindow, behind or not
+}
+
+// A span is what a member committed between two samples in which its commits moved.
+type span struct {
+	end     time.Time
+	length  time.Duration
+	records []topicRecords
+}
+
+type topicRecords struct {
+	topic string
+	count float64
+}
+
+type spans []span
+
+func (ss spans) length() (total time.Duration) {
+	for _, s := range ss {
+		total += s.length
+	}
+	return total
+}
+
+// with appends a span, and drops the oldest ones that window does not need.
+func (ss spans) with(s span, window time.Duration) spans {
+	for ss = append(ss, s); ss[1:].length() >= window; {
+		ss = slices.Delete(ss, 0, 1)
+	}
+	return ss
+}
+
+func (h *history) now() time.Time { return h.ends[len(h.ends)-1].at }
+
+func (h *history) add(s sample) {
+	if len(h.ends) > 0 && s.at.Sub(h.now()) > staleAfter {
+		*h = history{rests: h.rests}
+	}
+	h.ends = append(h.ends, datedEnds{s.at, s.ends})
+	for len(h.ends) > 1 && s.at.Sub(h.ends[1].at) >= rateWindow {
+		h.ends = slices.Delete(h.ends, 0, 1)
+	}
+	if s.owners == nil {
+		return
+	}
+
+	held := make([][]side.Partition, len(s.roster.keys))
+	positions := make(offsets, len(s.owners))
+	for p, name := range s.roster.partitions() {
+		held[s.owners[p]] = append(held[s.owners[p]], name)
+		positions[name] = h.position(s, name)
+	}
+	members, due := make(map[memberKey]*track, len(held)), h.due()
+	for m, key := range s.roster.keys {
+		t := h.members[key]
+		if t == nil {
+			t = &track{since: s.at}
+		}
+		t.follow(held[m], h.commits, s, due)
+		members[key] = t
+	}
+	h.members, h.positions, h.commits = members, positions, s.commits
+}
+
+// position is a partition's commit. Without one, only what has arrived since it
+// was first seen is sure to be unread.
+func (h *history) position(s sample, name side.Partition) int64 {
+	if commit, ok := s.commits[name]; ok {
+		return commit
+	}
+	if position, ok := h.positions[name]; ok {
+		return position
+	}
+	return s.ends[name]
+}
+
+// due returns the log ends of at least overdueAfter ago, or nil if none are that old.
+func (h *history) due() offsets {
+	for _, past := range slices.Backward(h.ends) {
+		// Half an interval of slack, or jitter would decide between two samples.
+		if h.now().Sub(past.at) >= overdueAfter-sampleInterval/2 {
+			return past.ends
+		}
+	}
+	return nil
+}
+
+// follow judges a member only by commits that have just moved. Any others may
+// merely be waiting for the next commit interval.
+func (t *track) follow(partitions []side.Partition, before offsets, s sample, due offsets) {
+	t.busy = slices.DeleteFunc(t.busy, func(old span) bool { return s.at.Sub(old.end) > forgetAfter })
+	t.recent = slices.DeleteFunc(t.recent, func(old span) bool { return s.at.Sub(old.end) > rateWindow })
+	if !slices.Equal(t.partitions, partitions) { // some of the progress was another member's
+		t.partitions, t.since, t.anchored = partitions, s.at, false
+		t.behind = t.behind && len(partitions) > 0
+		return
+	}
+
+	done, behind := span{end: s.at, length: s.at.Sub(t.since)}, false
+	t.waiting = false
+	for _, name := range partitions {
+		commit, committed := s.commits[name]
+		// A commit stays one short of an end that is a transaction's marker.
+		overdue := committed && commit+1 < due[name]
+		t.waiting = t.waiting || overdue
+		if previous, known := before[name]; known && commit > previous {
+			done.add(name.Topic, commit-previous)
+			behind = behind || overdue
+		}
+	}
+	if len(done.records) == 0 {
+		t.behind = t.behind && t.waiting
+		return
+	}
+	if t.anchored {
+		t.recent = t.recent.with(done, rateWindow)
+		if t.behind && behind {
+			t.busy = t.busy.with(done, busyWindow)
+		}
+	}
+	t.since, t.anchored, t.behind = s.at, true, behind
+}
+
+// add expects a topic's partitions to come together.
+func (s *span) add(topic string, count int64) {
+	if last := len(s.records) - 1; last >= 0 && s.records[last].topic == topic {
+		s.records[last].count += float64(count)
+		return
+	}
+	s.records = append(s.records, topicRecords{topic, float64(count)})
+}

@@ -1,0 +1,133 @@
+package level
+
+import (
+	"slices"
+	"time"
+
+	"example.com/kmon/internal/side"
+)
+
+const (
+	// leastEvidence is the time spent behind that it takes to know a speed.
+	leastEvidence = 10 * time.Second
+	// stalledAfter is how long a member may sit on overdue records without a
+	// commit before it is taken for stuck or gone.
+	stalledAfter = time.Minute
+)
+
+// A load is what the leader believes about its group at one time. Work is in
+// seconds of a typical member. A load does not change once it is made.
+type load struct {
+	at           time.Time
+	partitions   map[side.Partition]partitionLoad
+	members      map[memberKey]memberLoad
+	typicalSpeed float64
+}
+
+type partitionLoad struct {
+	backlog float64 // work that waits
+	inflow  float64 // work that arrives each second
+	resting bool    // it must not move for now
+}
+
+type memberLoad struct {
+	speed   float64 // work done each second when busy
+	behind  bool
+	stalled bool
+}
+
+func (l *load) anyBehind() bool {
+	for _, m := range l.members {
+		if m.behind {
+			return true
+		}
+	}
+	return false
+}
+
+// load returns nil while the history is too short to judge by.
+func (h *history) load() *load {
+	if h.due() == nil {
+		return nil
+	}
+	l := &load{at: h.now(), members: make(map[memberKey]memberLoad, len(h.members))}
+	var busy spans
+	for key, t := range h.members {
+		l.members[key] = memberLoad{behind: t.behind, stalled: t.waiting && l.at.Sub(t.since) > stalledAfter}
+		busy = append(busy, t.busy...)
+	}
+	if !l.anyBehind() {
+		return l
+	}
+	costs := fitCosts(busy, h.costs)
+	if !h.weighMembers(l, costs) {
+		return nil
+	}
+	h.costs = costs.byTopic
+	h.weighPartitions(l, costs)
+	return l
+}
+
+// weighMembers reports whether any member's speed is known.
+func (h *history) weighMembers(l *load, costs costs) bool {
+	var known []float64
+	for _, t := range h.members {
+		if t.busy.length() >= leastEvidence {
+			known = append(known, costs.pace(t.busy))
+		}
+	}
+	if len(known) == 0 {
+		return false
+	}
+	slices.Sort(known)
+	l.typicalSpeed = known[len(known)/2]
+
+	for key, t := range h.members {
+		m := l.members[key]
+		m.speed = l.typicalSpeed
+		measured := t.busy.length() >= leastEvidence
+		if measured {
+			m.speed = costs.pace(t.busy)
+		}
+		if (!measured || !t.behind) && t.recent.length() >= leastEvidence {
+			m.speed = max(m.speed, costs.pace(t.recent)) // it can do at least what it is doing
+		}
+		l.members[key] = m
+	}
+	return true
+}
+
+func (h *history) weighPartitions(l *load, costs costs) {
+	first, last := h.ends[0], h.ends[len(h.ends)-1]
+	l.partitions = make(map[side.Partition]partitionLoad, len(h.positions))
+	for name, position := range h.positions {
+		cost, end := costs.of(name.Topic), last.ends[name]
+		p := partitionLoad{backlog: cost * float64(max(end-position, 0)), resting: l.at.Before(h.rests[name].until)}
+		if start, known := first.ends[name]; known {
+			p.inflow = cost * float64(max(end-start, 0)) / last.at.Sub(first.at).Seconds()
+		}
+		l.partitions[name] = p
+	}
+}
+
+// on numbers the load as a roster does. A newcomer is taken to be typical, and a
+// new partition to be empty.
+func (l *load) on(r *roster) problem {
+	pr := problem{
+		group:   r.Group,
+		weights: make([]float64, r.Partitions()),
+		resting: make([]bool, r.Partitions()),
+		members: make([]memberLoad, len(r.keys)),
+	}
+	for p, name := range r.partitions() {
+		measured := l.partitions[name]
+		pr.weights[p], pr.resting[p] = measured.backlog+horizon*measured.inflow, measured.resting
+	}
+	for m, key := range r.keys {
+		var known bool
+		if pr.members[m], known = l.members[key]; !known {
+			pr.members[m].speed = l.typicalSpeed
+		}
+	}
+	return pr
+}

@@ -1,0 +1,175 @@
+package level
+
+import (
+	"slices"
+
+	"example.com/kmon/internal/group"
+)
+
+// Times are in seconds here.
+const (
+	// horizon is how far ahead a plan looks.
+	horizon = 60
+	// pause is about how long a moving partition goes unread.
+	pause = 2
+	// tolerance is how much later than the group a member may finish unaided.
+	tolerance = 1.1
+	// remoteToll makes a move dearer if it leaves a partition's rack.
+	remoteToll = 1.5
+	// leastGain, for each member, is what makes a rebalance worth its bother.
+	leastGain = 0.01 * horizon
+)
+
+// These bound the time that a plan takes in a large group.
+const (
+	maxReceivers = 16 // tried for each step
+	maxOffers    = 16 // of one member to another
+	maxMoves     = 5000
+)
+
+const noPartition = -1
+
+// A proposal is a new assignment and what it promises.
+type proposal struct {
+	target     group.Plan
+	moves      int
+	gain       float64
+	worthwhile bool
+}
+
+// level plans moves that bring the members' finish times together. It is pure.
+func level(pr problem, owners group.Plan) proposal {
+	b := newBoard(pr, owners)
+	b.placeOrphans()
+	return b.relieve()
+}
+
+// relieve helps whoever would finish last, step by step, until no step pays.
+func (b *board) relieve() proposal {
+	var work, speed float64
+	for m, member := range b.members {
+		if !member.stalled {
+			work, speed = work+b.seats[m].work, speed+member.speed
+		}
+	}
+	late := max(horizon, tolerance*work/speed)
+
+	result, beyondHelp := proposal{target: b.plan}, make([]bool, len(b.members))
+	for result.moves < maxMoves {
+		donor := b.latest(func(m int32) bool {
+			return b.members[m].behind && !b.members[m].stalled && !beyondHelp[m]
+		})
+		if donor == group.Nobody || b.finish(donor, 0) <= late {
+			break
+		}
+		best := b.bestTrade(donor)
+		if best.profit <= 0 {
+			beyondHelp[donor] = true
+			continue
+		}
+		b.move(best.give, best.receiver)
+		if result.moves++; best.take != noPartition {
+			b.move(best.take, donor)
+			result.moves++
+		}
+		result.gain += best.gain
+	}
+	result.worthwhile = result.moves > 0 && result.gain >= leastGain*float64(len(b.members))
+	return result
+}
+
+// latest returns the eligible member that would finish last, or Nobody.
+func (b *board) latest(eligible func(member int32) bool) int32 {
+	last, finish := int32(group.Nobody), 0.0
+	for m := range int32(len(b.members)) {
+		if f := b.finish(m, 0); (last == group.Nobody || f > finish) && eligible(m) {
+			last, finish = m, f
+		}
+	}
+	return last
+}
+
+// A trade gives a receiver one of the donor's partitions, and may take one back.
+type trade struct {
+	receiver, give, take int32
+	gain                 float64 // the fall in the later of the two finish times
+	profit               float64 // the gain less the tolls
+}
+
+func (b *board) bestTrade(donor int32) (best trade) {
+	before := b.finish(donor, 0)
+	try := func(receiver, give, take int32) {
+		shifted := b.weights[give]
+		if take != noPartition {
+			shifted -= b.weights[take]
+		}
+		gain := before - max(b.finish(donor, -shifted), b.finish(receiver, shifted))
+		if gain <= best.profit {
+			return
+		}
+		profit := gain - b.toll(give, donor, receiver)
+		if take != noPartition {
+			profit -= b.toll(take, donor, donor)
+		}
+		if profit > best.profit {
+			best = trade{receiver, give, take, gain, profit}
+		}
+	}
+
+	var giveScratch, takeScratch []int32
+	for _, receiver := range b.receivers(donor) {
+		gives, takes := b.offers(donor, receiver, &giveScratch), b.offers(receiver, donor, &takeScratch)
+		for i := range min(len(gives), maxOffers) {
+			give := spread(gives, i)
+			if b.seats[donor].count > 1 {
+				try(receiver, give, noPartition)
+			}
+			for j := range min(len(takes), maxOffers) {
+				try(receiver, give, spread(takes, j))
+			}
+		}
+	}
+	return best
+}
+
+// spread returns the ith of at most maxOffers partitions, evenly spaced from
+// the first to the last.
+func spread(partitions []int32, i int) int32 {
+	if len(partitions) <= maxOffers {
+		return partitions[i]
+	}
+	return partitions[i*(len(partitions)-1)/(maxOffers-1)]
+}
+
+// toll is the gain that moving a partition must bring. It covers the pause, which
+// matters less to a donor with much else to do, and the error in measured speeds.
+func (b *board) toll(partition, donor, to int32) float64 {
+	paused := 2 * pause * min(1, 2/float64(b.seats[donor].count))
+	doubt := min(0.1*b.finish(donor, 0), b.weights[partition]/(2*b.members[donor].speed))
+	if b.isRemote(to, partition) {
+		return remoteToll * max(paused, doubt)
+	}
+	return max(paused, doubt)
+}
+
+// receivers returns the members that could take from a donor, and would finish
+// soonest if they had its heaviest partition.
+func (b *board) receivers(donor int32) []int32 {
+	movable := b.seats[donor].movable
+	if len(movable) == 0 {
+		return nil
+	}
+	heaviest, before := b.weights[movable[len(movable)-1]], b.finish(donor, 0)
+	found := make([]int32, 0, maxReceivers+1)
+	for m := range int32(len(b.members)) {
+		i := len(found)
+		for f := b.finish(m, heaviest); i > 0 && f < b.finish(found[i-1], heaviest); {
+			i--
+		}
+		if i < maxReceivers && b.finish(m, 0) < before && !b.members[m].stalled && b.hasOffer(donor, m) {
+			found = slices.Insert(found, i, m)
+			found = found[:min(len(found), maxReceivers)]
+		}
+	}
+	return found
+}

@@ -1,0 +1,43 @@
+package level
+
+import (
+	"maps"
+	"time"
+
+	"example.com/kmon/internal/group"
+	"example.com/kmon/internal/side"
+)
+
+// A partition with dear records makes each owner look slow, and would tour the
+// group. So one whose backlog stands out rests after a move, longer each time.
+const (
+	outlierFactor = 4 // times the other partitions' mean backlog
+	firstRest     = 2 * time.Minute
+	restGrowth    = 4
+	longestRest   = 32 * time.Minute
+)
+
+type rest struct {
+	until  time.Time
+	length time.Duration
+}
+
+// noteMoves puts to rest the outliers that a target moves.
+func (h *history) noteMoves(s sample, target group.Plan, l *load) {
+	if h.rests == nil {
+		h.rests = map[side.Partition]rest{}
+	}
+	maps.DeleteFunc(h.rests, func(_ side.Partition, r rest) bool { return s.at.Sub(r.until) > r.length })
+
+	var total float64
+	for _, p := range l.partitions {
+		total += p.backlog
+	}
+	for p, name := range s.roster.partitions() {
+		backlog := l.partitions[name].backlog
+		if target[p] != s.owners[p] && backlog*float64(len(target)-1) > outlierFactor*(total-backlog) {
+			length := min(max(firstRest, restGrowth*h.rests[name].length), longestRest)
+			h.rests[name] = rest{until: s.at.Add(length), length: length}
+		}
+	}
+}

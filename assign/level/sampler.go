@@ -1,0 +1,154 @@
+package level
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/group"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
+)
+
+// sampleTimeout bounds how far apart a sample's commits and ends can be.
+const sampleTimeout = 10 * time.Second
+
+type offsets map[side.Partition]int64
+
+// A sample is one look at the group.
+type sample struct {
+	at      time.Time
+	roster  *roster
+	owners  group.Plan // nil during a rebalance
+	commits offsets    // without the partitions that have none
+	ends    offsets
+}
+
+// A sampler reads offsets through a side client, which it opens on first use.
+type sampler struct {
+	like  *kgo.Client
+	group string
+	edge  side.Edge
+
+	client *kgo.Client
+	// These are kept until a sample fails or the roster changes.
+	locatedFor  *roster
+	roster      *roster // locatedFor, with its topics' sizes
+	layout      side.Layout
+	coordinator int32
+}
+
+func newSampler(like *kgo.Client, settings options.Settings) *sampler {
+	s := &sampler{like: like, group: settings.Group, edge: side.End}
+	if settings.ReadCommitted {
+		s.edge = side.StableEnd
+	}
+	return s
+}
+
+func (s *sampler) close() {
+	if s.client != nil {
+		s.client.Close()
+	}
+	*s = sampler{like: s.like, group: s.group, edge: s.edge}
+}
+
+// take returns a whole sample, or why there is none.
+func (s *sampler) take(ctx context.Context, r *roster) (taken sample, cause string) {
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	if s.locatedFor != r {
+		cause = s.locate(ctx, r)
+	}
+	if cause == "" {
+		taken, cause = s.read(ctx)
+	}
+	if s.locatedFor = r; cause != "" {
+		s.locatedFor = nil
+	}
+	return taken, cause
+}
+
+func (s *sampler) locate(ctx context.Context, r *roster) (cause string) {
+	var err error
+	if s.client == nil {
+		if s.client, err = side.NewClient(context.WithoutCancel(ctx), s.like); err != nil {
+			return side.Cause(err)
+		}
+	}
+	if s.layout, err = side.Locate(ctx, s.client, r.topics); err != nil {
+		return side.Cause(err)
+	}
+	if s.roster = r; r.Group == nil {
+		if s.roster, err = r.sizedBy(s.layout); err != nil {
+			return side.Cause(err)
+		}
+	}
+	coordinators, err := side.FindCoordinators(ctx, s.client, []string{s.group})
+	found, ok := coordinators[s.group]
+	if !ok {
+		return side.Cause(err)
+	}
+	s.coordinator = found.Broker
+	return found.Cause
+}
+
+// read asks for the commits before the ends, so that none lies past its end.
+func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
+	described := &side.Group{Name: s.group, Kind: side.Classic}
+	side.ReadGroups(ctx, s.client.Broker(int(s.coordinator)), []*side.Group{described})
+	if described.Cause != "" {
+		return sample{}, described.Cause
+	}
+	taken := sample{at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described), commits: offsets{}, ends: offsets{}}
+
+	byLeader := map[int32][]side.Partition{}
+	for _, name := range s.roster.partitions() {
+		leader, cause := s.layout.Leader(name)
+		if cause != "" {
+			return sample{}, cause
+		}
+		byLeader[leader] = append(byLeader[leader], name)
+	}
+	ends := s.listEnds(ctx, byLeader)
+
+	for _, name := range s.roster.partitions() {
+		end, listed := ends[name]
+		commit, committed := described.Commits[name]
+		switch {
+		case !listed:
+			return sample{}, side.Cause(nil)
+		case end.Cause != "":
+			return sample{}, end.Cause
+		case commit.Cause != "":
+			return sample{}, commit.Cause
+		case committed:
+			taken.commits[name] = commit.Offset
+		}
+		taken.ends[name] = end.Offset
+	}
+	return taken, ""
+}
+
+func (s *sampler) listEnds(ctx context.Context, byLeader map[int32][]side.Partition) map[side.Partition]side.Offset {
+	var (
+		mu      sync.Mutex
+		ends    = map[side.Partition]side.Offset{}
+		listing sync.WaitGroup
+	)
+	for leader, partitions := range byLeader {
+		listing.Go(func() {
+			defer metrics.Contain("listing log ends")
+			listed := side.List(ctx, s.client.Broker(int(leader)), partitions, s.edge)
+			mu.Lock()
+			defer mu.Unlock()
+			maps.Copy(ends, listed)
+		})
+	}
+	listing.Wait()
+	return ends
+}

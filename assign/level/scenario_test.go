@@ -1,0 +1,203 @@
+//go:build synctests
+
+package level_test
+
+import (
+	"cmp"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/kmon/kmontest"
+)
+
+// The standard peak, in seconds and in shares of the group's capacity.
+const (
+	peakStart, peakEnd = 60, 360
+	peakLoad, calmLoad = 1.3, 0.5
+	// drainedAt is the share of the bound's highest backlog that counts as drained.
+	drainedAt = 0.05
+	// patience is the longest that a drain is followed.
+	patience = 3600
+)
+
+const recordCost = 500 * time.Millisecond
+
+// A scenario is a group and its traffic.
+type scenario struct {
+	speeds      []float64 // of the first members
+	streams     []stream
+	pollRecords int
+	peak        float64
+	memberOpts  func(member int) []kgo.Opt
+	monitored   bool
+	// script is called each second, before that second's records are sent.
+	script func(s *simulation, second int)
+}
+
+// evenGroup has equal members on equal partitions, and polls 1 s of work.
+func evenGroup(members, partitions int) scenario {
+	return scenario{
+		speeds:      slices.Repeat([]float64{1}, members),
+		streams:     streamsOf("orders", partitions, recordCost, 1),
+		pollRecords: 2,
+		peak:        peakLoad,
+	}
+}
+
+func streamsOf(topic string, partitions int, cost time.Duration, share float64) []stream {
+	streams := make([]stream, partitions)
+	for p := range streams {
+		streams[p] = stream{topic: topic, partition: int32(p), cost: cost, share: share / float64(partitions)}
+	}
+	return streams
+}
+
+func (sc scenario) with(change func(*scenario)) scenario {
+	change(&sc)
+	return sc
+}
+
+func (sc scenario) topics() (topics []string) {
+	for i := range sc.streams {
+		topics = append(topics, sc.streams[i].topic)
+	}
+	return slices.Compact(topics)
+}
+
+// load is in members of speed 1.
+func (sc scenario) load(second int) float64 {
+	var capacity float64
+	for _, speed := range sc.speeds {
+		capacity += speed
+	}
+	if peakStart <= second && second < peakEnd {
+		return sc.peak * capacity
+	}
+	return calmLoad * capacity
+}
+
+// A fluidBound is the least backlog that any balancer could have: for every k,
+// the k busiest partitions can use at most the k fastest members.
+type fluidBound struct {
+	shares []float64 // largest first
+	queues []float64 // by k
+}
+
+func newFluidBound(streams []stream) *fluidBound {
+	f := &fluidBound{queues: make([]float64, len(streams))}
+	for i := range streams {
+		f.shares = append(f.shares, streams[i].share)
+	}
+	slices.SortFunc(f.shares, descending)
+	return f
+}
+
+func descending(a, b float64) int { return cmp.Compare(b, a) }
+
+// advance lets a second pass and returns the backlog.
+func (f *fluidBound) advance(load float64, speeds []float64) float64 {
+	slices.SortFunc(speeds, descending)
+	var growth float64
+	for k, share := range f.shares {
+		if growth += load * share; k < len(speeds) {
+			growth -= speeds[k]
+		}
+		f.queues[k] = max(f.queues[k]+growth, 0)
+	}
+	return slices.Max(f.queues)
+}
+
+// An outcome is what one balancer made of a scenario.
+type outcome struct {
+	drain, boundDrain int // seconds from the peak's end
+	longestWait       time.Duration
+	repeated          int
+	lost              int64
+	rebalances        []int // the seconds in which leveling ones began
+	moves             int
+	leastGap          time.Duration // between two of them
+	caughtUp          int           // the second from which the backlog was that of a calm group
+	lateGenerations   int32         // of the group since then
+	slowestStart      time.Duration // from a late member's start to its first record done
+	streams           []stream      // as they were when the bound had drained
+}
+
+func (o outcome) ratio() float64 { return float64(o.drain) / float64(o.boundDrain) }
+
+// play runs the peak, the drain and two calm minutes, and then lets the group finish.
+func play(t *testing.T, sc scenario, leveling bool) (o outcome) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newSimulation(t, sc, leveling)
+		s.follow(&o)
+		for waited := 0; s.backlog() > 0 && waited < patience; waited++ {
+			time.Sleep(time.Second)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		o.longestWait, o.repeated, o.lost = s.longestWait, s.repeated, s.skipped
+		for i := range s.streams {
+			o.lost += s.streams[i].produced - s.streams[i].consumed
+		}
+		for _, m := range s.members[len(sc.speeds):] {
+			require.False(t, m.firstWork.IsZero(), "a new member never got work")
+			o.slowestStart = max(o.slowestStart, m.firstWork.Sub(m.joined))
+		}
+	})
+	return o
+}
+
+func (s *simulation) follow(o *outcome) {
+	var (
+		bound, highest = newFluidBound(s.streams), 0.0
+		lastRebalance  time.Time
+		generation     int32
+	)
+	o.leastGap = time.Hour
+	for second := 0; o.caughtUp == 0 || s.leveling && second < o.caughtUp+120; second++ {
+		require.Less(s.t, second, peakEnd+patience, "the group never caught up")
+		if s.script != nil {
+			s.script(s, second)
+		}
+		least := bound.advance(s.load(second), s.presentSpeeds())
+		highest = max(highest, least)
+		s.feed(s.load(second))
+
+		if status := s.status(); status.LastRebalance.After(lastRebalance) {
+			o.leastGap = min(o.leastGap, status.LastRebalance.Sub(lastRebalance))
+			o.rebalances, o.moves, lastRebalance = append(o.rebalances, second), status.Moves, status.LastRebalance
+		}
+		sincePeak, backlog := second+1-peakEnd, s.backlog()
+		if sincePeak <= 0 {
+			continue
+		}
+		if o.boundDrain == 0 && least <= drainedAt*highest {
+			o.boundDrain, o.streams = sincePeak, s.snapshot()
+		}
+		if o.drain == 0 && backlog <= drainedAt*highest {
+			o.drain = sincePeak
+		}
+		if o.caughtUp == 0 && o.drain > 0 && o.boundDrain > 0 && (!s.leveling || backlog <= s.load(second)) {
+			o.caughtUp, generation = second, s.Kfake().GroupInfo(groupID).Epoch
+		}
+	}
+	o.lateGenerations = s.Kfake().GroupInfo(groupID).Epoch - generation
+}
+
+func (s *simulation) presentSpeeds() (speeds []float64) {
+	for _, m := range s.members {
+		if m.Context().Err() == nil {
+			speeds = append(speeds, m.speed)
+		}
+	}
+	return speeds
+}
+
+func (s *simulation) snapshot() []stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.streams)
+}

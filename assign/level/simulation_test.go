@@ -1,0 +1,232 @@
+//go:build synctests
+
+package level_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/assign/level"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/kmontest"
+)
+
+const (
+	groupID = "billing"
+	// fetchBytes holds about four of the feed's batches, and so 4 s of work.
+	fetchBytes = 400
+)
+
+// A stream is one partition's traffic.
+type stream struct {
+	topic     string
+	partition int32
+	cost      time.Duration // of a record, to a member of speed 1
+	share     float64       // of the group's load
+
+	owed               float64 // records that are due, but less than one
+	produced, consumed int64
+	reader             *member
+	handovers          int
+}
+
+type streamKey struct {
+	topic     string
+	partition int32
+}
+
+// A simulation is real clients on kfake in virtual time, which work by sleeping.
+type simulation struct {
+	*kmontest.Kit
+	scenario
+	t        *testing.T
+	leveling bool
+	producer *kgo.Client
+	members  []*member // all that ever joined
+
+	mu          sync.Mutex
+	byKey       map[streamKey]*stream
+	repeated    int
+	skipped     int64
+	longestWait time.Duration
+}
+
+// A member runs the loop that the manual recommends.
+type member struct {
+	*kgo.Client
+	balancer *level.Balancer // nil unless it levels
+	speed    float64
+	opts     []kgo.Opt
+	loop     *workload.Loop
+
+	joined, firstWork time.Time
+}
+
+func newSimulation(t *testing.T, sc scenario, leveling bool) *simulation {
+	s := &simulation{scenario: sc, t: t, leveling: leveling, byKey: map[streamKey]*stream{}}
+	s.streams = slices.Clone(sc.streams)
+	sizes, random := map[string]int32{}, rand.New(rand.NewPCG(1, 2))
+	for i := range s.streams {
+		st := &s.streams[i]
+		st.owed = random.Float64()
+		s.byKey[streamKey{st.topic, st.partition}] = st
+		sizes[st.topic]++
+	}
+	var topics []kmontest.Option
+	for topic, size := range sizes {
+		topics = append(topics, kmontest.WithTopic(topic, size))
+	}
+	s.Kit = kmontest.New(t, topics...)
+	s.producer = s.newClient(workload.Manual(), kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()))
+
+	for i, speed := range sc.speeds {
+		var own []kgo.Opt
+		if sc.memberOpts != nil {
+			own = sc.memberOpts(i)
+		}
+		if s.join(speed, own...); i == 0 {
+			s.WaitSettled(groupID, 1) // so that the first member leads
+		}
+	}
+	s.WaitSettled(groupID, len(sc.speeds))
+	return s
+}
+
+func (s *simulation) newClient(opts ...kgo.Opt) *kgo.Client {
+	opts = append(opts, kgo.DisableClientMetrics())
+	if s.monitored {
+		return s.NewClient(opts...)
+	}
+	cl, err := kgo.NewClient(slices.Concat(s.ClientOptions(), []kgo.Opt{kgo.WithContext(s.t.Context())}, opts)...)
+	require.NoError(s.t, err)
+	s.t.Cleanup(cl.CloseAllowingRebalance)
+	return cl
+}
+
+func (s *simulation) join(speed float64, opts ...kgo.Opt) *member {
+	m := &member{speed: speed, opts: opts, joined: time.Now()}
+	balancers := []kgo.GroupBalancer{kgo.CooperativeStickyBalancer()}
+	if s.leveling {
+		var err error
+		m.balancer, err = level.New(level.WithMeterProvider(s.Provider))
+		require.NoError(s.t, err)
+		balancers = slices.Insert(balancers, 0, kgo.GroupBalancer(m.balancer))
+	}
+	m.Client = s.newClient(append([]kgo.Opt{
+		kgo.ClientID(fmt.Sprint("member-", len(s.members))),
+		kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(s.topics()...), kgo.Balancers(balancers...),
+		kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.FetchMaxPartitionBytes(fetchBytes),
+	}, opts...)...)
+	if s.leveling {
+		var running sync.WaitGroup
+		running.Go(func() { assert.NoError(s.t, m.balancer.Run(s.t.Context(), m.Client)) })
+		s.t.Cleanup(running.Wait)
+	}
+	m.loop = workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) { s.poll(ctx, m) })
+	s.members = append(s.members, m)
+	return m
+}
+
+func (s *simulation) poll(ctx context.Context, m *member) {
+	defer m.AllowRebalance()
+	for record := range m.PollRecords(ctx, s.pollRecords).RecordsAll() {
+		st := s.byKey[streamKey{record.Topic, record.Partition}]
+		// Not ctx: a member that is stopped finishes what it has polled.
+		workload.Sleep(s.t.Context(), time.Duration(float64(st.cost)/m.speed))
+		s.note(m, st, record)
+		m.MarkCommitRecords(record)
+	}
+}
+
+func (s *simulation) note(m *member, st *stream, record *kgo.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m.firstWork.IsZero() {
+		m.firstWork = time.Now()
+	}
+	if st.reader != nil && st.reader != m {
+		st.handovers++
+	}
+	st.reader = m
+	if record.Offset < st.consumed {
+		s.repeated++
+		return
+	}
+	s.skipped += record.Offset - st.consumed
+	st.consumed = record.Offset + 1
+	s.longestWait = max(s.longestWait, time.Since(record.Timestamp))
+}
+
+// leave shuts a member down as a service would, in the background.
+func (s *simulation) leave(m *member) {
+	var leaving sync.WaitGroup
+	leaving.Go(func() {
+		m.loop.Stop()
+		m.Close()
+	})
+	s.t.Cleanup(leaving.Wait)
+}
+
+// feed produces one second's records, at a load given in members of speed 1,
+// and lets that second pass.
+func (s *simulation) feed(load float64) {
+	for i := range s.streams {
+		st := &s.streams[i]
+		for st.owed += load * st.share / st.cost.Seconds(); st.owed >= 1; st.owed-- {
+			st.produced++
+			s.producer.Produce(context.Background(), workload.Record(st.topic, st.partition), nil)
+		}
+	}
+	time.Sleep(time.Second)
+}
+
+// backlog returns the work that waits, in seconds of a member of speed 1.
+func (s *simulation) backlog() (work float64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i := range s.streams {
+		st := &s.streams[i]
+		work += float64(st.produced-st.consumed) * st.cost.Seconds()
+	}
+	return work
+}
+
+// status adds up the counts of all Balancers, and keeps the latest rebalance.
+func (s *simulation) status() (total level.Status) {
+	for _, m := range s.members {
+		if m.balancer == nil {
+			continue
+		}
+		status := m.balancer.Status()
+		total.Rebalances += status.Rebalances
+		total.Moves += status.Moves
+		if status.LastRebalance.After(total.LastRebalance) {
+			total.LastRebalance = status.LastRebalance
+		}
+	}
+	return total
+}
+
+// feedUntil feeds until the first member holds back for a reason.
+func (s *simulation) feedUntil(load float64, reason level.Hold) {
+	s.t.Helper()
+	for second := 0; s.members[0].balancer.Status().Hold != reason; second++ {
+		require.Less(s.t, second, 3600, "no %s, but %+v", reason, s.members[0].balancer.Status())
+		s.feed(load)
+	}
+}
+
+func (s *simulation) feedFor(load float64, seconds int) {
+	for range seconds {
+		s.feed(load)
+	}
+}

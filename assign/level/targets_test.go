@@ -1,0 +1,156 @@
+//go:build synctests
+
+package level_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/kmon/kmontest"
+)
+
+func TestDrainsNearTheFluidBound(t *testing.T) {
+	for _, test := range []struct {
+		name     string
+		scenario scenario
+		atMost   float64
+		also     func(*testing.T, outcome)
+	}{
+		{"100 on 130", evenGroup(100, 130), 1.15, nil},
+		{"20 on 26", evenGroup(20, 26), 1.15, nil},
+		{"skewed rates", evenGroup(20, 40).with(skewRates), 1.15, nil},
+		{"unequal costs", evenGroup(20, 26).with(unequalCosts), 1.15, nil},
+		{"the leader leaves", evenGroup(20, 26).with(leaderLeaves), 1.15, nil},
+		{"unequal speeds", evenGroup(20, 26).with(unequalSpeeds), 1.25, nil},
+		{"5 s per poll", evenGroup(20, 26).with(slowPolls), 1.25, nil},
+		{"members join", evenGroup(20, 30).with(membersJoin), 1.25, nil},
+		{"members restart", evenGroup(20, 26).with(membersRestart), 1.25, nil},
+		{"static members restart", evenGroup(20, 26).with(staticMembersRestart), 1.25, nil},
+		{"a hot partition", evenGroup(20, 26).with(hotPartition), 1.25, isolatesTheFirstPartition},
+		{"a dear partition", evenGroup(20, 26).with(dearPartition), 1.25, isolatesTheFirstPartition},
+		{"evenly overloaded", evenGroup(20, 40), 1.15, rebalancesRarely},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			leveled, sticky := play(t, test.scenario, true), play(t, test.scenario, false)
+			t.Logf("drain %.2fx of %d s (sticky %.2fx), longest wait %.0f s (sticky %.0f s), %d moves, slowest start %.1f s, rebalances at %v",
+				leveled.ratio(), leveled.boundDrain, sticky.ratio(), leveled.longestWait.Seconds(), sticky.longestWait.Seconds(),
+				leveled.moves, leveled.slowestStart.Seconds(), leveled.rebalances)
+
+			assert.LessOrEqual(t, leveled.ratio(), test.atMost, "drain time over the bound's")
+			assert.Zero(t, leveled.lost, "records lost")
+			assert.Zero(t, leveled.repeated, "records repeated")
+			assert.GreaterOrEqual(t, leveled.leastGap, 30*time.Second, "between leveling rebalances")
+			assert.Zero(t, leveled.lateGenerations, "rebalances once caught up")
+			assert.LessOrEqual(t, leveled.slowestStart, 20*time.Second, "until a new member has work")
+			assert.LessOrEqual(t, leveled.longestWait, sticky.longestWait*5/4, "longest wait")
+			if test.also != nil {
+				test.also(t, leveled)
+			}
+		})
+	}
+}
+
+func TestAHealthyGroupNeverRebalances(t *testing.T) {
+	for _, commitInterval := range []time.Duration{5 * time.Second, 30 * time.Second} {
+		t.Run(fmt.Sprint("commits every ", commitInterval), func(t *testing.T) {
+			kmontest.Virtual(t, func(t *testing.T) {
+				sc := evenGroup(20, 26)
+				sc.memberOpts = func(int) []kgo.Opt { return []kgo.Opt{kgo.AutoCommitInterval(commitInterval)} }
+				s := newSimulation(t, sc, true)
+				generation := s.Kfake().GroupInfo(groupID).Epoch
+
+				s.feedFor(12, 900) // members with two partitions are 92% busy
+				assert.Equal(t, generation, s.Kfake().GroupInfo(groupID).Epoch)
+				assert.Zero(t, s.status().Rebalances)
+				assert.EqualValues(t, "caught_up", s.members[0].balancer.Status().Hold)
+			})
+		})
+	}
+}
+
+// skewRates makes the busiest partition seven times as busy as the quietest.
+func skewRates(sc *scenario) {
+	n := len(sc.streams)
+	for i := range sc.streams {
+		sc.streams[i].share *= 0.25 + 1.5*float64(i)/float64(n-1)
+	}
+}
+
+func unequalCosts(sc *scenario) {
+	sc.streams = slices.Concat(streamsOf("clicks", 13, recordCost/4, 0.4), streamsOf("orders", 13, recordCost*2, 0.6))
+}
+
+func unequalSpeeds(sc *scenario) {
+	for i := range sc.speeds {
+		sc.speeds[i] = 0.5 + float64(i)/float64(len(sc.speeds)-1)
+	}
+}
+
+func slowPolls(sc *scenario) { sc.pollRecords = int(5 * time.Second / recordCost) }
+
+func leaderLeaves(sc *scenario) {
+	sc.script = func(s *simulation, second int) {
+		if second == peakStart+200 {
+			s.leave(s.members[0])
+		}
+	}
+}
+
+func membersJoin(sc *scenario) {
+	sc.script = func(s *simulation, second int) {
+		if slices.Contains([]int{100, 160, 161, 230}, second-peakStart) {
+			s.join(1)
+		}
+	}
+}
+
+// membersRestart restarts a member every 40 s of the peak, the leader first.
+func membersRestart(sc *scenario) {
+	sc.script = func(s *simulation, second int) {
+		if second < peakStart+40 || second >= peakEnd {
+			return
+		}
+		switch m := s.members[(second-peakStart)/40-1]; (second - peakStart) % 40 {
+		case 0:
+			s.leave(m)
+		case 5:
+			s.join(m.speed, m.opts...)
+		}
+	}
+}
+
+func staticMembersRestart(sc *scenario) {
+	membersRestart(sc)
+	sc.memberOpts = func(member int) []kgo.Opt { return []kgo.Opt{kgo.InstanceID(fmt.Sprint("pod-", member))} }
+}
+
+// hotPartition gives the first partition 1.44 members' work during the peak, and
+// the others enough to overload the members that hold two.
+func hotPartition(sc *scenario) {
+	sc.peak = 0.9
+	sc.streams = streamsOf("orders", len(sc.streams), recordCost, 0.9*26/25)
+	sc.streams[0].share = 0.1 * 0.8
+}
+
+// dearPartition does the same with records that are no more in number.
+func dearPartition(sc *scenario) {
+	hotPartition(sc)
+	sc.streams[0].cost = time.Duration(float64(recordCost) * sc.streams[0].share / sc.streams[1].share)
+}
+
+func isolatesTheFirstPartition(t *testing.T, o outcome) {
+	t.Logf("it changed hands %d times", o.streams[0].handovers)
+	for _, other := range o.streams[1:] {
+		assert.NotSame(t, o.streams[0].reader, other.reader, "partition %d shares its member", other.partition)
+	}
+	assert.Less(t, slices.Max(o.rebalances), peakEnd+o.boundDrain/2, "the moves stop long before it has drained")
+}
+
+func rebalancesRarely(t *testing.T, o outcome) {
+	assert.LessOrEqual(t, len(o.rebalances), 3)
+}
