@@ -1,5 +1,7 @@
 package level
 
+import "example.com/kmon/internal/side"
+
 const (
 	fitSweeps = 30
 	// priorWeight is the share of a topic's evidence that its last cost gets. It
@@ -12,31 +14,37 @@ const (
 // costs are the seconds that a typical member spends on a record.
 type costs struct {
 	byTopic map[string]float64
-	average float64 // for a topic that no busy member has read
+	average float64                    // for a topic that no busy member has read
+	dear    map[side.Partition]float64 // how many times its topic's cost a partition has
 }
 
-func (c costs) of(topic string) float64 {
+func (c costs) of(p side.Partition) float64 { return c.ofTopic(p.Topic) * c.factor(p) }
+
+func (c costs) factor(p side.Partition) float64 { return max(1, c.dear[p]) }
+
+func (c costs) ofTopic(topic string) float64 {
 	if cost, known := c.byTopic[topic]; known {
 		return cost
 	}
 	return c.average
 }
 
-// pace returns the work done per second in spans.
-func (c costs) pace(ss spans) float64 {
-	var work float64
+func (c costs) work(ss ...span) (work float64) {
 	for _, s := range ss {
 		for _, r := range s.records {
-			work += c.of(r.topic) * r.count
+			work += c.of(r.partition) * r.count
 		}
 	}
-	return work / ss.length().Seconds()
+	return work
 }
+
+// pace returns the work done per second in spans.
+func (c costs) pace(ss spans) float64 { return c.work(ss...) / ss.length().Seconds() }
 
 // fitCosts finds by least squares the costs with which the records of each busy
 // span add up to its length. It adjusts one topic at a time, starting from the
 // last fit.
-func fitCosts(busy spans, last map[string]float64) costs {
+func fitCosts(busy spans, last costs) costs {
 	type entry struct {
 		span  int
 		count float64
@@ -48,18 +56,23 @@ func fitCosts(busy spans, last map[string]float64) costs {
 	)
 	for i, s := range busy {
 		for _, r := range s.records {
-			if columns[r.topic] == nil {
-				topics = append(topics, r.topic)
+			topic, count := r.partition.Topic, r.count*last.factor(r.partition)
+			column := columns[topic]
+			if column == nil {
+				topics = append(topics, topic)
 			}
-			columns[r.topic] = append(columns[r.topic], entry{i, r.count})
-			records += r.count
+			if column == nil || column[len(column)-1].span != i {
+				column = append(column, entry{span: i})
+			}
+			column[len(column)-1].count += count
+			columns[topic], records = column, records+count
 		}
 	}
 	if records == 0 {
 		return costs{}
 	}
-	prior := costs{byTopic: last, average: busy.length().Seconds() / records}
-	fit := costs{byTopic: make(map[string]float64, len(topics)), average: prior.average}
+	prior := costs{byTopic: last.byTopic, average: busy.length().Seconds() / records}
+	fit := costs{byTopic: make(map[string]float64, len(topics)), average: prior.average, dear: last.dear}
 
 	unexplained := make([]float64, len(busy))
 	for i, s := range busy {
@@ -73,7 +86,7 @@ func fitCosts(busy spans, last map[string]float64) costs {
 		fit.byTopic[topic] = cost
 	}
 	for _, topic := range topics {
-		adjust(topic, prior.of(topic))
+		adjust(topic, prior.ofTopic(topic))
 	}
 	for range fitSweeps {
 		for _, topic := range topics {
@@ -83,7 +96,7 @@ func fitCosts(busy spans, last map[string]float64) costs {
 				evidence += e.count * e.count
 			}
 			best := fit.byTopic[topic] + pull/evidence
-			adjust(topic, max((best+priorWeight*prior.of(topic))/(1+priorWeight), cheapest*fit.average))
+			adjust(topic, max((best+priorWeight*prior.ofTopic(topic))/(1+priorWeight), cheapest*fit.average))
 		}
 	}
 	return fit

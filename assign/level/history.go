@@ -24,7 +24,7 @@ type history struct {
 	positions offsets     // as of the last sample with owners
 	commits   offsets     // likewise
 	members   map[memberKey]*track
-	costs     map[string]float64
+	costs     costs
 	rests     map[side.Partition]rest
 }
 
@@ -48,12 +48,12 @@ type track struct {
 type span struct {
 	end     time.Time
 	length  time.Duration
-	records []topicRecords
+	records []progress
 }
 
-type topicRecords struct {
-	topic string
-	count float64
+type progress struct {
+	partition side.Partition
+	count     float64
 }
 
 type spans []span
@@ -147,7 +147,7 @@ func (t *track) follow(partitions []side.Partition, before offsets, s sample, du
 		overdue := committed && commit+1 < due[name]
 		t.waiting = t.waiting || overdue
 		if previous, known := before[name]; known && commit > previous {
-			done.add(name.Topic, commit-previous)
+			done.records = append(done.records, progress{name, float64(commit - previous)})
 			behind = behind || overdue
 		}
 	}
@@ -157,18 +157,10 @@ func (t *track) follow(partitions []side.Partition, before offsets, s sample, du
 	}
 	if t.anchored {
 		t.recent = t.recent.with(done, rateWindow)
-		if t.behind && behind {
+		// In a short span, an overdue record has been waiting all along.
+		if behind && (t.behind || done.length < overdueAfter) {
 			t.busy = t.busy.with(done, busyWindow)
 		}
 	}
 	t.since, t.anchored, t.behind = s.at, true, behind
-}
-
-// add expects a topic's partitions to come together.
-func (s *span) add(topic string, count int64) {
-	if last := len(s.records) - 1; last >= 0 && s.records[last].topic == topic {
-		s.records[last].count += float64(count)
-		return
-	}
-	s.records = append(s.records, topicRecords{topic, float64(count)})
 }

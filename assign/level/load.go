@@ -60,48 +60,53 @@ func (h *history) load() *load {
 		return l
 	}
 	costs := fitCosts(busy, h.costs)
-	if !h.weighMembers(l, costs) {
+	typical, known := h.typicalSpeed(costs)
+	if !known {
 		return nil
 	}
-	h.costs = costs.byTopic
-	h.weighPartitions(l, costs)
+	costs.dear = h.findDear(costs, typical)
+	h.costs = fitCosts(busy, costs)
+	l.typicalSpeed, _ = h.typicalSpeed(h.costs)
+	h.weighMembers(l)
+	h.weighPartitions(l)
 	return l
 }
 
-// weighMembers reports whether any member's speed is known.
-func (h *history) weighMembers(l *load, costs costs) bool {
-	var known []float64
+// typicalSpeed returns the median of the speeds that are known.
+func (h *history) typicalSpeed(costs costs) (speed float64, known bool) {
+	var speeds []float64
 	for _, t := range h.members {
 		if t.busy.length() >= leastEvidence {
-			known = append(known, costs.pace(t.busy))
+			speeds = append(speeds, costs.pace(t.busy))
 		}
 	}
-	if len(known) == 0 {
-		return false
+	if len(speeds) == 0 {
+		return 0, false
 	}
-	slices.Sort(known)
-	l.typicalSpeed = known[len(known)/2]
+	slices.Sort(speeds)
+	return speeds[len(speeds)/2], true
+}
 
+func (h *history) weighMembers(l *load) {
 	for key, t := range h.members {
 		m := l.members[key]
 		m.speed = l.typicalSpeed
 		measured := t.busy.length() >= leastEvidence
 		if measured {
-			m.speed = costs.pace(t.busy)
+			m.speed = h.costs.pace(t.busy)
 		}
 		if (!measured || !t.behind) && t.recent.length() >= leastEvidence {
-			m.speed = max(m.speed, costs.pace(t.recent)) // it can do at least what it is doing
+			m.speed = max(m.speed, h.costs.pace(t.recent)) // it can do at least what it is doing
 		}
 		l.members[key] = m
 	}
-	return true
 }
 
-func (h *history) weighPartitions(l *load, costs costs) {
+func (h *history) weighPartitions(l *load) {
 	first, last := h.ends[0], h.ends[len(h.ends)-1]
 	l.partitions = make(map[side.Partition]partitionLoad, len(h.positions))
 	for name, position := range h.positions {
-		cost, end := costs.of(name.Topic), last.ends[name]
+		cost, end := h.costs.of(name), last.ends[name]
 		p := partitionLoad{backlog: cost * float64(max(end-position, 0)), resting: l.at.Before(h.rests[name].until)}
 		if start, known := first.ends[name]; known {
 			p.inflow = cost * float64(max(end-start, 0)) / last.at.Sub(first.at).Seconds()

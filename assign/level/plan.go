@@ -54,17 +54,18 @@ func (b *board) relieve() proposal {
 	}
 	late := max(horizon, tolerance*work/speed)
 
-	result, beyondHelp := proposal{target: b.plan}, make([]bool, len(b.members))
+	result, needy := proposal{target: b.plan}, make([]bool, len(b.members))
+	for m, member := range b.members {
+		needy[m] = member.behind && !member.stalled
+	}
 	for result.moves < maxMoves {
-		donor := b.latest(func(m int32) bool {
-			return b.members[m].behind && !b.members[m].stalled && !beyondHelp[m]
-		})
+		donor := b.latest(func(m int32) bool { return needy[m] })
 		if donor == group.Nobody || b.finish(donor, 0) <= late {
 			break
 		}
 		best := b.bestTrade(donor)
 		if best.profit <= 0 {
-			beyondHelp[donor] = true
+			needy[donor] = false
 			continue
 		}
 		b.move(best.give, best.receiver)
@@ -73,6 +74,7 @@ func (b *board) relieve() proposal {
 			result.moves++
 		}
 		result.gain += best.gain
+		needy[best.receiver] = true // it has the backlog now, and may pass on what it had
 	}
 	result.worthwhile = result.moves > 0 && result.gain >= leastGain*float64(len(b.members))
 	return result

@@ -8,8 +8,8 @@ import (
 	"example.com/kmon/internal/side"
 )
 
-// A partition with dear records makes each owner look slow, and would tour the
-// group. So one whose backlog stands out rests after a move, longer each time.
+// A partition that no member can keep up with would tour the group on errors of
+// measurement. So one whose backlog stands out rests after a move, longer each time.
 const (
 	outlierFactor = 4 // times the other partitions' mean backlog
 	firstRest     = 2 * time.Minute

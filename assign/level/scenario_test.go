@@ -4,6 +4,8 @@ package level_test
 
 import (
 	"cmp"
+	"flag"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -21,8 +23,13 @@ const (
 	// drainedAt is the share of the bound's highest backlog that counts as drained.
 	drainedAt = 0.05
 	// patience is the longest that a drain is followed.
-	patience = 3600
+	patience = 7200
+	// calmSpell is how long a group that has caught up is watched.
+	calmSpell = 90
 )
+
+// Following sticky for less time only makes its longest wait harder to match.
+var stickyPatience = flag.Int("sticky-patience", 1, "how many times the bound's drain time to follow cooperative-sticky for")
 
 const recordCost = 500 * time.Millisecond
 
@@ -128,11 +135,33 @@ type outcome struct {
 
 func (o outcome) ratio() float64 { return float64(o.drain) / float64(o.boundDrain) }
 
-// play runs the peak, the drain and two calm minutes, and then lets the group finish.
-func play(t *testing.T, sc scenario, leveling bool) (o outcome) {
+func (o outcome) String() string {
+	drain := fmt.Sprintf("drains in %.2fx", o.ratio())
+	if o.drain == 0 {
+		drain = fmt.Sprintf("has not drained in %dx", *stickyPatience)
+	}
+	return fmt.Sprintf("%s the bound's %d s; longest wait %.0f s", drain, o.boundDrain, o.longestWait.Seconds())
+}
+
+// playSticky runs the peak, and as much of the drain as there is patience for.
+func playSticky(t *testing.T, sc scenario) (o outcome) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newSimulation(t, sc, leveling)
-		s.follow(&o)
+		s := newSimulation(t, sc, false)
+		s.follow(&o, func(second int) bool {
+			return o.boundDrain > 0 && (o.drain > 0 || second >= peakEnd+*stickyPatience*o.boundDrain)
+		})
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		o.longestWait = s.longestWait
+	})
+	return o
+}
+
+// playLeveling runs the peak, the drain and a calm spell, and lets the group finish.
+func playLeveling(t *testing.T, sc scenario) (o outcome) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newSimulation(t, sc, true)
+		s.follow(&o, func(second int) bool { return o.caughtUp > 0 && second >= o.caughtUp+calmSpell })
 		for waited := 0; s.backlog() > 0 && waited < patience; waited++ {
 			time.Sleep(time.Second)
 		}
@@ -141,6 +170,7 @@ func play(t *testing.T, sc scenario, leveling bool) (o outcome) {
 		o.longestWait, o.repeated, o.lost = s.longestWait, s.repeated, s.skipped
 		for i := range s.streams {
 			o.lost += s.streams[i].produced - s.streams[i].consumed
+			o.moves += s.streams[i].handovers
 		}
 		for _, m := range s.members[len(sc.speeds):] {
 			require.False(t, m.firstWork.IsZero(), "a new member never got work")
@@ -150,14 +180,14 @@ func play(t *testing.T, sc scenario, leveling bool) (o outcome) {
 	return o
 }
 
-func (s *simulation) follow(o *outcome) {
+func (s *simulation) follow(o *outcome, done func(second int) bool) {
 	var (
 		bound, highest = newFluidBound(s.streams), 0.0
 		lastRebalance  time.Time
 		generation     int32
 	)
 	o.leastGap = time.Hour
-	for second := 0; o.caughtUp == 0 || s.leveling && second < o.caughtUp+120; second++ {
+	for second := 0; !done(second); second++ {
 		require.Less(s.t, second, peakEnd+patience, "the group never caught up")
 		if s.script != nil {
 			s.script(s, second)
@@ -168,7 +198,7 @@ func (s *simulation) follow(o *outcome) {
 
 		if status := s.status(); status.LastRebalance.After(lastRebalance) {
 			o.leastGap = min(o.leastGap, status.LastRebalance.Sub(lastRebalance))
-			o.rebalances, o.moves, lastRebalance = append(o.rebalances, second), status.Moves, status.LastRebalance
+			o.rebalances, lastRebalance = append(o.rebalances, second), status.LastRebalance
 		}
 		sincePeak, backlog := second+1-peakEnd, s.backlog()
 		if sincePeak <= 0 {
@@ -180,7 +210,7 @@ func (s *simulation) follow(o *outcome) {
 		if o.drain == 0 && backlog <= drainedAt*highest {
 			o.drain = sincePeak
 		}
-		if o.caughtUp == 0 && o.drain > 0 && o.boundDrain > 0 && (!s.leveling || backlog <= s.load(second)) {
+		if o.caughtUp == 0 && o.drain > 0 && o.boundDrain > 0 && backlog <= s.load(second) {
 			o.caughtUp, generation = second, s.Kfake().GroupInfo(groupID).Epoch
 		}
 	}

@@ -36,10 +36,11 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 		{"evenly overloaded", evenGroup(20, 40), 1.15, rebalancesRarely},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			leveled, sticky := play(t, test.scenario, true), play(t, test.scenario, false)
-			t.Logf("drain %.2fx of %d s (sticky %.2fx), longest wait %.0f s (sticky %.0f s), %d moves, slowest start %.1f s, rebalances at %v",
-				leveled.ratio(), leveled.boundDrain, sticky.ratio(), leveled.longestWait.Seconds(), sticky.longestWait.Seconds(),
-				leveled.moves, leveled.slowestStart.Seconds(), leveled.rebalances)
+			t.Parallel()
+			leveled, sticky := playLeveling(t, test.scenario), playSticky(t, test.scenario)
+			t.Logf("leveling %v; %d moves in %d rebalances; slowest start %.1f s",
+				leveled, leveled.moves, len(leveled.rebalances), leveled.slowestStart.Seconds())
+			t.Logf("sticky %v", sticky)
 
 			assert.LessOrEqual(t, leveled.ratio(), test.atMost, "drain time over the bound's")
 			assert.Zero(t, leveled.lost, "records lost")
