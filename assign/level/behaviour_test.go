@@ -20,6 +20,7 @@ import (
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 
@@ -157,6 +158,38 @@ func TestMovesRespectSubscriptions(t *testing.T) {
 		}
 		assert.Greater(t, s.handovers(), 2, "the leader levels a topic that it does not read")
 	})
+}
+
+func TestABacklogWithoutACommitCountsOnlyIfItIsReadFromTheStart(t *testing.T) {
+	for name, test := range map[string]struct {
+		start kgo.Offset
+		moves bool
+	}{
+		"from the start": {kgo.NewOffset().AtStart(), true},
+		"from the end":   {kgo.NewOffset().AtEnd(), false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inSmallGroup(t, func(sc *scenario) {
+				*sc = evenGroup(2, 4)
+				sc.memberOpts = func(int) []kgo.Opt {
+					return []kgo.Opt{kgo.ConsumeStartOffset(test.start), kgo.FetchMaxPartitionBytes(1 << 20)}
+				}
+			}, func(t *testing.T, s *simulation) {
+				time.Sleep(10 * time.Second)
+				// The backlog is there before the first sample that counts.
+				blind := s.FailPartition("orders", 0, kerr.TopicAuthorizationFailed, kmsg.ListOffsets)
+				// One fetch holds all of a partition, so the other waits uncommitted.
+				owned := s.Kfake().GroupInfo(groupID).Members[0].Assignment["orders"]
+				for _, partition := range owned {
+					workload.Send(t, s.producer, "orders", partition, 600)
+				}
+				time.Sleep(time.Minute)
+				blind.Undo()
+				time.Sleep(time.Minute)
+				assert.Equal(t, test.moves, s.status().Moves > 0)
+			})
+		})
+	}
 }
 
 func TestACalmMembershipChangeEvensTheCounts(t *testing.T) {

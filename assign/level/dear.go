@@ -28,7 +28,7 @@ func (h *history) findDear(c costs, typicalSpeed float64) map[side.Partition]flo
 	}
 	dear := map[side.Partition]float64{}
 	for name, factor := range c.dear {
-		if _, exists := h.positions[name]; exists && witnesses[name] == 0 {
+		if _, exists := h.commits[name]; exists && witnesses[name] == 0 {
 			dear[name] = factor
 		}
 	}

@@ -20,12 +20,11 @@ const (
 
 // A history turns samples into a load. It does no I/O and reads no clock.
 type history struct {
-	ends      []datedEnds // oldest first, covering rateWindow
-	positions offsets     // as of the last sample with owners
-	commits   offsets     // likewise
-	members   map[memberKey]*track
-	costs     costs
-	rests     map[side.Partition]rest
+	ends    []datedEnds // oldest first, covering rateWindow
+	commits offsets     // as of the last sample with owners
+	members map[memberKey]*track
+	costs   costs
+	rests   map[side.Partition]rest
 }
 
 type datedEnds struct {
@@ -88,10 +87,8 @@ func (h *history) add(s sample) {
 	}
 
 	held := make([][]side.Partition, len(s.roster.keys))
-	positions := make(offsets, len(s.owners))
 	for p, name := range s.roster.partitions() {
 		held[s.owners[p]] = append(held[s.owners[p]], name)
-		positions[name] = h.position(s, name)
 	}
 	members, due := make(map[memberKey]*track, len(held)), h.due()
 	for m, key := range s.roster.keys {
@@ -102,19 +99,7 @@ func (h *history) add(s sample) {
 		t.follow(held[m], h.commits, s, due)
 		members[key] = t
 	}
-	h.members, h.positions, h.commits = members, positions, s.commits
-}
-
-// position is a partition's commit. Without one, only what has arrived since it
-// was first seen is sure to be unread.
-func (h *history) position(s sample, name side.Partition) int64 {
-	if commit, ok := s.commits[name]; ok {
-		return commit
-	}
-	if position, ok := h.positions[name]; ok {
-		return position
-	}
-	return s.ends[name]
+	h.members, h.commits = members, s.commits
 }
 
 // due returns the log ends of at least overdueAfter ago, or nil if none are that old.

@@ -105,6 +105,14 @@ func TestAMemberThatStopsCommittingIsStalled(t *testing.T) {
 	assert.False(t, memberOf(l, 1).stalled)
 }
 
+func TestAPartitionWithoutACommitStaysWhereItIs(t *testing.T) {
+	s := newScript(1, map[string]int32{"a": 2}, group.Plan{0, 0})
+	s.run(10, []int64{20, 20}, []int64{10, 0})
+	delete(s.commits, partitionA(1))
+	assert.False(t, s.load().partitions[partitionA(0)].resting)
+	assert.True(t, s.load().partitions[partitionA(1)].resting)
+}
+
 func TestAGapInTheSamplesStartsAfresh(t *testing.T) {
 	s := newScript(1, map[string]int32{"a": 1}, group.Plan{0})
 	require.True(t, s.run(10, []int64{20}, []int64{10}).anyBehind())

@@ -21,7 +21,7 @@ type leadership struct {
 	rebalanceTimeout time.Duration
 
 	roster     *roster // nil unless this member leads
-	generation int32   // the last that it balanced
+	generation int32   // the last that it balanced, or 0
 	load       *load   // nil while unknown
 
 	// target is the plan by load that is in force. Every round keeps to it until
@@ -52,7 +52,7 @@ func (l *leadership) awaitsRound(now time.Time) bool {
 
 // balance returns what a round may hand out, or nil if load has no say in it.
 func (l *leadership) balance(r *roster, generation int32, now time.Time) group.Plan {
-	if generation != l.generation+1 { // another member or balancer has had a turn
+	if l.generation != 0 && generation != l.generation+1 { // another member or balancer has had a turn
 		l.target, l.quietUntil = nil, now.Add(coolDown)
 	}
 	leveling := !l.roundStart.IsZero()

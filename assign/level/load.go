@@ -104,10 +104,15 @@ func (h *history) weighMembers(l *load) {
 
 func (h *history) weighPartitions(l *load) {
 	first, last := h.ends[0], h.ends[len(h.ends)-1]
-	l.partitions = make(map[side.Partition]partitionLoad, len(h.positions))
-	for name, position := range h.positions {
-		cost, end := h.costs.of(name), last.ends[name]
-		p := partitionLoad{backlog: cost * float64(max(end-position, 0)), resting: l.at.Before(h.rests[name].until)}
+	l.partitions = make(map[side.Partition]partitionLoad, len(last.ends))
+	for name, end := range last.ends {
+		cost := h.costs.of(name)
+		// Without a commit, a new owner could skip what the old one has yet to read.
+		commit, committed := h.commits[name]
+		p := partitionLoad{resting: !committed || l.at.Before(h.rests[name].until)}
+		if committed {
+			p.backlog = cost * float64(max(end-commit, 0))
+		}
 		if start, known := first.ends[name]; known {
 			p.inflow = cost * float64(max(end-start, 0)) / last.at.Sub(first.at).Seconds()
 		}

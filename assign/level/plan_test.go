@@ -161,7 +161,7 @@ func TestPlaceOnRandomGroups(t *testing.T) {
 	}
 }
 
-// Every group here is far from level, so that each plan uses up its moves.
+// These groups are far from level, so the plans are long ones.
 func BenchmarkPlan(b *testing.B) {
 	for _, shape := range []struct {
 		topics int

@@ -72,6 +72,9 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	case !s.BlockRebalance:
 		return s, errors.New("the client lacks kgo.BlockRebalanceOnPoll, so each move would repeat the records in hand")
 	}
+	if b.client == nil { // or the provider would keep the closed client alive
+		context.AfterFunc(cl.Context(), b.instruments.meter.Stop)
+	}
 	b.client, b.running, b.status.Hold = cl, true, Measuring
 	b.lead.rebalanceTimeout = s.RebalanceTimeout
 	b.instruments.bind(s.Group)
@@ -82,9 +85,6 @@ func (b *Balancer) stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.running, b.lead.load = false, nil
-	if b.client.Context().Err() != nil {
-		b.instruments.meter.Stop() // or the provider would keep the closed client alive
-	}
 }
 
 // A leveler is the state that only Run's goroutine touches.

@@ -1,6 +1,7 @@
 package level
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -24,7 +25,7 @@ type sample struct {
 	at      time.Time
 	roster  *roster
 	owners  group.Plan // nil during a rebalance
-	commits offsets    // without the partitions that have none
+	commits offsets    // where a new owner would begin, if that is known
 	ends    offsets
 }
 
@@ -33,6 +34,8 @@ type sampler struct {
 	like  *kgo.Client
 	group string
 	edge  side.Edge
+	// fromStart says that a partition without a commit is read from its start.
+	fromStart bool
 
 	client *kgo.Client
 	// These are kept until a sample fails or the roster changes.
@@ -47,6 +50,8 @@ func newSampler(like *kgo.Client, settings options.Settings) *sampler {
 	if settings.ReadCommitted {
 		s.edge = side.StableEnd
 	}
+	start, known := like.OptValue(kgo.ConsumeStartOffset).(kgo.Offset)
+	s.fromStart = known && start == kgo.NewOffset().AtStart()
 	return s
 }
 
@@ -54,7 +59,7 @@ func (s *sampler) close() {
 	if s.client != nil {
 		s.client.Close()
 	}
-	*s = sampler{like: s.like, group: s.group, edge: s.edge}
+	s.client, s.locatedFor, s.roster, s.layout = nil, nil, nil, nil
 }
 
 // take returns a whole sample, or why there is none.
@@ -104,51 +109,63 @@ func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
 	if described.Cause != "" {
 		return sample{}, described.Cause
 	}
-	taken := sample{at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described), commits: offsets{}, ends: offsets{}}
+	taken := sample{at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described), commits: offsets{}}
 
-	byLeader := map[int32][]side.Partition{}
+	var all, uncommitted []side.Partition
 	for _, name := range s.roster.partitions() {
-		leader, cause := s.layout.Leader(name)
-		if cause != "" {
-			return sample{}, cause
-		}
-		byLeader[leader] = append(byLeader[leader], name)
-	}
-	ends := s.listEnds(ctx, byLeader)
-
-	for _, name := range s.roster.partitions() {
-		end, listed := ends[name]
-		commit, committed := described.Commits[name]
-		switch {
-		case !listed:
-			return sample{}, side.Cause(nil)
-		case end.Cause != "":
-			return sample{}, end.Cause
+		all = append(all, name)
+		switch commit, committed := described.Commits[name]; {
 		case commit.Cause != "":
 			return sample{}, commit.Cause
 		case committed:
 			taken.commits[name] = commit.Offset
+		case s.fromStart:
+			uncommitted = append(uncommitted, name)
 		}
-		taken.ends[name] = end.Offset
 	}
-	return taken, ""
+	starts, cause := s.list(ctx, uncommitted, side.Start)
+	if cause != "" {
+		return sample{}, cause
+	}
+	maps.Copy(taken.commits, starts)
+	taken.ends, cause = s.list(ctx, all, s.edge)
+	return taken, cause
 }
 
-func (s *sampler) listEnds(ctx context.Context, byLeader map[int32][]side.Partition) map[side.Partition]side.Offset {
+// list asks all leaders at once, and returns every partition's offset or a cause.
+func (s *sampler) list(ctx context.Context, partitions []side.Partition, edge side.Edge) (_ offsets, cause string) {
+	byLeader := map[int32][]side.Partition{}
+	for _, name := range partitions {
+		leader, cause := s.layout.Leader(name)
+		if cause != "" {
+			return nil, cause
+		}
+		byLeader[leader] = append(byLeader[leader], name)
+	}
+
 	var (
 		mu      sync.Mutex
-		ends    = map[side.Partition]side.Offset{}
+		answers = make(map[side.Partition]side.Offset, len(partitions))
 		listing sync.WaitGroup
 	)
-	for leader, partitions := range byLeader {
+	for leader, led := range byLeader {
 		listing.Go(func() {
-			defer metrics.Contain("listing log ends")
-			listed := side.List(ctx, s.client.Broker(int(leader)), partitions, s.edge)
+			defer metrics.Contain("listing offsets")
+			listed := side.List(ctx, s.client.Broker(int(leader)), led, edge)
 			mu.Lock()
 			defer mu.Unlock()
-			maps.Copy(ends, listed)
+			maps.Copy(answers, listed)
 		})
 	}
 	listing.Wait()
-	return ends
+
+	found := make(offsets, len(partitions))
+	for _, name := range partitions {
+		answer, answered := answers[name]
+		if !answered || answer.Cause != "" {
+			return nil, cmp.Or(answer.Cause, side.Cause(nil))
+		}
+		found[name] = answer.Offset
+	}
+	return found, ""
 }

@@ -112,7 +112,7 @@ func (s *simulation) newClient(opts ...kgo.Opt) *kgo.Client {
 	return cl
 }
 
-func (s *simulation) join(speed float64, opts ...kgo.Opt) *member {
+func (s *simulation) join(speed float64, opts ...kgo.Opt) {
 	m := &member{speed: speed, opts: opts, joined: time.Now()}
 	balancers := []kgo.GroupBalancer{kgo.CooperativeStickyBalancer()}
 	if s.leveling {
@@ -133,7 +133,6 @@ func (s *simulation) join(speed float64, opts ...kgo.Opt) *member {
 	}
 	m.loop = workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) { s.poll(ctx, m) })
 	s.members = append(s.members, m)
-	return m
 }
 
 func (s *simulation) poll(ctx context.Context, m *member) {
