@@ -38,31 +38,30 @@ func (b *board) placeOrphans() {
 	}
 	slices.SortFunc(orphans, b.byWeight)
 	for _, p := range slices.Backward(orphans) {
-		best, soonest := int32(group.Nobody), 0.0
-		for m := range int32(len(b.seats)) {
-			if !b.canRead(m, p) {
-				continue
-			}
-			if f := b.finishWithOrphan(m, p); best == group.Nobody || f < soonest {
-				best, soonest = m, f
-			}
-		}
-		if best != group.Nobody {
-			b.move(p, best)
+		if reader := b.soonestReader(p); reader != group.Nobody {
+			b.move(p, reader)
 		}
 	}
 }
 
-func (b *board) finishWithOrphan(member, orphan int32) float64 {
-	if b.members[member].stalled {
-		return math.Inf(1)
+func (b *board) soonestReader(orphan int32) int32 {
+	best, soonest := int32(group.Nobody), math.Inf(1)
+	for m := range int32(len(b.seats)) {
+		// A pause for each partition held spreads those that weigh nothing yet.
+		finish := b.finish(m, b.weights[orphan]) + pause*float64(b.seats[m].count)
+		if finish >= soonest || !b.canRead(m, orphan) {
+			continue
+		}
+		if b.members[m].stalled {
+			finish = math.MaxFloat64 // only if nobody else reads it
+		} else if b.isRemote(m, orphan) {
+			finish += pause
+		}
+		if finish < soonest {
+			best, soonest = m, finish
+		}
 	}
-	// A pause for each partition held spreads those that weigh nothing yet.
-	finish := b.finish(member, b.weights[orphan]) + pause*float64(b.seats[member].count)
-	if b.isRemote(member, orphan) {
-		finish += pause
-	}
-	return finish
+	return best
 }
 
 // topUp brings a member to a share of partitions, each time with a middling one

@@ -127,7 +127,11 @@ func (b *board) bestTrade(donor int32) (best trade) {
 				try(receiver, give, noPartition)
 			}
 			for j := range min(len(takes), maxOffers) {
-				try(receiver, give, spread(takes, j))
+				take := spread(takes, j)
+				if b.weights[give]-b.weights[take] <= best.profit*b.members[donor].speed {
+					break // it relieves the donor too little, and the rest are heavier
+				}
+				try(receiver, give, take)
 			}
 		}
 	}
