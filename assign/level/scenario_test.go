@@ -28,8 +28,8 @@ const (
 	calmSpell = 90
 )
 
-// Following sticky for less time only makes its longest wait harder to match.
-var stickyPatience = flag.Int("sticky-patience", 1, "how many times the bound's drain time to follow cooperative-sticky for")
+var stickyPatience = flag.Int("sticky-patience", 0,
+	"how many times the bound's drain time to follow cooperative-sticky for; 0 is only as long as the targets need")
 
 const recordCost = 500 * time.Millisecond
 
@@ -136,23 +136,29 @@ type outcome struct {
 func (o outcome) ratio() float64 { return float64(o.drain) / float64(o.boundDrain) }
 
 func (o outcome) String() string {
+	if o.boundDrain == 0 {
+		return fmt.Sprintf("was followed until a record had waited %.0f s", o.longestWait.Seconds())
+	}
 	drain := fmt.Sprintf("drains in %.2fx", o.ratio())
 	if o.drain == 0 {
-		drain = fmt.Sprintf("has not drained in %dx", *stickyPatience)
+		drain = fmt.Sprintf("has not drained in %dx", max(*stickyPatience, 1))
 	}
 	return fmt.Sprintf("%s the bound's %d s; longest wait %.0f s", drain, o.boundDrain, o.longestWait.Seconds())
 }
 
-// playSticky runs the peak, and as much of the drain as there is patience for.
-func playSticky(t *testing.T, sc scenario) (o outcome) {
+// playSticky may stop once a record has waited long enough, since the longest
+// wait can only grow.
+func playSticky(t *testing.T, sc scenario, enough time.Duration) (o outcome) {
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := newSimulation(t, sc, false)
 		s.follow(&o, func(second int) bool {
-			return o.boundDrain > 0 && (o.drain > 0 || second >= peakEnd+*stickyPatience*o.boundDrain)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			if o.longestWait = s.longestWait; *stickyPatience == 0 && o.longestWait >= enough {
+				return true
+			}
+			return o.boundDrain > 0 && (o.drain > 0 || second >= peakEnd+max(*stickyPatience, 1)*o.boundDrain)
 		})
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		o.longestWait = s.longestWait
 	})
 	return o
 }

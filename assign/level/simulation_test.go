@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -25,6 +26,11 @@ const (
 	// fetchBytes holds about four of the feed's batches, and so 4 s of work.
 	fetchBytes = 400
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // the simulations make much garbage and keep little
+	m.Run()
+}
 
 // A stream is one partition's traffic.
 type stream struct {

@@ -37,7 +37,8 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
-			leveled, sticky := playLeveling(t, test.scenario), playSticky(t, test.scenario)
+			leveled := playLeveling(t, test.scenario)
+			sticky := playSticky(t, test.scenario, leveled.longestWait)
 			t.Logf("leveling %v; %d moves in %d rebalances; slowest start %.1f s",
 				leveled, leveled.moves, len(leveled.rebalances), leveled.slowestStart.Seconds())
 			t.Logf("sticky %v", sticky)
@@ -59,6 +60,7 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 func TestAHealthyGroupNeverRebalances(t *testing.T) {
 	for _, commitInterval := range []time.Duration{5 * time.Second, 30 * time.Second} {
 		t.Run(fmt.Sprint("commits every ", commitInterval), func(t *testing.T) {
+			t.Parallel()
 			kmontest.Virtual(t, func(t *testing.T) {
 				sc := evenGroup(20, 26)
 				sc.memberOpts = func(int) []kgo.Opt { return []kgo.Opt{kgo.AutoCommitInterval(commitInterval)} }
