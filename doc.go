@@ -6,6 +6,8 @@
 //   - [example.com/kmon/kmon/health] is the vocabulary of its findings.
 //   - [example.com/kmon/assign] has a balancer that evens each topic as well as
 //     each member's total, and helps choose partition counts.
+//   - [example.com/kmon/assign/level] has one that also follows lag, to keep
+//     every member busy.
 //   - [example.com/kmon/lag] measures lag, and watches any group from outside.
 //   - [example.com/kmon/kmon/cluster] and [example.com/kmon/kmon/canary] say
 //     whether the trouble is the cluster's.

@@ -110,8 +110,9 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 		m.episodes.rest(0, now)
 	default:
 		// A follower cannot know whether others are giving up partitions. If so,
-		// it hears of the second round with one of its next two heartbeats.
-		m.episodes.rest(m.interval+time.Second, now)
+		// it hears of the second round with a heartbeat once they have, and those
+		// who were slow to join this round will be as slow with that.
+		m.episodes.rest(m.interval+time.Second+min(m.episodes.age(now), m.c.settings.RebalanceTimeout), now)
 	}
 }
 

@@ -40,6 +40,13 @@ type episodes struct {
 
 func (e *episodes) inProgress() bool { return e.current != nil && e.current.End.IsZero() }
 
+func (e *episodes) age(now time.Time) time.Duration {
+	if e.current == nil {
+		return 0
+	}
+	return now.Sub(e.current.Start)
+}
+
 // begin starts an episode, unless one is in progress or this is its second round.
 func (e *episodes) begin(trigger string, now time.Time) {
 	if r := e.current; r != nil {
