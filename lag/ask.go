@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
 )
@@ -120,6 +121,9 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 		for _, name := range partitions {
 			p, start, end := r.wanted[name], starts[name], ends[name]
 			if p.asked.cause = cmp.Or(start.Cause, end.Cause); p.asked.cause != "" {
+				if p.asked.cause == causes.Closed { // by the round's deadline
+					p.asked.cause = causes.NoResponse
+				}
 				continue
 			}
 			p.asked, r.learned = bounds{start: start.Offset, end: end.Offset, at: end.At}, true

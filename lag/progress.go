@@ -125,6 +125,8 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 // the side client saw it coming.
 func (p *progress) noteSkips(r position.Reading, now time.Time) (skipped int64) {
 	s, onWire := &p.skips, r.Skipped
+	// What retention took from behind the position is no loss to a later seek.
+	s.to = max(s.to, min(p.Position, p.Start))
 	if r.Tenure == p.Tenure {
 		onWire -= p.Skipped
 	}
@@ -213,6 +215,9 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 	}
 	if r.Lag == nil {
 		r.Cause = cmp.Or(p.asked.cause, p.whyUnknown())
+		if p.neverStarted(now) && now.Sub(p.movedAt) >= stuck {
+			r.Status, r.Cause, r.Since = Stalled, p.whyStill(), p.movedAt
+		}
 		return r
 	}
 	timeLag, timed := p.timeLag(now)
@@ -239,6 +244,12 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 		r.Status, r.Since = FallingBehind, p.risingSince
 	}
 	return r
+}
+
+// neverStarted reports whether the log has records, and the client has yet to
+// find its place among them.
+func (p *progress) neverStarted(now time.Time) bool {
+	return p.Position == position.Unknown && p.fresh(now) && backlog(p.Committed, p.Start, p.End) > 0
 }
 
 func (p *progress) whyUnknown() string {

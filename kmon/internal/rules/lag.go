@@ -49,6 +49,9 @@ func summarize(partitions []*lag.Partition) (s summary) {
 }
 
 func (s summary) String() string {
+	if s.lag == 0 { // there is a backlog, or no message would be asked for
+		return "lag unknown"
+	}
 	if s.timeLag == 0 {
 		return fmt.Sprintf("lag %d", s.lag)
 	}
