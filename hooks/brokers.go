@@ -155,7 +155,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 	f.Throttled, f.RoundTrips = throttled.sorted(), c.roundTrips()
 
 	if s := &c.requests.isolation; s.keepsFailing(grace, now) && c.triedEnough() {
-		if f.Isolated = c.hasWork(); f.Isolated {
+		if f.Isolated = c.hasWork(now); f.Isolated {
 			f.Unreachable = []Failure{{Cause: s.cause, Since: s.first, Broker: c.onlyBroker()}}
 		}
 		return f
@@ -167,7 +167,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 	var unreachable failures
 	for _, b := range failing {
 		// Without the wire, it is not known whom the work is for.
-		if needed[b.id] || c.sight.lost != nil && b.id >= 0 && c.hasWork() {
+		if needed[b.id] || c.sight.lost != nil && b.id >= 0 && c.hasWork(now) {
 			unreachable.add("", noPartition, b.id, b.connects.cause, b.connects.first)
 		}
 	}
@@ -208,13 +208,15 @@ func (c *client) neededBrokers() map[int32]bool {
 			}
 		}
 	}
-	for t, index := range c.consumed() {
-		if p := t.find(index); p != nil {
-			needed[p.leader] = true
+	if m := c.member; m == nil || !m.departed() {
+		for t, index := range c.consumed() {
+			if p := t.find(index); p != nil {
+				needed[p.leader] = true
+			}
 		}
-	}
-	if m := c.member; m != nil && m.status != left {
-		needed[m.coordinator] = true
+		if m != nil {
+			needed[m.coordinator] = true
+		}
 	}
 	if c.txn.open {
 		needed[c.txn.coordinator] = true
@@ -223,11 +225,13 @@ func (c *client) neededBrokers() map[int32]bool {
 	return needed
 }
 
-func (c *client) hasWork() bool {
-	if c.sender.buffered > 0 || c.txn.open || len(c.topics.rejecting) > 0 {
+func (c *client) hasWork(now time.Time) bool {
+	// Under acks=0 the buffer empties into a frozen broker's connection.
+	producing := c.sender.buffered > 0 || now.Sub(c.sender.promiseAt) <= hindered
+	if producing || c.txn.open || len(c.topics.rejecting) > 0 {
 		return true
 	}
-	if c.member != nil && c.member.status == left {
+	if c.member != nil && c.member.departed() {
 		return false
 	}
 	return c.consumes()

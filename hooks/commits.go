@@ -66,9 +66,20 @@ func rebalanceError(code int16) bool {
 	return false
 }
 
-func (m *member) offsetsFetched(request *kmsg.OffsetFetchRequest, answer *kmsg.OffsetFetchResponse) {
-	if request.Group != m.group && (len(request.Groups) != 1 || request.Groups[0].Group != m.group) {
+func (m *member) asksForOwnOffsets(r *wire.Request) bool {
+	q, ok := r.Message.(*kmsg.OffsetFetchRequest)
+	return ok && (q.Group == m.group || len(q.Groups) == 1 && q.Groups[0].Group == m.group)
+}
+
+func (m *member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchResponse, code int16, now time.Time) {
+	if !m.asksForOwnOffsets(r) {
 		return
+	}
+	// Other errors end the session, and an unstable commit only waits for a transaction.
+	if code == 0 {
+		m.offsetFetches = streak{}
+	} else if err := kerr.TypedErrorForCode(code); err.Retriable && err != kerr.UnstableOffsetCommit {
+		m.offsetFetches.fail(err.Message, r.At, now, recent)
 	}
 	m.offsetsFetchedAt = m.c.requests.answeredAt
 	for o := range wire.FetchedOffsets(answer) {
@@ -78,9 +89,18 @@ func (m *member) offsetsFetched(request *kmsg.OffsetFetchRequest, answer *kmsg.O
 	}
 }
 
+// retryingCommit reports whether a commit has failed and is still being tried.
+func (m *member) retryingCommit(now time.Time) bool {
+	s := &m.commits.errors
+	return s.within(hindered, now) || s.open() && m.committing > 0
+}
+
 // dropMootCommits ends the streak once none of its offsets is left to commit:
-// the partitions are gone, or were regained and start afresh.
-func (m *member) dropMootCommits() {
+// nothing retries, and the partitions are gone, or were regained and start afresh.
+func (m *member) dropMootCommits(now time.Time) {
+	if m.retryingCommit(now) {
+		return
+	}
 	for _, o := range m.commits.wanted {
 		if t := m.c.topics.lookup(o.Topic, o.TopicID); t != nil && m.owns(t, o.Partition) {
 			if in := m.c.inbound(t, o.Partition); in != nil && in.position >= 0 {

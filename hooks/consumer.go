@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
 
@@ -46,13 +47,19 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 	}
 	f := &Consumer{BufferedRecords: c.polls.buffered, PolledAt: c.polls.at, OverdueSince: c.polls.overdueSince}
 	f.FetchesOnPoll = c.settings.MaxConcurrentFetches == 0
-	if !c.sight.seesFetch() {
+	if !c.sight.seesFetch() || c.member != nil && c.member.departed() {
 		return f
 	}
 	var failing failures
 	for t, index := range c.consumed() {
 		if cause, since, broker := c.fetchFailure(t, t.find(index), now); cause != "" {
 			failing.add(t.name, index, broker, cause, since)
+		}
+	}
+	if m := c.member; m != nil && m.status != inside && m.offsetFetches.keepsFailing(c.tracker.grace, now) {
+		// The failure ends each session, and outlasts the moment without partitions.
+		for _, name := range m.subscribed {
+			failing.add(metrics.Text(name), noPartition, m.coordinator, m.offsetFetches.cause, m.offsetFetches.first)
 		}
 	}
 	if c.member == nil && !c.settings.Regex {
@@ -73,6 +80,9 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 		return "", time.Time{}, 0
 	}
 	grace := c.tracker.grace
+	if m := c.member; m != nil && (p.in == nil || p.in.broker == nil) && m.offsetFetches.keepsFailing(grace, now) {
+		return m.offsetFetches.cause, m.offsetFetches.first, m.coordinator
+	}
 	if in := p.in; in != nil {
 		in.catchUp()
 		if s := &in.errors; s.keepsFailing(grace, now) {

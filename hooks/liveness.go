@@ -22,13 +22,15 @@ const (
 // tick notes what the passing of time says about a member.
 func (m *member) tick(now time.Time) {
 	m.episodes.tick(now)
-	if m.status == left {
+	if m.tickLull(now); m.departed() {
 		return
 	}
-	m.dropMootCommits()
+	m.dropMootCommits(now)
 
+	// franz-go does not rejoin while a commit is under way.
 	hindrance := m.c.hindrance(now)
-	if (hindrance != "" || m.pending > 0) && now.Sub(m.heardAt) > m.interval+time.Second {
+	heldByCommit := m.status != inside && m.owesSince.IsZero() && m.retryingCommit(now)
+	if (hindrance != "" || m.pending > 0 || heldByCommit) && now.Sub(m.heardAt) > m.interval+time.Second {
 		m.excusedAt = now
 	}
 	if m.status != inside && !m.rejoinedAt.IsZero() && now.Sub(m.heartbeats.last) > m.patience()/2 {
@@ -44,6 +46,16 @@ func (m *member) tick(now time.Time) {
 		} else if m.protocol == "" {
 			m.joins = streak{}
 		}
+	}
+}
+
+// tickLull remembers how a silence began, since a later outage would excuse it.
+func (m *member) tickLull(now time.Time) {
+	switch l := &m.lull; {
+	case !m.silentSince(now).IsZero():
+		l.silent, l.vanished = true, m.gone(now)
+	case !l.silent && m.c.requests.setback.last.After(m.triedAt):
+		l.cutOff = true
 	}
 }
 
@@ -97,20 +109,38 @@ func (m *member) silentSince(now time.Time) time.Time {
 	return since
 }
 
+// departed reports whether the member was last known to have left its group.
+func (m *member) departed() bool { return m.status == left || m.lull.vanished }
+
 // gone reports whether the member has left its group.
 func (m *member) gone(now time.Time) bool {
-	return m.status == left || !m.silentSince(now).IsZero() && m.leftSilently()
+	silent := m.silentSince(now)
+	return m.departed() || !silent.IsZero() && m.leftSilently(silent)
+}
+
+// stillFetches reports whether a silent member goes on consuming. franz-go drops
+// its fetches on leaving or stopping, but only once the callback has returned.
+func (m *member) stillFetches(silent time.Time) bool {
+	for t, index := range m.partitions {
+		if p := t.find(index); p != nil && p.in != nil && p.in.inSession() {
+			if b := p.in.broker; b.askedAt.After(silent) || b.holding && m.c.polls.buffered > 0 {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // leftSilently reports whether a silent member has left. A static member sends
-// no request to say so, nor does one that never got an ID, and a share member
-// first waits for its fetches. The one known way for franz-go to stop by itself
-// is a callback's error on the fetched offsets, after which nothing is fetched.
-func (m *member) leftSilently() bool {
+// no request to say so, nor does one that never got an ID or is cut off, and a
+// share member first waits for its fetches. The one known way for franz-go to stop
+// by itself is a callback's error on the fetched offsets, after which nothing is fetched.
+func (m *member) leftSilently(silent time.Time) bool {
 	if m.id == "" || m.protocol == ShareProtocol {
 		return true
 	}
-	if !m.c.settings.Static || m.protocol != ClassicProtocol || m.status != inside && !m.owesSince.IsZero() {
+	unannounced := m.lull.cutOff || m.c.settings.Static && m.protocol == ClassicProtocol
+	if !unannounced || m.status != inside && !m.owesSince.IsZero() || m.stillFetches(silent) {
 		return false
 	}
 	for t, index := range m.partitions {
@@ -130,7 +160,7 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 	}
 	var since time.Time
 	switch due := m.acceptedAt.Add(m.interval); {
-	case s.open() && age >= patience:
+	case s.open() && age >= patience && (s.count > 1 || m.rejoinedAt.IsZero()):
 		since = s.first
 	case m.status == inside && now.Sub(latest(due, m.c.wokeAt)) >= patience:
 		since = due
@@ -189,9 +219,12 @@ func (m *member) facts(now time.Time) *Member {
 		}
 	}
 
-	if !m.owesSince.IsZero() {
+	switch {
+	case !m.owesSince.IsZero():
 		f.BlockedSince = latest(m.owesSince, m.excusedAt, c.wokeAt)
-	} else {
+	case !silent.IsZero() && m.stillFetches(silent):
+		f.BlockedSince = silent
+	default:
 		f.SilentSince = silent
 	}
 	switch m.status {

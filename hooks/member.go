@@ -19,6 +19,13 @@ const (
 	left
 )
 
+// A lull is what is known of the time since a member last reached its coordinator.
+type lull struct {
+	cutOff   bool // it began with an outage, which would have swallowed a request to leave
+	silent   bool // it has gone on with nothing in the member's way
+	vanished bool // the member is taken to have left
+}
+
 // A member is the state of a client's place in its group, as the coordinator's
 // answers show it. classic.go and reconcile.go feed it, one for each protocol.
 type member struct {
@@ -50,6 +57,9 @@ type member struct {
 	excusedAt        time.Time // the network last explained why nothing is tried
 	owesSince        time.Time // must rejoin or give up partitions
 	offsetsFetchedAt time.Time
+	offsetFetches    streak
+	committing       int // commits in flight
+	lull             lull
 
 	classic  classic
 	commits  commits
@@ -88,6 +98,7 @@ func (m *member) concerns(r *wire.Request) bool {
 func (m *member) sent(r *wire.Request) {
 	switch q := r.Message.(type) {
 	case *kmsg.OffsetCommitRequest, *kmsg.TxnOffsetCommitRequest:
+		m.committing++
 		m.commitSent(r)
 	case *kmsg.LeaveGroupRequest:
 		m.leaveSent(q)
@@ -96,7 +107,7 @@ func (m *member) sent(r *wire.Request) {
 		return
 	}
 	m.pending++
-	m.triedAt, m.coordinator = r.At, r.Broker
+	m.triedAt, m.coordinator, m.lull = r.At, r.Broker, lull{}
 	switch q := r.Message.(type) {
 	case *kmsg.JoinGroupRequest:
 		m.joinSent(q, r.At)
@@ -112,6 +123,9 @@ func (m *member) sent(r *wire.Request) {
 // ended notes that a request is no longer in flight, and reports whether it is
 // one of those that concern the member.
 func (m *member) ended(r *wire.Request) bool {
+	if r.Key == kmsg.OffsetCommit || r.Key == kmsg.TxnOffsetCommit {
+		m.committing = max(m.committing-1, 0)
+	}
 	if !m.concerns(r) {
 		return false
 	}
@@ -120,12 +134,20 @@ func (m *member) ended(r *wire.Request) bool {
 	return true
 }
 
+// abandoned takes a request that got no answer. An OffsetFetch that was merely
+// cancelled is followed by a success.
+func (m *member) abandoned(r *wire.Request, now time.Time) {
+	if m.ended(r); m.asksForOwnOffsets(r) {
+		m.offsetFetches.fail(causes.NoResponse, r.At, now, recent)
+	}
+}
+
 func (m *member) answered(r *wire.Request, a *wire.Answer, code int16) {
 	switch answer := a.Message.(type) {
 	case *kmsg.OffsetCommitResponse, *kmsg.TxnOffsetCommitResponse:
 		m.commitAnswered(r, code, a.At)
 	case *kmsg.OffsetFetchResponse:
-		m.offsetsFetched(r.Message.(*kmsg.OffsetFetchRequest), answer)
+		m.offsetsFetched(r, answer, code, a.At)
 	case *kmsg.FindCoordinatorResponse:
 		m.coordinatorFound(r.Message.(*kmsg.FindCoordinatorRequest), answer)
 	}
@@ -172,6 +194,9 @@ func (m *member) requestFailed(key kmsg.Key, cause string, sentAt, now time.Time
 		m.commits.errors.fail(cause, sentAt, now, forever)
 	case kmsg.JoinGroup, kmsg.SyncGroup:
 		m.joinFailed(cause, sentAt, now)
+		if cause == causes.ConnectionClosed {
+			m.rejoinedAt = time.Time{} // written to a dead connection, it was no rejoin
+		}
 	case kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat, kmsg.ShareGroupHeartbeat:
 		m.heartbeatFailed(cause, sentAt, now)
 	}
@@ -238,11 +263,14 @@ func (m *member) sessionFailed(cause string, now time.Time) {
 		return
 	}
 	switch overdue := m.status == inside && now.Sub(m.acceptedAt) > 2*m.interval; {
-	case overdue:
+	case overdue, m.status == inside && m.c.unreachable(m.coordinator, now) != nil:
 		m.heartbeatFailed(cause, now, now)
 	case m.status == inside && (!m.heartbeats.open() || !m.rejoinedAt.IsZero()), m.status == joining:
 		m.joinFailed(cause, now, now)
 		m.sessionFailing = true
+	}
+	if !m.owesSince.IsZero() && m.heartbeats.count == 1 {
+		holdSince(&m.rejoinedAt, true, now) // the time in the callback was no attempt
 	}
 	m.dropOut(now)
 	m.owesSince, m.triedAt = time.Time{}, now

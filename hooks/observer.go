@@ -87,7 +87,7 @@ func (o observer) Abandoned(r *wire.Request) {
 	default:
 		o.requests.await(r.Key, -1)
 		if o.member != nil {
-			o.member.ended(r)
+			o.member.abandoned(r, time.Now())
 		}
 	}
 }

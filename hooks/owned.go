@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"maps"
 	"slices"
 
 	"example.com/kmon/internal/metrics"
@@ -49,6 +50,22 @@ func (a assignment) countNotIn(b assignment) (n int) {
 
 func (m *member) owns(t *topic, partition int32) bool {
 	return m.owned.has(topicRef{name: t.key}, partition) || m.owned.has(topicRef{id: t.id}, partition)
+}
+
+// holdsJust reports whether next is what the member has. It goes by name, as
+// franz-go does, which sees no change in a recreated topic's new ID.
+func (m *member) holdsJust(next assignment) bool {
+	byName := func(a assignment) assignment {
+		named := assignment{}
+		for ref, partitions := range a {
+			if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
+				ref = topicRef{name: t.key}
+			}
+			named.add(ref, partitions)
+		}
+		return named
+	}
+	return maps.EqualFunc(byName(m.owned), byName(next), slices.Equal)
 }
 
 func (m *member) partitions(yield func(*topic, int32) bool) {

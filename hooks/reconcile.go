@@ -86,7 +86,10 @@ func (m *member) epochAnswered(v verdict, sentAt, now time.Time) {
 	}
 	if joined {
 		m.joined(now)
-	} else if m.heartbeatAccepted(now); v.assignment == nil || v.assignment.countNotIn(m.owned)+m.owned.countNotIn(v.assignment) == 0 {
+	} else if m.heartbeatAccepted(now); v.assignment == nil {
+		return
+	} else if m.holdsJust(v.assignment) {
+		m.owned = v.assignment
 		return
 	}
 

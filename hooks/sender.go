@@ -163,8 +163,18 @@ func (c *client) judgeSenderBlind(f *Sender, now time.Time) {
 	case c.settings.ManualFlushing || now.Sub(still) < c.tracker.grace:
 		f.State = Unknown // one partition may be stuck while the others flow
 	default:
-		f.Stalled = []Failure{{Cause: cmp.Or(c.hindrance(now), causes.Unknown), Since: still}}
+		f.Stalled = []Failure{{Cause: cmp.Or(c.hindrance(now), c.produceFailure(still), causes.Unknown), Since: still}}
 	}
+}
+
+// produceFailure returns why the last Produce since then got no answer, or "".
+func (c *client) produceFailure(since time.Time) (cause string) {
+	for _, b := range c.requests.brokers {
+		if b.produceFailedAt.After(since) {
+			cause, since = b.produceCause, b.produceFailedAt
+		}
+	}
+	return cause
 }
 
 // graceForAll returns when grace begins for a sender in which nothing moves.

@@ -111,7 +111,7 @@ func Catalogue() []Rule {
 		Advice: "Restart the client. franz-go stops for good if a callback such as OnOffsetsFetched returns context.Canceled.",
 	}, {
 		Code: health.RebalanceBlocked, Severities: levels{warning, critical}, Local: true, scope: members, wait: grace, check: rebalanceBlocked,
-		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled},
+		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled},
 		Advice:    "Take a goroutine dump: a partition callback has not returned, or AllowRebalance has not followed a poll.",
 	}, {
 		Code: health.HeartbeatFailing, Severities: levels{critical}, scope: members, check: heartbeatFailing,
@@ -138,7 +138,7 @@ func Catalogue() []Rule {
 		Advice:    "Check the partitions' leader, and that the topic exists and this client may read it.",
 	}, {
 		Code: health.PollStalled, Severities: levels{warning}, Local: true, scope: consumers, wait: pollLimit, check: pollStalled,
-		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.RebalanceBlocked},
+		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RebalanceBlocked},
 		Advice:    "Take a goroutine dump to see what the poll loop waits for. The member keeps its partitions for as long as this lasts.",
 	}, {
 		Code: health.PartitionStalled, Severities: levels{warning, info}, scope: consumers, check: partitionStalled,

@@ -29,6 +29,7 @@ type Judge struct {
 	firstSeen map[Key]time.Time
 	skews     map[round]assign.Skew // measuring a large group takes a while
 	outageAt  time.Time
+	heldUpAt  time.Time // a commit or a transaction last kept failing
 }
 
 // A round identifies one assignment.
@@ -122,15 +123,22 @@ func (r *Rule) explanation(f health.Finding, found []health.Finding) health.Code
 // dead blames the process only while Kafka is well. Every pod sees the same
 // broker, and a callback that waits for it looks just like one that hangs.
 func (j *Judge) dead(findings []health.Finding, now time.Time) string {
-	if slices.ContainsFunc(findings, func(f health.Finding) bool {
-		return f.Code == health.ProduceStalled || f.Code == health.BrokerUnreachable
-	}) {
-		j.outageAt = now
+	for _, f := range findings {
+		switch f.Code {
+		case health.ProduceStalled, health.BrokerUnreachable:
+			j.outageAt = now
+		case health.CommitFailing, health.TransactionStalled:
+			j.heldUpAt = now
+		}
 	}
 	if now.Sub(j.outageAt) < j.settings.Grace {
 		return ""
 	}
 	for _, f := range findings {
+		// Callbacks and poll loops are where an application commits.
+		if (f.Code == health.RebalanceBlocked || f.Code == health.PollStalled) && now.Sub(j.heldUpAt) < j.settings.Grace {
+			continue
+		}
 		limit := j.settings.Stuck
 		if f.Code == health.PollStalled {
 			limit = j.settings.MaxPollInterval

@@ -1,0 +1,185 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
+)
+
+// These cases tell Kafka's faults from the process's own.
+
+// trickle produces to every partition every two seconds.
+func (s *scene) trickle(opts ...kgo.Opt) *workload.Loop {
+	return workload.Produce(s.t, s.producer(opts...), orders, 6, 2*time.Second)
+}
+
+func TestUnansweredCommitsDoNotBlameTheMember(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.trickle()
+		s.member("a")
+		time.Sleep(20 * time.Second)
+		fault := s.SilenceBroker(kmontest.AllBrokers, kmsg.OffsetCommit)
+		assert.Equal(t, "no_response", s.showsAfterGrace("a", health.CommitFailing).Cause)
+		require.Positive(t, fault.Hits())
+		s.lasts("a", health.CommitFailing, 2*time.Minute)
+		s.staysLive(stuck)
+		s.only(health.CommitFailing, health.HeartbeatFailing, health.JoinFailing, health.RebalanceStorm)
+		fault.Undo()
+		time.Sleep(clearIn)
+		assert.Zero(t, s.active("a", health.CommitFailing))
+	})
+}
+
+func TestARevokeThatWaitsOutFailingCommitsStaysLive(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.trickle()
+		s.member("a", kgo.DisableAutoCommit(), kgo.OnPartitionsRevoked(func(_ context.Context, cl *kgo.Client, _ map[string][]int32) {
+			for kerr.IsRetriable(cl.CommitUncommittedOffsets(t.Context())) {
+				time.Sleep(time.Second)
+			}
+		}))
+		time.Sleep(20 * time.Second)
+		fault := s.FailCommits(billing, kerr.CoordinatorNotAvailable)
+		s.member("b", kgo.DisableAutoCommit())
+		s.showsAfterGrace("a", health.RebalanceBlocked)
+		require.Positive(t, fault.Hits())
+		s.staysLive(stuck + time.Minute)
+		s.lasts("a", health.RebalanceBlocked, time.Second)
+		s.lasts("a", health.CommitFailing, time.Second)
+		fault.Undo()
+		s.staysLive(time.Minute)
+	})
+}
+
+func TestAPollLoopThatWaitsOutAStalledTransactionStaysLive(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.trickle()
+		cl := s.idleMember("a", kgo.TransactionalID("a"), workload.Manual())
+		workload.Repeat(t, time.Second, func(ctx context.Context, _ *workload.Loop) {
+			if cl.PollFetches(ctx); cl.BeginTransaction() == nil {
+				cl.ProduceSync(ctx, workload.Record(orders, 0))
+				_ = cl.EndTransaction(ctx, kgo.TryCommit) // the findings say how it went
+			}
+		})
+		time.Sleep(20 * time.Second)
+		fault := s.FailRequests(kmsg.EndTxn, kerr.ConcurrentTransactions)
+		s.showsAfterGrace("a", health.TransactionStalled)
+		require.Positive(t, fault.Hits())
+		s.staysLive(2 * time.Minute)
+		assert.Equal(t, health.TransactionStalled, s.lasts("a", health.PollStalled, time.Second).SymptomOf)
+	}, kmon.WithMaxPollInterval(time.Minute))
+}
+
+func TestLeavingDuringAnOutageIsNotStopping(t *testing.T) {
+	for name, into := range map[string]time.Duration{"early": time.Second, "late": 70 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				cl := s.member("a")
+				time.Sleep(20 * time.Second)
+				fault := s.RefuseDials()
+				time.Sleep(into)
+				require.Error(t, cl.LeaveGroupContext(t.Context()))
+				time.Sleep(time.Minute)
+				fault.Undo()
+				time.Sleep(clearIn)
+				s.RequireQuiet(stuck)
+
+				again := s.RefuseDials()
+				s.RequireQuiet(stuck + time.Minute)
+				require.Positive(t, again.Hits())
+			})
+		})
+	}
+}
+
+func TestALostCallbackThatBlocksBeyondAnOutage(t *testing.T) {
+	for name, opt := range map[string]kgo.Opt{"dynamic": kgo.WithHooks(), "static": kgo.InstanceID("a")} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				gate := workload.NewGate(t)
+				gate.Shut()
+				s.member("a", opt, kgo.OnPartitionsLost(gate.Callback))
+				time.Sleep(20 * time.Second)
+				fault := s.RefuseDials()
+				time.Sleep(100 * time.Second)
+				fault.Undo()
+				f := s.shows("a", health.RebalanceBlocked, grace, time.Minute)
+				require.Positive(t, gate.Held.Load())
+				s.diesOf(f, stuck)
+			})
+		})
+	}
+}
+
+func TestOneRefusedHeartbeatAndALateRejoinIsNotFailing(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		gate := workload.NewGate(t)
+		gate.Shut()
+		s.member("a", kgo.OnPartitionsLost(gate.Callback))
+		time.Sleep(20 * time.Second)
+		fault := s.FailHeartbeats(billing, kerr.UnknownMemberID)
+		s.showsAfterGrace("a", health.RebalanceBlocked)
+		require.Equal(t, 1, fault.Hits())
+		s.RequireMetric(metrics.HeartbeatAlive, 0)
+		fault.Undo()
+		gate.Open()
+		for range 100 {
+			time.Sleep(100 * time.Millisecond)
+			f, found := s.find("a", health.HeartbeatFailing)
+			require.False(t, found, "%v", f)
+		}
+		s.RequireMetric(metrics.PartitionsOwned, 6)
+	})
+}
+
+func TestADeadCoordinatorStopsTheHeartbeatBeingAlive(t *testing.T) {
+	// It matters which request finds the connection dead.
+	for name, after := range map[string]time.Duration{"a heartbeat": 20500 * time.Millisecond, "a commit": 19 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				s.trickle()
+				s.member("a")
+				time.Sleep(after)
+				fault := s.RefuseDials(s.Kfake().CoordinatorFor(billing))
+				assert.Equal(t, "dial_failed", s.shows("a", health.HeartbeatFailing, grace-5*time.Second, grace+late).Cause)
+				require.Positive(t, fault.Hits())
+				s.lasts("a", health.HeartbeatFailing, time.Minute)
+				s.RequireMetric(metrics.HeartbeatAlive, 0)
+			})
+		})
+	}
+}
+
+func TestARecreatedTopicBlocksNoRebalance(t *testing.T) {
+	for name, partitions := range map[string]int32{"same size": 6, "smaller": 3} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.member("a")
+				time.Sleep(30 * time.Second)
+				admin := kadm.NewClient(s.producer())
+				_, err := admin.DeleteTopic(t.Context(), orders)
+				require.NoError(t, err)
+				time.Sleep(2 * time.Second)
+				_, err = admin.CreateTopic(t.Context(), partitions, 1, nil, orders)
+				require.NoError(t, err)
+				time.Sleep(2 * time.Minute)
+				s.only(health.FetchFailing)
+			})
+		})
+	}
+}
