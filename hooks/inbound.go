@@ -120,7 +120,8 @@ func (in *inbound) answered(p *wire.Partition, readCommitted bool, now time.Time
 		in.start, in.end, in.boundsAt = max(p.LogStart, position.Unknown), end, now
 	}
 	if p.Batches.Count > 0 {
-		marks := append(in.arrived.Marks[:0], p.Batches.Marks...)
+		in.arrived.Marks = append(in.arrived.Marks[:0], p.Batches.Marks...) // p's are reused
+		marks := in.arrived.Marks
 		in.arrived, in.arrivedAt, in.arrivedFrom, in.taken = p.Batches, now, in.position, in.position
 		in.arrived.Marks = marks
 		// The first batch may begin before the offset that was asked for.

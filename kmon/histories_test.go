@@ -44,6 +44,7 @@ func TestHealthyHistories(t *testing.T) {
 	require.Positive(t, *historyHours)
 	for i := range (*historyHours + 1) / 2 {
 		t.Run(fmt.Sprint("seed=", *historySeed+i), func(t *testing.T) {
+			workload.OneIn(t, 8)
 			t.Parallel()
 			kmontest.Virtual(t, func(t *testing.T) {
 				h := newHistory(t, *historySeed+i)

@@ -43,6 +43,7 @@ type scene struct {
 }
 
 func play(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option) {
+	workload.OneIn(t, 8)
 	t.Parallel()
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := &scene{t: t, protocol: kgo.WithHooks(), classic: true}

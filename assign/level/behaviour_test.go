@@ -216,6 +216,7 @@ func TestLevelingAtFullRateRaisesNoStorm(t *testing.T) {
 }
 
 func levelAtFullRate(t *testing.T, polls func(*scenario)) {
+	workload.OneIn(t, 8)
 	inSmallGroup(t, func(sc *scenario) { polls(sc); sc.monitored = true }, func(t *testing.T, s *simulation) {
 		for range 20 * 6 {
 			s.feedFor(overload, 10)

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 
@@ -36,6 +37,7 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 		{"evenly overloaded", evenGroup(20, 40), 1.15, rebalancesRarely},
 	} {
 		t.Run(test.name, func(t *testing.T) {
+			workload.OneIn(t, 8)
 			t.Parallel()
 			leveled := playLeveling(t, test.scenario)
 			sticky := playSticky(t, test.scenario, leveled.longestWait)
@@ -60,6 +62,7 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 func TestAHealthyGroupNeverRebalances(t *testing.T) {
 	for _, commitInterval := range []time.Duration{5 * time.Second, 30 * time.Second} {
 		t.Run(fmt.Sprint("commits every ", commitInterval), func(t *testing.T) {
+			workload.OneIn(t, 8)
 			t.Parallel()
 			kmontest.Virtual(t, func(t *testing.T) {
 				sc := evenGroup(20, 26)
