@@ -54,9 +54,16 @@ type broker struct {
 }
 
 func (c *client) broker(id int32) *broker {
-	if b := c.requests.brokers[id]; b != nil {
-		return b
+	r := &c.requests
+	if r.lastBroker == nil || r.lastBroker.id != id {
+		if r.lastBroker = r.brokers[id]; r.lastBroker == nil {
+			r.lastBroker = c.addBroker(id)
+		}
 	}
+	return r.lastBroker
+}
+
+func (c *client) addBroker(id int32) *broker {
 	if c.requests.brokers == nil {
 		c.requests.brokers = map[int32]*broker{}
 	}

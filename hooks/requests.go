@@ -16,9 +16,10 @@ const hindered = 15 * time.Second
 
 // requests is the state of a client's traffic as a whole.
 type requests struct {
-	brokers map[int32]*broker
-	timers  map[kmsg.Key]*metrics.Timer
-	errors  map[requestError]*metrics.Count
+	brokers    map[int32]*broker
+	lastBroker *broker // spares most requests the map
+	timers     map[kmsg.Key]*metrics.Timer
+	errors     map[requestError]*metrics.Count
 
 	windowBegan time.Time // of the brokers' round trips
 	answeredAt  time.Time

@@ -26,6 +26,7 @@ type topicID = [16]byte
 type topics struct {
 	byName     map[string]*topic
 	byID       map[topicID]*topic
+	last       *topic // resolved by its ID, which spares most requests the maps
 	partitions int
 	rejecting  map[*topic]struct{} // whose records have failed lately
 }
@@ -60,13 +61,17 @@ func (ts *topics) all() iter.Seq[*topic] { return maps.Values(ts.byName) }
 
 // resolve finds a topic of a walked message, without allocating.
 func (ts *topics) resolve(w *wire.Topic, now time.Time) *topic {
-	t := ts.byID[w.ID]
-	if len(w.Name) > 0 {
+	t := ts.last
+	switch {
+	case len(w.Name) > 0:
 		if t = ts.byName[string(w.Name)]; t == nil {
 			t = ts.named(string(w.Name))
 		}
-	} else if t == nil {
-		t = ts.named(metrics.Other)
+	case t == nil || t.id != w.ID:
+		if t = ts.byID[w.ID]; t == nil {
+			t = ts.named(metrics.Other)
+		}
+		ts.last = t
 	}
 	t.usedAt = now
 	return t
@@ -99,7 +104,7 @@ func (ts *topics) named(name string) *topic {
 }
 
 func (ts *topics) forget(t *topic) {
-	ts.partitions -= len(t.partitions)
+	ts.last, ts.partitions = nil, ts.partitions-len(t.partitions)
 	delete(ts.byName, t.key)
 	delete(ts.byID, t.id)
 	delete(ts.byID, t.formerID)

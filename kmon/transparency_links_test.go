@@ -4,10 +4,7 @@ package kmon_test
 
 import (
 	"bytes"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 	"testing"
@@ -24,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 
@@ -48,7 +46,7 @@ const transparencySessionMillis = 9500
 
 func transparencyLinks(t *testing.T) []transparencyLink {
 	const user, password, token = transparencySecret + "user", transparencySecret + "password", transparencySecret + "token"
-	withTLS := kmontest.WithTLS(transparencyTLS(t))
+	withTLS := kmontest.WithTLS(workload.TLS())
 	authenticated := func(mechanism sasl.Mechanism, shows string, more ...kmontest.Option) transparencyLink {
 		return transparencyLink{
 			name: mechanism.Name(), client: []kgo.Opt{kgo.SASL(mechanism)}, shows: shows, reauthenticates: true,
@@ -99,21 +97,4 @@ func transparencyOAuth(token string) func(kmsg.Request) kmsg.Response {
 		}
 		return nil
 	}
-}
-
-// transparencyTLS has a certificate that is valid in virtual time and in real time.
-func transparencyTLS(t *testing.T) (server, client *tls.Config) {
-	public, private, err := ed25519.GenerateKey(rand.Reader)
-	require.NoError(t, err)
-	template := &x509.Certificate{
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(1, 0, 0),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	require.NoError(t, err)
-	certificate, err := x509.ParseCertificate(der)
-	require.NoError(t, err)
-	roots := x509.NewCertPool()
-	roots.AddCert(certificate)
-	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}},
-		&tls.Config{RootCAs: roots, CurvePreferences: []tls.CurveID{tls.X25519}}
 }

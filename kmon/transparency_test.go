@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/otel/attribute"
 
+	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 
@@ -103,7 +104,7 @@ func TestTheComparisonCatchesAnIntrusiveMonitor(t *testing.T) {
 // sockets and so real time. How often a client polls the broker then depends on
 // the clock, so this compares which lines appear, and not how often.
 func TestObservingChangesNothingUnderDialTLSConfig(t *testing.T) {
-	server, client := transparencyTLS(t)
+	server, client := workload.TLS()
 	link := transparencyLink{
 		cluster: []kmontest.Option{kmontest.WithTLS(server, client)},
 		client:  []kgo.Opt{kgo.Dialer(nil), kgo.DialTLSConfig(client), kgo.DisableClientMetrics()},

@@ -26,7 +26,7 @@ func (m *Meter) Timer(name Name, s *Series) *Timer {
 type Samples struct {
 	mu    sync.Mutex
 	n     int
-	queue [64]sample
+	queue [256]sample
 }
 
 type sample struct {

@@ -8,34 +8,38 @@ import "encoding/binary"
 type cursor struct {
 	buf      []byte
 	off      int
+	room     int // bytes that may still be read, or stopped
 	flexible bool
 
-	short int    // how many more bytes the read that failed needs
-	bad   Reason // why no further bytes would help
-	bulk  int    // bytes after the header to pass over unread
+	wanted int    // by the read that found too few bytes
+	bad    Reason // why no further bytes would help
+	bulk   int    // bytes after the header to pass over unread
 }
 
-func (c *cursor) ok() bool { return c.short == 0 && c.bad == "" }
+const stopped = -1
+
+// start begins a header at buf's first byte.
+func (c *cursor) start(buf []byte) {
+	c.buf, c.off, c.room, c.wanted, c.bulk = buf, 0, min(len(buf), maxHeader), 0, 0
+}
+
+func (c *cursor) ok() bool { return c.room != stopped }
 
 func (c *cursor) fail(why Reason) {
 	if c.ok() {
-		c.bad = why
+		c.room, c.bad = stopped, why
 	}
 }
 
 // take returns the next n bytes, or nil if they are not there.
 func (c *cursor) take(n int) []byte {
-	if n > maxHeader-c.off {
-		c.fail(TooLarge)
-	}
-	if !c.ok() {
+	if n > c.room {
+		if c.ok() {
+			c.room, c.wanted = stopped, n
+		}
 		return nil
 	}
-	if have := len(c.buf) - c.off; n > have {
-		c.short = n - have
-		return nil
-	}
-	c.off += n
+	c.off, c.room = c.off+n, c.room-n
 	return c.buf[c.off-n : c.off]
 }
 
@@ -75,6 +79,10 @@ func (c *cursor) uuid() (id [16]byte) {
 }
 
 func (c *cursor) uvarint() int {
+	if c.room > 0 && c.buf[c.off] < 0x80 { // nearly all are
+		c.off, c.room = c.off+1, c.room-1
+		return int(c.buf[c.off-1])
+	}
 	var v uint64
 	for shift := 0; shift < 35; shift += 7 {
 		b := uint8(c.int8())
@@ -112,10 +120,14 @@ func (c *cursor) skipInt32s() {
 }
 
 func (c *cursor) skipTags() {
-	if !c.flexible {
-		return
+	if c.flexible {
+		if n := c.uvarint(); n > 0 {
+			c.skipSomeTags(n)
+		}
 	}
-	n := c.uvarint()
+}
+
+func (c *cursor) skipSomeTags(n int) {
 	if n > maxTags {
 		c.fail(TooLarge)
 	}

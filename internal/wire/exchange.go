@@ -39,6 +39,7 @@ func (e *exchange) init(o Observer) {
 }
 
 func (e *exchange) beginRequest(w *walker, c *cursor) step {
+	c.flexible = false
 	key, version, id := kmsg.Key(c.int16()), c.int16(), c.int32()
 	if !c.ok() {
 		return nil
@@ -53,7 +54,7 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 
 	var body step
 	var flexible bool
-	if l, walked := requestLayout(key); walked {
+	if l := requestLayout(key); l != nil {
 		if version < 0 || version > l.maxVersion {
 			c.fail(NewerVersion)
 		}
@@ -152,7 +153,7 @@ func (e *exchange) beginAnswer(w *walker, c *cursor) step {
 	e.answered = r
 	e.answer.reset()
 
-	if l, walked := answerLayout(r.Key); walked {
+	if l := answerLayout(r.Key); l != nil {
 		if r.Version < 0 || r.Version > l.maxVersion {
 			c.fail(NewerVersion)
 		}

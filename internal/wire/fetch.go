@@ -1,7 +1,17 @@
 package wire
 
-func fetchLayout(head, partition, tail step) layout {
-	return layout{
+var (
+	fetchRequests     = fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail)
+	forgottenTopics   = fetchLayout(nil, forgottenPartition, nil)
+	fetchAnswers      = fetchLayout(fetchAnswerHead, fetchAnswerPartition, nil)
+	shareFetchAnswers = &layout{
+		maxVersion: 2,
+		head:       shareFetchAnswerHead, topic: plainTopic, partition: shareFetchAnswerPartition, topicEnd: plainTopicEnd,
+	}
+)
+
+func fetchLayout(head, partition, tail step) *layout {
+	return &layout{
 		maxVersion: 18, flexibleFrom: 12, topicIDsFrom: 13,
 		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd, tail: tail,
 	}
@@ -51,7 +61,7 @@ func fetchRequestTail(w *walker, c *cursor) step {
 	if w.version < 7 {
 		return nil
 	}
-	w.forgetting, w.partition, w.tail = true, forgottenPartition, nil
+	w.forgetting, w.layout = true, forgottenTopics
 	return w.topics(c)
 }
 
@@ -85,12 +95,19 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 		}
 		aborted = c.length()
 	}
+	var size int
+	if aborted == 0 { // the usual case, in one step
+		size = fetchedSize(w, c)
+	}
 	if !c.ok() {
 		return nil
 	}
 	p := w.addPartition(index, errCode)
 	p.HighWatermark, p.LastStable, p.LogStart = highWatermark, lastStable, logStart
-	return w.list(c, aborted, fetchAnswerAborted, fetchAnswerRecords)
+	if w.itemsLeft = aborted; aborted > 0 {
+		return fetchAnswerAborted
+	}
+	return w.records(size, plainPartitionEnd)
 }
 
 func fetchAnswerAborted(w *walker, c *cursor) step {
@@ -102,17 +119,14 @@ func fetchAnswerAborted(w *walker, c *cursor) step {
 }
 
 func fetchAnswerRecords(w *walker, c *cursor) step {
+	return w.records(fetchedSize(w, c), plainPartitionEnd)
+}
+
+func fetchedSize(w *walker, c *cursor) int {
 	if w.version >= 11 {
 		c.skip(4) // preferred read replica
 	}
-	return w.records(c.length(), plainPartitionEnd)
-}
-
-func shareFetchAnswerLayout() layout {
-	return layout{
-		maxVersion: 2,
-		head:       shareFetchAnswerHead, topic: plainTopic, partition: shareFetchAnswerPartition, topicEnd: plainTopicEnd,
-	}
+	return c.length()
 }
 
 func shareFetchAnswerHead(w *walker, c *cursor) step {

@@ -6,28 +6,30 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-func requestLayout(key kmsg.Key) (layout, bool) {
+// requestLayout returns nil for a request that is not walked.
+func requestLayout(key kmsg.Key) *layout {
 	switch key {
 	case kmsg.Produce:
-		return produceLayout(produceRequestHead, produceRequestPartition), true
+		return produceRequests
 	case kmsg.Fetch:
-		return fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail), true
+		return fetchRequests
 	}
-	return layout{}, false
+	return nil
 }
 
-func answerLayout(key kmsg.Key) (layout, bool) {
+// answerLayout returns nil for an answer that is not walked.
+func answerLayout(key kmsg.Key) *layout {
 	switch key {
 	case kmsg.Produce:
-		return produceLayout((*walker).topics, produceAnswerPartition), true
+		return produceAnswers
 	case kmsg.Fetch:
-		return fetchLayout(fetchAnswerHead, fetchAnswerPartition, nil), true
+		return fetchAnswers
 	case kmsg.ShareFetch:
-		return shareFetchAnswerLayout(), true
+		return shareFetchAnswers
 	case kmsg.Metadata:
-		return metadataAnswerLayout(), true
+		return metadataAnswers
 	}
-	return layout{}, false
+	return nil
 }
 
 // decoded reports whether kmsg decodes the key's messages. These are the

@@ -1,11 +1,9 @@
 package wire
 
-func metadataAnswerLayout() layout {
-	return layout{
-		maxVersion: 13, flexibleFrom: 9, topicIDsFrom: 10,
-		head: metadataHead, topic: metadataTopic, partition: metadataPartition,
-		topicEnd: metadataTopicEnd, tail: metadataTail,
-	}
+var metadataAnswers = &layout{
+	maxVersion: 13, flexibleFrom: 9, topicIDsFrom: 10,
+	head: metadataHead, topic: metadataTopic, partition: metadataPartition,
+	topicEnd: metadataTopicEnd, tail: metadataTail,
 }
 
 func metadataHead(w *walker, c *cursor) step {

@@ -1,7 +1,12 @@
 package wire
 
-func produceLayout(head, partition step) layout {
-	return layout{
+var (
+	produceRequests = produceLayout(produceRequestHead, produceRequestPartition)
+	produceAnswers  = produceLayout((*walker).topics, produceAnswerPartition)
+)
+
+func produceLayout(head, partition step) *layout {
+	return &layout{
 		maxVersion: 13, flexibleFrom: 9, topicIDsFrom: 13,
 		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd,
 	}

@@ -14,7 +14,8 @@ func Scan(p *kmsg.FetchResponseTopicPartition) (b Batches, ok bool) {
 		aborted = append(aborted, abortedTxn{txn.ProducerID, txn.FirstOffset})
 	}
 	for rest := p.RecordBatches; len(rest) > 0; {
-		c := cursor{buf: rest}
+		var c cursor
+		c.start(rest)
 		size := b.nextBatch(&c, len(rest), &aborted)
 		if !c.ok() {
 			return Batches{}, false

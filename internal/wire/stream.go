@@ -1,5 +1,7 @@
 package wire
 
+import "encoding/binary"
+
 // A stream cuts one direction of a connection into frames, and runs steps over
 // each frame's headers, wherever reads and writes happen to split the bytes.
 type stream struct {
@@ -15,7 +17,6 @@ type stream struct {
 	sizeRead int
 	left     int // bytes of this frame not seen yet
 	step     step
-	flexible bool
 	missed   Reason
 
 	carry []byte // the start of a header that was cut short
@@ -35,14 +36,14 @@ func (s *stream) feed(p []byte) bool {
 			if p = p[n:]; s.sizeRead < len(s.size) {
 				break
 			}
-			size := cursor{buf: s.size[:]}
-			if s.left = int(size.int32()); s.left < 0 {
+			if s.left = int(int32(binary.BigEndian.Uint32(s.size[:]))); s.left < 0 {
 				return false
 			}
-			s.step, s.flexible, s.missed = s.begin, false, ""
+			s.step, s.missed, s.cursor.bad = s.begin, "", ""
 		}
 		n := min(len(p), s.left)
 		s.walk(p[:n])
+		s.cursor.buf = nil // it is the client's
 		if p = p[n:]; s.left == 0 {
 			s.end(s.missed)
 			s.sizeRead, s.collecting, s.collected = 0, false, nil
@@ -74,33 +75,44 @@ func (s *stream) walk(p []byte) {
 		}
 
 		c := &s.cursor
-		*c = cursor{buf: header, flexible: s.flexible}
+		c.start(header)
 		next := s.step(&s.walker, c)
-		c.buf = nil
 
 		// fresh is the part of the header that s.left still includes.
 		fresh := len(header) - len(s.carry)
-		switch {
-		case c.bad != "":
-			s.miss(c.bad)
-		case c.short > s.left-fresh:
+		if !c.ok() {
+			p = p[s.stall(p[:fresh]):]
+			continue
+		}
+		used := min(c.off, fresh)
+		s.left, p = s.left-used, p[used:]
+		s.step, s.bulk, s.carry = next, c.bulk, s.carry[:0]
+		if s.bulk > s.left {
 			s.miss(Malformed)
-		case c.short > 0:
-			s.carry, s.need = append(s.carry, p[:fresh]...), c.short
-			s.left, p = s.left-fresh, p[fresh:]
-		default:
-			used := min(c.off, fresh)
-			s.left, p = s.left-used, p[used:]
-			s.step, s.flexible, s.bulk, s.carry = next, c.flexible, c.bulk, s.carry[:0]
-			if s.bulk > s.left {
-				s.miss(Malformed)
-			}
 		}
 	}
 	if s.collecting {
 		s.collected = append(s.collected, p...)
 	}
 	s.left, s.bulk = s.left-len(p), 0
+}
+
+// stall deals with a header that could not be read, and returns how many of its
+// fresh bytes it has kept for the next try.
+func (s *stream) stall(fresh []byte) int {
+	c := &s.cursor
+	switch short := c.wanted - (len(c.buf) - c.off); {
+	case c.bad != "":
+		s.miss(c.bad)
+	case c.wanted > maxHeader-c.off:
+		s.miss(TooLarge)
+	case short > s.left-len(fresh):
+		s.miss(Malformed)
+	default:
+		s.carry, s.need, s.left = append(s.carry, fresh...), short, s.left-len(fresh)
+		return len(fresh)
+	}
+	return 0
 }
 
 // miss gives up on this frame. The next one is still found by its size.

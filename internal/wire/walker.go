@@ -20,7 +20,7 @@ type layout struct {
 
 // A walker fills a Summary from a message's headers.
 type walker struct {
-	layout
+	*layout
 	version int16
 	summary *Summary
 
@@ -35,8 +35,8 @@ type walker struct {
 	aborted        []abortedTxn
 }
 
-func (w *walker) start(l layout, version int16, into *Summary) step {
-	*w = walker{layout: l, version: version, summary: into, aborted: w.aborted[:0]}
+func (w *walker) start(l *layout, version int16, into *Summary) step {
+	w.layout, w.version, w.summary, w.entries, w.forgetting = l, version, into, 0, false
 	return l.head
 }
 
@@ -70,13 +70,8 @@ func (w *walker) partitions(c *cursor, name []byte, id [16]byte, errCode int16) 
 	}
 	w.entries += n + 1
 	t := extend(&w.summary.Topics)
-	*t = Topic{
-		Name:       append(t.Name[:0], name...),
-		ID:         id,
-		Err:        errCode,
-		Forgotten:  w.forgetting,
-		Partitions: t.Partitions[:0],
-	}
+	t.Name, t.Partitions = append(t.Name[:0], name...), t.Partitions[:0]
+	t.ID, t.Err, t.Forgotten = id, errCode, w.forgetting
 	w.partitionsLeft = n
 	return w.nextPartition()
 }
@@ -92,8 +87,8 @@ func (w *walker) nextPartition() step {
 func (w *walker) addPartition(index int32, errCode int16) *Partition {
 	p := extend(&w.summary.Topics[len(w.summary.Topics)-1].Partitions)
 	marks := p.Batches.Marks[:0]
-	*p = Partition{Index: index, Err: errCode}
-	p.Batches.Marks = marks
+	*p = Partition{}
+	p.Index, p.Err, p.Batches.Marks = index, errCode, marks
 	w.current, w.aborted = p, w.aborted[:0]
 	return p
 }

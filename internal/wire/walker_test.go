@@ -12,8 +12,8 @@ func TestWalkersKnowEveryVersionThatKmsgDoes(t *testing.T) {
 	const advice = "kmsg has a new version of %s: compare its fields with the walker's, then raise maxVersion"
 	var walked []kmsg.Key
 	for key := range kmsg.Key(kmsg.MaxKey + 1) {
-		for _, layoutOf := range []func(kmsg.Key) (layout, bool){requestLayout, answerLayout} {
-			if l, ok := layoutOf(key); ok {
+		for _, layoutOf := range []func(kmsg.Key) *layout{requestLayout, answerLayout} {
+			if l := layoutOf(key); l != nil {
 				walked = append(walked, key)
 				assert.Equal(t, key.Request().MaxVersion(), l.maxVersion, advice, key.Name())
 			}

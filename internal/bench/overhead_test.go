@@ -1,0 +1,140 @@
+//go:build unix
+
+package bench_test
+
+import (
+	"log/slog"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/plugin/kotel"
+	"github.com/twmb/franz-go/plugin/kprom"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
+)
+
+// A variant is a way to build a client.
+type variant struct {
+	name  string
+	build func(opts ...kgo.Opt) (*kgo.Client, error)
+}
+
+func newMonitor(t testing.TB) (*kmon.Monitor, *sdkmetric.ManualReader) {
+	reader := sdkmetric.NewManualReader()
+	mon, err := kmon.New(kmon.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))), kmon.WithLogger(slog.New(slog.DiscardHandler)))
+	require.NoError(t, err)
+	t.Cleanup(mon.Close)
+	return mon, reader
+}
+
+// variants begins with the one that the others are held against.
+func variants(t testing.TB) []variant {
+	hooked := func(hook kgo.Hook) func(...kgo.Opt) (*kgo.Client, error) {
+		return func(opts ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(append(opts, kgo.WithHooks(hook))...) }
+	}
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader()))
+	mon, _ := newMonitor(t)
+	return []variant{
+		{"bare", kgo.NewClient},
+		{"bare", kgo.NewClient},
+		{"kotel", hooked(kotel.NewMeter(kotel.MeterProvider(provider)))},
+		{"kprom", hooked(kprom.NewMetrics("bench"))},
+		{"kmon", mon.NewClient},
+	}
+}
+
+func processCPU() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// warmedUp returns a function that runs one slice on a client of its own.
+func (l load) warmedUp(t testing.TB, v variant, on broker) func() int {
+	cl, err := v.build(slices.Concat(on.opts, l.opts(on.topic), []kgo.Opt{workload.Manual()})...)
+	require.NoError(t, err)
+	t.Cleanup(cl.Close)
+	run := func() int { return l.slice(t, cl, on.topic) }
+	for range 3 {
+		require.Positive(t, run())
+	}
+	return run
+}
+
+// allocations returns how many a slice makes per record. The median leaves out
+// the slices in which a collection emptied the pools.
+func allocations(run func() int) float64 {
+	each := make([]float64, 21)
+	for i := range each {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		records := run()
+		runtime.ReadMemStats(&after)
+		each[i] = float64(after.Mallocs-before.Mallocs) / float64(records)
+	}
+	return median(each)
+}
+
+// compare runs all variants in short slices, shuffled anew each round so that
+// drift hits them alike. For each it reports the median, over the rounds, of its
+// extra CPU time over the first. Bare against bare shows the noise.
+func (l load) compare(b *testing.B, on broker) {
+	// With a service's heap, few slices meet a garbage collection. With a tiny one all do.
+	heap := make([]byte, 64<<20)
+	defer runtime.KeepAlive(heap)
+
+	// A connection's luck with socket buffers lasts, so several clients take turns.
+	var sets [8][]func() int
+	var all []variant
+	for s := range sets {
+		all = variants(b)
+		for _, v := range all {
+			sets[s] = append(sets[s], l.warmedUp(b, v, on))
+		}
+	}
+
+	rng := rand.New(rand.NewPCG(1, 1))
+	perRecord, ratios := make([]float64, len(all)), make([][]float64, len(all))
+	for round := 0; b.Loop(); round++ {
+		runs := sets[round/10%len(sets)]
+		for _, i := range rng.Perm(len(all)) {
+			before := processCPU()
+			records := runs[i]()
+			perRecord[i] = float64(processCPU()-before) / float64(records)
+		}
+		for i := range all {
+			ratios[i] = append(ratios[i], perRecord[i]/perRecord[0])
+		}
+	}
+
+	b.ReportMetric(0, "ns/op") // hides it: a round's length says nothing
+	bare := allocations(sets[0][0])
+	for i := 1; i < len(all); i++ {
+		b.ReportMetric(100*(median(ratios[i])-1), "%cpu-"+all[i].name)
+		b.ReportMetric(allocations(sets[0][i])-bare, "allocs-"+all[i].name)
+	}
+}
+
+func BenchmarkOverhead(b *testing.B) {
+	for _, l := range loads() {
+		b.Run(l.name, func(b *testing.B) { l.compare(b, l.fake.start(b)) })
+		if l.repeated {
+			b.Run(l.name+"_Kafka", func(b *testing.B) { l.compare(b, l.fake.startOnKafka(b)) })
+			l.fake.TLS = true
+			b.Run(l.name+"_TLS", func(b *testing.B) { l.compare(b, l.fake.start(b)) })
+		}
+	}
+}
