@@ -15,7 +15,7 @@ type Sizing struct {
 	Remainder int `json:"remainder"`
 	// Usable is the share of the group's capacity in use, from 0 to 1, when its
 	// fullest members are saturated and all partitions are equally busy.
-	Usable float64 `json:"usable"`
+	Usable float64 `json:"usable_capacity"`
 
 	// FewerMembers and MoreMembers are the nearest member counts that divide
 	// Partitions. MoreMembers is 0 if members outnumber partitions.

@@ -11,8 +11,8 @@ import (
 
 // An Assignment is how a settled group's partitions lie on its members.
 type Assignment struct {
-	Members    []Share `json:"members"` // sorted by ID
-	Partitions int     `json:"partitions"`
+	Members    []Assignee `json:"members"` // sorted by ID
+	Partitions int        `json:"partitions"`
 	// Spread is the most partitions on one member minus the fewest.
 	Spread int `json:"spread"`
 	// Idle is the number of members with no partition.
@@ -22,8 +22,8 @@ type Assignment struct {
 	Usable float64 `json:"usable_capacity"`
 }
 
-// A Share is one member's part of an Assignment.
-type Share struct {
+// An Assignee is one member in an Assignment.
+type Assignee struct {
 	ID         string `json:"id"`
 	InstanceID string `json:"instance_id,omitempty"`
 	Partitions int    `json:"partitions"`
@@ -33,9 +33,9 @@ type Share struct {
 }
 
 // Topics returns the topics that the member subscribes to, and its partitions.
-func (s Share) Topics() (subscribed []string, assigned map[string][]int32) {
-	subscribed, _ = decodeSubscription([]byte(s.subscription))
-	partitions, _ := decodeAssignment([]byte(s.assignment))
+func (a Assignee) Topics() (subscribed []string, assigned map[string][]int32) {
+	subscribed, _ = decodeSubscription([]byte(a.subscription))
+	partitions, _ := decodeAssignment([]byte(a.assignment))
 	assigned = make(map[string][]int32, len(partitions))
 	for ref, list := range partitions {
 		assigned[ref.name] = list
@@ -72,23 +72,23 @@ func newAssignment(members []kmsg.JoinGroupResponseMember, plan []kmsg.SyncGroup
 		_, claimed := decodeSubscription(member.ProtocolMetadata)
 		takes = takes || claimed.countNotIn(assigned) > 0
 
-		share := Share{
+		assignee := Assignee{
 			ID:           metrics.Text(member.MemberID),
 			Partitions:   assigned.countNotIn(nil),
 			subscription: string(member.ProtocolMetadata),
 			assignment:   string(planned[member.MemberID]),
 		}
 		if member.InstanceID != nil {
-			share.InstanceID = metrics.Text(*member.InstanceID)
+			assignee.InstanceID = metrics.Text(*member.InstanceID)
 		}
-		if a.Partitions += share.Partitions; share.Partitions == 0 {
+		if a.Partitions += assignee.Partitions; assignee.Partitions == 0 {
 			a.Idle++
 		}
-		a.Members = append(a.Members, share)
+		a.Members = append(a.Members, assignee)
 	}
-	slices.SortFunc(a.Members, func(a, b Share) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(a.Members, func(a, b Assignee) int { return cmp.Compare(a.ID, b.ID) })
 
-	byCount := func(a, b Share) int { return cmp.Compare(a.Partitions, b.Partitions) }
+	byCount := func(a, b Assignee) int { return cmp.Compare(a.Partitions, b.Partitions) }
 	most := slices.MaxFunc(a.Members, byCount).Partitions
 	a.Spread = most - slices.MinFunc(a.Members, byCount).Partitions
 	a.Usable = float64(a.Partitions) / float64(max(most*len(a.Members), 1))

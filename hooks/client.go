@@ -135,7 +135,9 @@ func (c *client) facts() (f Facts) {
 	c.update(func(now time.Time) {
 		c.look(now)
 		f.At = now
-		f.Gaps = c.sight.gaps()
+		if f.Gaps = c.sight.gaps(); c.topics.full != nil {
+			f.Gaps = append(f.Gaps, *c.topics.full)
+		}
 		f.Brokers = c.brokerFacts(now)
 		f.Sender = c.senderFacts(now)
 		f.Consumer = c.consumerFacts(now)

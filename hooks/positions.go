@@ -11,9 +11,10 @@ import (
 	"example.com/kmon/internal/position"
 )
 
-// Positions is how package lag reads the Tracker's consumers. Its result is not
-// part of the API: pass the Tracker to lag.NewFollower instead.
-func (t *Tracker) Positions() (consumers []position.Consumer) {
+// A positionFeed is how package lag reads a Tracker.
+type positionFeed = position.Feed
+
+func (t *Tracker) readPositions() (consumers []position.Consumer) {
 	for _, c := range t.open() {
 		if consumer, ok := c.positions(); ok {
 			consumers = append(consumers, consumer)

@@ -34,8 +34,7 @@ func (t *topic) tally(now time.Time) tally {
 }
 
 func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
-	t, cause := c.topics.named(r.Topic), causes.Of(err)
-	t.usedAt = now
+	t, cause := c.topics.named(r.Topic, now), causes.Of(err)
 	if t.rejects == nil {
 		t.rejects = &rejects{counts: map[string]*metrics.Count{}}
 	}

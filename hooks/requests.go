@@ -72,13 +72,16 @@ func (c *client) hindrance(now time.Time) string {
 	return ""
 }
 
-// timeRequest takes the lock itself, and reads no clock: it runs for every request.
+// timeRequest takes the lock itself, and seldom reads the clock: it runs for every request.
 func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.BrokerE2E) {
 	defer metrics.Contain("timing a request")
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sight.lost != nil && e2e.BytesRead > 0 {
 		c.requests.answered(key, time.Now())
+	}
+	if key == kmsg.Metadata {
+		c.topics.sweep(max(c.settings.MetadataMaxAge, time.Minute), time.Now())
 	}
 	if key != kmsg.Produce {
 		c.record(c.requestTimer(key), e2e.DurationE2E())

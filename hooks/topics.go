@@ -3,20 +3,16 @@ package hooks
 import (
 	"iter"
 	"maps"
-	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 )
 
-// Limits for one client. Past maxTopics, the quarter that have been out of use
-// longest are forgotten; partitions past maxPartitions are counted but not followed.
+// Limits for one client. Records past them are counted, but not followed.
 const (
-	maxTopics     = 20_000
+	maxTopics     = 100_000
 	maxPartitions = 1 << 20
 )
 
@@ -27,7 +23,10 @@ type topics struct {
 	byName     map[string]*topic
 	byID       map[topicID]*topic
 	last       *topic // resolved by its ID, which spares most requests the maps
+	rest       *topic // stands for those that are unknown or past the limit
 	partitions int
+	full       *Gap                // a limit was reached, and no room has been made since
+	sweptAt    [2]time.Time        // the later is last
 	rejecting  map[*topic]struct{} // whose records have failed lately
 }
 
@@ -65,11 +64,11 @@ func (ts *topics) resolve(w *wire.Topic, now time.Time) *topic {
 	switch {
 	case len(w.Name) > 0:
 		if t = ts.byName[string(w.Name)]; t == nil {
-			t = ts.named(string(w.Name))
+			t = ts.named(string(w.Name), now)
 		}
 	case t == nil || t.id != w.ID:
 		if t = ts.byID[w.ID]; t == nil {
-			t = ts.named(metrics.Other)
+			t = ts.other()
 		}
 		ts.last = t
 	}
@@ -85,30 +84,71 @@ func (ts *topics) lookup(name string, id topicID) *topic {
 	return ts.byID[id]
 }
 
-func (ts *topics) named(name string) *topic {
-	if t := ts.byName[name]; t != nil {
-		return t
+// named returns the topic, or the one for all the rest if there is no room for it.
+func (ts *topics) named(name string, now time.Time) *topic {
+	t := ts.byName[name]
+	switch {
+	case t != nil:
+	case len(ts.byName) >= maxTopics:
+		ts.overflow(causes.TooManyTopics, now)
+		t = ts.other()
+	default:
+		t = ts.add(name)
 	}
+	t.usedAt = now
+	return t
+}
+
+func (ts *topics) add(name string) *topic {
 	if ts.byName == nil {
 		ts.byName, ts.byID = map[string]*topic{}, map[topicID]*topic{}
-	}
-	if len(ts.byName) == maxTopics {
-		byAge := func(a, b *topic) int { return a.usedAt.Compare(b.usedAt) }
-		for _, t := range slices.SortedFunc(ts.all(), byAge)[:maxTopics/4] {
-			ts.forget(t)
-		}
 	}
 	t := &topic{key: name, name: metrics.Text(name)}
 	ts.byName[name] = t
 	return t
 }
 
-func (ts *topics) forget(t *topic) {
-	ts.last, ts.partitions = nil, ts.partitions-len(t.partitions)
-	delete(ts.byName, t.key)
-	delete(ts.byID, t.id)
-	delete(ts.byID, t.formerID)
-	delete(ts.rejecting, t)
+func (ts *topics) other() *topic {
+	if ts.rest == nil {
+		ts.rest = ts.add("\x00") // no topic can have that name
+		ts.rest.name = metrics.Other
+	}
+	return ts.rest
+}
+
+func (ts *topics) overflow(cause string, now time.Time) {
+	if ts.full == nil {
+		ts.full = &Gap{Cause: cause, Since: now}
+	}
+}
+
+// sweep forgets the topics that have not been seen through two whole periods.
+// franz-go asks about each topic that it still has at least once in a period. Only
+// its answers drive the sweeps, so an outage forgets nothing.
+func (ts *topics) sweep(period time.Duration, now time.Time) {
+	if now.Sub(ts.sweptAt[1]) < period {
+		return
+	}
+	cutoff := ts.sweptAt[0]
+	ts.sweptAt = [2]time.Time{ts.sweptAt[1], now}
+	var kept []*topic
+	for t := range ts.all() {
+		if t == ts.rest || !t.usedAt.Before(cutoff) {
+			kept = append(kept, t)
+		} else {
+			ts.partitions -= len(t.partitions)
+			delete(ts.rejecting, t)
+		}
+	}
+	if len(kept) == len(ts.byName) {
+		return
+	}
+	// New maps, since a map never shrinks.
+	ts.byName, ts.byID, ts.last, ts.full = map[string]*topic{}, map[topicID]*topic{}, nil, nil
+	for _, t := range kept {
+		ts.byName[t.key], ts.byID[t.formerID], ts.byID[t.id] = t, t, t
+	}
+	delete(ts.byID, topicID{})
 }
 
 // find returns nil for a partition that is not known.
@@ -119,78 +159,13 @@ func (t *topic) find(index int32) *partition {
 	return &t.partitions[index]
 }
 
-func (ts *topics) grow(t *topic, partitions int) {
-	for len(t.partitions) < partitions && ts.partitions < maxPartitions {
+func (ts *topics) grow(t *topic, partitions int, now time.Time) {
+	for len(t.partitions) < partitions {
+		if ts.partitions == maxPartitions {
+			ts.overflow(causes.TooManyPartitions, now)
+			return
+		}
 		t.partitions = append(t.partitions, partition{leader: wire.NoBroker, lastLeader: wire.NoBroker})
 		ts.partitions++
 	}
-}
-
-// learn takes a Metadata answer.
-func (c *client) learn(a *wire.Answer) {
-	c.requests.clusterSize = a.Brokers
-	ts := &c.topics
-	for i := range a.Topics {
-		w := &a.Topics[i]
-		if len(w.Name) == 0 && ts.byID[w.ID] == nil {
-			continue
-		}
-		t := ts.resolve(w, a.At)
-		if t.describedAt = a.At; w.Err != 0 {
-			t.errors.fail(causes.OfCode(w.Err), a.At, a.At, forever)
-			continue
-		}
-		t.errors = streak{}
-		if w.ID != t.id && w.ID != t.formerID && w.ID != (topicID{}) {
-			ts.identify(t, w.ID)
-		}
-		ts.grow(t, len(w.Partitions))
-		for j := range w.Partitions {
-			if p := t.find(w.Partitions[j].Index); p != nil {
-				c.setLeader(p, max(w.Partitions[j].Leader, wire.NoBroker), a.At)
-			}
-		}
-	}
-}
-
-func (c *client) setLeader(p *partition, leader int32, now time.Time) {
-	if p.leader = leader; leader != wire.NoBroker {
-		p.lastLeader, p.offlineSince = leader, time.Time{}
-		return
-	}
-	// The outage began when the leader died, not when the cluster noticed.
-	if s := c.unreachable(p.lastLeader, now); s != nil {
-		now = s.first
-	}
-	holdSince(&p.offlineSince, true, now)
-}
-
-// identify gives a topic its ID, or a new one if it has been recreated.
-func (ts *topics) identify(t *topic, id topicID) {
-	if t.id != (topicID{}) {
-		for i := range t.partitions {
-			t.partitions[i].in = nil
-		}
-	}
-	delete(ts.byID, t.formerID)
-	t.id, t.formerID = id, t.id
-	ts.byID[id] = t
-}
-
-// obstacle returns what metadata and failed connections say is in the way of
-// reaching a partition, or "". franz-go keeps asking for metadata that it needs
-// and cannot use, so an old complaint is no longer in anything's way.
-func (c *client) obstacle(t *topic, p *partition, now time.Time) (cause string, since time.Time) {
-	switch described := now.Sub(t.describedAt) <= recent; {
-	case t.errors.open() && described:
-		return t.errors.cause, t.errors.first
-	case p == nil:
-	case !p.offlineSince.IsZero() && described:
-		return kerr.LeaderNotAvailable.Message, p.offlineSince
-	default:
-		if s := c.unreachable(p.leader, now); s != nil {
-			return s.cause, s.first
-		}
-	}
-	return "", time.Time{}
 }

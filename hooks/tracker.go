@@ -25,6 +25,8 @@ import (
 // A Tracker watches any number of clients. It is safe for concurrent use.
 type Tracker struct {
 	config
+	positionFeed
+	usageFeed
 	meter *metrics.Meter
 	spans *spans
 
@@ -53,6 +55,7 @@ func New(opts ...Option) (*Tracker, error) {
 			return nil, fmt.Errorf("kmon: %w", err)
 		}
 	}
+	t.positionFeed, t.usageFeed = t.readPositions, t.readUsage
 	var err error
 	if t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...); err != nil {
 		return nil, fmt.Errorf("kmon: %w", err)

@@ -11,9 +11,10 @@ import (
 	"example.com/kmon/internal/usage"
 )
 
-// Usage is how a Monitor reads what it gives advice on. Its result is not part
-// of the API.
-func (t *Tracker) Usage() (clients []usage.Client) {
+// A usageFeed is how a Monitor reads what it gives advice on.
+type usageFeed = usage.Feed
+
+func (t *Tracker) readUsage() (clients []usage.Client) {
 	for _, c := range t.open() {
 		c.update(func(now time.Time) {
 			c.look(now)

@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"example.com/kmon/internal/usage"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/advice"
@@ -12,7 +13,7 @@ import (
 // by their topics' settings. It does no I/O. Sound defaults get no advice.
 func (m *Monitor) Advise(goals ...health.Goal) (all []health.Advice) {
 	topics := m.topicSettings()
-	for _, c := range m.tracker.Usage() {
+	for _, c := range usage.Read(m.tracker) {
 		all = append(all, advice.For(&c, topics, goals)...)
 	}
 	return all

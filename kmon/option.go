@@ -39,7 +39,7 @@ func newConfig(opts []Option) (config, error) {
 		}
 	}
 	c.hooks = append(c.hooks, hooks.WithMeterProvider(c.provider), hooks.WithGrace(c.settings.Grace))
-	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithPatience(c.settings.Grace, c.settings.Stuck))
+	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithGrace(c.settings.Grace), lag.WithStuck(c.settings.Stuck))
 	return c, nil
 }
 

@@ -6,11 +6,8 @@ import (
 	"bytes"
 	"crypto/tls"
 	"fmt"
-	"net"
 	"testing"
-	"time"
 
-	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"

@@ -26,13 +26,13 @@ type watcherSource struct {
 	watcher *lag.Watcher
 	judge   rules.GroupJudge
 
-	version uint64
-	groups  []lag.Group
+	revision uint64
+	groups   []lag.Group
 }
 
 func (s *watcherSource) Findings() []health.Finding {
-	if version := s.watcher.Version(); version != s.version {
-		s.version, s.groups = version, s.watcher.Groups()
+	if revision := s.watcher.Revision(); revision != s.revision {
+		s.revision, s.groups = revision, s.watcher.Groups()
 	}
 	return s.judge.Judge(s.groups, s.watcher.Failure(), time.Now())
 }

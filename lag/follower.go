@@ -49,8 +49,12 @@ type Consumer struct {
 	SideClientFailingSince time.Time `json:"side_client_failing_since,omitzero"`
 }
 
-// NewFollower follows the consumers of a *hooks.Tracker until it is closed.
-func NewFollower(tracker position.Source, opts ...FollowerOption) (*Follower, error) {
+// A Tracker is a *hooks.Tracker. The interface only keeps this package from
+// importing that one, and cannot be implemented.
+type Tracker interface{ position.Source }
+
+// NewFollower follows a tracker's consumers until it is closed.
+func NewFollower(tracker Tracker, opts ...FollowerOption) (*Follower, error) {
 	f := &Follower{
 		followerConfig: followerConfig{provider: otel.GetMeterProvider(), grace: 30 * time.Second, stuck: 5 * time.Minute},
 		source:         tracker,
@@ -134,7 +138,7 @@ func (f *Follower) sample(use func(now time.Time)) {
 	defer f.sampling.Unlock()
 	var readings []position.Consumer
 	if f.ctx.Err() == nil {
-		readings = f.source.Positions()
+		readings = position.Read(f.source)
 	}
 
 	f.mu.Lock()

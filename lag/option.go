@@ -52,17 +52,30 @@ type followerOption func(*followerConfig) error
 
 func (f followerOption) applyToFollower(c *followerConfig) error { return f(c) }
 
-// WithPatience sets the two periods of a Monitor. A partition that has not moved
-// for stuck, 5 min by default, is stalled. A grace below its default of 30 s makes
-// the Follower sample, and use its side client, that much sooner.
-func WithPatience(grace, stuck time.Duration) FollowerOption {
+// WithGrace sets how long a partition may go unfetched before the side client
+// asks about it. It is at most its default of 30 s; a shorter one also makes the
+// Follower sample that much more often.
+func WithGrace(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
-		if grace <= 0 || stuck <= 0 {
-			return fmt.Errorf("WithPatience: %v and %v are not both positive", grace, stuck)
-		}
-		c.grace, c.stuck = grace, stuck
-		return nil
+		c.grace = d
+		return positive("WithGrace", d)
 	})
+}
+
+// WithStuck sets how long a partition with a backlog may stand still before it
+// is stalled. The default is 5 min.
+func WithStuck(d time.Duration) FollowerOption {
+	return followerOption(func(c *followerConfig) error {
+		c.stuck = d
+		return positive("WithStuck", d)
+	})
+}
+
+func positive(option string, d time.Duration) error {
+	if d <= 0 {
+		return fmt.Errorf("%s: %v is not positive", option, d)
+	}
+	return nil
 }
 
 // WithoutSideClient keeps a Follower from ever connecting. The lag of a partition

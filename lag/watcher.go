@@ -28,9 +28,9 @@ var errWatcherClosed = errors.New("kmon: the Watcher is closed")
 // safe for concurrent use.
 type Watcher struct {
 	watcherConfig
-	cluster *side.Cluster
-	meter   *metrics.Meter
-	version atomic.Uint64
+	cluster  *side.Cluster
+	meter    *metrics.Meter
+	revision atomic.Uint64
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -80,7 +80,7 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 
 // Groups returns the groups as last sampled, sorted by name. It does no I/O, and
 // the result is the caller's own. Its cost grows with the partitions, so a caller
-// that polls should look at [Watcher.Version] first.
+// that polls should look at [Watcher.Revision] first.
 func (w *Watcher) Groups() []Group {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -91,9 +91,9 @@ func (w *Watcher) Groups() []Group {
 	return all
 }
 
-// Version returns a number that rises whenever Groups or Failure may have changed.
+// Revision returns a number that rises whenever Groups or Failure may have changed.
 // It takes no lock.
-func (w *Watcher) Version() uint64 { return w.version.Load() }
+func (w *Watcher) Revision() uint64 { return w.revision.Load() }
 
 // Failure names why groups may be missing from Groups: the last cycle could not
 // reach the cluster, or list the groups of one of its brokers. Else it is empty.
@@ -143,7 +143,7 @@ func (w *Watcher) run() {
 		case underWay <- struct{}{}:
 			w.begin(func(error) { <-underWay })
 		default:
-			w.version.Add(1) // values may have grown stale
+			w.revision.Add(1) // values may have grown stale
 		}
 		select {
 		case <-w.ctx.Done():
@@ -179,7 +179,7 @@ func (w *Watcher) update(change func()) {
 	defer w.mu.Unlock()
 	if w.ctx.Err() == nil {
 		change()
-		w.version.Add(1)
+		w.revision.Add(1)
 	}
 }
 

@@ -191,12 +191,12 @@ func TestWatchedGroupsComeAndGo(t *testing.T) {
 		missing := []lag.Group{{Name: "billing", Status: lag.Unknown, Cause: "GROUP_ID_NOT_FOUND"}}
 		require.Equal(t, missing, r.Groups())
 
-		version := r.Version()
+		revision := r.Revision()
 		r.commit("billing", 0)
 		r.commit("job-\xff", 0)
-		require.Equal(t, version, r.Version())
+		require.Equal(t, revision, r.Revision())
 		time.Sleep(15 * time.Second)
-		require.Greater(t, r.Version(), version)
+		require.Greater(t, r.Revision(), revision)
 		require.Len(t, r.Groups(), 2)
 		r.RequireMetric(metrics.GroupLag, 0, metrics.KeyGroup.String("job-\uFFFD"))
 

@@ -124,7 +124,7 @@ func (l *leveler) step(ctx context.Context) (rebalance bool) {
 	}
 	plan := level(measured.on(s.roster), s.owners)
 	if !plan.worthwhile {
-		return l.hold(NothingToGain, "")
+		return l.hold(NoGain, "")
 	}
 	if !l.adopt(led, s.roster, plan) {
 		return l.hold(Rebalancing, "")

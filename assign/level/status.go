@@ -18,25 +18,26 @@ const (
 	Measuring     Hold = "measuring"      // there are too few samples to judge by
 	CaughtUp      Hold = "caught_up"      // no member is behind
 	CoolingDown   Hold = "cooling_down"   // the last rebalance is less than 30 s ago
-	NothingToGain Hold = "no_gain"        // members are behind, but no move is worth its cost
+	NoGain        Hold = "no_gain"        // members are behind, but no move is worth its cost
 	SlowRebalance Hold = "slow_rebalance" // a round took over half the rebalance timeout; lasts until the group has caught up
 )
 
 // Status is what one Balancer has done, and why it is doing no more right now.
 type Status struct {
-	Hold Hold
+	Hold Hold `json:"hold"`
 	// Cause goes with SampleFailed: a Kafka error's name, or one of the causes in
 	// docs/metrics.md.
-	Cause string
+	Cause string `json:"cause,omitempty"`
 
 	// Rebalances counts those that this member started in order to level, and
 	// Moves the partitions that they were to move.
-	Rebalances, Moves int
+	Rebalances int `json:"rebalances"`
+	Moves      int `json:"moves"`
 	// LastRebalance is when it started the latest of them, or zero.
-	LastRebalance time.Time
+	LastRebalance time.Time `json:"last_rebalance,omitzero"`
 	// ExpectedGain is how much sooner the members relieved by that rebalance
 	// were expected to finish, added up.
-	ExpectedGain time.Duration
+	ExpectedGain time.Duration `json:"expected_gain_ns"`
 }
 
 // Status returns the present status. It does no I/O.

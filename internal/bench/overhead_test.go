@@ -24,8 +24,10 @@ import (
 // A variant is a way to build a client.
 type variant struct {
 	name  string
-	build func(opts ...kgo.Opt) (*kgo.Client, error)
+	build builder
 }
+
+type builder func(opts ...kgo.Opt) (*kgo.Client, error)
 
 func newMonitor(t testing.TB) (*kmon.Monitor, *sdkmetric.ManualReader) {
 	reader := sdkmetric.NewManualReader()
@@ -37,7 +39,7 @@ func newMonitor(t testing.TB) (*kmon.Monitor, *sdkmetric.ManualReader) {
 
 // variants begins with the one that the others are held against.
 func variants(t testing.TB) []variant {
-	hooked := func(hook kgo.Hook) func(...kgo.Opt) (*kgo.Client, error) {
+	hooked := func(hook kgo.Hook) builder {
 		return func(opts ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(append(opts, kgo.WithHooks(hook))...) }
 	}
 	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader()))

@@ -45,6 +45,8 @@ const (
 	DialerReplaced    = "dialer_replaced"
 	SharedOptions     = "shared_options"
 	UnreadableOptions = "unreadable_options"
+	TooManyTopics     = "too_many_topics"
+	TooManyPartitions = "too_many_partitions"
 )
 
 // OfCode returns the name of a Kafka error code other than 0.

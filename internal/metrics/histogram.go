@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 )
 
@@ -14,10 +15,22 @@ type Timer struct {
 	series    *Series
 }
 
+type histogram struct {
+	instrument metric.Float64Histogram
+	timers     map[attribute.Distinct]*Timer
+}
+
 // Timer returns the histogram's series. The SDK keeps it for good, so its
-// attributes must have few values.
+// attributes should have few values. Like Count, it takes a lock.
 func (m *Meter) Timer(name Name, s *Series) *Timer {
-	return &Timer{m.histograms[name], s}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	h := m.histograms[name]
+	s = place(s, h.timers)
+	if h.timers[s.identity()] == nil {
+		h.timers[s.identity()] = &Timer{h.instrument, s}
+	}
+	return h.timers[s.identity()]
 }
 
 // Samples queues histogram samples and hands them to the SDK in runs, which

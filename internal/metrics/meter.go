@@ -8,17 +8,18 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
 
 // A Meter holds the instruments that one part of kmon owns.
 type Meter struct {
-	histograms map[Name]metric.Float64Histogram
+	histograms map[Name]histogram
 	observed   map[Name]*instrument
 	collect    atomic.Pointer[func(*Collection)]
 
-	mu sync.Mutex // guards the instruments' counts
+	mu sync.Mutex // guards the instruments' counts and timers
 }
 
 type instrument struct {
@@ -35,7 +36,7 @@ type instrument struct {
 // comes after kmon has closed, and a counter that vanished would seem to fall.
 func NewMeter(provider metric.MeterProvider, collect func(*Collection), names ...Name) (*Meter, error) {
 	meter := provider.Meter(ScopeName, metric.WithInstrumentationVersion(Version), metric.WithSchemaURL(semconv.SchemaURL))
-	m := &Meter{histograms: map[Name]metric.Float64Histogram{}, observed: map[Name]*instrument{}}
+	m := &Meter{histograms: map[Name]histogram{}, observed: map[Name]*instrument{}}
 	m.collect.Store(&collect)
 
 	names = append(slices.Clip(names), SeriesFolded)
@@ -64,7 +65,9 @@ func NewMeter(provider metric.MeterProvider, collect func(*Collection), names ..
 func (m *Meter) create(meter metric.Meter, def Def) (_ metric.Observable, err error) {
 	unit, description := metric.WithUnit(def.Unit), metric.WithDescription(def.Description)
 	if def.Kind == Histogram {
-		m.histograms[def.Name], err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
+		h := histogram{timers: map[attribute.Distinct]*Timer{}}
+		h.instrument, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
+		m.histograms[def.Name] = h
 		return nil, err
 	}
 	in := &instrument{Def: def}

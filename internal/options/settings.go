@@ -19,12 +19,13 @@ type DialFunc = func(ctx context.Context, network, host string) (net.Conn, error
 type Settings struct {
 	ClientID string
 
-	Seeds       []string
-	Dial        DialFunc // the effective dialer, which does the TLS handshake too
-	TLS         bool     // set with DialTLSConfig; a user's own dialer may hide it
-	SASL        []sasl.Mechanism
-	MinVersions *kversion.Versions
-	MaxVersions *kversion.Versions
+	Seeds          []string
+	Dial           DialFunc // the effective dialer, which does the TLS handshake too
+	TLS            bool     // set with DialTLSConfig; a user's own dialer may hide it
+	SASL           []sasl.Mechanism
+	MinVersions    *kversion.Versions
+	MaxVersions    *kversion.Versions
+	MetadataMaxAge time.Duration
 
 	Linger             time.Duration
 	ManualFlushing     bool
@@ -65,12 +66,13 @@ func Read(cl *kgo.Client) (Settings, error) {
 	s := Settings{
 		ClientID: value[string](r, "ClientID"),
 
-		Seeds:       value[[]string](r, "SeedBrokers"),
-		Dial:        value[DialFunc](r, "Dialer"),
-		TLS:         value[*tls.Config](r, "DialTLSConfig") != nil,
-		SASL:        value[[]sasl.Mechanism](r, "SASL"),
-		MinVersions: value[*kversion.Versions](r, "MinVersions"),
-		MaxVersions: value[*kversion.Versions](r, "MaxVersions"),
+		Seeds:          value[[]string](r, "SeedBrokers"),
+		Dial:           value[DialFunc](r, "Dialer"),
+		TLS:            value[*tls.Config](r, "DialTLSConfig") != nil,
+		SASL:           value[[]sasl.Mechanism](r, "SASL"),
+		MinVersions:    value[*kversion.Versions](r, "MinVersions"),
+		MaxVersions:    value[*kversion.Versions](r, "MaxVersions"),
+		MetadataMaxAge: value[time.Duration](r, "MetadataMaxAge"),
 
 		Linger:             value[time.Duration](r, "ProducerLinger"),
 		ManualFlushing:     value[bool](r, "ManualFlushing"),

@@ -44,9 +44,10 @@ func TestEverySettingIsRead(t *testing.T) {
 		"connection": {
 			[]kgo.Opt{
 				kgo.ClientID("billing"), kgo.SeedBrokers("127.0.0.1:1", "127.0.0.1:2"), kgo.DialTLSConfig(new(tls.Config)),
-				kgo.SASL(mechanism), kgo.MinVersions(oldest), kgo.MaxVersions(newest),
+				kgo.SASL(mechanism), kgo.MinVersions(oldest), kgo.MaxVersions(newest), kgo.MetadataMaxAge(time.Minute),
 			},
 			func(s *Settings) {
+				s.MetadataMaxAge = time.Minute
 				s.ClientID, s.Seeds, s.TLS = "billing", []string{"127.0.0.1:1", "127.0.0.1:2"}, true
 				s.SASL, s.MinVersions, s.MaxVersions = []sasl.Mechanism{mechanism}, oldest, newest
 			},

@@ -9,10 +9,15 @@ import (
 )
 
 // A Source knows the consumers. *hooks.Tracker is one.
-type Source interface {
-	// Positions returns the open consumers, sorted by name. It does no I/O.
-	Positions() []Consumer
-}
+type Source interface{ positions() []Consumer }
+
+// A Feed is embedded to make a Source, with no method in the public API.
+type Feed func() []Consumer
+
+func (f Feed) positions() []Consumer { return f() }
+
+// Read returns the open consumers, sorted by name. It does no I/O.
+func Read(s Source) []Consumer { return s.positions() }
 
 // A Consumer is a client with offsets: a direct consumer, or a member of a
 // group other than a share group.

@@ -10,6 +10,17 @@ import (
 	"example.com/kmon/internal/options"
 )
 
+// A Source knows the clients. *hooks.Tracker is one.
+type Source interface{ usage() []Client }
+
+// A Feed is embedded to make a Source, with no method in the public API.
+type Feed func() []Client
+
+func (f Feed) usage() []Client { return f() }
+
+// Read returns the open clients, sorted by name. It does no I/O.
+func Read(s Source) []Client { return s.usage() }
+
 // A Client is one client's options, and what it has done since it was built.
 type Client struct {
 	Name string

@@ -12,3 +12,10 @@ func OneIn(t testing.TB, n uint32) {
 		t.Skip("a long simulation")
 	}
 }
+
+// Long skips a test under -short.
+func Long(t testing.TB) {
+	if testing.Short() {
+		t.Skip("a long simulation")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/causes"
 )
 
 func brokerUnreachable(s *subject) []condition {
@@ -56,5 +57,8 @@ func monitorDegraded(s *subject) []condition {
 			fmt.Sprintf("kmon cannot learn the lag of partitions that are not being fetched: %s.", s.lag.SideClientFailure))
 	}
 	gap := slices.MinFunc(s.Gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
+	if gap.Cause == causes.TooManyTopics || gap.Cause == causes.TooManyPartitions {
+		return since(gap.Since, gap.Cause, fmt.Sprintf("The client is past a limit, so kmon follows only some of its partitions: %s.", gap.Cause))
+	}
 	return since(gap.Since, gap.Cause, fmt.Sprintf("kmon cannot follow %s requests and their answers: %s.", cmp.Or(gap.Request, "the client's"), gap.Cause))
 }

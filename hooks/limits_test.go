@@ -1,0 +1,123 @@
+package hooks
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/wire"
+	"example.com/kmon/internal/workload"
+)
+
+// A puppet is a client that never connects. Its test plays franz-go and the wire,
+// which is the only quick way to a cluster of this size.
+type puppet struct {
+	*client
+	hooks  *binding
+	reader *sdkmetric.ManualReader
+}
+
+func newPuppet(t *testing.T) puppet {
+	reader := sdkmetric.NewManualReader()
+	tracker, err := New(WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
+	require.NoError(t, err)
+	t.Cleanup(tracker.Close)
+	cl, err := tracker.NewClient()
+	require.NoError(t, err)
+	t.Cleanup(cl.Close)
+	p := puppet{tracker.open()[0], &binding{tracker: tracker}, reader}
+	p.hooks.client.Store(p.client)
+	return p
+}
+
+func (p puppet) describe(topics ...wire.Topic) {
+	request := &wire.Request{Key: kmsg.Metadata}
+	observer{p.client}.Sent(request)
+	observer{p.client}.Answered(request, &wire.Answer{At: time.Now(), Summary: wire.Summary{Topics: topics}})
+}
+
+// send has one record acknowledged.
+func (p puppet) send(topic string, partition int32) {
+	summary := wire.Summary{Topics: []wire.Topic{{
+		Name: []byte(topic), Partitions: []wire.Partition{{Index: partition, Batches: wire.Batches{Count: 1, Records: 1}}},
+	}}}
+	request := &wire.Request{Key: kmsg.Produce, At: time.Now(), Summary: summary}
+	observer{p.client}.Sent(request)
+	observer{p.client}.Answered(request, &wire.Answer{At: time.Now(), Summary: summary})
+}
+
+func (p puppet) gap(t *testing.T) string {
+	gaps := p.facts().Gaps
+	require.Len(t, gaps, 1)
+	return gaps[0].Cause
+}
+
+func TestThirtyThousandBrokerIDs(t *testing.T) {
+	p := newPuppet(t)
+	meet := func(from, to int32) {
+		for id := from; id < to; id++ {
+			broker := kgo.BrokerMetadata{NodeID: id}
+			p.hooks.OnBrokerConnect(broker, time.Millisecond, nil, errors.New("refused"))
+			p.hooks.OnBrokerConnect(broker, time.Millisecond, nil, nil)
+			p.hooks.OnBrokerE2E(broker, kmsg.Produce.Int16(), kgo.BrokerE2E{BytesRead: 1, ReadWait: time.Millisecond})
+		}
+	}
+	meet(0, maxBrokers)
+	atTheCap := workload.Heap()
+	meet(maxBrokers, 30_000)
+
+	assert.Less(t, workload.Heap()-atTheCap, int64(256<<10))
+	assert.LessOrEqual(t, len(p.facts().Brokers.RoundTrips), maxBrokers)
+	collected := workload.Collect(t, p.reader)
+	for _, name := range []string{metrics.ProduceDuration, metrics.ConnectDuration, metrics.ConnectErrors} {
+		assert.Len(t, collected[name], maxBrokerSeries+1, name)
+		assert.Equal(t, 30_000.0, collected[name].Sum(), name)
+	}
+}
+
+func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
+	p := newPuppet(t)
+	topics := make([]wire.Topic, maxTopics+10)
+	for i := range topics {
+		topics[i] = wire.Topic{Name: fmt.Append(nil, "topic-", i), Partitions: []wire.Partition{{}}}
+	}
+	p.describe(topics[:maxTopics]...)
+	require.Empty(t, p.facts().Gaps)
+
+	p.describe(topics...)
+	assert.Equal(t, causes.TooManyTopics, p.gap(t))
+	assert.Len(t, p.topics.byName, maxTopics+1)
+	for _, topic := range topics[maxTopics-1:] {
+		p.send(string(topic.Name), 0)
+	}
+	sent := workload.Collect(t, p.reader)[metrics.SentMessages]
+	assert.Len(t, sent, 2)
+	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(metrics.Other)).Sum())
+	assert.Equal(t, 11.0, sent.Sum())
+
+	for hour := range 3 {
+		p.update(func(now time.Time) { p.topics.sweep(time.Hour, now.Add(time.Duration(hour)*time.Hour)) })
+	}
+	assert.Empty(t, p.facts().Gaps, "once the topics are out of use")
+}
+
+func TestPartitionsPastTheLimitAreStillCounted(t *testing.T) {
+	p := newPuppet(t)
+	partitions := make([]wire.Partition, maxPartitions/2)
+	p.describe(wire.Topic{Name: []byte("a"), Partitions: partitions}, wire.Topic{Name: []byte("b"), Partitions: partitions})
+	require.Empty(t, p.facts().Gaps)
+
+	p.describe(wire.Topic{Name: []byte("c"), Partitions: partitions[:1]})
+	assert.Equal(t, causes.TooManyPartitions, p.gap(t))
+	p.send("c", 0)
+	assert.Equal(t, 1.0, workload.Collect(t, p.reader)[metrics.SentMessages].With(metrics.KeyTopic.String("c")).Sum())
+}

@@ -1,0 +1,82 @@
+package workload
+
+import (
+	"context"
+	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+)
+
+// A Point is the value of one series. A histogram's is its count.
+type Point struct {
+	Attributes attribute.Set
+	Value      float64
+	Monotonic  bool
+}
+
+// Points are the series of one instrument.
+type Points []Point
+
+// With returns those that have the attribute.
+func (ps Points) With(kv attribute.KeyValue) (with Points) {
+	for _, p := range ps {
+		if v, _ := p.Attributes.Value(kv.Key); v == kv.Value {
+			with = append(with, p)
+		}
+	}
+	return with
+}
+
+// Sum adds the values up.
+func (ps Points) Sum() (sum float64) {
+	for _, p := range ps {
+		sum += p.Value
+	}
+	return sum
+}
+
+// A Collection holds the points of each instrument.
+type Collection map[string]Points
+
+// Count returns the number of series.
+func (c Collection) Count() (n int) {
+	for _, points := range c {
+		n += len(points)
+	}
+	return n
+}
+
+// Collect collects once.
+func Collect(t testing.TB, reader sdkmetric.Reader) Collection {
+	var collected metricdata.ResourceMetrics
+	if err := reader.Collect(context.Background(), &collected); err != nil {
+		t.Fatal("collecting:", err)
+	}
+	all := Collection{}
+	for _, scope := range collected.ScopeMetrics {
+		for _, m := range scope.Metrics {
+			switch data := m.Data.(type) {
+			case metricdata.Gauge[int64]:
+				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, false)
+			case metricdata.Gauge[float64]:
+				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, false)
+			case metricdata.Sum[int64]:
+				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, data.IsMonotonic)
+			case metricdata.Histogram[float64]:
+				for _, p := range data.DataPoints {
+					all[m.Name] = append(all[m.Name], Point{p.Attributes, float64(p.Count), true})
+				}
+			}
+		}
+	}
+	return all
+}
+
+func appendPoints[N int64 | float64](to Points, points []metricdata.DataPoint[N], monotonic bool) Points {
+	for _, p := range points {
+		to = append(to, Point{p.Attributes, float64(p.Value), monotonic})
+	}
+	return to
+}
