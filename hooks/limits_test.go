@@ -13,6 +13,7 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/wire"
 	"example.com/kmon/internal/workload"
@@ -77,10 +78,10 @@ func TestThirtyThousandBrokerIDs(t *testing.T) {
 
 	assert.Less(t, workload.Heap()-atTheCap, int64(256<<10))
 	assert.LessOrEqual(t, len(p.facts().Brokers.RoundTrips), maxBrokers)
-	collected := workload.Collect(t, p.reader)
+	all := collected.From(t, p.reader)
 	for _, name := range []string{metrics.ProduceDuration, metrics.ConnectDuration, metrics.ConnectErrors} {
-		assert.Len(t, collected[name], maxBrokerSeries+1, name)
-		assert.Equal(t, 30_000.0, collected[name].Sum(), name)
+		assert.Len(t, all[name], maxBrokerSeries+1, name)
+		assert.Equal(t, 30_000.0, all[name].Sum(), name)
 	}
 }
 
@@ -99,7 +100,7 @@ func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
 	for _, topic := range topics[maxTopics-1:] {
 		p.send(string(topic.Name), 0)
 	}
-	sent := workload.Collect(t, p.reader)[metrics.SentMessages]
+	sent := collected.From(t, p.reader)[metrics.SentMessages]
 	assert.Len(t, sent, 2)
 	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(metrics.Other)).Sum())
 	assert.Equal(t, 11.0, sent.Sum())
@@ -119,5 +120,5 @@ func TestPartitionsPastTheLimitAreStillCounted(t *testing.T) {
 	p.describe(wire.Topic{Name: []byte("c"), Partitions: partitions[:1]})
 	assert.Equal(t, causes.TooManyPartitions, p.gap(t))
 	p.send("c", 0)
-	assert.Equal(t, 1.0, workload.Collect(t, p.reader)[metrics.SentMessages].With(metrics.KeyTopic.String("c")).Sum())
+	assert.Equal(t, 1.0, collected.From(t, p.reader)[metrics.SentMessages].With(metrics.KeyTopic.String("c")).Sum())
 }

@@ -68,7 +68,10 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 		if m == nil && h.buffered > 0 {
 			drained = c.drained(&h, now)
 		}
-		for t, index := range c.consumed() {
+		sorted := c.consumedInOrder()
+		consumer.Partitions = make([]position.Reading, 0, len(sorted))
+		for _, p := range sorted {
+			t, index := p.topic, p.index
 			in := c.inbound(t, index)
 			if in == nil {
 				continue
@@ -82,10 +85,25 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 			}
 		}
 	})
-	slices.SortFunc(consumer.Partitions, func(a, b position.Reading) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Index, b.Index))
-	})
 	return consumer, ok
+}
+
+type topicPartition struct {
+	topic *topic
+	index int32
+}
+
+func (c *client) consumedInOrder() (all []topicPartition) {
+	for t, index := range c.consumed() {
+		all = append(all, topicPartition{t, index})
+	}
+	slices.SortFunc(all, func(a, b topicPartition) int {
+		if a.topic == b.topic {
+			return cmp.Compare(a.index, b.index)
+		}
+		return cmp.Compare(a.topic.key, b.topic.key)
+	})
+	return all
 }
 
 // reading describes a partition whose records the application has taken up to

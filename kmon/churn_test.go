@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
+	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon"
@@ -61,9 +62,9 @@ func playChurn(t *testing.T, script func(*testing.T, *churn)) {
 }
 
 // collect requires that no counter has fallen or gone, and that the readers agree.
-func (c *churn) collect(t *testing.T) workload.Collection {
+func (c *churn) collect(t *testing.T) collected.Collection {
 	synctest.Wait()
-	for name, points := range workload.Collect(t, c.delta) {
+	for name, points := range collected.From(t, c.delta) {
 		for _, p := range points {
 			if p.Monotonic {
 				require.GreaterOrEqual(t, p.Value, 0.0, name)
@@ -71,8 +72,8 @@ func (c *churn) collect(t *testing.T) workload.Collection {
 			}
 		}
 	}
-	collected, seen := workload.Collect(t, c.cumulative), 0
-	for name, points := range collected {
+	all, seen := collected.From(t, c.cumulative), 0
+	for name, points := range all {
 		require.Less(t, len(points), sdkSeriesLimit, name)
 		if !points[0].Monotonic {
 			continue
@@ -86,7 +87,7 @@ func (c *churn) collect(t *testing.T) workload.Collection {
 		}
 	}
 	require.Len(t, c.last, seen, "a counter's series has gone")
-	return collected
+	return all
 }
 
 // footprint collects twice, since the SDK has two buffers for each series.
@@ -145,10 +146,10 @@ func TestClientsWithEverNewNamesStopAtTheCap(t *testing.T) {
 
 		assert.Equal(t, series, seriesAfter)
 		assert.Less(t, heapAfter-heap, int64(512<<10))
-		collected := c.collect(t)
+		all := c.collect(t)
 		for _, name := range []string{metrics.SentMessages, metrics.ProduceDuration} {
-			assert.Equal(t, 3000.0, collected[name].Sum(), name)
-			assert.GreaterOrEqual(t, collected[name].With(metrics.KeyClient.String(metrics.Other)).Sum(), 1000.0, name)
+			assert.Equal(t, 3000.0, all[name].Sum(), name)
+			assert.GreaterOrEqual(t, all[name].With(metrics.KeyClient.String(metrics.Other)).Sum(), 1000.0, name)
 		}
 	})
 }

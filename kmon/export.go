@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"maps"
 	"sync"
 
 	"example.com/kmon/internal/metrics"
@@ -10,8 +11,14 @@ import (
 
 // findingSeries keeps the series of kmon.finding.active between collections.
 type findingSeries struct {
-	mu     sync.Mutex
-	series map[findingKind]*metrics.Series
+	mu          sync.Mutex
+	series      map[findingKind]*keptSeries
+	collections int
+}
+
+type keptSeries struct {
+	*metrics.Series
+	collection int // the last that had it
 }
 
 type findingKind struct {
@@ -22,45 +29,53 @@ type findingKind struct {
 
 func (m *Monitor) collect(out *metrics.Collection) {
 	facts, s := m.evaluate()
-
-	var kinds []findingKind
+	sources := m.attachedSources()
 	active := map[findingKind]int64{}
-	add := func(kind findingKind, n int64) {
-		if _, listed := active[kind]; !listed {
-			kinds = append(kinds, kind)
+	for _, f := range s.findings {
+		active[findingKind{f.Client, f.Code, f.Severity}]++
+	}
+
+	e := &m.exported
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.collections++
+	export := func(kind findingKind) {
+		if series := e.claim(kind); series != nil {
+			out.Int(metrics.FindingActive, series, active[kind])
 		}
-		active[kind] += n
 	}
 	for _, rule := range rules.Catalogue() {
 		for i := range facts {
 			if rule.AppliesTo(&facts[i]) {
 				for _, severity := range rule.Severities {
-					add(findingKind{facts[i].Name, rule.Code, severity}, 0)
+					export(findingKind{facts[i].Name, rule.Code, severity})
 				}
 			}
 		}
 	}
 	// What a Source has reported goes back to 0, rather than vanish.
-	for _, a := range m.attachedSources() {
+	for _, a := range sources {
 		for _, kind := range *a.kinds.Load() {
-			add(kind, 0)
+			export(kind)
 		}
 	}
 	for _, f := range s.findings {
-		add(findingKind{f.Client, f.Code, f.Severity}, 1)
+		export(findingKind{f.Client, f.Code, f.Severity})
 	}
+	maps.DeleteFunc(e.series, func(_ findingKind, s *keptSeries) bool { return s.collection != e.collections })
+}
 
-	m.exported.mu.Lock()
-	defer m.exported.mu.Unlock()
-	kept := make(map[findingKind]*metrics.Series, len(kinds))
-	for _, kind := range kinds {
-		series := m.exported.series[kind]
-		if series == nil {
-			series = metrics.NewSeries(metrics.KeyClient.String(kind.client),
-				metrics.KeyCode.String(string(kind.code)), metrics.KeySeverity.String(kind.severity.String()))
-		}
-		kept[kind] = series
-		out.Int(metrics.FindingActive, series, active[kind])
+// claim returns a kind's series, or nil if this collection has it already.
+func (e *findingSeries) claim(kind findingKind) *metrics.Series {
+	s := e.series[kind]
+	if s == nil {
+		s = &keptSeries{Series: metrics.NewSeries(metrics.KeyClient.String(kind.client),
+			metrics.KeyCode.String(string(kind.code)), metrics.KeySeverity.String(kind.severity.String()))}
+		e.series[kind] = s
 	}
-	m.exported.series = kept
+	if s.collection == e.collections {
+		return nil
+	}
+	s.collection = e.collections
+	return s.Series
 }

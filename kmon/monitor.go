@@ -76,6 +76,7 @@ func New(opts ...Option) (*Monitor, error) {
 		follower:   follower,
 		config:     cfg,
 		tracker:    tracker,
+		exported:   findingSeries{series: map[findingKind]*keptSeries{}},
 		done:       make(chan struct{}),
 		judge:      rules.NewJudge(cfg.settings),
 		goroutines: map[chan struct{}]struct{}{},

@@ -39,6 +39,9 @@ func (m *Monitor) evaluate() ([]hooks.Facts, *state) {
 	defer m.evaluating.Unlock()
 	if time.Since(m.lags.at) >= min(m.settings.Grace/6, 5*time.Second) {
 		m.lags = m.presentLags()
+		for _, c := range m.lags.byClient {
+			c.Partitions = rules.Notable(c)
+		}
 	}
 	return m.decide(m.lags)
 }

@@ -43,13 +43,16 @@ func newConsumer(r position.Consumer) *consumer {
 func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now time.Time) {
 	before, topics := c.partitions, make(map[string]*followedTopic, len(c.topics))
 	c.partitions = make([]*progress, len(readings))
-	for i, r := range readings {
-		t := cmp.Or(topics[r.Topic], c.topics[r.Topic])
-		if t == nil {
-			t = &followedTopic{series: c.series.With(metrics.KeyTopic.String(metrics.Text(r.Topic)))}
-			t.skipped = meter.Count(metrics.SkippedOffsets, t.series)
+	var t *followedTopic
+	for i := range readings {
+		r := &readings[i]
+		if i == 0 || r.Topic != readings[i-1].Topic {
+			if t = c.topics[r.Topic]; t == nil {
+				t = &followedTopic{series: c.series.With(metrics.KeyTopic.String(metrics.Text(r.Topic)))}
+				t.skipped = meter.Count(metrics.SkippedOffsets, t.series)
+			}
+			topics[r.Topic] = t
 		}
-		topics[r.Topic] = t
 
 		// Both lists are sorted, so one pass matches them.
 		order := func(p *progress) int { return cmp.Or(cmp.Compare(p.Topic, r.Topic), cmp.Compare(p.Index, r.Index)) }
@@ -66,7 +69,7 @@ func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now
 
 		was := p.settled
 		_, wasKnown := p.lag(now)
-		if skipped := p.update(r, now); skipped > 0 {
+		if skipped := p.update(*r, now); skipped > 0 {
 			t.skipped.Add(skipped)
 		}
 		if wasKnown && !p.Paused {

@@ -73,7 +73,7 @@ func TestATimelineStaysSmallAndBoundsTheTruth(t *testing.T) {
 		}
 		line.see(int64(len(writtenAt)), second(at), 0)
 	}
-	assert.Less(t, int(unsafe.Sizeof(progress{}))+cap(line.sightings)*int(unsafe.Sizeof(sighting{})), 2000)
+	assert.Less(t, int(unsafe.Sizeof(progress{})+unsafe.Sizeof(*retention{}.advances))+cap(line.sightings)*int(unsafe.Sizeof(sighting{})), 2000)
 	for offset, at := range writtenAt {
 		require.Equal(t, second(at), line.written(int64(offset), second(at)), "a true timestamp is believed")
 		if offset > 2 {

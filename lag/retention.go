@@ -7,7 +7,7 @@ import "time"
 type retention struct {
 	start    int64
 	known    bool
-	advances [4]advance // the last few, oldest first
+	advances *[4]advance // the last few, oldest first; nil before the first
 	count    int
 }
 
@@ -18,6 +18,9 @@ type advance struct {
 
 func (r *retention) see(start, position int64, at time.Time) {
 	if r.known && start > r.start {
+		if r.advances == nil {
+			r.advances = new([4]advance)
+		}
 		if r.count == len(r.advances) {
 			r.count = copy(r.advances[:], r.advances[1:])
 		}

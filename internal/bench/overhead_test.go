@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/plugin/kotel"
 	"github.com/twmb/franz-go/plugin/kprom"
+	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"example.com/kmon/internal/workload"
@@ -29,12 +30,11 @@ type variant struct {
 
 type builder func(opts ...kgo.Opt) (*kgo.Client, error)
 
-func newMonitor(t testing.TB) (*kmon.Monitor, *sdkmetric.ManualReader) {
-	reader := sdkmetric.NewManualReader()
-	mon, err := kmon.New(kmon.WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))), kmon.WithLogger(slog.New(slog.DiscardHandler)))
+func newMonitor(t testing.TB, provider metric.MeterProvider) *kmon.Monitor {
+	mon, err := kmon.New(kmon.WithMeterProvider(provider), kmon.WithLogger(slog.New(slog.DiscardHandler)))
 	require.NoError(t, err)
 	t.Cleanup(mon.Close)
-	return mon, reader
+	return mon
 }
 
 // variants begins with the one that the others are held against.
@@ -43,13 +43,12 @@ func variants(t testing.TB) []variant {
 		return func(opts ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(append(opts, kgo.WithHooks(hook))...) }
 	}
 	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader()))
-	mon, _ := newMonitor(t)
 	return []variant{
 		{"bare", kgo.NewClient},
 		{"bare", kgo.NewClient},
 		{"kotel", hooked(kotel.NewMeter(kotel.MeterProvider(provider)))},
 		{"kprom", hooked(kprom.NewMetrics("bench"))},
-		{"kmon", mon.NewClient},
+		{"kmon", newMonitor(t, provider).NewClient},
 	}
 }
 

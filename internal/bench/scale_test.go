@@ -3,15 +3,18 @@
 package bench_test
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/metric/noop"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
+	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/workload"
 )
@@ -35,7 +38,7 @@ func idle(b *testing.B, build builder, on broker, clients int) (_ footprint, clo
 		open = append(open, cl)
 		require.NoError(b, cl.Ping(b.Context()))
 	}
-	time.Sleep(15 * time.Second) // until the first fetches have been answered
+	time.Sleep(15*time.Second + 800*time.Millisecond) // past the first answers, and between two samples
 	heap, cpu := workload.Heap()-before, processCPU()
 	time.Sleep(idleWindow)
 	return footprint{heap, processCPU() - cpu}, func() {
@@ -46,8 +49,34 @@ func idle(b *testing.B, build builder, on broker, clients int) (_ footprint, clo
 	}
 }
 
-// BenchmarkScale reports what idle consumers cost beyond bare ones, the Monitor
-// included, and the time of a collection.
+// A tap is a provider that keeps kmon's callbacks, to time them without the SDK.
+type tap struct {
+	metric.MeterProvider
+	callbacks []metric.Callback
+}
+
+type tappedMeter struct {
+	metric.Meter
+	tap *tap
+}
+
+func (t *tap) Meter(name string, opts ...metric.MeterOption) metric.Meter {
+	return tappedMeter{t.MeterProvider.Meter(name, opts...), t}
+}
+
+func (m tappedMeter) RegisterCallback(f metric.Callback, instruments ...metric.Observable) (metric.Registration, error) {
+	m.tap.callbacks = append(m.tap.callbacks, f)
+	return m.Meter.RegisterCallback(f, instruments...)
+}
+
+func milliseconds(f func()) float64 {
+	began := time.Now()
+	f()
+	return time.Since(began).Seconds() * 1000
+}
+
+// BenchmarkScale reports what idle consumers cost beyond bare ones, and the
+// median time of a collection: whole, and kmon's part.
 func BenchmarkScale(b *testing.B) {
 	for _, size := range []struct{ clients, partitions int }{{1, 1}, {10, 1}, {100, 1}, {1, 1000}, {1, 10_000}, {1, 100_000}} {
 		b.Run(fmt.Sprintf("%d_clients_%d_partitions", size.clients, size.partitions), func(b *testing.B) {
@@ -55,8 +84,10 @@ func BenchmarkScale(b *testing.B) {
 			bare, closeBare := idle(b, kgo.NewClient, on, size.clients)
 			closeBare()
 
+			reader := sdkmetric.NewManualReader()
+			provider := &tap{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}
 			before := workload.Heap()
-			mon, reader := newMonitor(b)
+			mon := newMonitor(b, provider)
 			monitor := workload.Heap() - before
 			watched, closeWatched := idle(b, mon.NewClient, on, size.clients)
 			defer closeWatched()
@@ -64,16 +95,20 @@ func BenchmarkScale(b *testing.B) {
 				require.Len(b, c.Lag.Partitions, size.partitions)
 			}
 
-			var collected metricdata.ResourceMetrics
-			collect := func() { require.NoError(b, reader.Collect(context.Background(), &collected)) }
-			collect()
+			var reused metricdata.ResourceMetrics
+			var whole, own []float64
 			for b.Loop() {
-				collect()
+				whole = append(whole, milliseconds(func() { check(b, reader.Collect(b.Context(), &reused)) }))
+				own = append(own, milliseconds(func() {
+					for _, callback := range provider.callbacks {
+						check(b, callback(b.Context(), noop.Observer{}))
+					}
+				}))
 			}
-			series := workload.Collect(b, reader)
-			milliseconds := b.Elapsed().Seconds() * 1000 / float64(b.N)
+			series := collected.From(b, reader)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(milliseconds, "ms/collection")
+			b.ReportMetric(median(whole), "ms-collection")
+			b.ReportMetric(median(own), "ms-kmon")
 			b.ReportMetric(float64(series.Count()), "series")
 			b.ReportMetric(series[metrics.SeriesFolded].Sum(), "folded")
 			b.ReportMetric(float64(monitor), "B-monitor")

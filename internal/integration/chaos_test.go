@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon"
@@ -195,7 +196,7 @@ func (x *chaos) assertNothingLost() {
 }
 
 func (x *chaos) assertCounts() {
-	t, collected := x.c.t, workload.Collect(x.c.t, x.reader)
+	t, all := x.c.t, collected.From(x.c.t, x.reader)
 	for _, client := range []string{"producer", "transactor"} {
 		counted := x.read(t, metrics.SentMessages, client).by(metrics.KeyError)[""]
 		t.Logf("%s: %d acknowledged, %.0f counted", client, x.ledger.acknowledged[client], counted)
@@ -203,7 +204,7 @@ func (x *chaos) assertCounts() {
 		assert.EqualValues(t, x.ledger.acknowledged[client], counted, client)
 	}
 	for _, g := range x.groups() {
-		polled, counted := x.ledger.polled[g.name], int(collected[metrics.ConsumedMessages].With(metrics.KeyGroup.String(g.name)).Sum())
+		polled, counted := x.ledger.polled[g.name], int(all[metrics.ConsumedMessages].With(metrics.KeyGroup.String(g.name)).Sum())
 		// Nobody seeks, so the count can only be short: by a fetch, when a partition is given up.
 		allowed := x.ledger.tenures[g.name] * chaosRecordsPerFetch
 		t.Logf("%s: %d polled, %d counted, and %d fewer are allowed", g.balancer, polled, counted, allowed)

@@ -68,7 +68,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestOnlyTheKitsLinkHeavyDependencies(t *testing.T) {
 	for pkg, deps := range list(t, "Deps") {
-		if layer(pkg) >= layer("kmon/kmontest") {
+		if layer(pkg) >= layer("kmon/kmontest") || pkg == "internal/collected" { // only tests import that
 			continue
 		}
 		for _, dep := range deps {

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -12,7 +11,8 @@ import (
 // A Collection gathers the present values of gauges and up-down counters.
 // What is not set has no series, which is how unknown is exported.
 type Collection struct {
-	points map[Name][]point
+	points map[Name]*[]point
+	meter  *Meter
 }
 
 type point struct {
@@ -22,7 +22,12 @@ type point struct {
 
 // Float sets one series.
 func (c *Collection) Float(name Name, s *Series, v float64) {
-	c.points[name] = append(c.points[name], point{s, v})
+	points := c.points[name]
+	if points == nil {
+		points = new(make([]point, 0, c.meter.observed[name].lastPoints.Load()))
+		c.points[name] = points
+	}
+	*points = append(*points, point{s, v})
 }
 
 // Int sets one series.
@@ -47,6 +52,7 @@ func (c *Collection) Age(name Name, s *Series, since, now time.Time) {
 
 // export returns how many points it had to fold.
 func (in *instrument) export(o metric.Observer, points []point) (folded int) {
+	in.lastPoints.Store(int64(len(points)))
 	if folded = len(points) - MaxSeries; folded > 0 {
 		points = in.capped(points)
 	}
@@ -61,25 +67,51 @@ func (in *instrument) export(o metric.Observer, points []point) (folded int) {
 }
 
 // capped keeps the worst points and folds the rest: into their sum for an
-// up-down counter, and into the worst of them for a gauge. Equal points keep
-// their order, so that the same series survive each collection.
+// up-down counter, and into the worst of them for a gauge. Of equal points it
+// keeps the first, so that the same series survive each collection.
 func (in *instrument) capped(points []point) []point {
-	slices.SortStableFunc(points, func(a, b point) int {
-		if in.LowIsBad {
-			return cmp.Compare(a.value, b.value)
-		}
-		return cmp.Compare(b.value, a.value)
-	})
+	sign := 1.0
+	if in.LowIsBad {
+		sign = -1
+	}
+	badness := make([]float64, len(points))
+	for i, p := range points {
+		badness[i] = sign * p.value
+	}
+	slices.Sort(badness)
+	worst := badness[len(badness)-MaxSeries:]
+	threshold, ties := worst[0], 0
+	for ties < len(worst) && worst[ties] == threshold {
+		ties++
+	}
+
 	kept := make([]point, 0, MaxSeries+maxFolded)
 	index := make(map[attribute.Distinct]int, cap(kept))
-	for _, p := range points {
-		s := place(p.series, index)
-		if i, there := index[s.identity()]; !there {
+	keep := func(s *Series, value float64) {
+		switch i, there := index[s.identity()]; {
+		case !there:
 			index[s.identity()] = len(kept)
-			kept = append(kept, point{s, p.value})
-		} else if in.Kind == UpDownCounter {
-			kept[i].value += p.value
+			kept = append(kept, point{s, value})
+		case in.Kind == UpDownCounter:
+			kept[i].value += value
+		case sign*value > sign*kept[i].value:
+			kept[i].value = value
 		}
+	}
+	rest := points[:0]
+	for _, p := range points {
+		switch bad := sign * p.value; {
+		case bad == threshold && ties > 0:
+			ties--
+			fallthrough
+		case bad > threshold:
+			keep(p.series, p.value)
+		default:
+			rest = append(rest, p)
+		}
+	}
+	for _, p := range rest {
+		keep(place(p.series, index), p.value)
 	}
 	return kept
 }

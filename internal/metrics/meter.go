@@ -27,6 +27,7 @@ type instrument struct {
 	whole      metric.Int64Observable // one of these two is set
 	fractional metric.Float64Observable
 	counts     counts
+	lastPoints atomic.Int64 // sizes the next collection
 }
 
 // NewMeter creates the named instruments. At each collection it calls collect,
@@ -95,10 +96,10 @@ func (m *Meter) Stop() { m.collect.Store(nil) }
 func (m *Meter) observe(_ context.Context, o metric.Observer) error {
 	defer Contain("collecting metrics")
 	if collect := m.collect.Load(); collect != nil {
-		c := Collection{points: map[Name][]point{}}
+		c := Collection{points: map[Name]*[]point{}, meter: m}
 		(*collect)(&c)
 		for name, points := range c.points {
-			if folded := m.observed[name].export(o, points); folded > 0 {
+			if folded := m.observed[name].export(o, *points); folded > 0 {
 				o.ObserveInt64(m.observed[SeriesFolded].whole, int64(folded), metric.WithAttributes(KeyMetric.String(name)))
 			}
 		}

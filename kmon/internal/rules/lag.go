@@ -8,6 +8,17 @@ import (
 	"example.com/kmon/lag"
 )
 
+// Notable returns the partitions that a rule in this file could be about. They
+// are all that is worth keeping between evaluations, and are usually none.
+func Notable(c *lag.Consumer) (notable []lag.Partition) {
+	for i := range c.Partitions {
+		if p := &c.Partitions[i]; p.Status == lag.Stalled || p.Skipped > 0 || p.OvertakenIn != nil || !c.GrowingSince.IsZero() {
+			notable = append(notable, *p)
+		}
+	}
+	return notable
+}
+
 // byTopic returns a condition for each topic with partitions that match, which
 // describe completes. The partitions must be sorted.
 func byTopic(partitions []lag.Partition, match func(*lag.Partition) bool, describe func(*condition, []*lag.Partition)) (conditions []condition) {

@@ -1,4 +1,5 @@
-package workload
+// Package collected reads whole collections from the SDK, in kmon's own tests.
+package collected
 
 import (
 	"context"
@@ -48,14 +49,14 @@ func (c Collection) Count() (n int) {
 	return n
 }
 
-// Collect collects once.
-func Collect(t testing.TB, reader sdkmetric.Reader) Collection {
-	var collected metricdata.ResourceMetrics
-	if err := reader.Collect(context.Background(), &collected); err != nil {
+// From collects once.
+func From(t testing.TB, reader sdkmetric.Reader) Collection {
+	var resource metricdata.ResourceMetrics
+	if err := reader.Collect(context.Background(), &resource); err != nil {
 		t.Fatal("collecting:", err)
 	}
 	all := Collection{}
-	for _, scope := range collected.ScopeMetrics {
+	for _, scope := range resource.ScopeMetrics {
 		for _, m := range scope.Metrics {
 			switch data := m.Data.(type) {
 			case metricdata.Gauge[int64]:
