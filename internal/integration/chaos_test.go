@@ -168,6 +168,7 @@ func TestChaos(t *testing.T) {
 
 	x.draining.Store(true)
 	x.awaitCleared()
+	eventually(t, "not even information is left", func(t *assert.CollectT) { require.Empty(t, x.monitor.Report().Findings) })
 	t.Logf("%d findings and updates", len(x.history()))
 	assert.NotEmpty(t, x.history(), "the faults were felt")
 	x.assertNeverBlamed()

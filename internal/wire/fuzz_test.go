@@ -1,6 +1,9 @@
 package wire
 
 import (
+	"bytes"
+	"encoding/binary"
+	"runtime/metrics"
 	"slices"
 	"strings"
 	"testing"
@@ -8,6 +11,56 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
+
+// The memory bound in docs/reliability.md. kmsg sets the factor: it makes room
+// for as many elements as a list claims, if the message has a byte for each.
+const (
+	fixedBytes   = 1 << 20
+	bytesPerByte = 512
+)
+
+type deaf struct{}
+
+func (deaf) Sent(*Request)              {}
+func (deaf) Answered(*Request, *Answer) {}
+func (deaf) Abandoned(*Request)         {}
+func (deaf) Missed(kmsg.Key, Reason)    {}
+
+// A tape is a connection that keeps what is written, and has something to read.
+type tape struct {
+	stubConn
+	written []byte
+}
+
+func (c *tape) Write(p []byte) (int, error) {
+	c.written = append(c.written, p...)
+	return len(p), nil
+}
+
+func allocated() int {
+	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
+	metrics.Read(sample)
+	return int(sample[0].Value.Uint64())
+}
+
+// requireHarmless checks that both directions pass unchanged, within the memory bound.
+func requireHarmless(t *testing.T, out, in []byte, pieceSize uint8) {
+	inner, piece := &tape{stubConn: stubConn{unread: in}}, int(pieceSize)+1
+	sent, received := bytes.Clone(out), make([]byte, len(in))
+	passed, before := 0, allocated()
+	c := Observe(inner, deaf{})
+	for p := range slices.Chunk(sent, piece) {
+		n, _ := c.Write(p)
+		passed += n
+	}
+	for p := range slices.Chunk(received, piece) {
+		n, _ := c.Read(p)
+		passed += n
+	}
+	require.LessOrEqual(t, allocated()-before, fixedBytes+bytesPerByte*passed)
+	require.Equal(t, len(out)+len(in), passed)
+	require.True(t, bytes.Equal(out, inner.written) && bytes.Equal(out, sent) && bytes.Equal(in, received), "bytes were changed")
+}
 
 // requireSound plays data whole and in pieces. Whatever it is, the observer must
 // not panic, must end each request once, and must not depend on the pieces.
@@ -58,6 +111,7 @@ func FuzzRequests(f *testing.F) {
 	f.Add(slices.Concat(requestFrame(blankRequest(kmsg.SASLHandshake, 0), 0), framed([]byte("token")), ping(1)), uint8(1))
 
 	f.Fuzz(func(t *testing.T, data []byte, pieceSize uint8) {
+		requireHarmless(t, data, nil, pieceSize)
 		requireSound(t, data, pieceSize, func(l *link, chunks [][]byte) { l.send(chunks...) })
 	})
 }
@@ -78,14 +132,27 @@ func FuzzAnswers(f *testing.F) {
 	for _, key := range decodedKeys() {
 		add(blankRequest(key, key.Request().MaxVersion()).ResponseKind())
 	}
+	f.Add(uint8(kmsg.Fetch), uint8(12), []byte{0x7f, 0xff, 0xff, 0xff, 0, 0, 0, 0, 0}, uint8(0)) // claims 2 GB
 
 	f.Fuzz(func(t *testing.T, key, version uint8, data []byte, pieceSize uint8) {
 		if kmsg.Key(key).Request() == nil {
 			t.Skip("no such request")
 		}
+		requests := slices.Concat(requestFrame(blankRequest(kmsg.Key(key), int16(version)), 0), ping(1))
+		requireHarmless(t, requests, data, pieceSize)
 		requireSound(t, data, pieceSize, func(l *link, chunks [][]byte) {
-			l.send(requestFrame(blankRequest(kmsg.Key(key), int16(version)), 0), ping(1))
+			l.send(requests)
 			l.receive(chunks...)
 		})
 	})
+}
+
+func TestListsThatClaimAnElementForEachByte(t *testing.T) {
+	const size = 1 << 16
+	for _, key := range append(decodedKeys(), kmsg.Produce, kmsg.Fetch, kmsg.Metadata) {
+		request := requestFrame(blankRequest(key, key.Request().MaxVersion()), 0)
+		for at := 5; at < 24; at++ { // wherever its first list begins
+			requireHarmless(t, request, framed(make([]byte, at), binary.AppendUvarint(nil, size), make([]byte, size)), 255)
+		}
+	}
 }
