@@ -24,8 +24,8 @@ import (
 // These cases tell Kafka's faults from the process's own.
 
 // trickle produces to every partition every two seconds.
-func (s *scene) trickle(opts ...kgo.Opt) *workload.Loop {
-	return workload.Produce(s.t, s.producer(opts...), orders, 6, 2*time.Second)
+func (s *scene) trickle(opts ...kgo.Opt) {
+	workload.Produce(s.t, s.producer(opts...), orders, 6, 2*time.Second)
 }
 
 func TestUnansweredCommitsDoNotBlameTheMember(t *testing.T) {

@@ -2,6 +2,7 @@ package kmon_test
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync/atomic"
 	"testing"
@@ -31,7 +32,9 @@ func TestEverythingAtOnce(t *testing.T) {
 	workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
 		cl, err := k.Monitor.NewClient(append(k.ClientOptions(), member...)...)
 		if err != nil {
-			assert.ErrorIs(t, err, kmon.ErrClosed)
+			if !errors.Is(err, kmon.ErrClosed) {
+				t.Error(err)
+			}
 			<-ctx.Done()
 			return
 		}

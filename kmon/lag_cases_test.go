@@ -62,7 +62,7 @@ func TestAPartitionThatComesBackPaused(t *testing.T) {
 
 		f := s.shows("a", health.PartitionStalled, stuck, stuck+late)
 		is(t, health.Finding{Severity: health.Info, Cause: "paused", Group: billing, Topic: orders, Partitions: revoked}, f)
-		assert.Equal(t, lag.Stalled, s.lagOf("a", revoked[0]).Status)
+		assert.Equal(t, lag.Stalled, s.lagOf(revoked[0]).Status)
 		s.staysLive(10 * time.Minute)
 		s.only()
 		a.ResumeFetchPartitions(map[string][]int32{orders: revoked})
@@ -82,7 +82,7 @@ func TestAPausedPartitionWithNoBacklogIsFine(t *testing.T) {
 		workload.Send(t, producer, orders, 0, 10)
 		require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
 		time.Sleep(10 * time.Minute)
-		assert.Equal(t, new(int64(11)), s.lagOf("a", 0).End)
+		assert.Equal(t, new(int64(11)), s.lagOf(0).End)
 		s.RequireMetric(metrics.ConsumerLag, 0)
 		assert.Empty(t, s.Monitor.Report().Findings)
 	})
@@ -128,7 +128,7 @@ func TestAConsumerThatIsTooSlow(t *testing.T) {
 				f := s.shows("a", health.LagGrowing, stuck, 6*time.Minute)
 				assert.Equal(t, orders, f.Topic)
 				s.lasts("a", health.LagGrowing, 4*time.Minute)
-				if p := s.lagOf("a", 0); partitions == 1 {
+				if p := s.lagOf(0); partitions == 1 {
 					assert.Equal(t, lag.FallingBehind, p.Status)
 					assert.InDelta(t, 200, *p.ProduceRate, 5)
 					assert.Nil(t, p.CatchUpIn)

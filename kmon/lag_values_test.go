@@ -23,7 +23,9 @@ import (
 
 func partition(index int) attribute.KeyValue { return metrics.KeyPartition.Int(index) }
 
-func (s *scene) lagOf(client string, index int32) lag.Partition {
+// lagOf returns a partition of the client "a".
+func (s *scene) lagOf(index int32) lag.Partition {
+	const client = "a"
 	s.t.Helper()
 	synctest.Wait()
 	for _, c := range s.Monitor.Report().Clients {
@@ -63,7 +65,7 @@ func TestLagWithNoCommitCountsFromTheLogStart(t *testing.T) {
 				s.RequireMetric(metrics.ConsumerCommittedLag, want, partition(0))
 				s.RequireMetric(metrics.ConsumerLag, want, partition(0))
 				s.RequireMetric(metrics.ConsumerLead, 0, partition(0))
-				p := s.lagOf("a", 0)
+				p := s.lagOf(0)
 				assert.True(t, p.NoCommit)
 				assert.Nil(t, p.Committed)
 				s.only()
@@ -89,7 +91,7 @@ func TestMarkersAbortsAndOpenTransactionsAreNoLag(t *testing.T) {
 		require.EqualValues(t, 32, s.Kfake().PartitionInfo(orders, 0).HighWatermark)
 		s.RequireMetric(metrics.ConsumerLag, 0)
 		s.RequireMetric(metrics.ConsumerTimeLag, 0, partition(0))
-		assert.Equal(t, lag.OK, s.lagOf("a", 0).Status)
+		assert.Equal(t, lag.OK, s.lagOf(0).Status)
 		s.only()
 	})
 }
@@ -104,7 +106,7 @@ func TestPositionFollowsASlowlyDrainedBuffer(t *testing.T) {
 		}
 		require.EqualValues(t, 500, cl.BufferedFetchRecords())
 
-		p := s.lagOf("a", 0)
+		p := s.lagOf(0)
 		assert.Equal(t, new(int64(9000)), p.Position)
 		assert.InDelta(t, 10, *p.ConsumeRate, 0.2)
 		assert.InDelta(t, 0, *p.ProduceRate, 0)
@@ -236,7 +238,7 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 		time.Sleep(time.Minute)
 
 		require.EqualValues(t, 120, polls.Done.Load())
-		p := s.lagOf("a", 0)
+		p := s.lagOf(0)
 		assert.Equal(t, new(int64(20)), p.End)
 		assert.Equal(t, lag.OK, p.Status)
 		s.RequireMetric(metrics.SkippedOffsets, 0)
@@ -255,7 +257,7 @@ func TestAPartitionThatCannotBeFetchedIsUnknownAndAlone(t *testing.T) {
 		for p := range 6 {
 			assert.Equal(t, p != 4, s.HasMetric(metrics.ConsumerLag, partition(p)), p)
 		}
-		p := s.lagOf("a", 4)
+		p := s.lagOf(4)
 		assert.Equal(t, lag.Unknown, p.Status)
 		assert.Nil(t, p.Lag)
 	})

@@ -112,8 +112,8 @@ func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
 	pages := map[string]*httptest.ResponseRecorder{}
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := &scene{t: t, protocol: kgo.Balancers(assign.Fair()), Kit: kmontest.New(t, kmontest.WithTopic(orders, 6))}
-		for id, delay := range []time.Duration{2, 3, 9} {
-			s.SlowBroker(int32(id), delay*time.Millisecond)
+		for id, delay := range []time.Duration{2 * time.Millisecond, 3 * time.Millisecond, 9 * time.Millisecond} {
+			s.SlowBroker(int32(id), delay)
 		}
 		workload.Produce(t, s.NewClient(kgo.ClientID("checkout"), workload.Manual()), orders, 6, 200*time.Millisecond)
 		slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"fmt"
-	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -41,7 +40,7 @@ type transparencySecure interface{ ConnectionState() tls.ConnectionState }
 // second early, and not by a random share of it.
 const transparencySessionMillis = 9500
 
-func transparencyLinks(t *testing.T) []transparencyLink {
+func transparencyLinks() []transparencyLink {
 	const user, password, token = transparencySecret + "user", transparencySecret + "password", transparencySecret + "token"
 	withTLS := kmontest.WithTLS(workload.TLS())
 	authenticated := func(mechanism sasl.Mechanism, shows string, more ...kmontest.Option) transparencyLink {

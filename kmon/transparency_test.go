@@ -52,7 +52,7 @@ func transcriptDifference(bare, watched []string) (difference []string) {
 }
 
 func TestObservingChangesNothing(t *testing.T) {
-	for _, link := range transparencyLinks(t) {
+	for _, link := range transparencyLinks() {
 		for _, mode := range transparencyModes() {
 			// The other modes differ in their callbacks, which no link affects.
 			if link.name != "plaintext" && mode.name != transparencyAutocommit().name && !mode.transactional {

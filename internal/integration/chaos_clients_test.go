@@ -50,7 +50,8 @@ func (x *chaos) transact(ctx context.Context, rng *rand.Rand) {
 	id := kgo.TransactionalID(x.c.uniqueName())
 	for ctx.Err() == nil {
 		client, err := x.monitor.NewClient(x.producerOpts("transactor", id)...)
-		if !assert.NoError(x.c.t, err) {
+		if err != nil {
+			x.c.t.Error(err)
 			return
 		}
 		for ctx.Err() == nil && err == nil {
