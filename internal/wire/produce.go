@@ -27,6 +27,9 @@ func produceRequestPartition(w *walker, c *cursor) step {
 		return nil
 	}
 	w.addPartition(index, 0)
+	if w.atLastPartition() {
+		return w.records(size, nil)
+	}
 	return w.records(size, plainPartitionEnd)
 }
 
@@ -46,7 +49,9 @@ func produceAnswerPartition(w *walker, c *cursor) step {
 	if !c.ok() {
 		return nil
 	}
-	w.addPartition(index, errCode)
+	if w.addPartition(index, errCode); w.atLastPartition() {
+		return nil
+	}
 	return w.list(c, recordErrors, produceAnswerRecordError, produceAnswerPartitionEnd)
 }
 

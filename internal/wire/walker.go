@@ -84,6 +84,10 @@ func (w *walker) nextPartition() step {
 	return w.partition
 }
 
+// atLastPartition lets a message skip what follows, which for one of a single
+// partition is a third of its steps.
+func (w *walker) atLastPartition() bool { return w.partitionsLeft == 0 && w.topicsLeft == 0 }
+
 func (w *walker) addPartition(index int32, errCode int16) *Partition {
 	p := extend(&w.summary.Topics[len(w.summary.Topics)-1].Partitions)
 	marks := p.Batches.Marks[:0]
