@@ -113,7 +113,7 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	}
 	c.sender.promises.begin(r.Timestamp)
 	if err != nil {
-		c.update(func(now time.Time) { c.recordFailed(r, err, now) })
+		c.promiseFailed(r, err)
 	}
 }
 

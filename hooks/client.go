@@ -75,7 +75,7 @@ func (c *client) update(f func(now time.Time)) {
 	f(time.Now())
 }
 
-// record adds a histogram sample.
+// record adds a histogram sample. It needs no lock.
 func (c *client) record(t *metrics.Timer, d time.Duration) {
 	c.samples.Add(t, d)
 	if c.detached.Load() {

@@ -14,14 +14,14 @@ import (
 // it, says on which side of that sample it lies. One set by the application can
 // mislead, so the answer is only ever used together with other evidence.
 type promises struct {
-	cutoff     atomic.Int64 // Unix milliseconds
+	cutoff     atomic.Int64 // Unix nanoseconds
 	old, young atomic.Int64
 
 	buffered, oldBefore int64 // at the last sample
 }
 
 func (p *promises) begin(timestamp time.Time) {
-	if timestamp.UnixMilli() > p.cutoff.Load() {
+	if timestamp.UnixNano() > p.cutoff.Load() {
 		p.young.Add(1)
 	} else {
 		p.old.Add(1)
@@ -38,6 +38,6 @@ func (p *promises) sample(buffered func() int64) (leftBehind bool) {
 	p.cutoff.Store(math.MaxInt64)
 	p.oldBefore = p.old.Load()
 	p.buffered = buffered()
-	p.cutoff.Store(time.Now().UnixMilli())
+	p.cutoff.Store(time.Now().UnixNano())
 	return leftBehind && p.buffered > 0
 }

@@ -33,6 +33,14 @@ func (t *topic) tally(now time.Time) tally {
 	return sum
 }
 
+// promiseFailed takes the lock itself. Inlined, it would give every success a
+// larger stack frame to set up.
+//
+//go:noinline
+func (c *client) promiseFailed(r *kgo.Record, err error) {
+	c.update(func(now time.Time) { c.recordFailed(r, err, now) })
+}
+
 func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
 	t, cause := c.topics.named(r.Topic, now), causes.Of(err)
 	if t.rejects == nil {

@@ -72,9 +72,21 @@ func (c *client) hindrance(now time.Time) string {
 	return ""
 }
 
-// timeRequest takes the lock itself, and seldom reads the clock: it runs for every request.
+// timeRequest runs for every request. It records outside the lock, which the
+// connections would otherwise wait for while a run of samples goes to the SDK.
 func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.BrokerE2E) {
 	defer metrics.Contain("timing a request")
+	wait, roundTrip := c.requestEnded(meta.NodeID, key, e2e)
+	if wait != nil {
+		c.record(wait, e2e.WriteWait)
+	}
+	if roundTrip != nil {
+		c.record(roundTrip, e2e.DurationE2E())
+	}
+}
+
+// requestEnded takes the lock itself, and returns the timers that apply.
+func (c *client) requestEnded(broker int32, key kmsg.Key, e2e *kgo.BrokerE2E) (wait, roundTrip *metrics.Timer) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.sight.lost != nil && e2e.BytesRead > 0 {
@@ -84,15 +96,14 @@ func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.Bro
 		c.topics.sweep(max(c.settings.MetadataMaxAge, time.Minute), time.Now())
 	}
 	if key != kmsg.Produce {
-		c.record(c.requestTimer(key), e2e.DurationE2E())
-		return
+		return nil, c.requestTimer(key)
 	}
-	b := c.broker(meta.NodeID)
-	c.record(b.produceWait, e2e.WriteWait)
-	if e2e.BytesRead > 0 { // acks=0 has no round trip
-		c.record(b.produceRTT, e2e.DurationE2E())
-		b.trips.add(e2e.DurationE2E())
+	b := c.broker(broker)
+	if e2e.BytesRead == 0 { // acks=0 has no round trip
+		return b.produceWait, nil
 	}
+	b.trips.add(e2e.DurationE2E())
+	return b.produceWait, b.produceRTT
 }
 
 func (c *client) requestTimer(key kmsg.Key) *metrics.Timer {

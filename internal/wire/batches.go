@@ -61,10 +61,7 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 	if prefix == nil {
 		return 0
 	}
-	offset := int64(binary.BigEndian.Uint64(prefix))
-	size := 12 + int64(int32(binary.BigEndian.Uint32(prefix[8:])))
-	magic := prefix[16]
-
+	offset, size, magic := readPrefix(prefix)
 	switch {
 	case size > int64(left):
 		c.bulk = left - batchPrefix
@@ -85,6 +82,25 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 	b.Bytes += size
 	c.bulk = int(size) - c.off
 	return int(size)
+}
+
+// addWhole takes the format 2 batches that lie whole at the start of p, and returns
+// their size. It spares a run of tiny batches a step for each.
+func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
+	for len(p) >= batchHeader {
+		offset, size, magic := readPrefix(p)
+		if magic != 2 || size < batchHeader || size > int64(len(p)) {
+			break
+		}
+		b.add(offset, p[batchPrefix:batchHeader], aborted)
+		b.Count, b.Bytes = b.Count+1, b.Bytes+size
+		p, taken = p[size:], taken+int(size)
+	}
+	return taken
+}
+
+func readPrefix(p []byte) (offset, size int64, magic byte) {
+	return int64(binary.BigEndian.Uint64(p)), 12 + int64(int32(binary.BigEndian.Uint32(p[8:]))), p[16]
 }
 
 // add takes a format 2 header from its CRC on.

@@ -107,7 +107,14 @@ func (w *walker) records(size int, next step) step {
 }
 
 func batch(w *walker, c *cursor) step {
-	w.recordsLeft -= w.current.Batches.nextBatch(c, w.recordsLeft, &w.aborted)
+	b := &w.current.Batches
+	if w.recordsLeft -= b.nextBatch(c, w.recordsLeft, &w.aborted); w.recordsLeft == 0 {
+		return w.afterRecords
+	}
+	if next := c.off + c.bulk; c.ok() && next < len(c.buf) {
+		n := b.addWhole(c.buf[next:min(len(c.buf), next+w.recordsLeft)], &w.aborted)
+		c.bulk, w.recordsLeft = c.bulk+n, w.recordsLeft-n
+	}
 	if w.recordsLeft > 0 {
 		return batch
 	}
