@@ -15,7 +15,7 @@ func TestSizeAsJSON(t *testing.T) {
 	encoded, err := json.Marshal(assign.Size(130, 100))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{
-		"partitions": 130, "members": 100, "remainder": 30, "usable": 0.65,
+		"partitions": 130, "members": 100, "remainder": 30, "usable_capacity": 0.65,
 		"fewer_members": 65, "more_members": 130, "fewer_partitions": 100, "more_partitions": 200
 	}`, string(encoded))
 }

@@ -1,9 +1,11 @@
 package kmon_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -24,12 +26,18 @@ const (
 	allocsRounds       = 300
 	allocsWarmUpRounds = 50
 	allocsRoundRecords = 5
+	// What happens once, such as a first heartbeat, falls in one window. An
+	// allocation per request is in all.
+	allocsWindows = 3
 
-	// Timers and pools allocate now and then, whatever the traffic. One
+	// Pools and caches allocate now and then, whatever the traffic. One
 	// allocation per request would be at least one per round.
 	allocsNoiseInKmon  = 0.05
 	allocsNoiseAtASite = 0.5
 )
+
+// allocsTimers matches the goroutines that go by the clock, whatever the traffic.
+var allocsTimers = regexp.MustCompile(`\(\*(Monitor\)\.everyPeriod|Follower\)\.run|client\)\.sample)$`)
 
 // allocsPerRound leaves out the broker, which shares the process.
 type allocsPerRound struct {
@@ -58,18 +66,19 @@ func (a *allocsPerRound) addProfile(weight float64) {
 	n, _ = runtime.MemProfile(records, true)
 
 	for _, record := range records[:n] {
-		var kmon bool
+		var kmon, timer bool
 		var site string
 		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
 			var frame runtime.Frame
 			frame, more = frames.Next()
 			name := frame.Function
+			timer = timer || allocsTimers.MatchString(name)
 			if site == "" && strings.HasPrefix(name, "github.com/twmb/franz-go/pkg/kgo.") {
 				site = fmt.Sprint(name, ":", frame.Line)
 			}
 			kmon = kmon || strings.HasPrefix(name, "example.com/kmon/") && !strings.Contains(name, "_test.") && !strings.Contains(name, "/kmontest.")
 		}
-		if kmon {
+		if kmon && !timer {
 			a.inKmon += weight * float64(record.AllocObjects)
 		}
 		if site != "" {
@@ -112,20 +121,24 @@ func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound 
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection empties the pools
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 0
-	allocs := allocsPerRound{bySite: map[string]float64{}}
-	allocs.addProfile(-1.0 / allocsRounds)
-	play(allocsWarmUpRounds) // fills the pools again
-	runtime.MemProfileRate = 1
-	play(allocsRounds)
-	runtime.MemProfileRate = 0
-	allocs.addProfile(1.0 / allocsRounds)
+	var windows []allocsPerRound
+	for range allocsWindows {
+		allocs := allocsPerRound{bySite: map[string]float64{}}
+		allocs.addProfile(-1.0 / allocsRounds)
+		play(allocsWarmUpRounds) // fills the pools again
+		runtime.MemProfileRate = 1
+		play(allocsRounds)
+		runtime.MemProfileRate = 0
+		allocs.addProfile(1.0 / allocsRounds)
+		windows = append(windows, allocs)
+	}
 
 	if watched {
-		const records = (2*allocsWarmUpRounds + allocsRounds) * allocsRoundRecords
+		const records = (allocsWarmUpRounds + allocsWindows*(allocsWarmUpRounds+allocsRounds)) * allocsRoundRecords
 		kit.WaitMetric("messaging.client.sent.messages", records)
 		kit.WaitMetric("messaging.client.consumed.messages", records)
 	}
-	return allocs
+	return slices.MinFunc(windows, func(a, b allocsPerRound) int { return cmp.Compare(a.inKmon, b.inKmon) })
 }
 
 // An allocsConn allocates once per write, where kmon is on the stack.
