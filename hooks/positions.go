@@ -158,16 +158,26 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 // the order in which they came, and says how many records remain.
 func (c *client) drained(h *holdings, now time.Time) map[*inbound]int64 {
 	var held []*inbound
-	taken := -h.buffered
+	taken, addsUp := -h.buffered, true
 	for t, index := range c.consumed() {
+		switch in := t.partitions[index].in; {
+		case in.undelivered == 0:
 		// The newest answer may not have reached the buffer yet.
-		if in := t.partitions[index].in; in.undelivered > 0 && in.inSession() && !h.paused(t, index) && now.Sub(in.arrivedAt) > c.tracker.period()/4 {
+		case !in.inSession() || h.paused(t, index) || now.Sub(in.arrivedAt) <= c.tracker.period()/4:
+			addsUp = false
+		default:
 			held, taken = append(held, in), taken+in.undelivered
 		}
 	}
 	slices.SortFunc(held, func(a, b *inbound) int { return cmp.Compare(a.arrival, b.arrival) })
 	offsets := map[*inbound]int64{}
+	addsUp = addsUp && taken >= 0
 	for _, in := range held {
+		if addsUp {
+			// Answers that came together may be handed out in another order. The
+			// next Fetch shows that, so an earlier estimate must not stand.
+			in.taken = in.position
+		}
 		if taken >= in.undelivered {
 			offsets[in] = in.arrived.Next
 		} else if taken > 0 {
