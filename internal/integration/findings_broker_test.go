@@ -52,13 +52,13 @@ func TestKilledBrokerAndTooFewReplicasAreNamed(t *testing.T) {
 	}
 	w.awaitReported(stalled)
 
-	// Once the broker is fenced, the partition has no leader to blame.
+	// Once the broker is fenced, the partition has no leader. Its findings keep their place.
 	c.awaitFenced(victim)
-	stalled.Cause, stalled.Broker = kerr.LeaderNotAvailable.Message, nil
+	stalled.Cause = kerr.LeaderNotAvailable.Message
 	w.awaitReported(stalled)
 	w.awaitReported(health.Finding{
 		Code: health.FetchFailing, Severity: health.Critical, Cause: kerr.LeaderNotAvailable.Message,
-		Client: "reader", Group: g.name, Topic: unreplicated, Partitions: []int32{lost},
+		Client: "reader", Group: g.name, Topic: unreplicated, Partitions: []int32{lost}, Broker: new(victim),
 	})
 
 	require.Len(t, c.metadataViews(t, strict)[0].Topics[0].Partitions[0].ISR, 2)
