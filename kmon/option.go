@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
@@ -49,13 +50,6 @@ type Option interface{ apply(*config) error }
 type optionFunc func(*config) error
 
 func (f optionFunc) apply(c *config) error { return f(c) }
-
-func positive(option string, d time.Duration) error {
-	if d <= 0 {
-		return fmt.Errorf("%s: %v is not positive", option, d)
-	}
-	return nil
-}
 
 func given(option string, isSet bool) error {
 	if !isSet {
@@ -96,7 +90,7 @@ func WithLogger(logger *slog.Logger) Option {
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.Grace = grace
-		return positive("WithGrace", grace)
+		return options.Positive("WithGrace", grace)
 	})
 }
 
@@ -105,7 +99,7 @@ func WithGrace(grace time.Duration) Option {
 func WithStuck(stuck time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.Stuck = stuck
-		return positive("WithStuck", stuck)
+		return options.Positive("WithStuck", stuck)
 	})
 }
 
@@ -116,7 +110,7 @@ func WithStuck(stuck time.Duration) Option {
 func WithMaxPollInterval(interval time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.MaxPollInterval = interval
-		return positive("WithMaxPollInterval", interval)
+		return options.Positive("WithMaxPollInterval", interval)
 	})
 }
 

@@ -2,10 +2,11 @@ package lag
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 // A FollowerOption configures a Follower.
@@ -58,7 +59,7 @@ func (f followerOption) applyToFollower(c *followerConfig) error { return f(c) }
 func WithGrace(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
 		c.grace = d
-		return positive("WithGrace", d)
+		return options.Positive("WithGrace", d)
 	})
 }
 
@@ -67,15 +68,8 @@ func WithGrace(d time.Duration) FollowerOption {
 func WithStuck(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
 		c.stuck = d
-		return positive("WithStuck", d)
+		return options.Positive("WithStuck", d)
 	})
-}
-
-func positive(option string, d time.Duration) error {
-	if d <= 0 {
-		return fmt.Errorf("%s: %v is not positive", option, d)
-	}
-	return nil
 }
 
 // WithoutSideClient keeps a Follower from ever connecting. The lag of a partition
