@@ -57,7 +57,7 @@ func (*Balancer) IsCooperative() bool { return true }
 func (b *Balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lead.join()
+	b.lead.join(generation)
 	return group.JoinMetadata(topics, owned, generation)
 }
 

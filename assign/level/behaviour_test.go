@@ -99,16 +99,25 @@ func TestItHoldsStillWhileSamplesFail(t *testing.T) {
 }
 
 func TestASlowRoundStopsLevelingUntilCaughtUp(t *testing.T) {
-	longPolls := func(sc *scenario) {
-		sc.pollRecords = -1
-		sc.memberOpts = func(int) []kgo.Opt { return []kgo.Opt{kgo.FetchMaxPartitionBytes(1 << 20)} }
+	// The polls in hand hold the first rebalance up for over half the timeout, but
+	// not all of it: an eviction could pass the lead to a member that saw nothing.
+	var leader atomic.Pointer[level.Balancer]
+	holdUp := func(sc *scenario) {
+		sc.afterPoll = func(ctx context.Context) {
+			if lv := leader.Load(); lv != nil && lv.Status().Rebalances == 1 {
+				workload.Sleep(ctx, time.Until(lv.Status().LastRebalance.Add(40*time.Second)))
+			}
+		}
 	}
-	inSmallGroup(t, longPolls, func(t *testing.T, s *simulation) {
-		s.feedUntil(5, level.SlowRebalance)
-		rebalances := s.status().Rebalances
+	inSmallGroup(t, holdUp, func(t *testing.T, s *simulation) {
+		leader.Store(s.members[0].balancer)
+		s.feedUntil(overload, level.SlowRebalance)
 		s.feedFor(overload, 90)
 		s.feedUntil(1, level.CaughtUp)
-		assert.Equal(t, rebalances, s.status().Rebalances)
+		assert.Equal(t, 1, s.status().Rebalances)
+
+		s.feedFor(overload, 120)
+		assert.Greater(t, s.status().Rebalances, 1, "the next backlog is leveled again")
 	})
 }
 

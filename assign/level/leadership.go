@@ -21,7 +21,7 @@ type leadership struct {
 	rebalanceTimeout time.Duration
 
 	roster     *roster // nil unless this member leads
-	generation int32   // the last that it balanced, or 0
+	generation int32   // the last that it led, or 0
 	load       *load   // nil while unknown
 
 	// target is the plan by load that is in force. Every round keeps to it until
@@ -34,7 +34,16 @@ type leadership struct {
 	tooSlow    bool      // a leveling round nearly got a member evicted
 }
 
-func (l *leadership) join() { l.roster = nil }
+// join notes that the member asks to leave a generation for the next.
+func (l *leadership) join(generation int32) {
+	switch {
+	case l.roster != nil:
+		l.roster, l.generation = nil, generation
+	case generation != l.generation:
+		// It has followed since it led, so it saw no end to a round or a backlog.
+		*l = leadership{rebalanceTimeout: l.rebalanceTimeout}
+	}
+}
 
 func (l *leadership) elect(r *roster, now time.Time) {
 	l.roster = r

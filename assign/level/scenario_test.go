@@ -4,6 +4,7 @@ package level_test
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"slices"
@@ -41,6 +42,8 @@ type scenario struct {
 	peak        float64
 	memberOpts  func(member int) []kgo.Opt
 	monitored   bool
+	// afterPoll is called while a member still holds a rebalance up.
+	afterPoll func(context.Context)
 	// script is called each second, before that second's records are sent.
 	script func(s *simulation, second int)
 }

@@ -150,6 +150,9 @@ func (s *simulation) poll(ctx context.Context, m *member) {
 		s.note(m, st, record)
 		m.MarkCommitRecords(record)
 	}
+	if s.afterPoll != nil {
+		s.afterPoll(ctx)
+	}
 }
 
 func (s *simulation) note(m *member, st *stream, record *kgo.Record) {

@@ -1,0 +1,33 @@
+package level
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+func TestOnlyARoundThatItSawEndCountsAsSlow(t *testing.T) {
+	const led = 7
+	for name, test := range map[string]struct {
+		joinsFrom []int32
+		want      Hold
+	}{
+		"the next round":            {[]int32{led}, SlowRebalance},
+		"a join that was retried":   {[]int32{led, led}, SlowRebalance},
+		"after another member led":  {[]int32{led, led + 1}, CoolingDown},
+		"after the group was reset": {[]int32{led, 1}, CoolingDown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l, r, now := leadership{rebalanceTimeout: time.Minute}, new(roster), time.Unix(1e9, 0)
+			l.elect(r, now)
+			l.pursue(r, nil, now)
+			for _, generation := range test.joinsFrom {
+				l.join(generation)
+			}
+			now = now.Add(40 * time.Second)
+			l.elect(r, now)
+			assert.Equal(t, test.want, l.observe(&load{at: now, members: map[memberKey]memberLoad{{id: "a"}: {behind: true}}}))
+		})
+	}
+}
