@@ -29,6 +29,7 @@ type brokerConn struct {
 	requests  chan request
 	unread    []byte // the rest of the request that kfake is reading
 	brake     brake
+	election  election
 
 	mu         sync.Mutex
 	clientID   string
@@ -37,6 +38,7 @@ type brokerConn struct {
 
 func newBrokerConn(b *broker, transport net.Conn) *brokerConn {
 	c := &brokerConn{Conn: transport, transport: transport, broker: b, requests: make(chan request, readAhead)}
+	c.election.again = make(chan request, 1)
 	c.brake.limit = connRetryLimit
 	c.ended, c.end = context.WithCancel(context.Background())
 	if b.tls != nil {
@@ -73,8 +75,8 @@ func (c *brokerConn) receive() {
 
 func (c *brokerConn) Read(b []byte) (int, error) {
 	if len(c.unread) == 0 {
-		req, ok := <-c.requests
-		if !ok || !c.outlastSilence(req.requestHeader) {
+		req, ok := c.nextRequest()
+		if !ok {
 			return 0, io.EOF
 		}
 		c.expectAnswer(req.requestHeader)
@@ -85,11 +87,24 @@ func (c *brokerConn) Read(b []byte) (int, error) {
 	return n, nil
 }
 
+func (c *brokerConn) nextRequest() (request, bool) {
+	select {
+	case req := <-c.election.again:
+		return req, true
+	case req, ok := <-c.requests:
+		c.election.note(req)
+		return req, ok && c.outlastSilence(req.requestHeader)
+	}
+}
+
 // Write relies on kfake writing one whole answer at a time.
 func (c *brokerConn) Write(answer []byte) (int, error) {
 	req, ok := c.answered(answer)
 	if !ok {
 		return c.Conn.Write(answer)
+	}
+	if c.election.asksAgain(req, answer) {
+		return len(answer), nil
 	}
 	// A long poll or a join may have begun before the silence did.
 	if !c.outlastBrakes() || !c.outlastDelay(req) || !c.outlastSilence(req) {

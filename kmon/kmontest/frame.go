@@ -26,7 +26,8 @@ type requestHeader struct {
 
 type request struct {
 	requestHeader
-	frame []byte
+	frame  []byte
+	bodyAt int // in frame, if the header has no tags
 }
 
 func readRequest(r io.Reader) (request, error) {
@@ -51,6 +52,7 @@ func readRequest(r io.Reader) (request, error) {
 	if id := header.NullableString(); id != nil {
 		req.clientID = *id
 	}
+	req.bodyAt = len(req.frame) - len(header.Src)
 	if req.key.Request() == nil { // kfake would panic
 		return request{}, fmt.Errorf("unknown request key %d", req.key)
 	}
@@ -61,15 +63,19 @@ func correlationID(answer []byte) int32 {
 	return int32(binary.BigEndian.Uint32(answer[sizeLen:]))
 }
 
+func answerBodyAt(resp kmsg.Response) int {
+	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
+		return answerHeaderLen + 1 // kfake's empty header tags
+	}
+	return answerHeaderLen
+}
+
 // withThrottle returns the answer to req with its throttle time set, or false
 // if that version of the answer has no such field.
 func withThrottle(req requestHeader, answer []byte, d time.Duration) ([]byte, bool) {
 	resp := req.key.Response()
 	resp.SetVersion(req.version)
-	bodyAt := answerHeaderLen
-	if resp.IsFlexible() && req.key != kmsg.ApiVersions {
-		bodyAt++ // kfake's empty header tags
-	}
+	bodyAt := answerBodyAt(resp)
 	throttled, ok := resp.(kmsg.SetThrottleResponse)
 	if !ok || resp.ReadFrom(answer[bodyAt:]) != nil {
 		return nil, false

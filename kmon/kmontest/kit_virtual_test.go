@@ -126,3 +126,26 @@ func TestRequireEvenAssignment(t *testing.T) {
 		})
 	}
 }
+
+func TestOneMemberSucceedsALeader(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		kit := kmontest.New(t, kmontest.WithTopic(topic, 6))
+		join := []kgo.Opt{kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic)}
+		leader := kit.NewClient(join...)
+		kit.WaitSettled(group, 1)
+		for range 5 {
+			kit.NewClient(join...)
+		}
+		kit.WaitSettled(group, 6)
+
+		leader.Close()
+		kit.WaitSettled(group, 5)
+		var leaders int
+		for _, client := range kit.Monitor.Report().Clients {
+			if client.Member.Assignment != nil {
+				leaders++
+			}
+		}
+		assert.Equal(t, 1, leaders)
+	})
+}
