@@ -109,11 +109,22 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 	case planned != nil || !cooperative || m.episodes.rounds > 0:
 		m.episodes.rest(0, now)
 	default:
-		// A follower cannot know whether others are giving up partitions. If so,
-		// it hears of the second round with a heartbeat once they have, and those
-		// who were slow to join this round will be as slow with that.
-		m.episodes.rest(m.interval+time.Second+min(m.episodes.age(now), m.c.settings.RebalanceTimeout), now)
+		m.episodes.rest(m.secondRoundWithin(now), now)
 	}
+}
+
+// pollInHand is allowed for members that revoke only once a poll's records are done.
+const pollInHand = 5 * time.Second
+
+// secondRoundWithin is for a follower, which cannot know whether others are giving
+// up partitions. If so, it hears of the second round with a heartbeat once they
+// have, and those who were slow to join this round will be as slow with that.
+func (m *member) secondRoundWithin(now time.Time) time.Duration {
+	slowest := min(m.episodes.age(now), m.c.settings.RebalanceTimeout)
+	if m.c.settings.BlockRebalance {
+		slowest = max(slowest, pollInHand) // the first round may have met the end of their polls
+	}
+	return m.interval + time.Second + slowest
 }
 
 func (m *member) heartbeatAnswered(code int16, sentAt, now time.Time) {
