@@ -8,8 +8,9 @@ import (
 
 // Times are in seconds here.
 const (
-	// horizon is how far ahead a plan looks.
-	horizon = 60
+	// horizon is how far ahead a plan looks. A longer one leaves more of a drain's
+	// end unleveled, and a shorter one moves more partitions.
+	horizon = 45
 	// pause is about how long a moving partition goes unread.
 	pause = 2
 	// tolerance is how much later than the group a member may finish unaided.

@@ -30,7 +30,7 @@ func TestLevel(t *testing.T) {
 	}{
 		{"the lighter partition goes to the idlest member", func(*problem) {}, group.Plan{2, 0, 1, 2}},
 		{"a member that is not behind keeps all", func(pr *problem) { pr.members[0].behind = false }, owners},
-		{"so does one that finishes within the horizon", func(pr *problem) { pr.weights = []float64{29, 30, 1, 1} }, owners},
+		{"so does one that finishes within the horizon", func(pr *problem) { pr.weights = []float64{horizon/2 - 1, horizon / 2, 1, 1} }, owners},
 		{"and one that is hardly later than the group", func(pr *problem) { pr.weights = []float64{20, 300, 290, 290} }, owners},
 		{"a stalled member is given nothing", func(pr *problem) { pr.members[2].stalled = true }, group.Plan{1, 0, 1, 2}},
 		{"a fast member is preferred", func(pr *problem) { pr.members[1].speed = 1.05 }, group.Plan{1, 0, 1, 2}},
