@@ -32,6 +32,7 @@ type partitionLoad struct {
 
 type memberLoad struct {
 	speed   float64 // work done each second when busy
+	backlog float64 // work that waits for it
 	behind  bool
 	stalled bool
 }
@@ -67,8 +68,8 @@ func (h *history) load() *load {
 	costs.dear = h.findDear(costs, typical)
 	h.costs = fitCosts(busy, costs)
 	l.typicalSpeed, _ = h.typicalSpeed(h.costs)
-	h.weighMembers(l)
 	h.weighPartitions(l)
+	h.weighMembers(l)
 	return l
 }
 
@@ -97,6 +98,9 @@ func (h *history) weighMembers(l *load) {
 		}
 		if (!measured || !t.behind) && t.recent.length() >= leastEvidence {
 			m.speed = max(m.speed, h.costs.pace(t.recent)) // it can do at least what it is doing
+		}
+		for _, name := range t.partitions {
+			m.backlog += l.partitions[name].backlog
 		}
 		l.members[key] = m
 	}

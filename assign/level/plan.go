@@ -19,6 +19,9 @@ const (
 	remoteToll = 1.5
 	// leastGain, for each member, is what makes a rebalance worth its bother.
 	leastGain = 0.01 * horizon
+	// leastBacklog, for each member, must wait for those who are relieved. Commits
+	// trail the work, so a group with less may have caught up already.
+	leastBacklog = 1.5
 )
 
 // These bound the time that a plan takes in a large group.
@@ -59,6 +62,7 @@ func (b *board) relieve() proposal {
 	for m, member := range b.members {
 		needy[m] = member.behind && !member.stalled
 	}
+	relieved := make([]bool, len(b.members))
 	for result.moves < maxMoves {
 		donor := b.latest(func(m int32) bool { return needy[m] })
 		if donor == group.Nobody || b.finish(donor, 0) <= late {
@@ -74,11 +78,23 @@ func (b *board) relieve() proposal {
 			b.move(best.take, donor)
 			result.moves++
 		}
-		result.gain += best.gain
+		result.gain, relieved[donor] = result.gain+best.gain, true
 		needy[best.receiver] = true // it has the backlog now, and may pass on what it had
 	}
-	result.worthwhile = result.moves > 0 && result.gain >= leastGain*float64(len(b.members))
+	result.worthwhile = result.moves > 0 && b.pays(result.gain, relieved)
 	return result
+}
+
+// pays weighs a plan against a rebalance, which disturbs every member.
+func (b *board) pays(gain float64, relieved []bool) bool {
+	var backlog float64
+	for m, member := range b.members {
+		if relieved[m] {
+			backlog += member.backlog / member.speed
+		}
+	}
+	size := float64(len(b.members))
+	return gain >= leastGain*size && backlog >= leastBacklog*size
 }
 
 // latest returns the eligible member that would finish last, or Nobody.

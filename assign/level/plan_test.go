@@ -18,7 +18,7 @@ func oneTopic(members int, weights ...float64) problem {
 	for m := range members {
 		g.Add(fmt.Sprint(m), []string{"a"}, 0)
 	}
-	return problem{g, weights, make([]bool, len(weights)), slices.Repeat([]memberLoad{{speed: 1, behind: true}}, members)}
+	return problem{g, weights, make([]bool, len(weights)), slices.Repeat([]memberLoad{{speed: 1, backlog: 30, behind: true}}, members)}
 }
 
 func TestLevel(t *testing.T) {
@@ -56,6 +56,18 @@ func TestLevelSwapsButNeverTakesALastPartition(t *testing.T) {
 
 	pr.members[1].speed = 2
 	assert.Equal(t, proposal{group.Plan{1, 0}, 2, 150, true}, level(pr, group.Plan{0, 1}))
+}
+
+func TestAGroupThatHasNearlyCaughtUpIsNotRebalanced(t *testing.T) {
+	pr, owners := oneTopic(20, slices.Repeat([]float64{5}, 21)...), make(group.Plan, 21)
+	for p := range int32(20) {
+		owners[p] = p
+	}
+	pr.weights[0], pr.weights[20] = 30, 30 // both are the first member's
+	assert.True(t, level(pr, owners).worthwhile)
+
+	pr.members[0].backlog = 15 // the rest of its weight is yet to arrive
+	assert.False(t, level(pr, owners).worthwhile)
 }
 
 func TestPlaceKeepsOwnersAndFillsNewcomers(t *testing.T) {
