@@ -50,7 +50,9 @@ func TestSeriesEqualThoseOfPlainKprom(t *testing.T) {
 	cl := s.newClient(s.KpromHooks(), kgo.WithHooks(plain), kgo.ConsumeTopics("orders"), kgo.FetchMaxWait(time.Second))
 	s.produce(cl, 2)
 	s.consumeOne(cl)
+	require.NoError(t, cl.Ping(t.Context()))
 	s.cluster.RefuseDials(0)
+	require.Error(t, cl.Ping(t.Context()), "a client finds a connection dead only by using it")
 
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		want, got := scrape(t, plain.Handler()), scrape(t, s.Handler())
