@@ -80,7 +80,7 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 			if polled, known := h.polled[t.key][index]; known {
 				taken = polled.Offset
 			}
-			if r := c.reading(t, index, &h, taken, now); m != nil || c.stillWanted(in, &r, now) {
+			if r := c.reading(t, index, &h, taken, now); m != nil || c.stillWanted(in, &r, now) || c.awaitsFirstFetch(t, index, &h) {
 				consumer.Partitions = append(consumer.Partitions, r)
 			}
 		}
@@ -203,4 +203,17 @@ func (c *client) stillWanted(in *inbound, r *position.Reading, now time.Time) bo
 	default:
 		return now.Sub(r.FetchedAt) < min(hindered, c.tracker.grace/2)
 	}
+}
+
+// awaitsFirstFetch reports whether a direct consumer's partition became ready only
+// after its leader's last Fetch, whose answer the application has yet to drain.
+// Unless the whole topic is consumed, someone else may have listed its offsets.
+func (c *client) awaitsFirstFetch(t *topic, index int32, h *holdings) bool {
+	p := &t.partitions[index]
+	if p.in.broker != nil || h.buffered == 0 {
+		return false
+	}
+	_, whole := slices.BinarySearch(c.settings.Topics, t.key)
+	leader := c.requests.brokers[p.leader]
+	return (whole || c.settings.Regex && t.fetched != nil) && leader != nil && leader.holding
 }

@@ -263,6 +263,30 @@ func TestAPartitionThatCannotBeFetchedIsUnknownAndAlone(t *testing.T) {
 	})
 }
 
+func TestADirectConsumersPartitionThatMissedTheFirstFetchHasLag(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		producer := s.producer()
+		for p := range int32(6) {
+			workload.Send(t, producer, orders, p, 10)
+		}
+		late := s.FailPartition(orders, 4, kerr.LeaderNotAvailable, kmsg.ListOffsets)
+		require.NoError(t, s.Kfake().MoveTopicPartition(orders, 4, s.Kfake().LeaderFor(orders, 0)))
+		s.direct()
+		time.Sleep(time.Second)
+		require.Positive(t, late.Hits())
+		late.Undo()
+		time.Sleep(10 * time.Second)
+		require.Equal(t, "not_fetched", s.lagOf(4).Cause)
+
+		time.Sleep(untilAllAreKnown)
+		s.RequireMetric(metrics.ConsumerLag, 10, partition(4))
+	})
+}
+
+// untilAllAreKnown gives the side client its turn. A wide consumer's first fetch can
+// go out before all partitions are ready, and without a poll there is no second.
+const untilAllAreKnown = 40 * time.Second
+
 func TestSumsStayExactWhenPartitionsAreFolded(t *testing.T) {
 	play(t, func(t *testing.T, s *scene) {
 		const n = 2500
@@ -274,7 +298,7 @@ func TestSumsStayExactWhenPartitionsAreFolded(t *testing.T) {
 		workload.Send(t, producer, "wide", n-1, 7)
 		require.NoError(t, producer.Flush(t.Context()))
 		s.direct(kgo.ConsumeTopics("wide"))
-		time.Sleep(10 * time.Second)
+		time.Sleep(untilAllAreKnown)
 
 		s.RequireMetric(metrics.ConsumerLag, n+7)
 		s.RequireMetric(metrics.ConsumerLag, 8, partition(n-1))

@@ -98,7 +98,7 @@ func TestThePageStaysSmallWithManyPartitions(t *testing.T) {
 		workload.Send(t, producer, "wide", 7777, 1234)
 		workload.Send(t, producer, "wide", 42, 5)
 		s.idleMember("a", kgo.ConsumeTopics("wide"))
-		time.Sleep(20 * time.Second)
+		time.Sleep(untilAllAreKnown)
 
 		page := s.page()
 		assert.Less(t, len(page), 30_000)
