@@ -67,10 +67,14 @@ func (t *topic) outbound(index int32) *outbound {
 func (c *client) produceSent(r *wire.Request) {
 	s := &c.sender
 	s.inFlight++
-	c.txn.open = c.settings.Transactional
+	if c.settings.Transactional {
+		c.txn.open = true
+	}
 	for i := range r.Topics {
 		t := c.topics.resolve(&r.Topics[i], r.At)
-		t.produced = true
+		if !t.produced {
+			t.produced = true
+		}
 		for j := range r.Topics[i].Partitions {
 			w := &r.Topics[i].Partitions[j]
 			out := t.outbound(w.Index)
@@ -117,8 +121,8 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 			case !final:
 				continue
 			case code == 0:
-				if w.Batches.Records == 1 {
-					t.largestRecord = max(t.largestRecord, w.Batches.Bytes)
+				if w.Batches.Records == 1 && w.Batches.Bytes > t.largestRecord {
+					t.largestRecord = w.Batches.Bytes
 				}
 				acked.Records += w.Batches.Records
 				acked.Bytes += w.Batches.Bytes

@@ -47,8 +47,11 @@ func handshake(key kmsg.Key) bool {
 }
 
 func (r *requests) answered(key kmsg.Key, now time.Time) {
-	if !handshake(key) {
-		r.answeredAt, r.isolation, r.refusing = now, streak{}, nil
+	if handshake(key) {
+		return
+	}
+	if r.answeredAt = now; r.isolation.open() {
+		r.isolation, r.refusing = streak{}, nil
 	}
 }
 

@@ -25,8 +25,9 @@ type topics struct {
 	last       *topic // resolved by its ID, which spares most requests the maps
 	rest       *topic // stands for those that are unknown or past the limit
 	partitions int
-	full       *Gap                // a limit was reached, and no room has been made since
-	sweptAt    [2]time.Time        // the later is last
+	full       *Gap // a limit was reached, and no room has been made since
+	sweeps     int
+	sweptAt    time.Time
 	rejecting  map[*topic]struct{} // whose records have failed lately
 }
 
@@ -39,7 +40,7 @@ type topic struct {
 	partitions  []partition
 	errors      streak // in Metadata
 	describedAt time.Time
-	usedAt      time.Time
+	usedAfter   int // that many sweeps
 
 	produced      bool
 	largestRecord int64
@@ -72,7 +73,14 @@ func (ts *topics) resolve(w *wire.Topic, now time.Time) *topic {
 		}
 		ts.last = t
 	}
-	t.usedAt = now
+	return ts.use(t)
+}
+
+// use seldom writes, so that the cores which send and receive can share the topic.
+func (ts *topics) use(t *topic) *topic {
+	if t.usedAfter != ts.sweeps {
+		t.usedAfter = ts.sweeps
+	}
 	return t
 }
 
@@ -95,8 +103,7 @@ func (ts *topics) named(name string, now time.Time) *topic {
 	default:
 		t = ts.add(name)
 	}
-	t.usedAt = now
-	return t
+	return ts.use(t)
 }
 
 func (ts *topics) add(name string) *topic {
@@ -126,14 +133,14 @@ func (ts *topics) overflow(cause string, now time.Time) {
 // franz-go asks about each topic that it still has at least once in a period. Only
 // its answers drive the sweeps, so an outage forgets nothing.
 func (ts *topics) sweep(period time.Duration, now time.Time) {
-	if now.Sub(ts.sweptAt[1]) < period {
+	if now.Sub(ts.sweptAt) < period {
 		return
 	}
-	cutoff := ts.sweptAt[0]
-	ts.sweptAt = [2]time.Time{ts.sweptAt[1], now}
+	cutoff := ts.sweeps - 1
+	ts.sweeps, ts.sweptAt = ts.sweeps+1, now
 	var kept []*topic
 	for t := range ts.all() {
-		if t == ts.rest || !t.usedAt.Before(cutoff) {
+		if t == ts.rest || t.usedAfter >= cutoff {
 			kept = append(kept, t)
 		} else {
 			ts.partitions -= len(t.partitions)
