@@ -46,7 +46,7 @@ func (f *Follower) plan(c *consumer, now time.Time) *round {
 	}
 	wanted, due := map[side.Partition]*progress{}, false
 	for _, p := range c.partitions {
-		if p.Fetching || p.Failing || now.Sub(cmp.Or(p.FetchedAt, p.ownedAt)) < f.grace {
+		if p.Fetching || p.Failing || momentOf(now).since(cmp.Or(momentOf(p.FetchedAt), p.ownedAt)) < f.grace {
 			p.asked.cause = ""
 			continue
 		}

@@ -23,7 +23,7 @@ const (
 type progress struct {
 	position.Reading // the last, with the side client's bounds if those are newer
 	series           *metrics.Series
-	ownedAt          time.Time
+	ownedAt          moment
 
 	asked  bounds // by the side client
 	peeked peek
@@ -66,13 +66,14 @@ func newPeek(offset int64, found *wire.Batches) peek {
 }
 
 type skips struct {
-	to          int64 // offsets before it are accounted for
-	count       int64
-	since, last time.Time
+	to    int64 // offsets before it are accounted for
+	count int64
+	since time.Time
+	last  moment
 }
 
 func newProgress(series *metrics.Series, now time.Time) *progress {
-	p := &progress{series: series, ownedAt: now, movedAt: now}
+	p := &progress{series: series, ownedAt: momentOf(now), movedAt: now}
 	p.Position, p.Start, p.End = position.Unknown, position.Unknown, position.Unknown
 	return p
 }
@@ -136,11 +137,11 @@ func (p *progress) noteSkips(r position.Reading, now time.Time) (skipped int64) 
 	if safe := max(r.ArrivedTo, r.Position, s.to); r.Position != position.Unknown && r.Start > safe {
 		skipped, s.to = skipped+r.Start-safe, r.Start
 	}
-	if now.Sub(s.last) > skipMemory {
+	if momentOf(now).since(s.last) > skipMemory {
 		s.count = 0
 	}
 	if s.count += skipped; skipped > 0 {
-		s.last = now
+		s.last = momentOf(now)
 	}
 	hold(&s.since, s.count > 0, now)
 	return skipped

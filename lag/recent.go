@@ -6,25 +6,26 @@ import (
 	"time"
 )
 
-const recentStep = 15 * time.Second
+const recentStep = moment(15 * time.Second)
 
 // recentLags are the last few values of a lag, for people to look at.
 type recentLags struct {
 	lags [16]uint32 // oldest first
 	n    int
-	due  time.Time
+	due  moment
 }
 
-func (h *recentLags) see(lag int64, now time.Time) {
-	if now.Before(h.due) {
+func (h *recentLags) see(lag int64, at time.Time) {
+	now := momentOf(at)
+	if h.n > 0 && now < h.due {
 		return
 	}
 	if h.n == len(h.lags) {
 		h.n = copy(h.lags[:], h.lags[1:])
 	}
 	h.lags[h.n] = uint32(min(lag, math.MaxUint32))
-	if h.n, h.due = h.n+1, h.due.Add(recentStep); !now.Before(h.due) {
-		h.due = now.Add(recentStep)
+	if h.n, h.due = h.n+1, h.due+recentStep; h.n == 1 || now >= h.due {
+		h.due = now + recentStep
 	}
 }
 

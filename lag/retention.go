@@ -13,7 +13,7 @@ type retention struct {
 
 type advance struct {
 	start, position int64
-	at              time.Time
+	at              moment
 }
 
 func (r *retention) see(start, position int64, at time.Time) {
@@ -24,7 +24,7 @@ func (r *retention) see(start, position int64, at time.Time) {
 		if r.count == len(r.advances) {
 			r.count = copy(r.advances[:], r.advances[1:])
 		}
-		r.advances[r.count] = advance{start, position, at}
+		r.advances[r.count] = advance{start, position, momentOf(at)}
 		r.count++
 	}
 	r.start, r.known = start, true
@@ -32,20 +32,20 @@ func (r *retention) see(start, position int64, at time.Time) {
 
 // overtakenIn estimates when the start will reach the position. It needs two
 // advances, since one may be a single deletion by hand.
-func (r *retention) overtakenIn(position int64, now time.Time) *Seconds {
+func (r *retention) overtakenIn(position int64, at time.Time) *Seconds {
 	if r.count < 2 {
 		return nil
 	}
 	first, last := r.advances[0], r.advances[r.count-1]
-	span := last.at.Sub(first.at)
-	if overdue := 2*span/time.Duration(r.count-1) + 10*time.Second; span <= 0 || now.Sub(last.at) > overdue {
+	span, now := last.at.since(first.at), momentOf(at)
+	if overdue := 2*span/time.Duration(r.count-1) + 10*time.Second; span <= 0 || now.since(last.at) > overdue {
 		return nil
 	}
 	chasing := float64(last.start-first.start) / span.Seconds()
-	fleeing := float64(position-first.position) / now.Sub(first.at).Seconds()
+	fleeing := float64(position-first.position) / now.since(first.at).Seconds()
 	if chasing <= fleeing {
 		return nil
 	}
-	lead := float64(position-last.start) - chasing*now.Sub(last.at).Seconds()
+	lead := float64(position-last.start) - chasing*now.since(last.at).Seconds()
 	return new(Seconds(max(lead, 0) / (chasing - fleeing)))
 }

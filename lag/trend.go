@@ -5,29 +5,30 @@ import "time"
 // A trend tells whether a backlog's low points keep rising. Its high points say
 // little: fetches, commits and samples all make it a sawtooth.
 type trend struct {
-	spanBegan time.Time
-	low, last step      // the low of the span under way, and of the one before
-	rises     int       // spans in a row whose low was above the one before
-	foot      time.Time // the last low before them
-	long      bool      // that was three spans ago
+	spanBegan moment
+	low, last step   // the low of the span under way, and of the one before
+	rises     int    // spans in a row whose low was above the one before
+	foot      moment // the last low before them
+	long      bool   // that was three spans ago
 }
 
 // trendSpan makes a rise take 5 min to show.
 const trendSpan = 100 * time.Second
 
-func (t *trend) see(backlog int64, now time.Time, span time.Duration) {
-	switch age := now.Sub(t.spanBegan); {
-	case t.spanBegan.IsZero() || age > 3*span:
+func (t *trend) see(backlog int64, at time.Time, span time.Duration) {
+	now := momentOf(at)
+	switch age := now.since(t.spanBegan); {
+	case t.spanBegan == 0 || age > 3*span:
 		*t = trend{spanBegan: now, low: step{backlog, now}}
 	case age >= span:
-		if t.rises++; t.last.at.IsZero() || t.low.offset <= t.last.offset {
+		if t.rises++; t.last.at == 0 || t.low.offset <= t.last.offset {
 			t.rises, t.foot = 0, t.low.at
 		}
 		t.spanBegan, t.last, t.low = now, t.low, step{backlog, now}
 	case backlog <= t.low.offset:
 		t.low = step{backlog, now}
 	}
-	t.long = now.Sub(t.foot) >= 3*span
+	t.long = now.since(t.foot) >= 3*span
 }
 
 func (t *trend) rising() bool { return t.rises >= 2 && t.long && t.low.offset > t.last.offset }
@@ -41,14 +42,14 @@ const rateSpan = time.Minute
 
 type step struct {
 	offset int64
-	at     time.Time
+	at     moment
 }
 
 func (s *speed) see(offset int64, at time.Time) {
-	now := step{offset, at}
-	if s.older.at.IsZero() || offset < s.last.offset {
+	now := step{offset, momentOf(at)}
+	if s.older.at == 0 || offset < s.last.offset {
 		s.older, s.newer = now, now
-	} else if at.Sub(s.newer.at) >= rateSpan {
+	} else if now.at.since(s.newer.at) >= rateSpan {
 		s.older, s.newer = s.newer, now
 	}
 	s.last = now
@@ -56,7 +57,7 @@ func (s *speed) see(offset int64, at time.Time) {
 
 // perSecond reports false until it has a second to go by.
 func (s *speed) perSecond() (float64, bool) {
-	span := s.last.at.Sub(s.older.at)
+	span := s.last.at.since(s.older.at)
 	if span < time.Second {
 		return 0, false
 	}

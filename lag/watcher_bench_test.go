@@ -2,7 +2,6 @@ package lag
 
 import (
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/workload"
 )
 
 // BenchmarkWatcher samples 100 groups on three brokers. Each has a topic of its
@@ -53,13 +54,6 @@ func BenchmarkWatcher(b *testing.B) {
 
 // watchHistoryBytes fills each timeline as a long run would, and weighs all that the Watcher keeps of its groups.
 func watchHistoryBytes(w *Watcher) float64 {
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // the second empties the pools
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	w.update(func() {
 		for _, g := range w.groups {
 			for _, t := range g.tracks {
@@ -69,9 +63,9 @@ func watchHistoryBytes(w *Watcher) float64 {
 			}
 		}
 	})
-	full := heap()
+	full := workload.Heap()
 	w.update(func() { clear(w.groups) })
-	return full - heap()
+	return float64(full - workload.Heap())
 }
 
 func watchBacklog(b *testing.B, groups int, partitions int32) *kfake.Cluster {
