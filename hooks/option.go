@@ -2,11 +2,12 @@ package hooks
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"example.com/kmon/internal/options"
 )
 
 var errNilOption = errors.New("kmon: an option is nil")
@@ -58,11 +59,8 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 // or failing. The default is 30 s, which outlasts a leader election.
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
-		if grace <= 0 {
-			return fmt.Errorf("WithGrace: %v is not positive", grace)
-		}
 		c.grace = grace
-		return nil
+		return options.Positive("WithGrace", grace)
 	})
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 const (
@@ -77,11 +79,8 @@ func WithInterval(d time.Duration) Option {
 // WithGrace sets how long a probe must keep failing to give a finding, 30 s by default.
 func WithGrace(d time.Duration) Option {
 	return option(func(c *config) error {
-		if d <= 0 {
-			return fmt.Errorf("WithGrace: %v is not positive", d)
-		}
 		c.grace = d
-		return nil
+		return options.Positive("WithGrace", d)
 	})
 }
 
