@@ -3,8 +3,8 @@ package collected
 
 import (
 	"context"
-	"testing"
 
+	"github.com/stretchr/testify/require"
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
@@ -15,6 +15,7 @@ type Point struct {
 	Attributes attribute.Set
 	Value      float64
 	Monotonic  bool
+	Total      float64 // of a histogram's samples
 }
 
 // Points are the series of one instrument.
@@ -50,11 +51,9 @@ func (c Collection) Count() (n int) {
 }
 
 // From collects once.
-func From(t testing.TB, reader sdkmetric.Reader) Collection {
+func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 	var resource metricdata.ResourceMetrics
-	if err := reader.Collect(context.Background(), &resource); err != nil {
-		t.Fatal("collecting:", err)
-	}
+	require.NoError(t, reader.Collect(context.Background(), &resource))
 	all := Collection{}
 	for _, scope := range resource.ScopeMetrics {
 		for _, m := range scope.Metrics {
@@ -67,7 +66,7 @@ func From(t testing.TB, reader sdkmetric.Reader) Collection {
 				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, data.IsMonotonic)
 			case metricdata.Histogram[float64]:
 				for _, p := range data.DataPoints {
-					all[m.Name] = append(all[m.Name], Point{p.Attributes, float64(p.Count), true})
+					all[m.Name] = append(all[m.Name], Point{p.Attributes, float64(p.Count), true, p.Sum})
 				}
 			}
 		}
@@ -77,7 +76,7 @@ func From(t testing.TB, reader sdkmetric.Reader) Collection {
 
 func appendPoints[N int64 | float64](to Points, points []metricdata.DataPoint[N], monotonic bool) Points {
 	for _, p := range points {
-		to = append(to, Point{p.Attributes, float64(p.Value), monotonic})
+		to = append(to, Point{p.Attributes, float64(p.Value), monotonic, 0})
 	}
 	return to
 }

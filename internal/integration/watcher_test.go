@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"context"
 	"maps"
 	"slices"
 
@@ -10,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
+	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/kmon"
 )
@@ -77,35 +76,11 @@ type point struct {
 
 // read collects from the SDK and returns a metric's points for one client.
 func (w *watcher) read(t require.TestingT, name metrics.Name, client string) series {
-	var collected metricdata.ResourceMetrics
-	require.NoError(t, w.reader.Collect(context.Background(), &collected))
 	var points series
-	for _, scope := range collected.ScopeMetrics {
-		for _, m := range scope.Metrics {
-			if m.Name == name {
-				points = slices.Concat(points, pointsOf[int64](m.Data), pointsOf[float64](m.Data))
-			}
-		}
+	for _, p := range collected.From(t, w.reader)[name] {
+		points = append(points, point{p.Attributes, p.Value, p.Total})
 	}
 	return points.where(metrics.KeyClient, client)
-}
-
-func pointsOf[N int64 | float64](data metricdata.Aggregation) (points series) {
-	switch data := data.(type) {
-	case metricdata.Sum[N]:
-		for _, p := range data.DataPoints {
-			points = append(points, point{attrs: p.Attributes, value: float64(p.Value)})
-		}
-	case metricdata.Gauge[N]:
-		for _, p := range data.DataPoints {
-			points = append(points, point{attrs: p.Attributes, value: float64(p.Value)})
-		}
-	case metricdata.Histogram[N]:
-		for _, p := range data.DataPoints {
-			points = append(points, point{attrs: p.Attributes, value: float64(p.Count), sum: float64(p.Sum)})
-		}
-	}
-	return points
 }
 
 // label is "" if the point does not have the attribute.
