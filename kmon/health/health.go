@@ -48,7 +48,11 @@ func (f Finding) String() string {
 	return b.String()
 }
 
-// LogValue gives slog the finding's fields, under their JSON names.
+// maxLoggedPartitions keeps a line short enough for log collectors not to cut it.
+const maxLoggedPartitions = 100
+
+// LogValue gives slog the finding's fields, under their JSON names. It lists the
+// first 100 partitions, and counts any others in more_partitions.
 func (f Finding) LogValue() slog.Value {
 	attrs := append([]slog.Attr{slog.String("code", string(f.Code)), slog.String("severity", f.Severity.String())}, f.attrs()...)
 	return slog.GroupValue(append(attrs, slog.Time("since", f.Since), slog.String("advice", f.Advice))...)
@@ -65,7 +69,9 @@ func (f Finding) attrs() (attrs []slog.Attr) {
 	text("client", f.Client)
 	text("group", f.Group)
 	text("topic", f.Topic)
-	if len(f.Partitions) > 0 {
+	if n := len(f.Partitions); n > maxLoggedPartitions {
+		attrs = append(attrs, slog.Any("partitions", f.Partitions[:maxLoggedPartitions]), slog.Int("more_partitions", n-maxLoggedPartitions))
+	} else if n > 0 {
 		attrs = append(attrs, slog.Any("partitions", f.Partitions))
 	}
 	if f.Broker != nil {

@@ -3,6 +3,8 @@ package health_test
 import (
 	"encoding/json"
 	"fmt"
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,4 +33,16 @@ func TestSeverityIsANameInJSON(t *testing.T) {
 	require.NoError(t, json.Unmarshal([]byte(`["info","warning","critical"]`), &severities))
 	assert.Equal(t, []health.Severity{health.Info, health.Warning, health.Critical}, severities)
 	require.ErrorContains(t, json.Unmarshal([]byte(`["fatal"]`), &severities), "fatal")
+}
+
+func TestALogLineStaysShortForAWideTopic(t *testing.T) {
+	line := func(partitions int) string {
+		var b strings.Builder
+		slog.New(slog.NewJSONHandler(&b, nil)).Info("", "finding", health.Finding{Partitions: make([]int32, partitions)})
+		return b.String()
+	}
+	hundred := `"partitions":[` + strings.Repeat("0,", 99) + "0]"
+	assert.Contains(t, line(100), hundred)
+	assert.NotContains(t, line(100), "more_partitions")
+	assert.Contains(t, line(100_000), hundred+`,"more_partitions":99900`)
 }
