@@ -47,8 +47,9 @@ type Monitor struct {
 	state    atomic.Pointer[state]
 	done     chan struct{}
 
-	evaluating sync.Mutex // taken before mu
-	lags       lags
+	evaluating sync.Mutex           // taken before mu
+	lags       map[string]rules.Lag // by client
+	lagsAt     time.Time
 
 	mu          sync.Mutex // never held while the user's code runs
 	judge       *rules.Judge

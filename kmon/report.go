@@ -41,7 +41,7 @@ func (m *Monitor) Report() Report {
 	facts, lags, s := m.evaluateAfresh()
 	r := Report{Live: s.live() == nil, Ready: m.ready(s) == nil, Findings: rules.Clone(s.findings), Clients: []Client{}}
 	for _, f := range facts {
-		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags.byClient[f.Name]})
+		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags[f.Name]})
 	}
 	for _, view := range attachedOfType[*cluster.View](m) {
 		r.Clusters = append(r.Clusters, view.Snapshot())

@@ -18,18 +18,15 @@ type state struct {
 	closed   bool
 }
 
-// lags are the consumers' lags by client, at one moment.
-type lags struct {
-	byClient map[string]*lag.Consumer
-	at       time.Time
-}
-
-func (m *Monitor) presentLags() lags {
-	l := lags{byClient: map[string]*lag.Consumer{}, at: time.Now()}
+// readLags returns the consumers' present lags by client, and keeps what the
+// rules need of them. The caller holds evaluating.
+func (m *Monitor) readLags() map[string]*lag.Consumer {
+	present := map[string]*lag.Consumer{}
+	m.lags, m.lagsAt = map[string]rules.Lag{}, time.Now()
 	for _, c := range m.follower.Consumers() {
-		l.byClient[c.Client] = &c
+		present[c.Client], m.lags[c.Client] = &c, rules.ReadLag(&c, m.settings)
 	}
-	return l
+	return present
 }
 
 // evaluate brings the state up to date. It reuses lags that are a few seconds
@@ -37,28 +34,24 @@ func (m *Monitor) presentLags() lags {
 func (m *Monitor) evaluate() ([]hooks.Facts, *state) {
 	m.evaluating.Lock()
 	defer m.evaluating.Unlock()
-	if time.Since(m.lags.at) >= min(m.settings.Grace/6, 5*time.Second) {
-		m.lags = m.presentLags()
-		for _, c := range m.lags.byClient {
-			c.Partitions = rules.Notable(c)
-		}
+	if time.Since(m.lagsAt) >= min(m.settings.Grace/6, 5*time.Second) {
+		m.readLags()
 	}
-	return m.decide(m.lags)
+	return m.decide()
 }
 
 // evaluateAfresh also returns the lags, which are the caller's own.
-func (m *Monitor) evaluateAfresh() ([]hooks.Facts, lags, *state) {
+func (m *Monitor) evaluateAfresh() ([]hooks.Facts, map[string]*lag.Consumer, *state) {
 	m.evaluating.Lock()
 	defer m.evaluating.Unlock()
-	m.lags = lags{} // or the next evaluation would go back in time
-	present := m.presentLags()
-	facts, s := m.decide(present)
-	return facts, present, s
+	lags := m.readLags()
+	facts, s := m.decide()
+	return facts, lags, s
 }
 
 // decide judges the clients as they are now, and tells the subscribers of any
 // change. The facts that it returns are the caller's own.
-func (m *Monitor) decide(lags lags) ([]hooks.Facts, *state) {
+func (m *Monitor) decide() ([]hooks.Facts, *state) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.state.Load()
@@ -67,7 +60,7 @@ func (m *Monitor) decide(lags lags) ([]hooks.Facts, *state) {
 	}
 
 	facts := m.tracker.Facts()
-	s := &state{verdict: m.judge.Judge(facts, lags.byClient, time.Now())}
+	s := &state{verdict: m.judge.Judge(facts, m.lags, time.Now())}
 	s.verdict.Findings = rules.Clone(s.verdict.Findings) // they share lists with the facts
 	rules.Sort(s.verdict.Findings)
 	s.findings = slices.Clone(s.verdict.Findings)

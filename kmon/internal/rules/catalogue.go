@@ -9,7 +9,6 @@ import (
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/lag"
 )
 
 // Settings are the user's thresholds.
@@ -23,7 +22,7 @@ type Settings struct {
 type subject struct {
 	Settings
 	hooks.Facts
-	lag  lag.Consumer
+	lag  Lag
 	skew assign.Skew // of Member.Assignment
 }
 

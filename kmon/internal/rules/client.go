@@ -53,8 +53,7 @@ func fetchFailing(s *subject) []condition {
 
 func monitorDegraded(s *subject) []condition {
 	if len(s.Gaps) == 0 {
-		return since(s.lag.SideClientFailingSince, s.lag.SideClientFailure,
-			fmt.Sprintf("kmon cannot learn the lag of partitions that are not being fetched: %s.", s.lag.SideClientFailure))
+		return s.lag.unknowable
 	}
 	gap := slices.MinFunc(s.Gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
 	if gap.Cause == causes.TooManyTopics || gap.Cause == causes.TooManyPartitions {

@@ -9,7 +9,6 @@ import (
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/lag"
 )
 
 // A Verdict is what is wrong with a Monitor's clients.
@@ -42,13 +41,10 @@ type round struct {
 func NewJudge(s Settings) *Judge { return &Judge{settings: s, catalogue: Catalogue()} }
 
 // Judge returns the verdict on all of a Monitor's clients at now.
-func (j *Judge) Judge(clients []hooks.Facts, lags map[string]*lag.Consumer, now time.Time) (v Verdict) {
+func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time) (v Verdict) {
 	firstSeen, skews := map[Key]time.Time{}, map[round]assign.Skew{}
 	for _, facts := range clients {
-		s := &subject{Settings: j.settings, Facts: facts}
-		if l := lags[facts.Name]; l != nil {
-			s.lag = *l
-		}
+		s := &subject{Settings: j.settings, Facts: facts, lag: lags[facts.Name]}
 		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
 		if m := facts.Member; m != nil && m.Assignment != nil && m.Balancer != assign.Protocol {
 			r := round{facts.Name, m.ID, m.Generation}

@@ -8,15 +8,30 @@ import (
 	"example.com/kmon/lag"
 )
 
-// Notable returns the partitions that a rule in this file could be about. They
-// are all that is worth keeping between evaluations, and are usually none.
-func Notable(c *lag.Consumer) (notable []lag.Partition) {
+// A Lag is what the rules need of one consumer's lag. It is small enough to keep
+// between evaluations, as a report on each partition is not.
+type Lag struct {
+	stalled, growing, nearRetention, skipped, unknowable []condition
+	// unfetchedSince is when the first backlog stalled for want of a fetch.
+	unfetchedSince time.Time
+}
+
+// ReadLag sums up a consumer's lag.
+func ReadLag(c *lag.Consumer, s Settings) Lag {
+	l := Lag{
+		stalled:       stalledBacklogs(c.Partitions),
+		growing:       growingBacklogs(c.Partitions, c.GrowingSince),
+		nearRetention: backlogsNearRetention(c.Partitions, s.Grace),
+		skipped:       skippedRecords(c.Partitions),
+		unknowable: since(c.SideClientFailingSince, c.SideClientFailure,
+			fmt.Sprintf("kmon cannot learn the lag of partitions that are not being fetched: %s.", c.SideClientFailure)),
+	}
 	for i := range c.Partitions {
-		if p := &c.Partitions[i]; p.Status == lag.Stalled || p.Skipped > 0 || p.OvertakenIn != nil || !c.GrowingSince.IsZero() {
-			notable = append(notable, *p)
+		if p := &c.Partitions[i]; p.Status == lag.Stalled && p.Cause == causes.NotFetched {
+			l.unfetchedSince = earliest(l.unfetchedSince, p.Since)
 		}
 	}
-	return notable
+	return l
 }
 
 // byTopic returns a condition for each topic with partitions that match, which
@@ -87,17 +102,14 @@ func earliest(a, b time.Time) time.Time {
 // pollOverdue returns since when the application has left records waiting: in the
 // buffer or, for a client that fetches only while it is polled, at the broker.
 func (s *subject) pollOverdue() time.Time {
-	overdue := s.Consumer.OverdueSince
-	for i := range s.lag.Partitions {
-		if p := &s.lag.Partitions[i]; p.Status == lag.Stalled && p.Cause == causes.NotFetched && s.Consumer.FetchesOnPoll {
-			if s.Consumer.PolledAt.After(p.Since) {
-				overdue = earliest(overdue, s.Consumer.PolledAt)
-			} else {
-				overdue = earliest(overdue, p.Since)
-			}
-		}
+	waiting := s.lag.unfetchedSince
+	if waiting.IsZero() || !s.Consumer.FetchesOnPoll {
+		return s.Consumer.OverdueSince
 	}
-	return overdue
+	if s.Consumer.PolledAt.After(waiting) {
+		waiting = s.Consumer.PolledAt
+	}
+	return earliest(s.Consumer.OverdueSince, waiting)
 }
 
 func pollStalled(s *subject) []condition {
@@ -108,7 +120,15 @@ func partitionStalled(s *subject) []condition {
 	if overdue := s.pollOverdue(); !overdue.IsZero() && s.age(overdue) >= s.Stuck-s.Grace {
 		return nil // it does not poll
 	}
-	return byTopic(s.lag.Partitions,
+	return s.lag.stalled
+}
+
+func lagGrowing(s *subject) []condition     { return s.lag.growing }
+func retentionNear(s *subject) []condition  { return s.lag.nearRetention }
+func recordsSkipped(s *subject) []condition { return s.lag.skipped }
+
+func stalledBacklogs(partitions []lag.Partition) []condition {
+	return byTopic(partitions,
 		func(p *lag.Partition) bool { return p.Status == lag.Stalled && p.Cause != causes.Buffered },
 		func(c *condition, stalled []*lag.Partition) {
 			c.Cause = causes.Paused
@@ -123,22 +143,22 @@ func partitionStalled(s *subject) []condition {
 		})
 }
 
-func lagGrowing(s *subject) []condition {
-	if s.lag.GrowingSince.IsZero() {
+func growingBacklogs(partitions []lag.Partition, growingSince time.Time) []condition {
+	if growingSince.IsZero() {
 		return nil
 	}
-	return byTopic(s.lag.Partitions,
+	return byTopic(partitions,
 		func(p *lag.Partition) bool { return timeLag(p) > time.Minute && p.Cause != causes.Paused },
 		func(c *condition, behind []*lag.Partition) {
-			c.Cause, c.Since = "too_slow", s.lag.GrowingSince
+			c.Cause, c.Since = "too_slow", growingSince
 			c.message = fmt.Sprintf("The backlog keeps growing%s: %v.", place(c.Failure), summarize(behind))
 		})
 }
 
-func retentionNear(s *subject) []condition {
-	return byTopic(s.lag.Partitions,
+func backlogsNearRetention(partitions []lag.Partition, grace time.Duration) []condition {
+	return byTopic(partitions,
 		func(p *lag.Partition) bool {
-			return p.OvertakenIn != nil && p.OvertakenIn.Duration() <= time.Hour && timeLag(p) > s.Grace &&
+			return p.OvertakenIn != nil && p.OvertakenIn.Duration() <= time.Hour && timeLag(p) > grace &&
 				(p.CatchUpIn == nil || *p.CatchUpIn > *p.OvertakenIn)
 		},
 		func(c *condition, near []*lag.Partition) {
@@ -151,8 +171,8 @@ func retentionNear(s *subject) []condition {
 		})
 }
 
-func recordsSkipped(s *subject) []condition {
-	return byTopic(s.lag.Partitions,
+func skippedRecords(partitions []lag.Partition) []condition {
+	return byTopic(partitions,
 		func(p *lag.Partition) bool { return p.Skipped > 0 },
 		func(c *condition, passed []*lag.Partition) {
 			for _, p := range passed {
