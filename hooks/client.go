@@ -40,7 +40,7 @@ type client struct {
 	txn      transactions
 	polls    polls
 	traffic  traffic
-	tenures  int     // inbounds made
+	tenures  int32   // inbounds made
 	arrivals int     // partitions in Fetch answers
 	member   *member // nil without a group
 }

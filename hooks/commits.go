@@ -34,7 +34,7 @@ func (m *member) commitSent(r *wire.Request) {
 	}
 	m.commits.wanted = offsets
 	for _, o := range offsets {
-		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrived.Next && in.undelivered > 0 {
+		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrivedTo && in.undelivered > 0 {
 			m.c.fetchCounts(t).consumed.Add(in.deliver(o.Offset))
 		}
 	}

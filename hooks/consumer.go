@@ -85,7 +85,7 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 	}
 	if in := p.in; in != nil {
 		in.catchUp()
-		if s := &in.errors; s.keepsFailing(grace, now) {
+		if s := in.errors; s.keepsFailing(grace, now) {
 			return s.cause, s.first, p.lastLeader
 		}
 		if in.broker != nil && (in.inSession() || c.settings.ShareGroup != "") && in.broker.fetches.keepsFailing(grace, now) {

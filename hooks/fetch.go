@@ -146,7 +146,7 @@ func (c *client) offsetsListed(r *wire.Request, m *kmsg.ListOffsetsResponse, now
 			case p.ErrorCode != 0:
 				in.fail(p.ErrorCode, r.At, now)
 			case in.broker == nil && in.committed < 0 && p.Offset >= 0:
-				in.position, in.errors = p.Offset, streak{}
+				in.position, in.errors = p.Offset, nil
 			}
 		}
 	}

@@ -13,18 +13,19 @@ import (
 // An inbound is the state of fetching one partition. Offsets that are not known
 // are position.Unknown.
 type inbound struct {
-	tenure int // tells it from the partition's earlier inbounds
+	tenure int32 // tells it from the partition's earlier inbounds
 
 	broker  *broker // last asked; nil before the first Fetch
 	session int     // of that broker; 0 once the partition has left it
 	answers int     // of that broker, when the partition was last asked for or failed
-	errors  streak
+	errors  *streak // nil while it has none
 
 	// Records below position have been handed to the application. Of those in
 	// arrived, the last answer, undelivered may not have been.
 	position    int64
-	arrived     wire.Batches
+	arrived     wire.Stamps
 	arrivedFrom int64 // the offset that was asked for
+	arrivedTo   int64 // the offset after its last batch
 	taken       int64 // how far into it the application is known to have got
 	arrival     int   // its place among all of the client's
 	arrivedAt   time.Time
@@ -70,9 +71,7 @@ func (in *inbound) catchUp() {
 	}
 	in.fetchedAt = latest(in.fetchedAt, in.broker.askedAt, in.broker.fetchedAt)
 	if in.covered() {
-		if in.errors.open() {
-			in.errors = streak{}
-		}
+		in.errors = nil
 		if !in.boundsAt.IsZero() {
 			in.boundsAt = in.broker.fetchedAt
 		}
@@ -81,6 +80,9 @@ func (in *inbound) catchUp() {
 
 func (in *inbound) fail(code int16, sentAt, now time.Time) {
 	in.catchUp()
+	if in.errors == nil {
+		in.errors = new(streak)
+	}
 	in.errors.fail(causes.OfCode(code), sentAt, now, recent)
 }
 
@@ -102,9 +104,7 @@ func (in *inbound) answered(p *wire.Partition, readCommitted bool, now time.Time
 		}
 		return
 	}
-	if in.errors.open() {
-		in.errors = streak{}
-	}
+	in.errors = nil
 	if in.outOfRange >= 0 {
 		if resumed := min(in.position, p.LogStart); resumed > in.outOfRange {
 			in.skipped, in.skippedTo = in.skipped+resumed-in.outOfRange, resumed
@@ -121,9 +121,8 @@ func (in *inbound) answered(p *wire.Partition, readCommitted bool, now time.Time
 	}
 	if p.Batches.Count > 0 {
 		in.arrived.Marks = append(in.arrived.Marks[:0], p.Batches.Marks...) // p's are reused
-		marks := in.arrived.Marks
-		in.arrived, in.arrivedAt, in.arrivedFrom, in.taken = p.Batches, now, in.position, in.position
-		in.arrived.Marks = marks
+		in.arrived.Last, in.arrivedAt, in.taken = p.Batches.Last, now, in.position
+		in.arrivedFrom, in.arrivedTo = in.position, p.Batches.Next
 		// The first batch may begin before the offset that was asked for.
 		in.undelivered = max(min(p.Batches.Records, p.Batches.Last.Offset+1-in.position), 0)
 	}

@@ -125,16 +125,16 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 		r.Position = in.committed
 	}
 	if in.undelivered > 0 {
-		if taken <= in.arrived.Next { // else it is from before a reset
+		if taken <= in.arrivedTo { // else it is from before a reset
 			in.taken = max(in.taken, taken)
 		}
 		if r.Position = max(r.Position, in.taken); r.Position > in.arrived.Last.Offset {
-			r.Position = in.arrived.Next // only markers were left
+			r.Position = in.arrivedTo // only markers were left
 		}
 	}
 	if len(in.arrived.Marks) > 0 && r.Position >= in.arrivedFrom {
 		if r.Written = in.arrived.TimeAt(r.Position); r.Written.IsZero() {
-			r.WrittenAfter = in.arrived.TimeAt(in.arrived.Last.Offset)
+			r.Written, r.OfEarlier = in.arrived.TimeAt(in.arrived.Last.Offset), true
 		}
 	}
 
@@ -145,7 +145,7 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 		r.Buffered = b.holding && h.buffered > 0
 	}
 	if r.ArrivedTo = r.Position; in.undelivered > 0 && !r.Paused {
-		r.ArrivedTo = max(r.Position, in.arrived.Next)
+		r.ArrivedTo = max(r.Position, in.arrivedTo)
 	}
 	obstacle, _ := c.obstacle(t, p, now)
 	r.Failing = r.Failing || in.errors.within(recent, now) || obstacle != "" ||
@@ -179,7 +179,7 @@ func (c *client) drained(h *holdings, now time.Time) map[*inbound]int64 {
 			in.taken = in.position
 		}
 		if taken >= in.undelivered {
-			offsets[in] = in.arrived.Next
+			offsets[in] = in.arrivedTo
 		} else if taken > 0 {
 			offsets[in] = in.position + taken
 		}

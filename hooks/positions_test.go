@@ -23,7 +23,7 @@ func TestAnswersThatAreDrainedInAnotherOrderThanTheyCame(t *testing.T) {
 		return r
 	}
 	for index := range int32(2) {
-		batches := wire.Batches{Count: 1, Records: 100, Next: 100, Last: wire.Mark{Offset: 99}}
+		batches := wire.Batches{Count: 1, Records: 100, Next: 100, Stamps: wire.Stamps{Last: wire.Mark{Offset: 99}}}
 		observer{p.client}.Answered(fetch(index, 0), &wire.Answer{At: began, Summary: summary(wire.Partition{Index: index, HighWatermark: 100, Batches: batches})})
 	}
 	positions := func(buffered int64) (all []int64) {

@@ -16,7 +16,7 @@ const (
 )
 
 // A streak is a run of failures with no success between. A success assigns the
-// zero value.
+// zero value. A nil streak reads as that.
 type streak struct {
 	cause       string
 	first, last time.Time
@@ -33,7 +33,7 @@ func (s *streak) fail(cause string, since, now time.Time, memory time.Duration) 
 	s.count++
 }
 
-func (s *streak) open() bool { return s.count > 0 }
+func (s *streak) open() bool { return s != nil && s.count > 0 }
 
 // within reports whether the last failure is at most d old.
 func (s *streak) within(d time.Duration, now time.Time) bool {
@@ -42,7 +42,7 @@ func (s *streak) within(d time.Duration, now time.Time) bool {
 
 // spans reports whether there are two failures that lie grace apart.
 func (s *streak) spans(grace time.Duration) bool {
-	return s.count > 1 && s.last.Sub(s.first) >= grace
+	return s.open() && s.count > 1 && s.last.Sub(s.first) >= grace
 }
 
 // keepsFailing reports whether the streak spans grace and is still going.

@@ -47,11 +47,13 @@ func (f *Follower) plan(c *consumer, now time.Time) *round {
 	wanted, due := map[side.Partition]*progress{}, false
 	for _, p := range c.partitions {
 		if p.Fetching || p.Failing || momentOf(now).since(cmp.Or(momentOf(p.FetchedAt), p.ownedAt)) < f.grace {
-			p.asked.cause = ""
+			if p.hearsay != nil {
+				p.hearsay.cause = ""
+			}
 			continue
 		}
 		wanted[side.Partition{Topic: p.Topic, Index: p.Index}] = p
-		due = due || now.Sub(p.asked.at) >= f.grace
+		due = due || now.Sub(p.heard().at) >= f.grace
 	}
 	switch {
 	case !due:
@@ -120,13 +122,14 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 	r.locked(func() {
 		for _, name := range partitions {
 			p, start, end := r.wanted[name], starts[name], ends[name]
-			if p.asked.cause = cmp.Or(start.Cause, end.Cause); p.asked.cause != "" {
-				if p.asked.cause == causes.Closed { // by the round's deadline
-					p.asked.cause = causes.NoResponse
+			if cause := cmp.Or(start.Cause, end.Cause); cause != "" {
+				if cause == causes.Closed { // by the round's deadline
+					cause = causes.NoResponse
 				}
+				p.hear().cause = cause
 				continue
 			}
-			p.asked, r.learned = bounds{start: start.Offset, end: end.Offset, at: end.At}, true
+			p.hear().bounds, r.learned = bounds{start: start.Offset, end: end.Offset, at: end.At}, true
 			if offset, needed := p.needsPeek(); needed {
 				unread[name] = offset
 			}
@@ -139,7 +142,7 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 	r.locked(func() {
 		for name, offset := range unread {
 			if found := peeked[name]; found.Cause == "" && found.Count > 0 {
-				r.wanted[name].peeked = newPeek(offset, &found.Batches)
+				r.wanted[name].hear().peeked = newPeek(offset, &found.Batches)
 			}
 		}
 	})
@@ -148,7 +151,7 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 func (r *round) fail(cause string, partitions ...side.Partition) {
 	r.locked(func() {
 		for _, name := range partitions {
-			r.wanted[name].asked.cause = cause
+			r.wanted[name].hear().cause = cause
 		}
 	})
 }
@@ -160,7 +163,7 @@ func (r *round) finish() {
 		s, now, grace := &r.consumer.side, time.Now(), r.follower.grace
 		failed := false
 		for _, p := range r.wanted {
-			failed = failed || p.asked.cause != ""
+			failed = failed || p.heard().cause != ""
 		}
 		hold(&s.failingSince, failed, now)
 		pause := grace / 6

@@ -88,8 +88,8 @@ func (c *consumer) report(stuck time.Duration, now time.Time) Consumer {
 		if p.Paused && r.Partitions[i].Cause == "" {
 			r.Partitions[i].Cause = p.whyStill()
 		}
-		if !p.fresh(now) && p.asked.cause != "" && r.SideClientFailure == "" {
-			r.SideClientFailure, r.SideClientFailingSince = p.asked.cause, cmp.Or(c.side.failingSince, now)
+		if cause := p.heard().cause; !p.fresh(now) && cause != "" && r.SideClientFailure == "" {
+			r.SideClientFailure, r.SideClientFailingSince = cause, cmp.Or(c.side.failingSince, now)
 		}
 	}
 	return r

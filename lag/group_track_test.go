@@ -40,7 +40,7 @@ func (y watchStory) play(interval, length int64, each func(s int64, p Partition)
 		t.see(uint64(s), r, every)
 		for b := t.wantsPeek(every); b != nil; b = t.wantsPeek(every) {
 			mark := wire.Mark{Offset: b.next, Millis: watchTime(y.written(b.next, s)).UnixMilli()}
-			got := side.Peeked{Batches: wire.Batches{Count: 1, Records: 1, Next: b.next + 1, Marks: []wire.Mark{mark}, Last: mark}}
+			got := side.Peeked{Batches: wire.Batches{Count: 1, Records: 1, Next: b.next + 1, Stamps: wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}}}
 			if peeks++; y.denied {
 				got = side.Peeked{Cause: "TOPIC_AUTHORIZATION_FAILED"}
 			}

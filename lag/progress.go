@@ -7,7 +7,6 @@ import (
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/position"
-	"example.com/kmon/internal/wire"
 )
 
 const (
@@ -15,8 +14,6 @@ const (
 	maxAge = 45 * time.Second
 	// behind is the time lag below which a rising backlog is not worth a word.
 	behind = time.Minute
-	// skipMemory is how long skipped offsets stay in the report.
-	skipMemory = 5 * time.Minute
 )
 
 // progress is a Follower's memory of one partition. It does no I/O.
@@ -24,9 +21,7 @@ type progress struct {
 	position.Reading // the last, with the side client's bounds if those are newer
 	series           *metrics.Series
 	ownedAt          moment
-
-	asked  bounds // by the side client
-	peeked peek
+	hearsay          *hearsay
 
 	timeline timeline
 	// settled is the lag when the bounds were last new. In between, the position
@@ -43,35 +38,6 @@ type progress struct {
 	skips skips
 }
 
-type bounds struct {
-	start, end int64
-	at         time.Time
-	cause      string // why the last attempt failed, if it did
-}
-
-// A peek is the timestamp of the record at an offset, or zero if there is none.
-type peek struct {
-	offset  int64
-	written time.Time
-	done    bool // a record was found
-	// clearTo is the end of a stretch from offset on that holds no record to read.
-	clearTo int64
-}
-
-func newPeek(offset int64, found *wire.Batches) peek {
-	if found.Records > 0 && found.Last.Offset >= offset {
-		return peek{offset: offset, written: found.TimeAt(offset), done: true}
-	}
-	return peek{offset: offset, clearTo: found.Next}
-}
-
-type skips struct {
-	to    int64 // offsets before it are accounted for
-	count int64
-	since time.Time
-	last  moment
-}
-
 func newProgress(series *metrics.Series, now time.Time) *progress {
 	p := &progress{series: series, ownedAt: momentOf(now), movedAt: now}
 	p.Position, p.Start, p.End = position.Unknown, position.Unknown, position.Unknown
@@ -84,16 +50,16 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 	if p.TopicID != r.TopicID && !p.At.IsZero() {
 		*p = *newProgress(p.series, now)
 	}
-	if p.asked.at.After(r.At) {
-		r.Start, r.End, r.At = p.asked.start, p.asked.end, p.asked.at
+	if heard := p.hearsay; heard != nil && heard.at.After(r.At) {
+		r.Start, r.End, r.At = heard.start, heard.end, heard.at
 	}
 	if r.At.Before(p.At) { // regained, and not fetched yet
 		r.Start, r.End, r.At = p.Start, p.End, p.At
 	}
 	if r.End < p.End && r.End < p.Position {
-		*p = progress{series: p.series, ownedAt: p.ownedAt, movedAt: now, asked: p.asked}
+		*p = progress{series: p.series, ownedAt: p.ownedAt, movedAt: now, hearsay: &hearsay{bounds: p.heard().bounds}}
 	}
-	skipped = p.noteSkips(r, now)
+	skipped = p.skips.see(&p.Reading, &r, now)
 	if r.Position != p.Position && r.Position != position.Unknown {
 		p.movedAt = now
 	}
@@ -122,31 +88,6 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 	return skipped
 }
 
-// noteSkips counts each lost offset once, whether a fetch ran into the loss or
-// the side client saw it coming.
-func (p *progress) noteSkips(r position.Reading, now time.Time) (skipped int64) {
-	s, onWire := &p.skips, r.Skipped
-	// What retention took from behind the position is no loss to a later seek.
-	s.to = max(s.to, min(p.Position, p.Start))
-	if r.Tenure == p.Tenure {
-		onWire -= p.Skipped
-	}
-	if onWire > 0 && r.SkippedTo > s.to {
-		skipped, s.to = min(onWire, r.SkippedTo-s.to), r.SkippedTo
-	}
-	if safe := max(r.ArrivedTo, r.Position, s.to); r.Position != position.Unknown && r.Start > safe {
-		skipped, s.to = skipped+r.Start-safe, r.Start
-	}
-	if momentOf(now).since(s.last) > skipMemory {
-		s.count = 0
-	}
-	if s.count += skipped; skipped > 0 {
-		s.last = momentOf(now)
-	}
-	hold(&s.since, s.count > 0, now)
-	return skipped
-}
-
 // fresh reports whether the log's bounds are recent enough to go by. A fetch that
 // is waiting for records would have come back if there were any.
 func (p *progress) fresh(now time.Time) bool {
@@ -158,8 +99,8 @@ func (p *progress) lag(now time.Time) (lag int64, known bool) {
 		return 0, false
 	}
 	from := p.Position
-	if p.peeked.offset == p.oldest() {
-		from = max(from, p.peeked.clearTo)
+	if heard := p.hearsay; heard != nil && heard.peeked.offset == p.oldest() {
+		from = max(from, heard.peeked.clearTo)
 	}
 	return backlog(from, p.Start, p.End), true
 }
@@ -182,15 +123,15 @@ func (p *progress) timeLag(now time.Time) (_ time.Duration, known bool) {
 		return 0, known
 	}
 	offset, timestamp := p.oldest(), p.Written
-	if p.Position < p.Start {
+	if p.OfEarlier || p.Position < p.Start {
 		timestamp = time.Time{}
 	}
-	if timestamp.IsZero() && p.peeked.offset == offset {
-		timestamp = p.peeked.written
+	if peeked := p.heard().peeked; timestamp.IsZero() && peeked.offset == offset {
+		timestamp = peeked.written
 	}
 	written := p.timeline.written(offset, timestamp)
 	if written.IsZero() {
-		written = p.timeline.written(offset, cmp.Or(p.WrittenAfter, p.Written))
+		written = p.timeline.written(offset, p.Written)
 	}
 	return max(now.Sub(written), 0), !written.IsZero()
 }
@@ -198,10 +139,11 @@ func (p *progress) timeLag(now time.Time) (_ time.Duration, known bool) {
 // needsPeek reports whether only the record's header can tell how long it has
 // waited, or whether it is a record at all.
 func (p *progress) needsPeek() (offset int64, needed bool) {
-	offset = max(p.Position, p.asked.start)
-	arrived := !p.Written.IsZero() && offset == p.Position
-	seen := p.peeked.offset == offset && (p.peeked.done || p.peeked.clearTo >= p.asked.end)
-	return offset, p.Position != position.Unknown && offset < p.asked.end && !arrived && !seen
+	heard := p.heard()
+	offset = max(p.Position, heard.start)
+	arrived := !p.Written.IsZero() && !p.OfEarlier && offset == p.Position
+	seen := heard.peeked.offset == offset && (heard.peeked.done || heard.peeked.clearTo >= heard.end)
+	return offset, p.Position != position.Unknown && offset < heard.end && !arrived && !seen
 }
 
 func (p *progress) report(stuck time.Duration, now time.Time) Partition {
@@ -209,13 +151,15 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 		Topic: metrics.Text(p.Topic), Partition: p.Index, Status: Unknown,
 		Position: offset(p.Position), Committed: offset(p.Committed), NoCommit: p.CommitKnown && p.Committed == position.Unknown,
 		Lag: optional(p.lag(now)), CommittedLag: optional(p.committedLag(now)), Lead: optional(p.lead(now)),
-		Skipped: p.skips.count, SkippedSince: p.skips.since,
+	}
+	if lost := p.skips.recent; lost != nil {
+		r.Skipped, r.SkippedSince = lost.count, lost.since
 	}
 	if p.fresh(now) {
 		r.Start, r.End = offset(p.Start), offset(p.End)
 	}
 	if r.Lag == nil {
-		r.Cause = cmp.Or(p.asked.cause, p.whyUnknown())
+		r.Cause = cmp.Or(p.heard().cause, p.whyUnknown())
 		if p.neverStarted(now) && now.Sub(p.movedAt) >= stuck {
 			r.Status, r.Cause, r.Since = Stalled, p.whyStill(), p.movedAt
 		}

@@ -6,9 +6,9 @@ import "time"
 // segments, so the start moves in steps, minutes or days apart.
 type retention struct {
 	start    int64
-	known    bool
 	advances *[4]advance // the last few, oldest first; nil before the first
-	count    int
+	count    uint8
+	known    bool
 }
 
 type advance struct {
@@ -21,8 +21,9 @@ func (r *retention) see(start, position int64, at time.Time) {
 		if r.advances == nil {
 			r.advances = new([4]advance)
 		}
-		if r.count == len(r.advances) {
-			r.count = copy(r.advances[:], r.advances[1:])
+		if int(r.count) == len(r.advances) {
+			copy(r.advances[:], r.advances[1:])
+			r.count--
 		}
 		r.advances[r.count] = advance{start, position, momentOf(at)}
 		r.count++

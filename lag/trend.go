@@ -7,9 +7,9 @@ import "time"
 type trend struct {
 	spanBegan moment
 	low, last step   // the low of the span under way, and of the one before
-	rises     int    // spans in a row whose low was above the one before
-	foot      moment // the last low before them
-	long      bool   // that was three spans ago
+	foot      moment // the last low before the rises
+	rises     int32  // spans in a row whose low was above the one before
+	long      bool   // the foot was three spans ago
 }
 
 // trendSpan makes a rise take 5 min to show.

@@ -58,9 +58,9 @@ func (in *instrument) export(o metric.Observer, points []point) (folded int) {
 	}
 	for _, p := range points {
 		if in.whole != nil {
-			o.ObserveInt64(in.whole, int64(p.value), p.series.attrs().observe...)
+			o.ObserveInt64(in.whole, int64(p.value), p.series.attrs().observe[:]...)
 		} else {
-			o.ObserveFloat64(in.fractional, p.value, p.series.attrs().observe...)
+			o.ObserveFloat64(in.fractional, p.value, p.series.attrs().observe[:]...)
 		}
 	}
 	return folded

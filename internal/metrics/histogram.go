@@ -68,6 +68,6 @@ func (s *Samples) replay() {
 	queued := s.queue[:s.n]
 	s.n = 0
 	for _, q := range queued {
-		q.timer.histogram.Record(context.Background(), q.duration.Seconds(), q.timer.series.attrs().record...)
+		q.timer.histogram.Record(context.Background(), q.duration.Seconds(), q.timer.series.attrs().record[:]...)
 	}
 }

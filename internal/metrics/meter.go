@@ -109,7 +109,7 @@ func (m *Meter) observe(_ context.Context, o metric.Observer) error {
 		counts := in.counts.all // only ever appended to
 		m.mu.Unlock()
 		for _, c := range counts {
-			o.ObserveInt64(in.whole, c.Load(), c.series.attrs().observe...)
+			o.ObserveInt64(in.whole, c.Load(), c.series.attrs().observe[:]...)
 		}
 	}
 	return nil

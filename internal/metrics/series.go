@@ -31,8 +31,8 @@ type Series struct {
 
 type prepared struct {
 	set     attribute.Set
-	observe []metric.ObserveOption
-	record  []metric.RecordOption
+	observe [1]metric.ObserveOption
+	record  [1]metric.RecordOption
 }
 
 // NewSeries prepares a set of attributes, leaving out those that are empty.
@@ -40,7 +40,7 @@ func NewSeries(attrs ...attribute.KeyValue) *Series {
 	attrs = slices.DeleteFunc(slices.Clone(attrs), func(kv attribute.KeyValue) bool { return kv.Value.AsString() == "" })
 	p := &prepared{set: attribute.NewSet(attrs...)}
 	option := metric.WithAttributeSet(p.set)
-	p.observe, p.record = []metric.ObserveOption{option}, []metric.RecordOption{option}
+	p.observe[0], p.record[0] = option, option
 	s := new(Series)
 	s.prepared.Store(p)
 	return s

@@ -32,35 +32,37 @@ type Consumer struct {
 // Unknown is an offset that is not known.
 const Unknown = -1
 
-// A Reading is the state of one partition that a consumer owns.
+// A Reading is the state of one partition that a consumer owns. One is kept for
+// each, so its small fields stand together.
 type Reading struct {
 	Topic   string // as on the wire
 	TopicID [16]byte
 	Index   int32
+	Tenure  int32 // tells it from the earlier times that the client had it
+
+	Fetching    bool // a Fetch that covers it is out now, and is not overdue
+	Failing     bool
+	Paused      bool
+	Buffered    bool // the next Fetch waits for the application to drain the last
+	CommitKnown bool
+	OfEarlier   bool // see Written
 
 	// Position is the next offset that the application will be handed, and the
 	// records up to ArrivedTo are safe in the client's buffer.
 	Position, ArrivedTo int64
 	// Written is the timestamp of the record at Position, if that has arrived.
-	// Otherwise WrittenAfter may give that of one before it.
-	Written, WrittenAfter time.Time
+	// Otherwise it is zero or, if OfEarlier, that of a record before it.
+	Written time.Time
 	// Committed is Unknown if there is no commit, or if CommitKnown is false.
-	Committed   int64
-	CommitKnown bool
+	Committed int64
 
 	// Start and End, the readable end, are as the broker gave them At.
 	Start, End int64
 	At         time.Time
-
 	// FetchedAt is when a Fetch last covered the partition; zero if none has.
 	FetchedAt time.Time
-	Fetching  bool // one is out now, and is not overdue
-	Failing   bool
-	Paused    bool
-	Buffered  bool // the next one waits for the application to drain the last
 
 	// Skipped counts the offsets that retention removed before they were fetched,
 	// the last of them before SkippedTo. It starts again with each Tenure.
 	Skipped, SkippedTo int64
-	Tenure             int
 }

@@ -27,13 +27,18 @@ type Batches struct {
 	Records int64
 	// Next is the offset after the last batch.
 	Next int64
+	Stamps
+
+	dataBatches int64
+	markShift   uint8 // every 1<<markShift'th batch is marked
+}
+
+// Stamps are enough of the batches' timestamps to estimate any record's.
+type Stamps struct {
 	// Marks are the first records of evenly spread batches that hold Records,
 	// and Last is the last record of the last such batch.
 	Marks []Mark
 	Last  Mark
-
-	dataBatches int64
-	markShift   uint8 // every 1<<markShift'th batch is marked
 }
 
 // A Mark is a record's offset and timestamp, in Unix milliseconds. The

@@ -47,7 +47,7 @@ func TestBatches(t *testing.T) {
 	}{
 		"a committed transaction counts, and its marker does not": {
 			batches: [][]byte{recordBatch(0, 2, txn, 1), recordBatch(2, 1, marker, 1)},
-			want:    Batches{Records: 2, Next: 3, Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}},
+			want:    Batches{Records: 2, Next: 3, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}}},
 		},
 		"an abort hides only its producer's records, up to its marker": {
 			batches: [][]byte{
@@ -56,7 +56,7 @@ func TestBatches(t *testing.T) {
 				recordBatch(9, 1, txn, 1),
 			},
 			aborted: abortedList{{ProducerID: 1, FirstOffset: 2}},
-			want:    Batches{Records: 3, Next: 10, Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}},
+			want:    Batches{Records: 3, Next: 10, Stamps: Stamps{Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}}},
 		},
 		"two aborts of one producer, the first begun before the fetch": {
 			batches: [][]byte{recordBatch(5, 1, txn, 1), recordBatch(6, 1, marker, 1), recordBatch(7, 1, txn, 1)},
@@ -65,7 +65,7 @@ func TestBatches(t *testing.T) {
 		},
 		"compaction leaves fewer records than offsets, or none": {
 			batches: [][]byte{withCount(recordBatch(0, 5, 0, -1), 2), withCount(recordBatch(5, 5, 0, -1), 0)},
-			want:    Batches{Records: 2, Next: 10, Marks: []Mark{{0, 1000}}, Last: Mark{4, 1004}},
+			want:    Batches{Records: 2, Next: 10, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{4, 1004}}},
 		},
 		"a last offset before the first does not leap ahead": {
 			batches: [][]byte{recordBatch(5, 0, 0, -1)},
@@ -73,15 +73,15 @@ func TestBatches(t *testing.T) {
 		},
 		"log append time stamps every record alike": {
 			batches: [][]byte{recordBatch(0, 3, attrLogAppendTime, -1)},
-			want:    Batches{Records: 3, Next: 3, Marks: []Mark{{0, 1002}}, Last: Mark{2, 1002}},
+			want:    Batches{Records: 3, Next: 3, Stamps: Stamps{Marks: []Mark{{0, 1002}}, Last: Mark{2, 1002}}},
 		},
 		"legacy messages, the last of which wraps four": {
 			batches: [][]byte{v0(7), v1(8), v1(12)},
-			want:    Batches{Records: 6, Next: 13, Last: Mark{12, -1}},
+			want:    Batches{Records: 6, Next: 13, Stamps: Stamps{Last: Mark{12, -1}}},
 		},
 		"a log that changed its format": {
 			batches: [][]byte{v1(7), recordBatch(8, 2, 0, -1)},
-			want:    Batches{Records: 3, Next: 10, Marks: []Mark{{8, 1008}}, Last: Mark{9, 1009}},
+			want:    Batches{Records: 3, Next: 10, Stamps: Stamps{Marks: []Mark{{8, 1008}}, Last: Mark{9, 1009}}},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

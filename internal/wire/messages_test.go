@@ -64,7 +64,7 @@ func sized(batch []byte) []byte {
 
 func twoBatches() ([]byte, Batches) {
 	return slices.Concat(recordBatch(10, 3, 0, -1), recordBatch(13, 2, 0, -1)),
-		Batches{Count: 2, Bytes: 2 * batchSize, Records: 5, Next: 15, Marks: []Mark{{10, 1010}, {13, 1013}}, Last: Mark{14, 1014}}
+		Batches{Count: 2, Bytes: 2 * batchSize, Records: 5, Next: 15, Stamps: Stamps{Marks: []Mark{{10, 1010}, {13, 1013}}, Last: Mark{14, 1014}}}
 }
 
 func produceRequest(v int16) (*kmsg.ProduceRequest, Summary) {
@@ -142,7 +142,7 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 	records, batches := twoBatches()
 	aborted := slices.Concat(recordBatch(20, 4, attrTransactional, 42), recordBatch(24, 1, attrTransactional|attrControl, 42))
 	// Before v4 an answer cannot say which transactions were aborted.
-	abortedBatches := since(v, 4, Batches{}, Batches{Records: 4, Marks: []Mark{{20, 1020}}, Last: Mark{23, 1023}})
+	abortedBatches := since(v, 4, Batches{}, Batches{Records: 4, Stamps: Stamps{Marks: []Mark{{20, 1020}}, Last: Mark{23, 1023}}})
 	abortedBatches.Count, abortedBatches.Bytes, abortedBatches.Next = 2, 2*batchSize, 25
 
 	partition := func(index int32, errCode int16, b Batches) Partition {

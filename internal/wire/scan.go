@@ -27,12 +27,12 @@ func Scan(p *kmsg.FetchResponseTopicPartition) (b Batches, ok bool) {
 
 // TimeAt estimates the timestamp of the first record at or after offset. It is
 // zero if the batches hold no such record, or no timestamps.
-func (b *Batches) TimeAt(offset int64) time.Time {
-	if len(b.Marks) == 0 || offset > b.Last.Offset {
+func (s *Stamps) TimeAt(offset int64) time.Time {
+	if len(s.Marks) == 0 || offset > s.Last.Offset {
 		return time.Time{}
 	}
-	before, after := b.Marks[0], b.Last
-	for _, m := range b.Marks {
+	before, after := s.Marks[0], s.Last
+	for _, m := range s.Marks {
 		if m.Offset > offset {
 			after = m
 			break
