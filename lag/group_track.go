@@ -48,7 +48,7 @@ type track struct {
 }
 
 // history is what a track keeps of earlier readings. Its size is fixed, but for
-// the timeline's 768 bytes.
+// the timeline's few hundred bytes.
 type history struct {
 	timeline      timeline
 	trend         trend
@@ -151,7 +151,7 @@ func (t *track) wantsPeek(interval time.Duration) *bookmark {
 	}
 	// A backlog that may be only markers must not show as time lag.
 	doubtful := t.endStill || r.stable-t.oldest.next == 1
-	if t.oldest.open(r) && (doubtful || !t.timeline.bounds(t.oldest.next, 2*interval)) {
+	if t.oldest.open(r) && (doubtful || !t.timeline.around(t.oldest.next).within(2*interval)) {
 		return &t.oldest
 	}
 	if b := t.awaited(); b.open(r) && t.waited() >= usualWait {
@@ -175,10 +175,9 @@ func (t *track) timeLag(interval time.Duration) (_ time.Duration, known bool) {
 		return 0, true
 	}
 	written := t.timeline.written(b.next, b.timestamp)
-	if t.timeline.bounds(b.next, 2*interval) {
+	if seen := t.timeline.around(b.next); seen.within(2 * interval) {
 		// Within an interval of both sightings is within one of any time between them.
-		i := t.timeline.after(b.next)
-		earliest, latest := t.timeline.sightings[i-1].last, t.timeline.sightings[i].first
+		earliest, latest := seen.prior.last, seen.next.first
 		written = time.UnixMilli(min(max(written.UnixMilli(), latest-interval.Milliseconds()), earliest+interval.Milliseconds()))
 	} else if b.timestamp.IsZero() {
 		return 0, false
@@ -188,8 +187,8 @@ func (t *track) timeLag(interval time.Duration) (_ time.Duration, known bool) {
 
 // seenFor returns how long the oldest record has waited at least, by the Watcher's own clock.
 func (t *track) seenFor() time.Duration {
-	if i := t.timeline.after(t.oldest.next); i < len(t.timeline.sightings) {
-		return t.reading.at.Sub(time.UnixMilli(t.timeline.sightings[i].first))
+	if seen := t.timeline.around(t.oldest.next); seen.hasNext {
+		return t.reading.at.Sub(time.UnixMilli(seen.next.first))
 	}
 	return 0
 }

@@ -200,7 +200,7 @@ func TestWatchedValuesAreNeverNegativeAndHistoryStaysSmall(t *testing.T) {
 			require.Equal(t, max(r.stable-max(r.commit, r.start), 0), *p.Lag, "seed %d", seed)
 			require.True(t, p.Lead == nil || *p.Lead >= 0, "seed %d", seed)
 			require.True(t, p.TimeLag == nil || *p.TimeLag >= 0, "seed %d", seed)
-			require.LessOrEqual(t, int(unsafe.Sizeof(k)+unsafe.Sizeof(*k.due))+cap(k.timeline.sightings)*int(unsafe.Sizeof(sighting{})), 2000)
+			require.LessOrEqual(t, int(unsafe.Sizeof(k)+unsafe.Sizeof(*k.due))+cap(k.timeline.packed), 2000)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 	"unsafe"
@@ -63,6 +64,31 @@ func TestABurstAfterDaysOfIdlenessIsYoung(t *testing.T) {
 	assert.Zero(t, line.written(99, time.Time{}), "older than all sightings")
 }
 
+func TestPackingKeepsAnySightingsExactly(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	anySize := func() int64 { return int64(rng.Uint64()) >> rng.IntN(64) }
+	var line timeline
+	for range 200 {
+		want := make([]sighting, 1+rng.IntN(maxSightings))
+		for i := range want {
+			want[i] = sighting{anySize(), anySize(), anySize()}
+		}
+		line.pack(want)
+		require.Equal(t, want, slices.Collect(line.sightings()))
+	}
+}
+
+func TestAFullTimelineGoesOnWithoutAllocating(t *testing.T) {
+	var line timeline
+	var at int
+	see := func() { at++; line.see(int64(at), second(at), 0) }
+	for range 1000 {
+		see()
+	}
+	assert.Len(t, slices.Collect(line.sightings()), maxSightings)
+	assert.Zero(t, testing.AllocsPerRun(100, see))
+}
+
 func TestATimelineStaysSmallAndBoundsTheTruth(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 0))
 	var line timeline
@@ -73,7 +99,7 @@ func TestATimelineStaysSmallAndBoundsTheTruth(t *testing.T) {
 		}
 		line.see(int64(len(writtenAt)), second(at), 0)
 	}
-	assert.Less(t, int(unsafe.Sizeof(progress{})+unsafe.Sizeof(*retention{}.advances))+cap(line.sightings)*int(unsafe.Sizeof(sighting{})), 2000)
+	assert.Less(t, int(unsafe.Sizeof(progress{})+unsafe.Sizeof(*retention{}.advances))+cap(line.packed), 1000)
 	for offset, at := range writtenAt {
 		require.Equal(t, second(at), line.written(int64(offset), second(at)), "a true timestamp is believed")
 		if offset > 2 {

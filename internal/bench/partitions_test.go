@@ -5,7 +5,6 @@ package bench_test
 import (
 	"regexp"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,33 +22,30 @@ var (
 	otherCode   = regexp.MustCompile(`^(example\.com/kmon/kmon/kmontest|github\.com/twmb/franz-go/pkg/kgo)\.`)
 )
 
-// libraryHeap returns the live bytes that kmon allocated, and that the SDK did when
-// kmon called it. The broker shares the process, as virtual time requires, so the
-// heap's size would not tell.
-func libraryHeap() (own, sdk int64) {
+// libraryHeap returns the live bytes that kmon allocated, or the SDK on its behalf.
+// The broker shares the process, as virtual time requires, so the heap's size
+// would not tell.
+func libraryHeap() (bytes int64) {
 	workload.Heap() // for its collections, which bring the profile up to date
 	n, _ := runtime.MemProfile(nil, false)
 	records := make([]runtime.MemProfileRecord, 2*n)
 	n, _ = runtime.MemProfile(records, false)
 	for _, record := range records[:n] {
-		owner := &own
 		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
 			var frame runtime.Frame
 			if frame, more = frames.Next(); libraryCode.MatchString(frame.Function) {
-				*owner += record.InUseBytes()
+				bytes += record.InUseBytes()
 				break
 			} else if otherCode.MatchString(frame.Function) {
 				break
-			} else if strings.HasPrefix(frame.Function, "go.opentelemetry.io/otel/sdk/") {
-				owner = &sdk
 			}
 		}
 	}
-	return own, sdk
+	return bytes
 }
 
 // TestPartitionMemory gives each partition a record every 5 s, while retention
-// advances, for long enough to fill every history. Metrics are collected each minute.
+// advances, for long enough to fill every history.
 func TestPartitionMemory(t *testing.T) {
 	if runtime.MemProfileRate != 1 {
 		t.Skip("run with -memprofilerate 1")
@@ -63,7 +59,7 @@ func TestPartitionMemory(t *testing.T) {
 				require.NoError(t, err)
 				defer producer.Close()
 
-				ownBefore, sdkBefore := libraryHeap()
+				before := libraryHeap()
 				workload.PollSlowly(t, kit.NewClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(topic)), perPoll, time.Second)
 				for round := range int64(150) {
 					for p := range int32(partitions) {
@@ -72,12 +68,13 @@ func TestPartitionMemory(t *testing.T) {
 							require.NoError(t, kit.Kfake().DeleteRecords(topic, p, round/20))
 						}
 					}
-					if time.Sleep(period); round%12 == 0 {
-						collected.From(t, kit.Reader)
-					}
+					time.Sleep(period)
 				}
-				own, sdk := libraryHeap()
-				t.Logf("%d bytes per partition, and %d in the SDK", (own-ownBefore)/partitions, (sdk-sdkBefore)/partitions)
+				followedHeap := libraryHeap()
+				for range 2 { // the SDK alternates between two sets of points
+					collected.From(t, kit.Reader)
+				}
+				t.Logf("%d bytes per partition; exporting it adds %d", (followedHeap-before)/partitions, (libraryHeap()-followedHeap)/partitions)
 
 				followed := kit.Monitor.Report().Clients[0].Lag.Partitions
 				require.Len(t, followed, partitions)
