@@ -111,7 +111,7 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	if c == nil {
 		return
 	}
-	c.sender.promises.begin(r.Timestamp)
+	c.sender.promises.begin(r.Timestamp.UnixNano(), r.Offset)
 	if err != nil {
 		c.promiseFailed(r, err)
 	}

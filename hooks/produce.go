@@ -102,7 +102,7 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 		}
 	}
 
-	var settled int64
+	var settled wire.Batches
 	for i := range r.Topics {
 		t := c.topics.resolve(&r.Topics[i], a.At)
 		var acked wire.Batches
@@ -131,7 +131,8 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 				refused := c.sentCounts(t).series.With(metrics.KeyError.String(causes.OfCode(code)))
 				c.count(metrics.SentMessages, refused, w.Batches.Records)
 			}
-			settled += w.Batches.Records
+			settled.Records += w.Batches.Records
+			settled.Count += w.Batches.Count
 		}
 		if acked.Count > 0 {
 			counts := c.sentCounts(t)
@@ -143,8 +144,8 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 		}
 	}
 	c.sender.inFlight--
-	if settled > 0 {
-		c.sender.settled(settled, a.At)
+	if settled.Records > 0 {
+		c.sender.settled(settled.Records, settled.Count, a.At)
 	}
 }
 

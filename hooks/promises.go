@@ -6,6 +6,13 @@ import (
 	"time"
 )
 
+// An atomic add for each record would be half of kmon's cost to a producer of large
+// batches, so of those only the records at every stride'th offset are counted.
+const (
+	largeBatch = 256 // records
+	stride     = 4
+)
+
 // promises counts the promises that have begun. It is all that is known of
 // single records, since a hook for accepted ones would cost too much.
 //
@@ -16,16 +23,31 @@ import (
 type promises struct {
 	cutoff     atomic.Int64 // Unix nanoseconds
 	old, young atomic.Int64
+	striding   atomic.Bool
 
 	buffered, oldBefore int64 // at the last sample
 }
 
-func (p *promises) begin(timestamp time.Time) {
-	if timestamp.UnixNano() > p.cutoff.Load() {
-		p.young.Add(1)
-	} else {
+func (p *promises) begin(timestamp, offset int64) {
+	switch {
+	case timestamp <= p.cutoff.Load():
 		p.old.Add(1)
+	case offset%stride <= 0 || !p.striding.Load(): // an unknown offset is negative
+		p.young.Add(1)
 	}
+}
+
+// expect returns by how much the promises of some settled batches will at least
+// raise the count. Unless promises are moving, it has each one counted.
+func (p *promises) expect(records, batches int64, moving bool) int64 {
+	striding := moving && records >= largeBatch*batches
+	if striding != p.striding.Load() {
+		p.striding.Store(striding)
+	}
+	if striding {
+		return (records - (stride-1)*batches) / stride
+	}
+	return records
 }
 
 func (p *promises) begun() int64 { return p.old.Load() + p.young.Load() }

@@ -37,12 +37,13 @@ func (s *sender) waits(out *outbound) bool {
 	return out != nil && !out.since.IsZero() && out.era == s.era
 }
 
-func (s *sender) settled(records int64, now time.Time) {
+func (s *sender) settled(records, batches int64, now time.Time) {
 	begun := s.promises.begun()
-	if begun != s.owedFrom || begun >= s.owed {
+	moving := begun != s.owedFrom || begun >= s.owed
+	if moving {
 		s.owedFrom, s.owedAt = begun, now
 	}
-	s.owed, s.settledAt = begun+records, now
+	s.owed, s.settledAt = begun+s.promises.expect(records, batches, moving), now
 }
 
 // stillSince returns since when the buffer has held records and none has moved.

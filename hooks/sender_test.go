@@ -4,6 +4,8 @@ package hooks_test
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -156,6 +158,53 @@ func TestABlockedPromiseIsToldFromAStalledBroker(t *testing.T) {
 
 				gate.Open()
 				r.RequireMetric(metrics.SenderAlive, 1)
+			})
+		})
+	}
+}
+
+// With manual flushing records wait by design, so only the count of promises can tell.
+func TestABlockedPromiseInAFlush(t *testing.T) {
+	for _, c := range []struct{ records, blocked int }{{5, 0}, {5, 3}, {255, 253}, {256, 0}, {256, 247}, {3001, 1500}, {3001, 2991}} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			virtual(t, func(t *testing.T, r rig) {
+				cl, gate := r.producer(kgo.ManualFlushing()), workload.NewGate(t)
+				gate.Shut()
+				for range c.records {
+					cl.Produce(context.Background(), workload.Record(topic, 0), func(record *kgo.Record, _ error) {
+						if record.Offset == int64(c.blocked) {
+							gate.Pass()
+						}
+					})
+				}
+				flushed := make(chan error)
+				go func() { flushed <- cl.Flush(t.Context()) }()
+				time.Sleep(33 * time.Second)
+				assert.EqualValues(t, 1, gate.Held.Load())
+				assert.NotZero(t, r.facts("producer").Sender.BlockedSince)
+				gate.Open()
+				require.NoError(t, <-flushed)
+			})
+		})
+	}
+}
+
+func TestFinishedPromisesAreNeverBlamedWhateverTheBatches(t *testing.T) {
+	for name, acks := range map[string]kgo.Acks{"acks": kgo.LeaderAck(), "no acks": kgo.NoAck()} {
+		t.Run(name, func(t *testing.T) {
+			virtual(t, func(t *testing.T, r rig) {
+				cl, rng := r.producer(kgo.ManualFlushing(), kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite()), rand.New(rand.NewPCG(1, 0))
+				for range 30 {
+					for partition := range 1 + rng.Int32N(6) {
+						for range rng.IntN(900) {
+							cl.Produce(context.Background(), workload.Record(topic, partition), nil)
+						}
+					}
+					require.NoError(t, cl.Flush(t.Context()))
+					cl.Produce(context.Background(), workload.Record(topic, 0), nil) // keeps the buffer from being seen empty
+					time.Sleep(33 * time.Second)
+					require.Equal(t, hooks.Waiting, r.facts("producer").Sender.State)
+				}
 			})
 		})
 	}
