@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -201,7 +202,9 @@ func TestFinishedPromisesAreNeverBlamedWhateverTheBatches(t *testing.T) {
 						}
 					}
 					require.NoError(t, cl.Flush(t.Context()))
-					cl.Produce(context.Background(), workload.Record(topic, 0), nil) // keeps the buffer from being seen empty
+					// One more keeps the buffer from being seen empty, if the flush does not take it along.
+					synctest.Wait()
+					cl.Produce(context.Background(), workload.Record(topic, 0), nil)
 					time.Sleep(33 * time.Second)
 					require.Equal(t, hooks.Waiting, r.facts("producer").Sender.State)
 				}
