@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -47,7 +48,7 @@ func (c *client) fetchSent(r *wire.Request) {
 			case in == nil:
 			case !w.Forgotten:
 				delivered += in.deliver(w.Partitions[j].FetchOffset)
-				in.catchUp()
+				in.catchUpOnAnswers()
 				in.broker, in.session, in.answers, in.undelivered, in.fetchedAt = b, b.session, b.answers, 0, r.At
 			case in.broker == b: // paused, failing, moved or revoked
 				in.catchUp()
@@ -82,7 +83,7 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 		t := c.topics.resolve(w, a.At)
 		var arrived wire.Batches
 		var acquired int64
-		var oldest time.Time
+		oldest := int64(math.MaxInt64) // Unix milliseconds
 		for j := range w.Partitions {
 			p := &w.Partitions[j]
 			arrived.Records += p.Batches.Records
@@ -94,7 +95,9 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 				c.arrivals++
 				in.broker, in.arrival = b, c.arrivals
 				in.answered(p, r.ReadCommitted, a.At)
-				oldest = earliest(oldest, p.Batches.TimeAt(in.position))
+				if millis := p.Batches.MillisAt(in.position); millis > 0 {
+					oldest = min(oldest, millis)
+				}
 			}
 		}
 		if arrived.Count > 0 {
@@ -104,8 +107,8 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 			counts.bytes.Add(arrived.Bytes)
 			counts.batches.Add(arrived.Count)
 			counts.consumed.Add(min(acquired, arrived.Records)) // a share group has no position
-			if b.holding = b.holding || arrived.Records > 0; !oldest.IsZero() {
-				c.record(counts.age, a.At.Sub(oldest))
+			if b.holding = b.holding || arrived.Records > 0; oldest != math.MaxInt64 {
+				c.record(counts.age, a.At.Sub(time.UnixMilli(oldest)))
 			}
 		}
 	}

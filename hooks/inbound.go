@@ -66,10 +66,13 @@ func (in *inbound) covered() bool { return in.inSession() && in.broker.answers >
 // catchUp applies the requests and answers that left the partition out. Doing so
 // on demand keeps a fetch's cost to the partitions that it lists.
 func (in *inbound) catchUp() {
-	if !in.inSession() {
-		return
+	if in.inSession() {
+		in.fetchedAt = latest(in.fetchedAt, in.broker.askedAt, in.broker.fetchedAt)
+		in.catchUpOnAnswers()
 	}
-	in.fetchedAt = latest(in.fetchedAt, in.broker.askedAt, in.broker.fetchedAt)
+}
+
+func (in *inbound) catchUpOnAnswers() {
 	if in.covered() {
 		in.errors = nil
 		if !in.boundsAt.IsZero() {

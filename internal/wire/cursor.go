@@ -83,7 +83,11 @@ func (c *cursor) uvarint() int {
 		c.off, c.room = c.off+1, c.room-1
 		return int(c.buf[c.off-1])
 	}
-	var v uint64
+	if v, n := binary.Uvarint(c.buf[c.off : c.off+min(max(c.room, 0), 4)]); n > 0 {
+		c.off, c.room = c.off+n, c.room-n
+		return int(v)
+	}
+	var v uint64 // five bytes long, or cut short
 	for shift := 0; shift < 35; shift += 7 {
 		b := uint8(c.int8())
 		v |= uint64(b&0x7f) << shift

@@ -28,8 +28,16 @@ func Scan(p *kmsg.FetchResponseTopicPartition) (b Batches, ok bool) {
 // TimeAt estimates the timestamp of the first record at or after offset. It is
 // zero if the batches hold no such record, or no timestamps.
 func (s *Stamps) TimeAt(offset int64) time.Time {
+	if millis := s.MillisAt(offset); millis > 0 {
+		return time.UnixMilli(millis)
+	}
+	return time.Time{}
+}
+
+// MillisAt is TimeAt in Unix milliseconds, and not positive where that is zero.
+func (s *Stamps) MillisAt(offset int64) int64 {
 	if len(s.Marks) == 0 || offset > s.Last.Offset {
-		return time.Time{}
+		return 0
 	}
 	before, after := s.Marks[0], s.Last
 	for _, m := range s.Marks {
@@ -39,12 +47,8 @@ func (s *Stamps) TimeAt(offset int64) time.Time {
 		}
 		before = m
 	}
-	if before.Millis <= 0 {
-		return time.Time{}
+	if before.Millis <= 0 || offset <= before.Offset || after.Millis <= before.Millis {
+		return before.Millis
 	}
-	millis := float64(before.Millis)
-	if offset > before.Offset && after.Millis > before.Millis {
-		millis += float64(after.Millis-before.Millis) * float64(offset-before.Offset) / float64(after.Offset-before.Offset)
-	}
-	return time.UnixMilli(int64(millis))
+	return before.Millis + int64(float64(after.Millis-before.Millis)*float64(offset-before.Offset)/float64(after.Offset-before.Offset))
 }
