@@ -96,10 +96,13 @@ func newAssignment(members []kmsg.JoinGroupResponseMember, plan []kmsg.SyncGroup
 }
 
 // decodeSubscription returns as much as it can: some clients cut the metadata
-// short after the topics.
+// short after the topics. claimed is nil for a version that cannot list partitions.
 func decodeSubscription(b []byte) (topics []string, claimed assignment) {
 	var metadata kmsg.ConsumerMemberMetadata
 	_ = metadata.ReadFrom(b)
+	if metadata.Version < 1 {
+		return metadata.Topics, nil
+	}
 	claimed = assignment{}
 	for _, t := range metadata.OwnedPartitions {
 		claimed.add(topicRef{name: t.Topic}, t.Partitions)

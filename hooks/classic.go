@@ -24,7 +24,7 @@ type classic struct {
 }
 
 func (m *member) joinSent(q *kmsg.JoinGroupRequest, now time.Time) {
-	m.protocol, m.status, m.owesSince = ClassicProtocol, joining, time.Time{}
+	m.protocol, m.status = ClassicProtocol, joining
 	holdSince(&m.rejoinedAt, true, now)
 	m.episodes.begin(m.ownTrigger(), now)
 	m.episodes.enter(phaseJoin, now)
@@ -34,14 +34,31 @@ func (m *member) joinSent(q *kmsg.JoinGroupRequest, now time.Time) {
 	if len(q.Protocols) > 0 {
 		m.subscribed, _ = decodeSubscription(q.Protocols[0].Metadata)
 	}
-	// A cooperative member keeps its partitions, but for topics that it has dropped.
+	m.assign(m.kept(q))
+	m.revokeEnded(now)
+	m.owesSince = time.Time{}
+}
+
+// eager reports whether the member gives up all its partitions in each rebalance.
+func (m *member) eager() bool {
+	return m.protocol == ClassicProtocol && !m.classic.cooperative[m.classic.balancer]
+}
+
+// kept returns the partitions that a joining member still has. A cooperative
+// one lists them, which is the only sign of a topic that it has purged and added again.
+func (m *member) kept(q *kmsg.JoinGroupRequest) assignment {
 	kept := assignment{}
-	if cl.cooperative[cl.balancer] {
-		for _, name := range m.subscribed {
-			kept.add(topicRef{name: name}, m.owned[topicRef{name: name}])
-		}
+	chosen := slices.IndexFunc(q.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return p.Name == m.classic.balancer })
+	if m.eager() || chosen < 0 {
+		return kept
 	}
-	m.assign(kept)
+	_, claimed := decodeSubscription(q.Protocols[chosen].Metadata)
+	for _, name := range m.subscribed {
+		ref := topicRef{name: name}
+		dropped := func(index int32) bool { return claimed != nil && !claimed.has(ref, index) }
+		kept.add(ref, slices.DeleteFunc(slices.Clone(m.owned[ref]), dropped))
+	}
+	return kept
 }
 
 func (m *member) ownTrigger() string {

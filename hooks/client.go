@@ -9,6 +9,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/suspension"
 )
 
 // A client is the state of one franz-go client. Its methods, and those of its
@@ -30,19 +31,19 @@ type client struct {
 	stop      chan struct{}
 	samples   metrics.Samples
 
-	mu       sync.Mutex
-	lookedAt time.Time
-	wokeAt   time.Time // the end of the last pause of the whole process
-	sight    sight
-	requests requests
-	topics   topics
-	sender   sender
-	txn      transactions
-	polls    polls
-	traffic  traffic
-	tenures  int32   // inbounds made
-	arrivals int     // partitions in Fetch answers
-	member   *member // nil without a group
+	mu         sync.Mutex
+	lookedAt   time.Time
+	suspension suspension.Detector
+	sight      sight
+	requests   requests
+	topics     topics
+	sender     sender
+	txn        transactions
+	polls      polls
+	traffic    traffic
+	tenures    int32   // inbounds made
+	arrivals   int     // partitions in Fetch answers
+	member     *member // nil without a group
 }
 
 func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unobserved string) *client {
@@ -56,6 +57,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unob
 		stop:     make(chan struct{}),
 		lookedAt: now,
 	}
+	c.suspension.Check(now, t.period())
 	c.consumer = c.series
 	if group := s.Group + s.ShareGroup; group != "" {
 		c.consumer = c.series.With(metrics.KeyGroup.String(metrics.Text(group)))
@@ -99,13 +101,15 @@ func (c *client) sample() {
 			c.detach()
 			return
 		case <-ticker.C:
+			suspension.Wait(c.tracker.provider)
 			c.tick()
 		}
 	}
 }
 
 func (c *client) tick() {
-	c.sampleMarks()
+	c.sampleWork()
+	c.sampleStart()
 	c.update(func(now time.Time) {
 		c.look(now)
 		c.tickSender(now)
@@ -119,9 +123,7 @@ func (c *client) tick() {
 // look reads the client's buffers and counters. It is cheap, so that facts can
 // be exact at any moment.
 func (c *client) look(now time.Time) {
-	if now.Sub(c.lookedAt) > 5*time.Second {
-		c.wokeAt = now
-	}
+	c.polls.postpone(c.suspension.Check(now, c.tracker.period()))
 	c.lookedAt = now
 	if c.running.Load() {
 		c.lookAtSender(now)
@@ -134,7 +136,7 @@ func (c *client) facts() (f Facts) {
 	f.Sender.State = Unknown
 	c.update(func(now time.Time) {
 		c.look(now)
-		f.At = now
+		f.At, f.ResumedAt = now, c.suspension.ResumedAt
 		if f.Gaps = c.sight.gaps(); c.topics.full != nil {
 			f.Gaps = append(f.Gaps, *c.topics.full)
 		}

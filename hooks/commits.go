@@ -34,7 +34,16 @@ func (m *member) commitSent(r *wire.Request) {
 	}
 	m.commits.wanted = offsets
 	for _, o := range offsets {
-		if t, in := m.c.inboundOf(o); in != nil && in.position < o.Offset && o.Offset <= in.arrivedTo && in.undelivered > 0 {
+		t, in := m.c.inboundOf(o)
+		if in == nil {
+			continue
+		}
+		if o.Offset > in.handover.commit {
+			// An evicted member's commits are refused, and still show that it is at work.
+			in.handover.commit = o.Offset
+			m.c.polls.progressed()
+		}
+		if in.position < o.Offset && o.Offset <= in.arrivedTo && in.undelivered > 0 {
 			m.c.fetchCounts(t).consumed.Add(in.deliver(o.Offset))
 		}
 	}
@@ -42,6 +51,9 @@ func (m *member) commitSent(r *wire.Request) {
 
 func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 	group, offsets := wire.CommitOffsets(r.Message)
+	if code == 0 || rebalanceError(code) {
+		m.reachedAt = now
+	}
 	switch {
 	case group != m.group, rebalanceError(code):
 	case code != 0:
@@ -80,11 +92,13 @@ func (m *member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchRespons
 		m.offsetFetches = streak{}
 	} else if err := kerr.TypedErrorForCode(code); err.Retriable && err != kerr.UnstableOffsetCommit {
 		m.offsetFetches.fail(err.Message, r.At, now, recent)
+		m.offsetFetchBroker = r.Broker
 	}
-	m.offsetsFetchedAt = m.c.requests.answeredAt
+	m.unstarted = nil
 	for o := range wire.FetchedOffsets(answer) {
 		if _, in := m.c.inboundOf(o); in != nil && o.Err == 0 {
 			in.committed, in.commitKnown = max(o.Offset, position.Unknown), true
+			m.awaitStart(o)
 		}
 	}
 }

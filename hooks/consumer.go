@@ -59,7 +59,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 	if m := c.member; m != nil && m.status != inside && m.offsetFetches.keepsFailing(c.tracker.grace, now) {
 		// The failure ends each session, and outlasts the moment without partitions.
 		for _, name := range m.subscribed {
-			failing.add(metrics.Text(name), noPartition, m.coordinator, m.offsetFetches.cause, m.offsetFetches.first)
+			failing.add(metrics.Text(name), noPartition, m.offsetFetchBroker, m.offsetFetches.cause, m.offsetFetches.first)
 		}
 	}
 	if c.member == nil && !c.settings.Regex {
@@ -81,7 +81,7 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 	}
 	grace := c.tracker.grace
 	if m := c.member; m != nil && (p.in == nil || p.in.broker == nil) && m.offsetFetches.keepsFailing(grace, now) {
-		return m.offsetFetches.cause, m.offsetFetches.first, m.coordinator
+		return m.offsetFetches.cause, m.offsetFetches.first, m.offsetFetchBroker
 	}
 	if in := p.in; in != nil {
 		in.catchUp()

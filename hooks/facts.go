@@ -12,6 +12,8 @@ type Facts struct {
 	Sender   Sender    `json:"sender"`
 	Consumer *Consumer `json:"consumer,omitempty"` // nil if the client does not consume
 	Member   *Member   `json:"member,omitempty"`   // nil without a group
+	// ResumedAt is when the whole process last ran again after being suspended.
+	ResumedAt time.Time `json:"resumed_at,omitzero"`
 }
 
 // A State tells whether a sender or a heartbeat is alive.
@@ -77,6 +79,10 @@ type Sender struct {
 	MaxBufferedRecords int64 `json:"max_buffered_records"`
 	BufferedBytes      int64 `json:"buffered_bytes"`
 	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
+	// SettledRecords counts the records that brokers have acknowledged or refused for good.
+	SettledRecords int64 `json:"-"`
+	// ThrottledUntil is when the latest pause that a broker has asked for ends.
+	ThrottledUntil time.Time `json:"-"`
 	// FullSince is since when the buffer has been above 90% of a limit.
 	FullSince time.Time `json:"full_since,omitzero"`
 	// BlockedSince is since when a promise has kept the others from running. It
@@ -149,10 +155,20 @@ type Member struct {
 	BlockedSince time.Time `json:"blocked_since,omitzero"`
 	// SilentSince is since when it has not tried to reach its coordinator.
 	SilentSince time.Time `json:"silent_since,omitzero"`
+	// HungSince is since when the work that a blocked or silent member may be
+	// waiting for has not been marked or committed. It is zero while that proves
+	// nothing: a large poll may still be in hand, or the network is in the way.
+	HungSince time.Time `json:"hung_since,omitzero"`
+	// UnfinishedRecords are those of the poll that a blocked member waits for under
+	// kgo.BlockRebalanceOnPoll, as far as they are neither marked nor committed.
+	UnfinishedRecords int64 `json:"unfinished_records,omitempty"`
 
 	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
 	JoinFailure      *Failure `json:"join_failure,omitempty"`
 	CommitFailure    *Failure `json:"commit_failure,omitempty"`
+	// Uncommitted are partitions that were revoked in the last 5 minutes with
+	// finished records, which the application's OnPartitionsRevoked did not commit.
+	Uncommitted []Failure `json:"uncommitted_revokes,omitempty"`
 
 	// Owned are its partitions, sorted. A subscribed topic may have none.
 	Owned map[string][]int32 `json:"owned,omitempty"`

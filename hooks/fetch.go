@@ -47,6 +47,7 @@ func (c *client) fetchSent(r *wire.Request) {
 			switch {
 			case in == nil:
 			case !w.Forgotten:
+				in.noteHandover(w.Partitions[j].FetchOffset)
 				delivered += in.deliver(w.Partitions[j].FetchOffset)
 				in.catchUpOnAnswers()
 				in.broker, in.session, in.answers, in.undelivered, in.fetchedAt = b, b.session, b.answers, 0, r.At

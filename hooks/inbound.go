@@ -31,6 +31,8 @@ type inbound struct {
 	arrivedAt   time.Time
 	undelivered int64
 
+	handover handover
+
 	committed   int64
 	commitKnown bool
 

@@ -9,6 +9,7 @@ import (
 
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/wire"
 )
 
 const (
@@ -22,16 +23,18 @@ const (
 // tick notes what the passing of time says about a member.
 func (m *member) tick(now time.Time) {
 	m.episodes.tick(now)
-	if m.tickLull(now); m.departed() {
+	m.tickLull(now)
+	if m.departed() {
 		return
 	}
+	m.tickStall(now)
 	m.dropMootCommits(now)
 
 	// franz-go does not rejoin while a commit is under way.
 	hindrance := m.c.hindrance(now)
 	heldByCommit := m.status != inside && m.owesSince.IsZero() && m.retryingCommit(now)
 	if (hindrance != "" || m.pending > 0 || heldByCommit) && now.Sub(m.heardAt) > m.interval+time.Second {
-		m.excusedAt = now
+		m.hindered(now)
 	}
 	if m.status != inside && !m.rejoinedAt.IsZero() && now.Sub(m.heartbeats.last) > m.patience()/2 {
 		m.heartbeats = streak{} // a long join is another matter than the heartbeat before it
@@ -102,7 +105,7 @@ func (m *member) silentSince(now time.Time) time.Time {
 	if m.status != inside || m.heartbeats.open() {
 		pause = max(pause, maxBackoff)
 	}
-	since := latest(m.triedAt.Add(pause), m.excusedAt, m.c.wokeAt)
+	since := latest(m.triedAt.Add(pause), m.excusedAt, m.c.suspension.ResumedAt)
 	if now.Sub(since) <= 2*m.c.tracker.period() {
 		return time.Time{}
 	}
@@ -143,12 +146,7 @@ func (m *member) leftSilently(silent time.Time) bool {
 	if !unannounced || m.status != inside && !m.owesSince.IsZero() || m.stillFetches(silent) {
 		return false
 	}
-	for t, index := range m.partitions {
-		if p := t.find(index); p != nil && p.in != nil && p.in.broker == nil && !m.offsetsFetchedAt.IsZero() {
-			return false
-		}
-	}
-	return true
+	return len(m.unstarted) == 0
 }
 
 func (m *member) heartbeatFailure(now time.Time) *Failure {
@@ -162,24 +160,36 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 	switch due := m.acceptedAt.Add(m.interval); {
 	case s.open() && age >= patience && (s.count > 1 || m.rejoinedAt.IsZero()):
 		since = s.first
-	case m.status == inside && now.Sub(latest(due, m.c.wokeAt)) >= patience:
+	case m.status == inside && now.Sub(latest(due, m.c.suspension.ResumedAt)) >= patience:
 		since = due
 	default:
 		return nil
 	}
 
-	f := &Failure{Cause: s.cause, Since: since, Broker: brokerID(m.coordinator)}
-	switch setback := &m.c.requests.setback; {
-	case m.pending == 0 && setback.within(hindered, now) && setback.last.After(s.last):
-		f.Cause = setback.cause
+	cause, broker := m.whyNoHeartbeat(now)
+	return &Failure{Cause: cause, Since: since, Broker: brokerID(broker)}
+}
+
+// whyNoHeartbeat returns the cause of failing heartbeats, with the broker that
+// it is true of. After a failover that is not the present coordinator.
+func (m *member) whyNoHeartbeat(now time.Time) (cause string, broker int32) {
+	s, stalled := &m.heartbeats, m.stalledSince(now)
+	notTrying := !stalled.IsZero() && now.Sub(stalled) > 2*m.c.tracker.period()
+	cannotConnect := m.c.unreachable(m.coordinator, now)
+	switch {
+	case m.pending == 0 && cannotConnect.within(hindered, now) && cannotConnect.last.After(s.last):
+		return cannotConnect.cause, m.coordinator
+	case m.pending == 0 && m.lookups.within(hindered, now) && m.lookups.last.After(s.last):
+		return m.lookups.cause, m.coordinator
+	case m.pending == 0 && s.count < 2 && notTrying:
+		return causes.NotSent, m.coordinator
+	case s.open():
+		return s.cause, m.heartbeatBroker
 	case m.pending > 0:
-		f.Cause = cmp.Or(f.Cause, causes.NoResponse)
-	case s.count < 2 && !m.silentSince(now).IsZero():
-		f.Cause = causes.NotSent
+		return causes.NoResponse, m.coordinator
 	default:
-		f.Cause = cmp.Or(f.Cause, m.c.hindrance(now), causes.NotSent)
+		return cmp.Or(m.c.hindrance(now), causes.NotSent), wire.NoBroker
 	}
-	return f
 }
 
 func (m *member) joinFailure(now time.Time) *Failure {
@@ -219,14 +229,17 @@ func (m *member) facts(now time.Time) *Member {
 		}
 	}
 
-	switch {
-	case !m.owesSince.IsZero():
-		f.BlockedSince = latest(m.owesSince, m.excusedAt, c.wokeAt)
-	case !silent.IsZero() && m.stillFetches(silent):
-		f.BlockedSince = silent
-	default:
+	f.BlockedSince = m.blockedSince(now)
+	if f.BlockedSince.IsZero() {
 		f.SilentSince = silent
 	}
+	if stalled := latest(f.BlockedSince, f.SilentSince); !stalled.IsZero() {
+		f.HungSince = m.hungSince(stalled, now)
+	}
+	if !f.BlockedSince.IsZero() && m.awaitsPoll() {
+		f.UnfinishedRecords = m.work.unfinished
+	}
+	f.Uncommitted = m.revokes.facts(now)
 	switch m.status {
 	case inside:
 		f.Heartbeat = Active

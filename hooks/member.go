@@ -37,37 +37,46 @@ type member struct {
 	id          string
 	generation  int32
 	coordinator int32
+	askedBroker int32 // had the last heartbeat, join or sync
 	subscribed  []string
 	owned       assignment
 
-	interval   time.Duration // between heartbeats
-	acceptedAt time.Time
-	heardAt    time.Time // the last answer that was the coordinator's own verdict
-	heartbeats streak    // only an accepted heartbeat ends it; a rejoin does not
-	rejoinedAt time.Time // the first rejoin since the last failed heartbeat
+	interval        time.Duration // between heartbeats
+	acceptedAt      time.Time
+	heardAt         time.Time // the last answer that was the coordinator's own verdict
+	reachedAt       time.Time // the same, or such an answer to a commit
+	heartbeats      streak    // only an accepted heartbeat ends it; a rejoin does not
+	heartbeatBroker int32     // where the last of them failed, which may no longer be the coordinator
+	rejoinedAt      time.Time // the first rejoin since the last failed heartbeat
 
-	joins streak
+	lookups streak // errors in finding the coordinator
+	joins   streak
 	// sessionFailing is set when joins succeed and the sessions then fail, so that
 	// only one that lasts proves anything.
 	sessionFailing bool
 	sessionStart   time.Time
 
-	pending          int       // heartbeats, joins and syncs in flight
-	triedAt          time.Time // the last one to start or end
-	excusedAt        time.Time // the network last explained why nothing is tried
-	owesSince        time.Time // must rejoin or give up partitions
-	offsetsFetchedAt time.Time
-	offsetFetches    streak
-	committing       int // commits in flight
-	lull             lull
+	pending           int       // heartbeats, joins and syncs in flight
+	triedAt           time.Time // the last one to start or end
+	hinderedAt        time.Time // the network last explained why nothing is tried
+	excusedAt         time.Time // the same, unless the member was known to be blocked by then
+	owesSince         time.Time // must rejoin or give up partitions
+	offsetFetches     streak
+	offsetFetchBroker int32            // where the last of them failed
+	unstarted         []topicPartition // whose offsets were fetched last, until they are seen to start
+	committing        int              // commits in flight
+	lull              lull
 
 	classic  classic
 	commits  commits
 	episodes episodes
+	work     work
+	stall    stall
+	revokes  revokes
 }
 
 func newMember(c *client, group string) *member {
-	m := &member{c: c, group: group, coordinator: wire.NoBroker, interval: c.settings.HeartbeatInterval}
+	m := &member{c: c, group: group, coordinator: wire.NoBroker, askedBroker: wire.NoBroker, interval: c.settings.HeartbeatInterval}
 	m.episodes.c = c
 	m.classic.cooperative = map[string]bool{}
 	for _, b := range c.settings.Balancers {
@@ -107,7 +116,8 @@ func (m *member) sent(r *wire.Request) {
 		return
 	}
 	m.pending++
-	m.triedAt, m.coordinator, m.lull = r.At, r.Broker, lull{}
+	m.triedAt, m.lull = r.At, lull{}
+	m.coordinator, m.askedBroker = r.Broker, r.Broker
 	switch q := r.Message.(type) {
 	case *kmsg.JoinGroupRequest:
 		m.joinSent(q, r.At)
@@ -139,6 +149,7 @@ func (m *member) ended(r *wire.Request) bool {
 func (m *member) abandoned(r *wire.Request, now time.Time) {
 	if m.ended(r); m.asksForOwnOffsets(r) {
 		m.offsetFetches.fail(causes.NoResponse, r.At, now, recent)
+		m.offsetFetchBroker = r.Broker
 	}
 }
 
@@ -150,6 +161,11 @@ func (m *member) answered(r *wire.Request, a *wire.Answer, code int16) {
 		m.offsetsFetched(r, answer, code, a.At)
 	case *kmsg.FindCoordinatorResponse:
 		m.coordinatorFound(r.Message.(*kmsg.FindCoordinatorRequest), answer)
+		if code == 0 {
+			m.lookups = streak{}
+		} else {
+			m.lookups.fail(causes.OfCode(code), r.At, a.At, recent)
+		}
 	}
 	if !m.ended(r) || m.status == left {
 		return
@@ -157,7 +173,7 @@ func (m *member) answered(r *wire.Request, a *wire.Answer, code int16) {
 	if code != 0 && kerr.TypedErrorForCode(code).Retriable {
 		m.c.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
 	} else {
-		m.heardAt = a.At
+		m.heardAt, m.reachedAt = a.At, a.At
 	}
 	switch answer := a.Message.(type) {
 	case *kmsg.JoinGroupResponse:
@@ -220,6 +236,10 @@ func (m *member) heartbeatFailed(cause string, sentAt, now time.Time) {
 		sentAt = earliest(sentAt, m.acceptedAt.Add(m.interval))
 	}
 	m.heartbeats.fail(cause, sentAt, now, forever)
+	m.heartbeatBroker = m.askedBroker
+	if m.c.unreachable(m.coordinator, now) != nil {
+		m.heartbeatBroker = m.coordinator
+	}
 	m.rejoinedAt = time.Time{}
 }
 
@@ -288,5 +308,5 @@ func (m *member) leave() {
 	m.episodes.conclude()
 	m.status, m.owesSince = left, time.Time{}
 	m.heartbeats, m.joins, m.commits = streak{}, streak{}, commits{}
-	m.classic.assignment = nil
+	m.classic.assignment, m.revokes.released = nil, nil
 }

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"iter"
 	"maps"
 	"slices"
 
@@ -68,11 +69,18 @@ func (m *member) holdsJust(next assignment) bool {
 	return maps.EqualFunc(byName(m.owned), byName(next), slices.Equal)
 }
 
-func (m *member) partitions(yield func(*topic, int32) bool) {
-	for ref, partitions := range m.owned {
-		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
-			for _, p := range partitions {
-				if !yield(t, p) {
+func (m *member) partitions(yield func(*topic, int32) bool) { m.c.topics.partitionsOf(m.owned)(yield) }
+
+// partitionsOf leaves out the partitions of topics that are not known.
+func (ts *topics) partitionsOf(a assignment) iter.Seq2[*topic, int32] {
+	return func(yield func(*topic, int32) bool) {
+		for ref, partitions := range a {
+			t := ts.lookup(ref.name, ref.id)
+			if t == nil {
+				continue
+			}
+			for _, index := range partitions {
+				if !yield(t, index) {
 					return
 				}
 			}
@@ -96,6 +104,7 @@ func (m *member) assign(next assignment) (revoked int) {
 	gained, revoked := next.countNotIn(m.owned), m.owned.countNotIn(next)
 	m.note(changeGained, next, m.owned)
 	m.note(changeRevoked, m.owned, next)
+	m.release(next)
 	m.owned = next
 	m.changed(gained, revoked, 0)
 	return revoked
@@ -104,6 +113,8 @@ func (m *member) assign(next assignment) (revoked int) {
 func (m *member) lose() {
 	lost := m.owned.countNotIn(nil)
 	m.note(changeLost, m.owned, nil)
+	m.release(nil)
+	m.revokes.lost = true
 	m.owned, m.classic.assignment = nil, nil
 	m.changed(0, 0, lost)
 }

@@ -35,28 +35,26 @@ func (p *polls) look(buffered int64, now time.Time) {
 // progressed notes a sign that the application is at work.
 func (p *polls) progressed() { p.overdueSince = time.Time{} }
 
-// sampleMarks looks for progress within one long poll's records. It asks the
-// client only while a poll is overdue, and outside the lock, since franz-go's
-// group lock can be held for a while.
-func (c *client) sampleMarks() {
-	if c.member == nil {
-		return
+// postpone keeps a time in which the process did not run from counting against it.
+func (p *polls) postpone(suspended time.Duration) {
+	if !p.overdueSince.IsZero() {
+		p.overdueSince = p.overdueSince.Add(suspended)
 	}
-	var overdue bool
-	c.update(func(time.Time) { overdue = !c.polls.overdueSince.IsZero() && c.polls.count.Load() == c.polls.seen })
-	if !overdue {
-		return
+	if !p.workingSince.IsZero() {
+		p.workingSince = p.workingSince.Add(suspended)
 	}
+}
+
+// seeMarks looks for progress within one long poll's records.
+func (p *polls) seeMarks(marked offsets) {
 	var sum int64
-	for _, partitions := range c.kgo.MarkedOffsets() {
+	for _, partitions := range marked {
 		for _, mark := range partitions {
 			sum += mark.Offset
 		}
 	}
-	c.update(func(time.Time) {
-		if sum != c.polls.marks && sum != 0 {
-			c.polls.progressed()
-		}
-		c.polls.marks = sum
-	})
+	if sum != p.marks && sum != 0 {
+		p.progressed()
+	}
+	p.marks = sum
 }

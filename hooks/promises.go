@@ -8,6 +8,8 @@ import (
 
 // An atomic add for each record would be half of kmon's cost to a producer of large
 // batches, so of those only the records at every stride'th offset are counted.
+// That holds only while promises come fast: a few slow ones would look like one
+// that is blocked.
 const (
 	largeBatch = 256 // records
 	stride     = 4
@@ -26,6 +28,8 @@ type promises struct {
 	striding   atomic.Bool
 
 	buffered, oldBefore int64 // at the last sample
+	begunBefore         int64
+	fast                bool // as many as a large batch has were counted in the last period
 }
 
 func (p *promises) begin(timestamp, offset int64) {
@@ -40,7 +44,7 @@ func (p *promises) begin(timestamp, offset int64) {
 // expect returns by how much the promises of some settled batches will at least
 // raise the count. Unless promises are moving, it has each one counted.
 func (p *promises) expect(records, batches int64, moving bool) int64 {
-	striding := moving && records >= largeBatch*batches
+	striding := moving && p.fast && records >= largeBatch*batches
 	if striding != p.striding.Load() {
 		p.striding.Store(striding)
 	}
@@ -48,6 +52,16 @@ func (p *promises) expect(records, batches int64, moving bool) int64 {
 		return (records - (stride-1)*batches) / stride
 	}
 	return records
+}
+
+// checkPace is called once a period, and has each promise counted unless they come fast.
+func (p *promises) checkPace() {
+	begun := p.begun()
+	p.fast = begun-p.begunBefore >= largeBatch
+	p.begunBefore = begun
+	if !p.fast {
+		p.striding.Store(false)
+	}
 }
 
 func (p *promises) begun() int64 { return p.old.Load() + p.young.Load() }

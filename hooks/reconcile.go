@@ -45,17 +45,17 @@ func shareVerdict(a *kmsg.ShareGroupHeartbeatResponse) verdict {
 
 func (m *member) consumerHeartbeatSent(q *kmsg.ConsumerGroupHeartbeatRequest, now time.Time) {
 	m.epochSent(ConsumerProtocol, q.MemberID, q.MemberEpoch, q.SubscribedTopicNames, now)
-	if q.MemberEpoch <= 0 || q.Topics == nil || m.status != inside || m.owesSince.IsZero() {
+	if q.MemberEpoch <= 0 || m.status != inside || m.owesSince.IsZero() {
 		return
 	}
-	held := assignment{}
-	for _, t := range q.Topics {
-		held.add(topicRef{id: t.TopicID}, t.Partitions)
+	// While franz-go revokes, its heartbeats list no partitions. What a later one
+	// lists is no guide, since it can name a recreated topic by either ID.
+	if q.Topics == nil && len(m.revokes.released) > 0 {
+		return
 	}
-	if held.countNotIn(m.owned) == 0 {
-		m.owesSince = time.Time{}
-		m.episodes.rest(0, now)
-	}
+	m.revokeEnded(now)
+	m.owesSince = time.Time{}
+	m.episodes.rest(0, now)
 }
 
 func (m *member) epochSent(protocol Protocol, id string, epoch int32, subscribed []string, now time.Time) {
@@ -72,6 +72,7 @@ func (m *member) epochSent(protocol Protocol, id string, epoch int32, subscribed
 		m.episodes.begin(m.ownTrigger(), now)
 		m.episodes.enter(phaseJoin, now)
 		m.lose()
+		m.revokeEnded(now)
 	}
 }
 
@@ -102,6 +103,7 @@ func (m *member) epochAnswered(v verdict, sentAt, now time.Time) {
 		// what they gave up with the one after.
 		m.episodes.rest(2*m.interval+time.Second, now)
 	case m.protocol == ShareProtocol:
+		m.revokeEnded(now)
 		m.episodes.rest(0, now)
 	case revoked > 0:
 		m.owe(now)

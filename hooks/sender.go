@@ -29,6 +29,7 @@ type sender struct {
 	owed, owedFrom int64
 	owedAt         time.Time
 	settledAt      time.Time
+	settledRecords int64
 
 	excusedAt time.Time // the network last explained why nothing moves
 }
@@ -43,6 +44,7 @@ func (s *sender) settled(records, batches int64, now time.Time) {
 	if moving {
 		s.owedFrom, s.owedAt = begun, now
 	}
+	s.settledRecords += records
 	s.owed, s.settledAt = begun+s.promises.expect(records, batches, moving), now
 }
 
@@ -69,6 +71,7 @@ func (c *client) tickSender(now time.Time) {
 		return
 	}
 	s, period := &c.sender, c.tracker.period()
+	s.promises.checkPace()
 	holdSince(&s.backlogSince, s.promises.sample(c.kgo.BufferedProduceRecords), now.Add(-period))
 	if s.buffered > 0 && now.Sub(s.stillSince()) >= period {
 		c.senderFacts(now) // for excusedAt
@@ -84,6 +87,8 @@ func (c *client) senderFacts(now time.Time) Sender {
 		MaxBufferedRecords: c.settings.MaxBufferedRecords,
 		BufferedBytes:      s.bufferedBytes,
 		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
+		SettledRecords:     s.settledRecords,
+		ThrottledUntil:     c.throttledUntil(),
 		FullSince:          s.fullSince,
 		Rejected:           c.rejections(now),
 		Transaction:        c.txn.failure(c.tracker.grace, now),
@@ -132,11 +137,11 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 		s.excusedAt = now
 	}
 	still := c.graceForAll()
-	unexplained := latest(still, s.excusedAt, c.wokeAt)
+	unexplained := latest(still, s.excusedAt, c.suspension.ResumedAt)
 
 	switch {
 	case s.begun < s.owed:
-		if since := latest(s.promiseAt, s.owedAt); past(latest(since, c.wokeAt)) {
+		if since := latest(s.promiseAt, s.owedAt, c.suspension.ResumedAt); past(since) {
 			f.BlockedSince = since
 		}
 	case len(f.Stalled) > 0:
@@ -180,9 +185,12 @@ func (c *client) produceFailure(since time.Time) (cause string) {
 
 // graceForAll returns when grace begins for a sender in which nothing moves.
 func (c *client) graceForAll() time.Time {
-	from := c.sender.stillSince().Add(c.settings.Linger)
+	return latest(c.sender.stillSince().Add(c.settings.Linger), c.throttledUntil())
+}
+
+func (c *client) throttledUntil() (until time.Time) {
 	for _, b := range c.requests.brokers {
-		from = latest(from, b.throttledUntil)
+		until = latest(until, b.throttledUntil)
 	}
-	return from
+	return until
 }

@@ -166,7 +166,7 @@ func TestADeadCoordinatorStopsTheHeartbeatBeingAlive(t *testing.T) {
 }
 
 func TestARecreatedTopicBlocksNoRebalance(t *testing.T) {
-	for name, partitions := range map[string]int32{"same size": 6, "smaller": 3} {
+	for name, partitions := range map[string]int32{"same size": 6, "smaller": 3, "larger": 9} {
 		t.Run(name, func(t *testing.T) {
 			playBoth(t, func(t *testing.T, s *scene) {
 				s.member("a")

@@ -4,12 +4,9 @@ package kmon_test
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -22,9 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/assign"
 	"example.com/kmon/internal/workload"
-	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
 )
@@ -37,6 +32,7 @@ var (
 const (
 	historyLength = 2 * time.Hour
 	retention     = 90 * time.Minute // beyond retention_near's hour
+	invoices      = "invoices"       // written by the consumers
 	longestOutage = grace / 2        // the rest is for the client's back-off and a metadata refresh
 )
 
@@ -49,6 +45,7 @@ func TestHealthyHistories(t *testing.T) {
 			kmontest.Virtual(t, func(t *testing.T) {
 				h := newHistory(t, *historySeed+i)
 				h.run()
+				h.runHabits()
 				require.Zero(t, strings.Count(h.alarms.read(), "\n"), "false alarms, listed below")
 			})
 		})
@@ -81,15 +78,17 @@ type history struct {
 	events journal
 	alarms journal
 
-	consuming, producing          string
-	marks, blocks, isolated       bool
-	pace, work, linger, fetchWait time.Duration
+	consuming, producing             string
+	marks, blocks, isolated, flushes bool
+	pace, work, linger, fetchWait    time.Duration
 
 	producer  *pod
 	consumers []*pod
 	started   int
 	idle      atomic.Bool
 	bursts    chan int
+	// straining is set while warnings may be right.
+	straining atomic.Bool
 
 	delivered, trimmed atomic.Int64
 	mu                 sync.Mutex
@@ -120,17 +119,17 @@ func newHistory(t *testing.T, seed int) *history {
 	// Any 8 seeds in a row have every kind of consumer, and any 32 every pairing.
 	h.consuming = []string{"sticky", "range", "fair", "KIP-848", "static", "static KIP-848", "share", "direct"}[uint(seed)%8]
 	h.producing = []string{"plain", "transactional", "acks=0", "linger"}[uint(seed+seed/8)%4]
-	h.marks, h.blocks, h.isolated = h.coin(), h.coin(), h.coin()
+	h.marks, h.blocks, h.isolated, h.flushes = h.coin(), h.coin(), h.coin(), h.coin()
 	h.pace, h.work, h.linger, h.fetchWait = h.seconds(4, 20), h.seconds(0, 4), h.seconds(1, 60), h.seconds(20, 60)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("rerun with -seed %d -hours 2\n%s\nalarms:\n%s", seed, h.events.read(), h.alarms.read())
 		}
 	})
-	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, %v a poll, fetch wait %v), %s producer (every %v, linger %v)",
-		h.consuming, h.marks, h.blocks, h.isolated, h.work, h.fetchWait, h.producing, h.pace, h.linger))
+	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, flushing on revoke %t, %v a poll, fetch wait %v), %s producer (every %v, linger %v)",
+		h.consuming, h.marks, h.blocks, h.isolated, h.flushes, h.work, h.fetchWait, h.producing, h.pace, h.linger))
 
-	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6))
+	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithTopic(invoices, 1))
 	h.Monitor.Close() // each pod has its own
 	h.Kfake().SetGroupConfigs(billing, map[string]string{"share.auto.offset.reset": "earliest"})
 	h.consumers = []*pod{h.startConsumer(0), h.startConsumer(1)}
@@ -148,13 +147,16 @@ func (h *history) seconds(least, most int) time.Duration {
 
 func (h *history) grouped() bool { return h.consuming != "direct" }
 
+func (h *history) commits() bool { return h.grouped() && h.consuming != "share" }
+
+type event struct {
+	name   string
+	happen func()
+}
+
 // run deals the events like cards, so that a history has every one. Each event
 // requires proof that it took effect.
 func (h *history) run() {
-	type event struct {
-		name   string
-		happen func()
-	}
 	deck := []event{
 		{"burst", h.burst}, {"idle spell", h.idleSpell},
 		{"rolling restart", h.rollingRestart}, {"scale out and in", h.scale}, {"killed member", h.kill},
@@ -174,7 +176,12 @@ func (h *history) run() {
 	require.GreaterOrEqual(h.t, dealt, len(deck), "events")
 	require.Positive(h.t, h.trimmed.Load(), "offsets deleted by retention")
 
+	h.requireAllPolled()
+}
+
+func (h *history) requireAllPolled() {
 	h.idle.Store(true)
+	defer h.idle.Store(false)
 	time.Sleep(stuck + time.Minute) // for whatever the last event left behind to show
 	want := h.delivered.Load()
 	if h.producing == "acks=0" { // an outage can lose what such a producer counts as sent
@@ -309,132 +316,4 @@ func (h *history) startRetention() {
 			ends = ends[1:]
 		}
 	})
-}
-
-// A pod is a process: one client and its own Monitor.
-type pod struct {
-	name             string
-	client           *kgo.Client
-	app              *workload.Loop
-	unwatch, abandon func()
-}
-
-func (p *pod) stop() {
-	p.app.Stop()
-	p.client.CloseAllowingRebalance()
-	p.unwatch()
-}
-
-func (h *history) startPod(role string, opts []kgo.Opt) *pod {
-	h.started++
-	p := &pod{name: fmt.Sprint(role, h.started)}
-	h.events.add("  " + p.name + " starts")
-	mon, err := kmon.New(kmon.WithLogger(slog.New(slog.DiscardHandler)))
-	require.NoError(h.t, err)
-	mon.Subscribe(func(c health.Change) {
-		if c.Finding.Severity >= health.Warning {
-			h.alarms.add(fmt.Sprint(c.Kind, " ", c.Finding))
-		}
-	})
-	handler := mon.Handler()
-	kubelet := workload.Repeat(h.t, 30*time.Second, func(context.Context, *workload.Loop) {
-		for _, path := range []string{"/livez", "/readyz"} {
-			if w := get(handler, path); w.Code != http.StatusOK {
-				h.alarms.add(fmt.Sprintf("%s %s: %q", p.name, path, w.Body))
-			}
-		}
-	})
-	p.unwatch = func() { kubelet.Stop(); mon.Close() }
-
-	ctx, abandon := context.WithCancel(h.t.Context())
-	p.abandon = abandon
-	p.client, err = mon.NewClient(slices.Concat(h.ClientOptions(), opts,
-		[]kgo.Opt{kgo.ClientID(p.name), kgo.WithContext(ctx), kgo.DisableClientMetrics()})...)
-	require.NoError(h.t, err)
-	h.t.Cleanup(p.stop)
-	return p
-}
-
-func (h *history) startConsumer(slot int) *pod {
-	group, instance := kgo.ConsumerGroup(billing), kgo.InstanceID(fmt.Sprint("slot", slot))
-	opts := map[string][]kgo.Opt{
-		"sticky":         {group},
-		"range":          {group, kgo.Balancers(kgo.RangeBalancer())},
-		"fair":           {group, kgo.Balancers(assign.Fair())},
-		"KIP-848":        {group, kgo.ServerSideBalancer()},
-		"static":         {group, instance},
-		"static KIP-848": {group, instance, kgo.ServerSideBalancer()},
-		"share":          {kgo.ShareGroup(billing)},
-		"direct":         {kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd())},
-	}[h.consuming]
-	opts = append(opts, kgo.ConsumeTopics(orders), kgo.FetchMaxWait(h.fetchWait))
-	commits := h.grouped() && h.consuming != "share"
-	if commits {
-		opts = append(opts, kgo.HeartbeatInterval(h.seconds(3, 12)))
-	}
-	if commits && h.marks {
-		opts = append(opts, kgo.AutoCommitMarks())
-	}
-	if commits && h.blocks {
-		opts = append(opts, kgo.BlockRebalanceOnPoll())
-	}
-	if h.isolated && h.consuming != "share" {
-		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
-	}
-	p := h.startPod("consumer", opts)
-	p.app = workload.Repeat(h.t, time.Millisecond, func(ctx context.Context, _ *workload.Loop) {
-		records := p.client.PollRecords(ctx, 500).Records()
-		h.mu.Lock()
-		for _, r := range records {
-			h.polled[[2]int64{int64(r.Partition), r.Offset}] = true
-		}
-		h.mu.Unlock()
-		workload.Sleep(ctx, h.work)
-		p.client.MarkCommitRecords(records...)
-		p.client.AllowRebalance()
-	})
-	return p
-}
-
-func (h *history) startProducer() *pod {
-	p := h.startPod("producer", append(map[string][]kgo.Opt{
-		"transactional": {kgo.TransactionalID("ledger")},
-		"acks=0":        {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()},
-		"linger":        {kgo.ProducerLinger(h.linger)},
-	}[h.producing], workload.Manual()))
-	random := rand.New(rand.NewPCG(h.rand.Uint64(), 0))
-	p.app = workload.Repeat(h.t, 0, func(ctx context.Context, _ *workload.Loop) {
-		select {
-		case <-ctx.Done():
-		case n := <-h.bursts:
-			h.send(p.client, random, n, kgo.TryCommit)
-		case <-time.After(h.pace):
-			if !h.idle.Load() {
-				h.send(p.client, random, 1+random.IntN(3), random.IntN(10) > 0)
-			}
-		}
-	})
-	return p
-}
-
-// send produces n records, in a transaction with this end if the producer has them.
-func (h *history) send(cl *kgo.Client, random *rand.Rand, n int, end kgo.TransactionEndTry) {
-	ctx, transactional := h.t.Context(), h.producing == "transactional"
-	var err error
-	if transactional {
-		err = cl.BeginTransaction()
-	}
-	for range n {
-		cl.Produce(ctx, workload.Record(orders, random.Int32N(6)), func(_ *kgo.Record, err error) {
-			if err == nil && (!transactional || end == kgo.TryCommit) {
-				h.delivered.Add(1)
-			}
-		})
-	}
-	if transactional {
-		err = errors.Join(err, cl.Flush(ctx), cl.EndTransaction(ctx, end))
-	}
-	if err != nil && ctx.Err() == nil {
-		h.alarms.add("the history is not healthy: " + err.Error())
-	}
 }

@@ -23,6 +23,7 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/suspension"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
 )
@@ -125,6 +126,7 @@ func (m *Monitor) everyPeriod(ctx context.Context, f func()) {
 		case <-m.done:
 			return
 		case <-ticker.C:
+			suspension.Wait(m.provider)
 			f()
 		}
 	}

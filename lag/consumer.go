@@ -81,6 +81,20 @@ func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now
 	hold(&c.growingSince, c.trend.rising(), now)
 }
 
+// postpone keeps a time in which the process did not run from counting as a stall.
+func (c *consumer) postpone(suspended time.Duration, now time.Time) {
+	for _, p := range c.partitions {
+		switch {
+		case p.backlogSince.IsZero():
+			p.movedAt = now
+		case p.backlogSince.After(p.movedAt):
+			p.movedAt = p.backlogSince.Add(suspended)
+		default:
+			p.movedAt = p.movedAt.Add(suspended)
+		}
+	}
+}
+
 func (c *consumer) report(stuck time.Duration, now time.Time) Consumer {
 	r := Consumer{Client: c.name, Partitions: make([]Partition, len(c.partitions)), GrowingSince: c.growingSince}
 	for i, p := range c.partitions {

@@ -12,6 +12,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/suspension"
 )
 
 // A Follower keeps the lag of a process's own consumers, and exports it as the
@@ -31,8 +32,9 @@ type Follower struct {
 
 	sampling sync.Mutex // keeps readings in order; taken before mu
 
-	mu        sync.Mutex
-	consumers []*consumer // sorted by name
+	mu         sync.Mutex
+	consumers  []*consumer // sorted by name
+	suspension suspension.Detector
 }
 
 // A Consumer is one client's lag.
@@ -116,6 +118,7 @@ func (f *Follower) run() {
 		case <-f.ctx.Done():
 			return
 		case <-ticker.C:
+			suspension.Wait(f.provider)
 			f.tick()
 		}
 	}
@@ -145,8 +148,12 @@ func (f *Follower) sample(use func(now time.Time)) {
 	defer f.mu.Unlock()
 	now := time.Now()
 	known := make(map[*kgo.Client]*consumer, len(f.consumers))
+	suspended := f.suspension.Check(now, f.period())
 	for _, c := range f.consumers {
 		known[c.client] = c
+		if suspended > 0 {
+			c.postpone(suspended, now)
+		}
 	}
 	f.consumers = nil
 	for _, r := range readings {

@@ -41,6 +41,9 @@ const (
 	NotFetched = "not_fetched"
 	NoRecords  = "no_records"
 
+	MarkedRecords = "marked_records"
+	PolledRecords = "polled_records"
+
 	HooksOnly         = "hooks_only"
 	DialerReplaced    = "dialer_replaced"
 	SharedOptions     = "shared_options"

@@ -8,12 +8,20 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
 // A DialFunc is what kgo.Dialer takes.
 type DialFunc = func(ctx context.Context, network, host string) (net.Conn, error)
+
+// The types of a group's callbacks.
+type (
+	partitionsFunc = func(context.Context, *kgo.Client, map[string][]int32)
+	fetchedFunc    = func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error
+	adjustFunc     = func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error)
+)
 
 // Settings are the values of the options that kmon needs to know.
 type Settings struct {
@@ -53,6 +61,10 @@ type Settings struct {
 	Balancers          []kgo.GroupBalancer
 	ServerSideBalancer bool
 	GreedyCommits      bool
+	CommitsMarks       bool
+	ManualCommits      bool
+	RevokeCallback     bool // right only inside OnNewClient, after which franz-go sets its own
+	OffsetCallbacks    bool // OnOffsetsFetched or AdjustFetchOffsetsFn
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration
 	SessionTimeout     time.Duration
@@ -101,6 +113,10 @@ func Read(cl *kgo.Client) (Settings, error) {
 		Balancers:          value[[]kgo.GroupBalancer](r, "Balancers"),
 		ServerSideBalancer: value[bool](r, "ServerSideBalancer"),
 		GreedyCommits:      value[bool](r, "GreedyAutoCommit"),
+		CommitsMarks:       value[bool](r, "AutoCommitMarks"),
+		ManualCommits:      value[bool](r, "DisableAutoCommit"),
+		RevokeCallback:     value[partitionsFunc](r, "OnPartitionsRevoked") != nil,
+		OffsetCallbacks:    value[fetchedFunc](r, "OnOffsetsFetched") != nil || value[adjustFunc](r, "AdjustFetchOffsetsFn") != nil,
 		BlockRebalance:     value[bool](r, "BlockRebalanceOnPoll"),
 		HeartbeatInterval:  value[time.Duration](r, "HeartbeatInterval"),
 		SessionTimeout:     value[time.Duration](r, "SessionTimeout"),

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
@@ -105,6 +106,17 @@ func TestEverySettingIsRead(t *testing.T) {
 		"blocked rebalances": {
 			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.BlockRebalanceOnPoll()},
 			func(s *Settings) { s.Group, s.BlockRebalance = "billing", true },
+		},
+		"marks": {
+			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {})},
+			func(s *Settings) { s.Group, s.CommitsMarks, s.RevokeCallback = "billing", true, true },
+		},
+		"own offsets": {
+			[]kgo.Opt{
+				kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit(),
+				kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }),
+			},
+			func(s *Settings) { s.Group, s.ManualCommits, s.OffsetCallbacks = "billing", true, true },
 		},
 		"share group": {
 			[]kgo.Opt{kgo.ShareGroup("jobs"), kgo.ConsumeTopics("orders")},

@@ -41,12 +41,28 @@ type Rule struct {
 	// list only what has already lasted for grace.
 	wait  func(Settings) time.Duration
 	check func(*subject) []condition
+
+	// These are for local rules. hungSince gives the proof that the liveness probe
+	// needs, if the condition's own age is none. mayCommit is set for callbacks and
+	// poll loops, which is where an application waits for a commit.
+	hungSince func(*subject) time.Time
+	mayCommit bool
+}
+
+// failsProbeAfter returns how long a local rule's step must have hung, or 0 if
+// it never fails the liveness probe.
+func (r *Rule) failsProbeAfter(s Settings) time.Duration {
+	if r.Code == health.PollStalled {
+		return s.MaxPollInterval
+	}
+	return s.Stuck
 }
 
 // A condition is something that holds now, although perhaps not for long enough.
 type condition struct {
 	hooks.Failure // Since is zero if only the Judge can know it
 	message       string
+	advice        string // in place of the rule's, if set
 	// unusual picks the rule's second severity.
 	unusual bool
 }
@@ -107,9 +123,11 @@ func Catalogue() []Rule {
 		Advice:    "These records are lost unless the application sends them again. Check the topic's ACLs, size limit and validation.",
 	}, {
 		Code: health.MemberStopped, Severities: levels{critical}, Local: true, scope: members, wait: grace, check: memberStopped,
+		hungSince: memberHungSince, mayCommit: true,
 		Advice: "Restart the client. franz-go stops for good if a callback such as OnOffsetsFetched returns context.Canceled.",
 	}, {
 		Code: health.RebalanceBlocked, Severities: levels{warning, critical}, Local: true, scope: members, wait: grace, check: rebalanceBlocked,
+		hungSince: memberHungSince, mayCommit: true,
 		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled},
 		Advice:    "Take a goroutine dump: a partition callback has not returned, or AllowRebalance has not followed a poll.",
 	}, {
@@ -132,11 +150,15 @@ func Catalogue() []Rule {
 		SymptomOf: codes{health.BrokerUnreachable, health.HeartbeatFailing},
 		Advice:    "Records since the last commit will be repeated. Check the group's ACLs, its coordinator and __consumer_offsets.",
 	}, {
+		Code: health.RevokeUncommitted, Severities: levels{warning, info}, scope: members, check: revokeUncommitted,
+		Advice: "Setting OnPartitionsRevoked removes franz-go's own commit on revoke. End yours with CommitMarkedOffsets, or without marks CommitUncommittedOffsets.",
+	}, {
 		Code: health.FetchFailing, Severities: levels{critical}, scope: consumers, check: fetchFailing,
 		SymptomOf: codes{health.BrokerUnreachable},
 		Advice:    "Check the partitions' leader, and that the topic exists and this client may read it.",
 	}, {
 		Code: health.PollStalled, Severities: levels{warning}, Local: true, scope: consumers, wait: pollLimit, check: pollStalled,
+		mayCommit: true,
 		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RebalanceBlocked},
 		Advice:    "Take a goroutine dump to see what the poll loop waits for. The member keeps its partitions for as long as this lasts.",
 	}, {

@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -26,9 +26,9 @@ type Judge struct {
 	catalogue []Rule
 
 	firstSeen map[Key]time.Time
+	shown     map[Key]bool
 	skews     map[round]assign.Skew // measuring a large group takes a while
-	outageAt  time.Time
-	heldUpAt  time.Time // a commit or a transaction last kept failing
+	probe     probe
 }
 
 // A round identifies one assignment.
@@ -38,11 +38,14 @@ type round struct {
 }
 
 // NewJudge returns a Judge that has seen nothing.
-func NewJudge(s Settings) *Judge { return &Judge{settings: s, catalogue: Catalogue()} }
+func NewJudge(s Settings) *Judge {
+	return &Judge{settings: s, catalogue: Catalogue(), probe: probe{settings: s}}
+}
 
 // Judge returns the verdict on all of a Monitor's clients at now.
 func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time) (v Verdict) {
 	firstSeen, skews := map[Key]time.Time{}, map[round]assign.Skew{}
+	var steps []step
 	for _, facts := range clients {
 		s := &subject{Settings: j.settings, Facts: facts, lag: lags[facts.Name]}
 		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
@@ -54,14 +57,21 @@ func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time)
 			}
 			skews[r] = s.skew
 		}
-		v.Findings = append(v.Findings, j.findings(s, firstSeen)...)
+		found, local := j.findings(s, firstSeen)
+		v.Findings = append(v.Findings, found...)
+		steps = append(steps, local...)
 	}
 	j.firstSeen, j.skews = firstSeen, skews
-	v.Dead = j.dead(v.Findings, now)
+	j.shown = make(map[Key]bool, len(v.Findings))
+	for _, f := range v.Findings {
+		j.shown[KeyOf(f)] = true
+	}
+	v.Dead = j.probe.dead(clients, v.Findings, steps, now)
 	return v
 }
 
-func (j *Judge) findings(s *subject, firstSeen map[Key]time.Time) (found []health.Finding) {
+// findings also returns the conditions of local rules, shown or not.
+func (j *Judge) findings(s *subject, firstSeen map[Key]time.Time) (found []health.Finding, steps []step) {
 	for i := range j.catalogue {
 		rule := &j.catalogue[i]
 		if !rule.AppliesTo(&s.Facts) {
@@ -78,20 +88,42 @@ func (j *Judge) findings(s *subject, firstSeen map[Key]time.Time) (found []healt
 				}
 				firstSeen[KeyOf(f)] = f.Since
 			}
-			if rule.wait == nil || s.age(f.Since) >= rule.wait(j.settings) {
+			shown := j.shows(rule, f, s)
+			if shown {
 				f.SymptomOf = rule.explanation(f, found)
 				found = append(found, f)
 			}
+			if rule.Local {
+				steps = append(steps, rule.step(f, shown, s))
+			}
 		}
 	}
-	return found
+	return found, steps
+}
+
+// shows reports whether a condition has held for long enough. After a suspension
+// every request in flight is overdue and every session has expired, so nothing
+// new shows until the client has had the grace period to recover.
+func (j *Judge) shows(rule *Rule, f health.Finding, s *subject) bool {
+	if s.age(s.ResumedAt) < j.settings.Grace && !j.shown[KeyOf(f)] {
+		return false
+	}
+	return rule.wait == nil || s.age(f.Since) >= rule.wait(j.settings)
+}
+
+func (r *Rule) step(f health.Finding, shown bool, s *subject) step {
+	hungSince := f.Since
+	if r.hungSince != nil {
+		hungSince = r.hungSince(s)
+	}
+	return step{rule: r, finding: f, shown: shown, at: s.At, hungSince: hungSince}
 }
 
 func (r *Rule) finding(c condition) health.Finding {
 	f := health.Finding{
 		Code: r.Code, Severity: r.Severities[0], Cause: c.Cause, Local: r.Local,
 		Topic: c.Topic, Partitions: c.Partitions, Broker: c.Broker,
-		Since: c.Since, Message: c.message, Advice: r.Advice,
+		Since: c.Since, Message: c.message, Advice: cmp.Or(c.advice, r.Advice),
 	}
 	if c.unusual {
 		f.Severity = r.Severities[1]
@@ -112,36 +144,6 @@ func (r *Rule) explanation(f health.Finding, found []health.Finding) health.Code
 				(!named || cause.Local || cause.Cause == f.Cause)
 		}) {
 			return code
-		}
-	}
-	return ""
-}
-
-// dead blames the process only while Kafka is well. Every pod sees the same
-// broker, and a callback that waits for it looks just like one that hangs.
-func (j *Judge) dead(findings []health.Finding, now time.Time) string {
-	for _, f := range findings {
-		switch f.Code {
-		case health.ProduceStalled, health.BrokerUnreachable:
-			j.outageAt = now
-		case health.CommitFailing, health.TransactionStalled:
-			j.heldUpAt = now
-		}
-	}
-	if now.Sub(j.outageAt) < j.settings.Grace {
-		return ""
-	}
-	for _, f := range findings {
-		// Callbacks and poll loops are where an application commits.
-		if (f.Code == health.RebalanceBlocked || f.Code == health.PollStalled) && now.Sub(j.heldUpAt) < j.settings.Grace {
-			continue
-		}
-		limit := j.settings.Stuck
-		if f.Code == health.PollStalled {
-			limit = j.settings.MaxPollInterval
-		}
-		if age := now.Sub(f.Since); f.Local && limit > 0 && age >= limit {
-			return fmt.Sprintf("%s in client %q for %v", f.Code, f.Client, age.Round(time.Second))
 		}
 	}
 	return ""

@@ -16,8 +16,32 @@ func memberStopped(s *subject) []condition {
 
 func rebalanceBlocked(s *subject) []condition {
 	m := s.Member
-	return unusualIf(s.age(m.BlockedSince) > m.RebalanceTimeout,
-		since(m.BlockedSince, "application", "The member must rejoin or give up partitions, and a callback or a poll holds it."))
+	if m.BlockedSince.IsZero() {
+		return nil
+	}
+	c := condition{
+		Failure: hooks.Failure{Cause: "application", Since: m.BlockedSince},
+		message: "The member must rejoin or give up partitions, and a callback or a poll holds it.",
+		unusual: s.age(m.BlockedSince) > m.RebalanceTimeout,
+	}
+	if m.UnfinishedRecords > 0 {
+		c.Cause = "long_poll"
+		c.message = fmt.Sprintf("The member must rejoin or give up partitions, and waits for AllowRebalance after a poll with %d unfinished records.", m.UnfinishedRecords)
+		c.advice = "Bound the poll with PollRecords, so that its work ends well within the rebalance timeout. If it is bounded, take a goroutine dump."
+	}
+	return []condition{c}
+}
+
+func memberHungSince(s *subject) time.Time { return s.Member.HungSince }
+
+// revokeUncommitted is only info without marks, where a rebalance repeats some
+// records even with franz-go's own callback.
+func revokeUncommitted(s *subject) []condition {
+	conditions := each(s.Member.Uncommitted, "OnPartitionsRevoked left finished records uncommitted, so their next owner repeats them")
+	for i := range conditions {
+		conditions[i].unusual = conditions[i].Cause == causes.PolledRecords
+	}
+	return conditions
 }
 
 // heartbeatFailing leaves heartbeats that are not even sent to the local rules.
@@ -57,9 +81,13 @@ func rebalanceStorm(s *subject) []condition {
 }
 
 // rebalancing returns the time spent in the last window, and the episodes begun
-// in each of the last three, latest first.
+// in each of the last three, latest first. An episode that a suspension of the
+// process interrupted counts from the end of that.
 func (s *subject) rebalancing() (spent time.Duration, episodes [3]int) {
 	add := func(start, end time.Time) {
+		if start.Before(s.ResumedAt) && !end.Before(s.ResumedAt) {
+			start = s.ResumedAt
+		}
 		spent += max(min(s.age(start), stormWindow)-s.age(end), 0)
 		if window := int(s.age(start) / stormWindow); window >= 0 && window < len(episodes) {
 			episodes[window]++

@@ -1,0 +1,128 @@
+package hooks
+
+import (
+	"slices"
+	"time"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/wire"
+)
+
+// uncommittedFor is how long a revoke that left work uncommitted is reported.
+const uncommittedFor = 5 * time.Minute
+
+// revokes follows the partitions that a member gives up, until its callback for
+// them has returned.
+type revokes struct {
+	// released are the partitions that the coordinator has taken away, and lost is
+	// set if that was by eviction, after which no commit is possible.
+	released assignment
+	lost     bool
+
+	// uncommitted are the places where the latest such revoke left finished work
+	// uncommitted. That was at lastAt, in a run of them that began at firstAt.
+	uncommitted     failures
+	firstAt, lastAt time.Time
+}
+
+// release notes the partitions that the member has, and next does not.
+func (m *member) release(next assignment) {
+	if m.revokes.released == nil {
+		m.revokes.released = assignment{}
+	}
+	for ref, partitions := range m.owned {
+		kept := func(index int32) bool { return next.has(ref, index) }
+		m.revokes.released.add(ref, slices.DeleteFunc(slices.Clone(partitions), kept))
+	}
+}
+
+// heldOrReleased yields the partitions whose records the application may be working on.
+func (m *member) heldOrReleased(yield func(*topic, int32) bool) {
+	for t, index := range m.partitions {
+		if !yield(t, index) {
+			return
+		}
+	}
+	for t, index := range m.c.topics.partitionsOf(m.revokes.released) {
+		if !m.owns(t, index) && !yield(t, index) {
+			return
+		}
+	}
+}
+
+// revokeMustCommit reports whether the application relies on autocommits, and
+// has replaced the revoke callback in which franz-go makes the last of them.
+func (m *member) revokeMustCommit() bool {
+	s := &m.c.settings
+	return s.RevokeCallback && !s.ManualCommits && !s.Transactional
+}
+
+// revokeEnded takes the request that shows the member to have let go of the
+// released partitions. It is called before the debt of that step is cleared.
+func (m *member) revokeEnded(now time.Time) {
+	r := &m.revokes
+	released, lost := r.released, r.lost
+	r.released, r.lost = nil, false
+
+	askedFor := !m.owesSince.IsZero() // otherwise the application dropped them itself
+	couldCommit := !lost && m.c.requests.setback.last.Before(m.owesSince) && !m.commits.errors.open()
+	if !m.revokeMustCommit() || !askedFor || !couldCommit {
+		return
+	}
+	cause := causes.PolledRecords
+	if m.c.settings.CommitsMarks {
+		cause = causes.MarkedRecords
+	}
+	since := r.firstAt
+	if now.Sub(r.lastAt) > uncommittedFor {
+		since = now
+	}
+	var found failures
+	for t, index := range m.c.topics.partitionsOf(released) {
+		p := t.find(index)
+		if p == nil || p.in == nil || p.in.broker == nil || !m.subscribesTo(t) {
+			continue
+		}
+		if h := &p.in.handover; m.finishedTo(h) > h.commit {
+			found.add(t.name, index, wire.NoBroker, cause, since)
+		}
+	}
+	if found != nil {
+		r.uncommitted, r.firstAt, r.lastAt = found, since, now
+	}
+}
+
+// finishedTo returns an offset that a commit on revoke would have reached.
+func (m *member) finishedTo(h *handover) int64 {
+	var sampled sampledWork
+	if h.sampled != nil {
+		sampled = *h.sampled
+	}
+	polled := max(sampled.polled, h.to)
+	// franz-go forgets a partition's marks along with it, so the last of them are
+	// never sampled. A loop that marks a poll before the next has made them, though.
+	switch marksKeepUp := m.work.marksSeen && !m.work.marksLag; {
+	case !m.c.settings.CommitsMarks, marksKeepUp && m.c.settings.BlockRebalance:
+		return polled
+	case marksKeepUp:
+		return max(sampled.marked, h.answerStart(polled))
+	default:
+		return sampled.marked
+	}
+}
+
+// subscribesTo is true for a topic by a regular expression that the broker resolves.
+func (m *member) subscribesTo(t *topic) bool {
+	return m.c.settings.Regex || slices.Contains(m.subscribed, t.key)
+}
+
+func (r *revokes) facts(now time.Time) []Failure {
+	if now.Sub(r.lastAt) > uncommittedFor {
+		return nil
+	}
+	list := r.uncommitted.sorted()
+	for i := range list {
+		list[i].Partitions = slices.Clone(list[i].Partitions)
+	}
+	return list
+}

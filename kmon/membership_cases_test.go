@@ -1,0 +1,175 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/health"
+)
+
+// These cases are changes to a member's place that the wire shows only in part.
+
+func TestPurgingAndAddingATopicBlocksNoRebalance(t *testing.T) {
+	for name, balancer := range map[string]kgo.GroupBalancer{"sticky": kgo.CooperativeStickyBalancer(), "fair": assign.Fair(), "range": kgo.RangeBalancer()} {
+		for _, partitions := range []int32{2, 6, 9} {
+			for _, gap := range []time.Duration{0, 500 * time.Millisecond, 10 * time.Second} {
+				t.Run(fmt.Sprint(name, "/", partitions, " partitions after ", gap), func(t *testing.T) {
+					playBoth(t, func(t *testing.T, s *scene) {
+						slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { time.Sleep(time.Second) })
+						cl := s.idleMember("a", kgo.Balancers(balancer), slowRevoke)
+						polls := workload.Poll(t, cl)
+						time.Sleep(time.Minute)
+						require.NoError(t, s.Kfake().DeleteTopic(orders))
+						require.NoError(t, s.Kfake().CreateTopic(orders, partitions, nil))
+						cl.PurgeTopicsFromClient(orders)
+						time.Sleep(gap)
+						cl.AddConsumeTopics(orders)
+
+						workload.Produce(t, s.producer(), orders, partitions, 5*time.Second)
+						s.RequireQuiet(stuck + time.Minute)
+						require.Greater(t, polls.Done.Load(), int64(60*partitions))
+						s.RequireMetric(metrics.PartitionsOwned, float64(partitions))
+						s.RequireMetric(metrics.RebalanceAge, 0)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestAStaticMemberThatLeavesIsQuiet(t *testing.T) {
+	adjust := kgo.AdjustFetchOffsetsFn(func(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+		for _, partitions := range offsets {
+			for index := range partitions {
+				partitions[index] = kgo.NewOffset().At(1)
+			}
+		}
+		return offsets, nil
+	})
+	for callback, opt := range map[string]kgo.Opt{"no callback": kgo.WithHooks(), "OnOffsetsFetched": onOffsetsFetched(nil), "AdjustFetchOffsetsFn": adjust} {
+		for unfetched, start := range map[string]func(*scene, ...kgo.Opt) *kgo.Client{
+			"paused": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+				cl := s.member("a", opts...)
+				cl.PauseFetchTopics(orders)
+				return cl
+			},
+			"paused in part": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+				cl := s.member("a", opts...)
+				cl.PauseFetchPartitions(map[string][]int32{orders: {1}})
+				return cl
+			},
+			"never polled": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+				return s.idleMember("a", append(opts, kgo.MaxConcurrentFetches(0))...)
+			},
+		} {
+			for _, committed := range []bool{false, true} {
+				t.Run(fmt.Sprint(callback, "/", unfetched, "/committed=", committed), func(t *testing.T) {
+					playBoth(t, func(_ *testing.T, s *scene) {
+						s.backlog(3)
+						if committed {
+							earlier := s.member("earlier", kgo.GreedyAutoCommit())
+							time.Sleep(10 * time.Second)
+							earlier.Close()
+						}
+						cl := start(s, kgo.InstanceID("a"), opt)
+						time.Sleep(20 * time.Second)
+						s.RequireMetric(metrics.PartitionsOwned, 6)
+						cl.LeaveGroup()
+						cl.ResumeFetchTopics(orders)
+						s.RequireQuiet(stuck + time.Minute)
+						s.RequireMetric(metrics.PartitionsOwned, 0)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestAStaticMemberThatStopsAtALaterAssignment(t *testing.T) {
+	play(t, func(_ *testing.T, s *scene) {
+		s.trickle()
+		var stop atomic.Bool
+		b := s.member("b")
+		s.member("a", kgo.InstanceID("a"), kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error {
+			if !stop.Load() {
+				return nil
+			}
+			time.Sleep(5 * time.Second)
+			return context.Canceled
+		}))
+		time.Sleep(time.Minute)
+		stop.Store(true)
+		b.Close()
+		s.diesOf(s.showsAfterGrace("a", health.MemberStopped), stuck)
+	})
+}
+
+func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
+	for _, failover := range []time.Duration{0, 10 * time.Second, 80 * time.Second} {
+		t.Run(fmt.Sprint("failover in ", failover), func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.trickle()
+				gate := workload.NewGate(t)
+				s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
+				time.Sleep(time.Minute)
+				gate.Shut()
+				s.member("b")
+				blocked := s.showsAfterGrace("a", health.RebalanceBlocked)
+
+				dead := s.Kfake().CoordinatorFor(billing)
+				fault := s.RefuseDials(dead)
+				stillBlocked := func(d time.Duration) {
+					for start := time.Now(); time.Since(start) < d; {
+						require.Equal(t, blocked.Since, s.lasts("a", health.RebalanceBlocked, time.Second).Since)
+						for _, f := range s.Monitor.Report().Findings {
+							if f.Cause == "dial_failed" && f.Broker != nil {
+								require.Equal(t, dead, *f.Broker, "%v", f)
+							}
+						}
+					}
+				}
+				stillBlocked(failover)
+				for s.Kfake().CoordinatorFor(billing) == dead {
+					s.Kfake().RehashCoordinators()
+				}
+				stillBlocked(90 * time.Second)
+				require.Positive(t, fault.Hits())
+				fault.Undo()
+				stillBlocked(time.Until(blocked.Since.Add(stuck)) - 2*time.Second)
+				s.requireProbes(http.StatusOK)
+				stillBlocked(late)
+				assert.Equal(t, http.StatusServiceUnavailable, get(s.Monitor.LiveHandler(), "/").Code)
+			})
+		})
+	}
+}
+
+func TestACallbackThatReturnsDuringAnOutageStaysLive(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		gate := workload.NewGate(t)
+		s.member("a", kgo.OnPartitionsRevoked(gate.Callback), kgo.RetryBackoffFn(func(int) time.Duration { return 70 * time.Second }))
+		time.Sleep(time.Minute)
+		gate.Shut()
+		b := s.member("b")
+		s.showsAfterGrace("a", health.RebalanceBlocked)
+		b.Close()
+		fault := s.RefuseDials(s.Kfake().CoordinatorFor(billing))
+		gate.Open()
+		s.staysLive(3 * stuck)
+		require.Positive(t, fault.Hits())
+	})
+}
