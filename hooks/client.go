@@ -123,7 +123,12 @@ func (c *client) tick() {
 // look reads the client's buffers and counters. It is cheap, so that facts can
 // be exact at any moment.
 func (c *client) look(now time.Time) {
-	c.polls.postpone(c.suspension.Check(now, c.tracker.period()))
+	if suspended := c.suspension.Check(now, c.tracker.period()); suspended > 0 {
+		c.polls.postpone(suspended)
+		if c.member != nil {
+			c.member.work.postpone(suspended, now)
+		}
+	}
 	c.lookedAt = now
 	if c.running.Load() {
 		c.lookAtSender(now)

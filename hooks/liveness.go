@@ -39,7 +39,7 @@ func (m *member) tick(now time.Time) {
 	if m.status != inside && !m.rejoinedAt.IsZero() && now.Sub(m.heartbeats.last) > m.patience()/2 {
 		m.heartbeats = streak{} // a long join is another matter than the heartbeat before it
 	}
-	if m.status == outside && m.pending == 0 {
+	if m.status == outside && m.pending == 0 && !m.knownBlocked(now) {
 		if m.protocol == "" {
 			hindrance = cmp.Or(m.whyNeverTried(), hindrance)
 		}
@@ -175,13 +175,15 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 func (m *member) whyNoHeartbeat(now time.Time) (cause string, broker int32) {
 	s, stalled := &m.heartbeats, m.stalledSince(now)
 	notTrying := !stalled.IsZero() && now.Sub(stalled) > 2*m.c.tracker.period()
+	// A blocked member may have given up heartbeats, and then their last error says nothing of the present.
+	gaveUp := !m.blockedSince(now).IsZero() && !s.within(hindered, now)
 	cannotConnect := m.c.unreachable(m.coordinator, now)
 	switch {
 	case m.pending == 0 && cannotConnect.within(hindered, now) && cannotConnect.last.After(s.last):
 		return cannotConnect.cause, m.coordinator
 	case m.pending == 0 && m.lookups.within(hindered, now) && m.lookups.last.After(s.last):
 		return m.lookups.cause, m.coordinator
-	case m.pending == 0 && s.count < 2 && notTrying:
+	case m.pending == 0 && notTrying && (s.count < 2 || gaveUp):
 		return causes.NotSent, m.coordinator
 	case s.open():
 		return s.cause, m.heartbeatBroker

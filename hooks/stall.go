@@ -46,12 +46,18 @@ func (m *member) stalledSince(now time.Time) time.Time {
 	return m.silentSince(now)
 }
 
+// knownBlocked reports whether the member has been blocked for the grace period
+// with nothing on the network in its way.
+func (m *member) knownBlocked(now time.Time) bool {
+	blocked := m.blockedSince(now)
+	return !blocked.IsZero() && now.Sub(blocked) >= m.c.tracker.grace
+}
+
 // hindered notes that the network explains why the member sends nothing. That
-// cannot undo a block which has been seen for the grace period without it.
+// cannot undo a block which is already known.
 func (m *member) hindered(now time.Time) {
 	m.hinderedAt = now
-	blocked := m.blockedSince(now)
-	if blocked.IsZero() || now.Sub(blocked) < m.c.tracker.grace {
+	if !m.knownBlocked(now) {
 		m.excusedAt = now
 	}
 }

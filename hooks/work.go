@@ -86,6 +86,11 @@ func (w *work) dueAt() time.Time {
 	return w.changedAt.Add(time.Duration(min(records, int64(longest/pace))) * pace)
 }
 
+// postpone keeps a time in which the process did not run from using up what it is allowed.
+func (w *work) postpone(suspended time.Duration, now time.Time) {
+	w.changedAt = earliest(w.changedAt.Add(suspended), now)
+}
+
 // A workSample is what only franz-go knows about a member's records.
 type workSample struct {
 	polled, marked offsets

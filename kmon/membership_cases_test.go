@@ -119,12 +119,22 @@ func TestAStaticMemberThatStopsAtALaterAssignment(t *testing.T) {
 }
 
 func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
-	for _, failover := range []time.Duration{0, 10 * time.Second, 80 * time.Second} {
-		t.Run(fmt.Sprint("failover in ", failover), func(t *testing.T) {
+	for name, c := range map[string]struct {
+		failover time.Duration
+		hangsFor int // partitions; for 0 it hangs before the rejoin, and otherwise after it
+	}{
+		"at once": {0, 0}, "soon": {10 * time.Second, 0}, "late": {80 * time.Second, 0},
+		"soon, in the second round": {10 * time.Second, 1}, "late, in the second round": {80 * time.Second, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
 			playBoth(t, func(t *testing.T, s *scene) {
 				s.trickle()
 				gate := workload.NewGate(t)
-				s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
+				s.member("a", kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+					if len(revoked) >= c.hangsFor {
+						gate.Pass()
+					}
+				}))
 				time.Sleep(time.Minute)
 				gate.Shut()
 				s.member("b")
@@ -142,7 +152,7 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 						}
 					}
 				}
-				stillBlocked(failover)
+				stillBlocked(c.failover)
 				for s.Kfake().CoordinatorFor(billing) == dead {
 					s.Kfake().RehashCoordinators()
 				}
@@ -153,6 +163,9 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 				s.requireProbes(http.StatusOK)
 				stillBlocked(late)
 				assert.Equal(t, http.StatusServiceUnavailable, get(s.Monitor.LiveHandler(), "/").Code)
+				for _, f := range s.Monitor.Report().Findings {
+					assert.NotEqual(t, "dial_failed", f.Cause, "every broker answers: %v", f)
+				}
 			})
 		})
 	}

@@ -128,6 +128,12 @@ func (w *witness) assertNeverBlamed() {
 	w.c.t.Helper()
 	local := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return !f.Local })
 	assert.Empty(w.c.t, describeAll(local, health.Info), "local findings")
+	w.assertAlwaysLive()
+}
+
+// assertAlwaysLive checks that /livez has never failed.
+func (w *witness) assertAlwaysLive() {
+	w.c.t.Helper()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	assert.Empty(w.c.t, slices.Compact(slices.Clone(w.failedProbes)), "failed liveness probes")
