@@ -75,7 +75,7 @@ func (m *member) joinAnswered(a *kmsg.JoinGroupResponse, sentAt, now time.Time) 
 	}
 	m.episodes.enter("", now)
 	if a.ErrorCode != 0 {
-		m.joinFailed(causes.OfCode(a.ErrorCode), sentAt, now)
+		m.joinRefused(a.ErrorCode, sentAt, now)
 		return
 	}
 	m.id, m.generation, m.acceptedAt = a.MemberID, a.Generation, now
@@ -83,6 +83,15 @@ func (m *member) joinAnswered(a *kmsg.JoinGroupResponse, sentAt, now time.Time) 
 		m.classic.balancer = *a.Protocol
 	}
 	m.classic.members = a.Members
+}
+
+// joinRefused takes the error of a join or a sync. After one that it does not
+// retry, franz-go runs the application's callback for the partitions that it has.
+func (m *member) joinRefused(code int16, sentAt, now time.Time) {
+	m.joinFailed(causes.OfCode(code), sentAt, now)
+	if !kerr.TypedErrorForCode(code).Retriable && len(m.owned) > 0 {
+		m.evicted(now)
+	}
 }
 
 func (m *member) syncSent(q *kmsg.SyncGroupRequest, now time.Time) {
@@ -101,7 +110,7 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 	case kerr.RebalanceInProgress.Code: // the join starts again
 		return
 	default:
-		m.joinFailed(causes.OfCode(a.ErrorCode), sentAt, now)
+		m.joinRefused(a.ErrorCode, sentAt, now)
 		return
 	}
 	m.joined(now)

@@ -125,8 +125,9 @@ func (c *client) tick() {
 func (c *client) look(now time.Time) {
 	if suspended := c.suspension.Check(now, c.tracker.period()); suspended > 0 {
 		c.polls.postpone(suspended)
+		c.sender.postpone(suspended, now)
 		if c.member != nil {
-			c.member.work.postpone(suspended, now)
+			c.member.postpone(suspended, now)
 		}
 	}
 	c.lookedAt = now

@@ -32,7 +32,7 @@ func (m *member) commitSent(r *wire.Request) {
 	if group != m.group {
 		return
 	}
-	m.commits.wanted = offsets
+	m.commits.wanted, m.commitSentAt = offsets, r.At
 	for _, o := range offsets {
 		t, in := m.c.inboundOf(o)
 		if in == nil {

@@ -79,7 +79,7 @@ type Sender struct {
 	MaxBufferedRecords int64 `json:"max_buffered_records"`
 	BufferedBytes      int64 `json:"buffered_bytes"`
 	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
-	// SettledRecords counts the records that brokers have acknowledged or refused for good.
+	// SettledRecords counts the records that were acknowledged, refused for good or given up.
 	SettledRecords int64 `json:"-"`
 	// ThrottledUntil is when the latest pause that a broker has asked for ends.
 	ThrottledUntil time.Time `json:"-"`

@@ -105,7 +105,7 @@ func (m *member) silentSince(now time.Time) time.Time {
 	if m.status != inside || m.heartbeats.open() {
 		pause = max(pause, maxBackoff)
 	}
-	since := latest(m.triedAt.Add(pause), m.excusedAt, m.c.suspension.ResumedAt)
+	since := latest(m.triedAt.Add(pause), m.excusedAt)
 	if now.Sub(since) <= 2*m.c.tracker.period() {
 		return time.Time{}
 	}

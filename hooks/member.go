@@ -65,6 +65,7 @@ type member struct {
 	offsetFetchBroker int32            // where the last of them failed
 	unstarted         []topicPartition // whose offsets were fetched last, until they are seen to start
 	committing        int              // commits in flight
+	commitSentAt      time.Time
 	lull              lull
 
 	classic  classic
@@ -291,6 +292,9 @@ func (m *member) sessionFailed(cause string, now time.Time) {
 	}
 	if !m.owesSince.IsZero() && m.heartbeats.count == 1 {
 		holdSince(&m.rejoinedAt, true, now) // the time in the callback was no attempt
+	}
+	if s := &m.joins; s.count == 1 {
+		s.first, s.last = s.first.Add(now.Sub(s.last)), now // nor was it a time of failing to join
 	}
 	m.dropOut(now)
 	m.owesSince, m.triedAt = time.Time{}, now

@@ -52,6 +52,9 @@ func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
 		rs.counts[cause] = c.tracker.meter.Count(metrics.RecordErrors, series)
 	}
 	rs.counts[cause].Add(1)
+	if cause == causes.Timeout || cause == causes.Retries || causes.Intended(cause) {
+		c.sender.settledRecords++ // no answer has settled it
+	}
 
 	// A partition's records fail together, oldest first. A newer one, or one
 	// refused at the door, never was in that partition.

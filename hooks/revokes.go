@@ -36,20 +36,6 @@ func (m *member) release(next assignment) {
 	}
 }
 
-// heldOrReleased yields the partitions whose records the application may be working on.
-func (m *member) heldOrReleased(yield func(*topic, int32) bool) {
-	for t, index := range m.partitions {
-		if !yield(t, index) {
-			return
-		}
-	}
-	for t, index := range m.c.topics.partitionsOf(m.revokes.released) {
-		if !m.owns(t, index) && !yield(t, index) {
-			return
-		}
-	}
-}
-
 // revokeMustCommit reports whether the application relies on autocommits, and
 // has replaced the revoke callback in which franz-go makes the last of them.
 func (m *member) revokeMustCommit() bool {
@@ -83,7 +69,7 @@ func (m *member) revokeEnded(now time.Time) {
 		if p == nil || p.in == nil || p.in.broker == nil || !m.subscribesTo(t) {
 			continue
 		}
-		if h := &p.in.handover; m.finishedTo(h) > h.commit {
+		if h := &p.in.handover; m.finishedTo(h, now) > h.commit {
 			found.add(t.name, index, wire.NoBroker, cause, since)
 		}
 	}
@@ -93,15 +79,19 @@ func (m *member) revokeEnded(now time.Time) {
 }
 
 // finishedTo returns an offset that a commit on revoke would have reached.
-func (m *member) finishedTo(h *handover) int64 {
+func (m *member) finishedTo(h *handover, now time.Time) int64 {
 	var sampled sampledWork
 	if h.sampled != nil {
 		sampled = *h.sampled
 	}
 	polled := max(sampled.polled, h.to)
 	// franz-go forgets a partition's marks along with it, so the last of them are
-	// never sampled. A loop that marks a poll before the next has made them, though.
-	switch marksKeepUp := m.work.marksSeen && !m.work.marksLag; {
+	// never sampled. A loop that marks each poll whole before the next has made
+	// them, though, and they are uncommitted unless a commit has only just gone out.
+	w := &m.work
+	justCommitted := now.Sub(m.commitSentAt) < m.c.tracker.period()/4
+	marksKeepUp := w.marksSeen && !w.marksLag && w.stepTime == 0 && !justCommitted
+	switch {
 	case !m.c.settings.CommitsMarks, marksKeepUp && m.c.settings.BlockRebalance:
 		return polled
 	case marksKeepUp:

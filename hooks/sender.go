@@ -32,6 +32,9 @@ type sender struct {
 	settledRecords int64
 
 	excusedAt time.Time // the network last explained why nothing moves
+	blockedAt time.Time // the last promise was last taken to be blocked
+	// awakeSince is when the present wait began, moved on by any suspension since.
+	awakeSince time.Time
 }
 
 func (s *sender) waits(out *outbound) bool {
@@ -51,9 +54,21 @@ func (s *sender) settled(records, batches int64, now time.Time) {
 // stillSince returns since when the buffer has held records and none has moved.
 func (s *sender) stillSince() time.Time { return latest(s.busySince, s.promiseAt, s.settledAt) }
 
+// postpone keeps a time in which the process did not run from counting against it.
+func (s *sender) postpone(suspended time.Duration, now time.Time) {
+	since := latest(s.stillSince(), s.excusedAt)
+	if s.begun < s.owed {
+		since = latest(s.promiseAt, s.owedAt)
+	}
+	s.awakeSince = earliest(latest(since, s.awakeSince).Add(suspended), now)
+}
+
 func (c *client) lookAtSender(now time.Time) {
 	s := &c.sender
 	if begun := s.promises.begun(); begun != s.begun {
+		if !c.sight.seesProduce() {
+			s.settledRecords += begun - s.begun
+		}
 		s.begun, s.promiseAt, s.finished = begun, now, false
 	}
 	s.buffered, s.bufferedBytes = c.kgo.BufferedProduceRecords(), c.kgo.BufferedProduceBytes()
@@ -133,15 +148,18 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 	f.Stalled = stalled.sorted()
 
 	hindrance := c.hindrance(now)
+	if s.blockedAt.After(s.stillSince()) && !c.requests.setback.keepsFailing(c.tracker.grace, now) {
+		hindrance = "" // one slow request does not explain a promise that is known to be blocked
+	}
 	if placed || hindrance != "" || s.inFlight > 0 {
 		s.excusedAt = now
 	}
 	still := c.graceForAll()
-	unexplained := latest(still, s.excusedAt, c.suspension.ResumedAt)
+	unexplained := latest(still, s.excusedAt, s.awakeSince)
 
 	switch {
 	case s.begun < s.owed:
-		if since := latest(s.promiseAt, s.owedAt, c.suspension.ResumedAt); past(since) {
+		if since := latest(s.promiseAt, s.owedAt, s.awakeSince); past(since) {
 			f.BlockedSince = since
 		}
 	case len(f.Stalled) > 0:
@@ -154,7 +172,7 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 		f.Stalled = []Failure{{Cause: hindrance, Since: still}}
 	case !past(unexplained):
 	case s.begun > 0 && !s.finished:
-		f.BlockedSince = unexplained
+		f.BlockedSince, s.blockedAt = unexplained, now
 	default:
 		f.Stalled = []Failure{{Cause: causes.NotSent, Since: unexplained}}
 	}

@@ -30,9 +30,9 @@ const maxStallPolls = 4
 // rejoining or giving up partitions, or the zero time.
 func (m *member) blockedSince(now time.Time) time.Time {
 	if !m.owesSince.IsZero() {
-		return latest(m.owesSince, m.excusedAt, m.c.suspension.ResumedAt)
+		return latest(m.owesSince, m.excusedAt)
 	}
-	if silent := m.silentSince(now); !silent.IsZero() && m.stillFetches(silent) {
+	if silent := m.silentSince(now); !silent.IsZero() && (m.awaitsPoll() || m.stillFetches(silent)) {
 		return silent
 	}
 	return time.Time{}
@@ -60,6 +60,17 @@ func (m *member) hindered(now time.Time) {
 	if !m.knownBlocked(now) {
 		m.excusedAt = now
 	}
+}
+
+// postpone keeps a time in which the process did not run from counting against it.
+func (m *member) postpone(suspended time.Duration, now time.Time) {
+	stalled := m.stalledSince(now.Add(-suspended))
+	for _, t := range []*time.Time{&stalled, &m.stall.since, &m.stall.advancedAt, &m.stall.polledAt, &m.work.changedAt} {
+		if !t.IsZero() {
+			*t = earliest(t.Add(suspended), now)
+		}
+	}
+	m.excusedAt = earliest(stalled, now)
 }
 
 func (m *member) tickStall(now time.Time) {
@@ -128,7 +139,8 @@ func (m *member) hungSince(since, now time.Time) time.Time {
 	case s.polls > maxStallPolls:
 		// A loop may gather several polls and then work on them, so the work
 		// since the last poll still counts.
-		return since.Add(max(s.advancedAt.Sub(s.polledAt), 0))
+		workedTo := latest(s.advancedAt, s.polledAt, earliest(m.work.dueAt(), now))
+		return since.Add(workedTo.Sub(s.polledAt))
 	default:
 		return latest(since, s.advancedAt)
 	}

@@ -1,6 +1,8 @@
 package hooks
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -57,23 +59,35 @@ func (h *handover) answerStart(offset int64) int64 {
 type work struct {
 	polls int64 // the count, at the last sample
 
-	// unfinished counts the records of the latest poll that are neither marked
-	// nor committed. changedAt is when a poll, mark or commit last changed it.
+	// unfinished counts the records in hand that are neither marked nor committed.
+	// changedAt is when a poll, mark or commit last changed that.
 	unfinished int64
 	changedAt  time.Time
+	// inHand is set once the latest poll has returned records, and reports once
+	// the application has marked or committed any.
+	inHand, reports bool
+	// pace is how long each of the records took that were finished last.
+	pace time.Duration
+
 	// step is how many records the application last marked or committed at once in
 	// the middle of a poll. It is 0 if it has never been seen to.
 	step int64
-	// pace is how long each unfinished record took before the latest poll began.
-	pace time.Duration
+	// stepTime is how long a step took, once a poll has had two. steps counts
+	// those of the latest poll.
+	stepTime time.Duration
+	steps    int
 
 	// marksLag is set once marks were behind a poll that had ended, as they are
 	// when the records go to workers.
 	marksSeen, marksLag bool
 }
 
-// leastPace is allowed for each record whose end the application does not report.
-const leastPace = time.Second
+const (
+	// leastPace is allowed for each record whose end the application does not report.
+	leastPace = time.Second
+	// slowdown is by how much an application's steps may get longer.
+	slowdown = 10
+)
 
 // dueAt returns by when the application should have marked, committed or polled again.
 func (w *work) dueAt() time.Time {
@@ -83,12 +97,41 @@ func (w *work) dueAt() time.Time {
 	}
 	const longest = 1000 * time.Hour // keeps the product from overflowing
 	pace := max(leastPace, 2*w.pace)
-	return w.changedAt.Add(time.Duration(min(records, int64(longest/pace))) * pace)
+	allowed := time.Duration(min(records, int64(longest/pace))) * pace
+	if w.stepTime > 0 {
+		allowed = min(allowed, slowdown*w.stepTime)
+	}
+	return w.changedAt.Add(allowed)
 }
 
-// postpone keeps a time in which the process did not run from using up what it is allowed.
-func (w *work) postpone(suspended time.Duration, now time.Time) {
-	w.changedAt = earliest(w.changedAt.Add(suspended), now)
+// see takes what a sample shows of all partitions.
+func (w *work) see(change workChange, newPoll bool, now time.Time) {
+	took, finished := now.Sub(w.changedAt), change.finished
+	if newPoll {
+		finished, w.steps, w.inHand = w.unfinished, 0, false
+	}
+	if w.unfinished > 0 && finished > 0 {
+		w.pace = took / time.Duration(finished)
+	}
+	if change.midPoll {
+		w.step = change.finished
+	}
+	if change.midPoll && !newPoll {
+		w.steps++
+	}
+	if change.midPoll && w.steps >= 2 {
+		w.stepTime = took
+	}
+	if newPoll || change.polled || change.advanced {
+		w.changedAt = now
+	}
+
+	w.inHand = w.inHand || change.polled
+	w.reports = w.reports || change.advanced
+	w.unfinished = change.unfinished
+	if w.inHand && w.reports {
+		w.unfinished = change.unreported // it may have gathered several polls
+	}
 }
 
 // A workSample is what only franz-go knows about a member's records.
@@ -136,17 +179,13 @@ func (m *member) followsWork() bool {
 func (m *member) seeWork(sample workSample, now time.Time) {
 	w := &m.work
 	newPoll := sample.polls != w.polls
+	w.polls = sample.polls
 	if newPoll {
-		w.pace = 0
-		if w.unfinished > 0 {
-			w.pace = now.Sub(w.changedAt) / time.Duration(w.unfinished)
-		}
-		w.polls, w.changedAt = sample.polls, now
 		m.pollBegan(now)
 	}
 
 	var total workChange
-	for t, index := range m.heldOrReleased {
+	for t, index := range m.c.topics.partitionsOf(m.workedOn(sample.polled)) {
 		p := t.find(index)
 		if p == nil || p.in == nil || p.in.broker == nil {
 			continue
@@ -162,14 +201,24 @@ func (m *member) seeWork(sample workSample, now time.Time) {
 			w.marksLag = true
 		}
 	}
+	w.see(total, newPoll, now)
+}
 
-	w.unfinished = total.unfinished
-	if total.polled || total.advanced {
-		w.changedAt = now
+// workedOn returns the partitions whose records the application may be working
+// on. After an eviction only franz-go knows which it has yet to give up.
+func (m *member) workedOn(polled offsets) assignment {
+	byName := assignment{}
+	for name, partitions := range polled {
+		byName.add(topicRef{name: name}, slices.Collect(maps.Keys(partitions)))
 	}
-	if total.midPoll {
-		w.step = total.finished
+	for _, known := range []assignment{m.owned, m.revokes.released} {
+		for ref, partitions := range known {
+			if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
+				byName.add(topicRef{name: t.key}, partitions)
+			}
+		}
 	}
+	return byName
 }
 
 // A workChange is what one sample shows of one partition, or of all.
@@ -179,6 +228,7 @@ type workChange struct {
 	midPoll  bool // it rose to the middle of the latest poll's records
 
 	finished, unfinished int64 // of the latest poll's records
+	unreported           int64 // of all that were polled
 }
 
 func (c *workChange) add(other workChange) {
@@ -187,6 +237,7 @@ func (c *workChange) add(other workChange) {
 	c.midPoll = c.midPoll || other.midPoll
 	c.finished += other.finished
 	c.unfinished += other.unfinished
+	c.unreported += other.unreported
 }
 
 // see takes a partition's sampled offsets, which are 0 if franz-go gave none.
@@ -213,6 +264,7 @@ func (h *handover) see(polled, marked int64, newPoll, greedy bool) workChange {
 		advanced:   s.done > before.done,
 		finished:   max(s.done-max(first, before.done), 0),
 		unfinished: max(s.polled-max(first, s.done), 0),
+		unreported: max(s.polled-s.done, 0),
 	}
 	change.midPoll = change.finished > 0 && change.unfinished > 0
 	return change

@@ -16,12 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/workload"
-	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/kmon/kmontest"
 )
 
 // These cases tell a step that is slow from one that is hung.
@@ -114,6 +111,84 @@ func TestALongPollThatBlocksARebalanceStaysLive(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A cooperative member can start another poll between its eviction and the join
+// that tells it so.
+func TestPodsThatAreEvictedInOneLongPollAfterAnotherStayLive(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		var clients []*kgo.Client
+		for _, name := range []string{"a", "b", "c"} {
+			clients = append(clients, s.idleMember(name, kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks()))
+		}
+		time.Sleep(time.Minute)
+		s.backlog(1000)
+		time.Sleep(10 * time.Second)
+		var marked atomic.Int64
+		for _, cl := range clients {
+			workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
+				for _, r := range cl.PollFetches(ctx).Records() {
+					workload.Sleep(ctx, 100*time.Millisecond)
+					cl.MarkCommitRecords(r)
+					marked.Add(1)
+				}
+				cl.AllowRebalance()
+			})
+		}
+		s.backlog(4000)
+		time.Sleep(10 * time.Second)
+		s.member("d")
+		s.staysLive(4 * stuck)
+		require.Greater(t, marked.Load(), int64(10_000))
+		s.only(health.RebalanceBlocked, health.RebalanceStorm, health.PartitionStalled)
+	})
+}
+
+func TestALoopThatHasShownItsHabitsStaysLive(t *testing.T) {
+	for name, c := range map[string]struct {
+		polls, limit int // for each commit
+		each         time.Duration
+	}{
+		"two seconds for each record": {1, 200, 2 * time.Second},
+		"forty polls for each commit": {40, 100, 100 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.backlog(3000)
+				cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.DisableAutoCommit())
+				rounds := workload.Repeat(t, 2*time.Second, func(ctx context.Context, l *workload.Loop) {
+					var records []*kgo.Record
+					for range c.polls {
+						records = append(records, cl.PollRecords(ctx, c.limit).Records()...)
+						workload.Sleep(ctx, 300*time.Millisecond)
+					}
+					workload.Sleep(ctx, time.Duration(len(records))*c.each)
+					commit(ctx, cl, records)
+					cl.AllowRebalance()
+					l.Done.Add(1)
+				})
+				time.Sleep(418 * time.Second)
+				require.EqualValues(t, 1, rounds.Done.Load())
+				s.member("b", kgo.DisableAutoCommit())
+				s.staysLive(stuck + time.Minute)
+				s.lasts("a", health.RebalanceBlocked, time.Second)
+			})
+		})
+	}
+}
+
+func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.backlog(2000)
+		cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())
+		time.Sleep(10 * time.Second)
+		for _, r := range cl.PollFetches(t.Context()).Records()[:4900] {
+			time.Sleep(time.Millisecond)
+			cl.MarkCommitRecords(r)
+		}
+		s.member("b")
+		s.diesWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+late)
+	})
 }
 
 func TestALongPollThatHangsFailsTheProbe(t *testing.T) {
@@ -212,150 +287,6 @@ func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
 				s.requireProbes(http.StatusServiceUnavailable)
 			})
 		})
-	}
-}
-
-// quota lets a producer with these options have 1,500 records a minute acknowledged by one broker.
-func (s *scene) quota() (*kmontest.Fault, []kgo.Opt) {
-	const batch = 50
-	return s.Throttle(kmontest.AllBrokers, 2*time.Second, kmsg.Produce),
-		[]kgo.Opt{workload.Manual(), kgo.ProducerBatchMaxBytes(batch*1010 + 200), kgo.ProducerBatchCompression(kgo.NoCompression()),
-			kgo.DisableIdempotentWrite()}
-}
-
-// fill buffers n records of 1 kB for a topic that no member reads.
-func (s *scene) fill(cl *kgo.Client, n int) {
-	value := make([]byte, 1000)
-	for range n {
-		cl.Produce(s.t.Context(), &kgo.Record{Topic: "audit", Value: value}, nil)
-	}
-}
-
-func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
-	for name, c := range map[string]struct {
-		sameClient, leaves bool
-		before, within     int           // records buffered before and in the callback
-		meanwhile          int           // each second
-		pause              time.Duration // of the quota, if not the usual one
-	}{
-		"its own buffer":             {sameClient: true, before: 15_000},
-		"another client's":           {before: 15_000},
-		"what the callback produced": {sameClient: true, within: 15_000},
-		"while more records come":    {before: 8000, meanwhile: 12},
-		"in long pauses":             {before: 120, pause: 6 * time.Minute},
-		"on leaving":                 {sameClient: true, leaves: true, before: 15_000},
-	} {
-		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
-				require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
-				fault, producing := s.quota()
-				if c.pause > 0 {
-					fault.Undo()
-					fault = s.Throttle(kmontest.AllBrokers, c.pause, kmsg.Produce)
-					producing = append(producing, kgo.ConnIdleTimeout(15*time.Minute)) // a new connection would not wait
-				}
-				var producer atomic.Pointer[kgo.Client]
-				var flushed atomic.Int64
-				var once sync.Once
-				cl := s.member("a", append(producing, kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
-					once.Do(func() {
-						start := time.Now()
-						s.fill(producer.Load(), c.within)
-						if producer.Load().Flush(t.Context()) == nil {
-							flushed.Store(int64(time.Since(start)))
-						}
-						workload.Sleep(t.Context(), 20*time.Second) // to commit
-					})
-				}))...)
-				producer.Store(cl)
-				if !c.sameClient {
-					producer.Store(s.producer(producing...))
-				}
-				time.Sleep(time.Minute)
-				s.fill(producer.Load(), c.before)
-				workload.Repeat(t, 5*time.Second, func(context.Context, *workload.Loop) { s.fill(producer.Load(), 5*c.meanwhile) })
-				if c.leaves {
-					go cl.LeaveGroup()
-				} else {
-					s.member("b")
-				}
-
-				s.staysLive(3 * stuck)
-				require.Positive(t, fault.Hits())
-				require.Greater(t, time.Duration(flushed.Load()), stuck+time.Minute)
-			})
-		})
-	}
-}
-
-func TestAPollLoopThatFlushesUnderAQuotaStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
-		s.backlog(1)
-		_, producing := s.quota()
-		cl := s.idleMember("a", producing...)
-		cl.PollFetches(t.Context())
-		s.fill(cl, 6000)
-		s.backlog(1)
-		s.staysLive(3 * time.Minute)
-		s.lasts("a", health.PollStalled, time.Second)
-		require.NoError(t, cl.Flush(t.Context()))
-		s.diesWithin(health.PollStalled, 55*time.Second, time.Minute+late)
-	}, kmon.WithMaxPollInterval(time.Minute))
-}
-
-func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
-	steady := func(perSecond int, opts ...kgo.Opt) func(*scene) {
-		return func(s *scene) {
-			_, producing := s.quota()
-			cl := s.producer(append(producing, opts...)...)
-			workload.Repeat(s.t, time.Second, func(context.Context, *workload.Loop) { s.fill(cl, perSecond) })
-		}
-	}
-	for name, c := range map[string]struct {
-		beside func(*scene)
-		late   time.Duration
-	}{
-		"polls and marks":       {func(*scene) {}, late},
-		"a throttled producer":  {steady(10), late},
-		"a buffer that grows":   {steady(30), late},
-		"a buffer that is full": {steady(50, kgo.MaxBufferedRecords(1000)), late + 40*time.Second},
-		"a lingering producer":  {steady(1, kgo.ProducerLinger(20*time.Second)), late},
-		"a backlog now and then": {func(s *scene) {
-			_, producing := s.quota()
-			cl := s.producer(producing...)
-			workload.Repeat(s.t, 2*time.Minute, func(context.Context, *workload.Loop) { s.fill(cl, 1500) })
-		}, 7 * time.Minute},
-	} {
-		for hangs, when := range map[string]int{"at once": 0, "for partitions": 1} {
-			t.Run(name+"/"+hangs, func(t *testing.T) {
-				playBoth(t, func(t *testing.T, s *scene) {
-					require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
-					s.trickle()
-					gate := workload.NewGate(t)
-					gate.Shut()
-					cl := s.idleMember("a", kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
-						if len(revoked) >= when {
-							gate.Pass()
-						}
-					}))
-					polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
-						for _, r := range cl.PollFetches(ctx).Records() {
-							workload.Sleep(ctx, 200*time.Millisecond)
-							cl.MarkCommitRecords(r)
-							l.Done.Add(1)
-						}
-					})
-					c.beside(s)
-					time.Sleep(time.Minute)
-					before := polls.Done.Load()
-					s.member("b")
-					s.diesWithin(health.RebalanceBlocked, stuck, stuck+c.late)
-					require.Positive(t, gate.Held.Load())
-					require.Greater(t, polls.Done.Load(), before+300)
-				})
-			})
-		}
 	}
 }
 

@@ -5,6 +5,7 @@ package kmon_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -131,4 +132,29 @@ func TestARevokeThatCommitsIsNoFinding(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALoopThatAbandonsItsPollForARebalanceIsNoFinding(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.backlog(1000)
+		var blocked atomic.Bool
+		cl := s.idleMember("a", kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), onRevoked((*kgo.Client).CommitMarkedOffsets),
+			kgo.OnPartitionsCallbackBlocked(func(context.Context, *kgo.Client) { blocked.Store(true) }))
+		time.Sleep(10 * time.Second)
+		abandoned := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
+			for _, r := range cl.PollFetches(ctx).Records() {
+				if blocked.Swap(false) {
+					l.Done.Add(1)
+					break
+				}
+				workload.Sleep(ctx, 100*time.Millisecond)
+				cl.MarkCommitRecords(r)
+			}
+			cl.AllowRebalance()
+		})
+		time.Sleep(20 * time.Second)
+		s.member("b")
+		s.RequireQuiet(time.Minute)
+		require.Positive(t, abandoned.Done.Load())
+	})
 }

@@ -4,6 +4,7 @@ package kmon_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -112,4 +113,34 @@ func TestAHangOutlastsASuspension(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		assert.Contains(t, alarms.read(), `/livez: "`+health.PollStalled)
 	})
+}
+
+func TestShortSuspensionsDoNotHideAHang(t *testing.T) {
+	for code, hang := range map[health.Code]func(*scene, *process, *workload.Gate){
+		health.RebalanceBlocked: func(s *scene, p *process, gate *workload.Gate) {
+			workload.Poll(s.t, p.newClient(kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), kgo.OnPartitionsRevoked(gate.Callback)))
+			time.Sleep(10 * time.Second)
+			s.member("b")
+		},
+		health.PromiseBlocked: func(s *scene, p *process, gate *workload.Gate) {
+			p.newClient().Produce(s.t.Context(), workload.Record(orders, 0), func(*kgo.Record, error) { gate.Pass() })
+		},
+	} {
+		t.Run(string(code), func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				p, alarms := s.watchedProcess()
+				gate := workload.NewGate(t)
+				gate.Shut()
+				hang(s, p, gate)
+				for range 4 {
+					time.Sleep(70 * time.Second)
+					p.suspend(10 * time.Second)
+				}
+				require.NotContains(t, alarms.read(), "/livez", "it has run for less than the stuck threshold")
+				time.Sleep(40 * time.Second)
+				assert.Contains(t, alarms.read(), `/livez: "`+code)
+				assert.Equal(t, 1, strings.Count(alarms.read(), "started warning "+string(code))+strings.Count(alarms.read(), "started critical "+string(code)))
+			})
+		})
+	}
 }

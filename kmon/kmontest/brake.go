@@ -23,21 +23,30 @@ type brake struct {
 	instant  time.Time
 	failures int64
 	retries  int
+	answers  int // at the instant
 }
 
 // pause is asked before each answer, with the cluster's
-// running count of staged errors. Only answers between which it rose are retries.
+// running count of failures. Only answers between which it rose are retries.
 func (b *brake) pause(now time.Time, failures int64) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !now.Equal(b.instant) {
-		b.retries = 0
+		b.retries, b.answers = 0, 0
 	} else if failures > b.failures {
 		b.retries++
 	}
 	b.instant, b.failures = now, failures
+	b.answers++
 	if b.retries < b.limit {
 		return 0
 	}
 	return brakePause
+}
+
+// busy reports whether so many answers have passed at this instant that they may be retries.
+func (b *brake) busy(now time.Time) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return now.Equal(b.instant) && b.answers >= b.limit
 }

@@ -107,7 +107,7 @@ func (c *brokerConn) Write(answer []byte) (int, error) {
 		return len(answer), nil
 	}
 	// A long poll or a join may have begun before the silence did.
-	if !c.outlastBrakes() || !c.outlastDelay(req) || !c.outlastSilence(req) {
+	if !c.outlastBrakes(req, answer) || !c.outlastDelay(req) || !c.outlastSilence(req) {
 		return 0, net.ErrClosed
 	}
 	if _, err := c.Conn.Write(c.throttled(req, answer)); err != nil {
@@ -149,7 +149,11 @@ func (c *brokerConn) outlastDelay(req requestHeader) bool {
 	return c.sleep(slow.duration, slow.lifted)
 }
 
-func (c *brokerConn) outlastBrakes() bool {
+func (c *brokerConn) outlastBrakes(req requestHeader, answer []byte) bool {
+	// Some errors are not staged, such as those for a topic that was deleted.
+	if c.brake.busy(time.Now()) && fetchesNothing(req, answer) {
+		c.broker.rules.failures.Add(1)
+	}
 	now, failures := time.Now(), c.broker.rules.failures.Load()
 	pause := max(c.brake.pause(now, failures), c.broker.brake.pause(now, failures))
 	return pause == 0 || c.sleep(pause, nil)

@@ -85,3 +85,19 @@ func withThrottle(req requestHeader, answer []byte, d time.Duration) ([]byte, bo
 	changed := resp.AppendTo(bytes.Clone(answer[:bodyAt]))
 	return changed, !bytes.Equal(changed, answer)
 }
+
+// fetchesNothing reports whether the answer is to a Fetch, and has no records.
+func fetchesNothing(req requestHeader, answer []byte) bool {
+	resp := &kmsg.FetchResponse{Version: req.version}
+	if req.key != kmsg.Fetch || resp.ReadFrom(answer[answerBodyAt(resp):]) != nil {
+		return false
+	}
+	for _, topic := range resp.Topics {
+		for _, partition := range topic.Partitions {
+			if len(partition.RecordBatches) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -41,7 +41,7 @@ func (r *rule) hitCount() int { return int(r.hits.Load()) }
 
 // A rulebook holds the rules in force in a cluster.
 type rulebook struct {
-	failures atomic.Int64 // staged Kafka errors, counted in virtual time for the brakes
+	failures atomic.Int64 // staged Kafka errors and futile fetches, counted in virtual time for the brakes
 
 	mu     sync.Mutex
 	active []*rule

@@ -55,10 +55,11 @@ func TestWhichBuffersHoldTheProbeOff(t *testing.T) {
 		"a backlog, with half as much coming": {15_600, steady(12), 20 * time.Minute},
 		"a backlog that stays, until its first records are gone": {15_000, steady(25), 10 * time.Minute},
 		"a backlog that the step wrote":                          {0, bursts(15_000, 1, 1), 10 * time.Minute},
-		"three of them in a row":                                 {0, bursts(15_000, 600, 3), 30 * time.Minute},
-		"backlogs without end, only three":                       {0, bursts(1500, 120, 1000), 5 * time.Minute},
+		"eight in a row":                                         {0, bursts(2000, 80, 8), 640 * time.Second},
+		"one in every other minute, while it drains":             {0, bursts(1500, 120, 1000), 5 * time.Minute},
 	} {
-		assert.InDelta(t, (c.holdsFor + defaults().Stuck).Seconds(), deadAfter(c.buffered, c.arrives).Seconds(), 3, name)
+		// The last second of each backlog falls between two looks.
+		assert.InDelta(t, (c.holdsFor + defaults().Stuck).Seconds(), deadAfter(c.buffered, c.arrives).Seconds(), 10, name)
 	}
 }
 

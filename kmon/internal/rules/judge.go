@@ -116,7 +116,7 @@ func (r *Rule) step(f health.Finding, shown bool, s *subject) step {
 	if r.hungSince != nil {
 		hungSince = r.hungSince(s)
 	}
-	return step{rule: r, finding: f, shown: shown, at: s.At, hungSince: hungSince}
+	return step{rule: r, finding: f, shown: shown, at: s.At, resumedAt: s.ResumedAt, hungSince: hungSince}
 }
 
 func (r *Rule) finding(c condition) health.Finding {

@@ -11,18 +11,14 @@ import (
 // A step is the condition of a local rule: something in this process that has
 // not ended. The liveness probe fails only when one is proved to be hung.
 type step struct {
-	rule    *Rule
-	finding health.Finding
-	shown   bool      // it has held for long enough to be a finding
-	at      time.Time // of the facts, which a suspension can leave far behind the clock
+	rule      *Rule
+	finding   health.Finding
+	shown     bool      // it has held for long enough to be a finding
+	at        time.Time // of the facts, which a suspension can leave far behind the clock
+	resumedAt time.Time
 	// hungSince is since when its own client has shown no progress. It is zero
 	// while that proves nothing.
 	hungSince time.Time
-}
-
-type stepKey struct {
-	Key
-	since time.Time
 }
 
 // A probe decides whether restarting the process would help.
@@ -31,7 +27,7 @@ type probe struct {
 
 	outageAt time.Time // a broker was last out of reach, or took no records
 	heldUpAt time.Time // a commit or a transaction last kept failing
-	flushes  map[stepKey]*flushes
+	flushes  map[Key]*flushes
 }
 
 // dead returns why the process should be restarted, or "". It blames the process
@@ -51,16 +47,13 @@ func (p *probe) dead(clients []hooks.Facts, findings []health.Finding, steps []s
 		if s.rule.mayCommit && now.Sub(p.heldUpAt) < p.settings.Grace {
 			continue
 		}
-		flushedAt := p.flushes[s.key()].advancedAt()
-		if s.at.Sub(s.hungSince) >= limit && s.at.Sub(flushedAt) >= limit {
+		if s.at.Sub(s.hungSince)-p.flushes[KeyOf(s.finding)].draining >= limit {
 			f := s.finding
 			return fmt.Sprintf("%s in client %q for %v", f.Code, f.Client, s.at.Sub(f.Since).Round(time.Second))
 		}
 	}
 	return ""
 }
-
-func (s *step) key() stepKey { return stepKey{KeyOf(s.finding), s.finding.Since} }
 
 func (p *probe) noteKafkaFaults(findings []health.Finding, now time.Time) {
 	for _, f := range findings {
@@ -76,18 +69,18 @@ func (p *probe) noteKafkaFaults(findings []health.Finding, now time.Time) {
 // followFlushes watches every client's produce buffer for each step, since a
 // step often flushes another client than its own.
 func (p *probe) followFlushes(clients []hooks.Facts, steps []step) {
-	followed := map[stepKey]*flushes{}
+	followed := map[Key]*flushes{}
 	for _, s := range steps {
 		limit := s.rule.failsProbeAfter(p.settings)
 		if limit == 0 {
 			continue
 		}
-		f := p.flushes[s.key()]
-		if f == nil {
-			f = newFlushes(clients, min(p.settings.Grace, limit/2))
+		f := p.flushes[KeyOf(s.finding)]
+		if !f.follows(s) {
+			f = newFlushes(s, clients, min(p.settings.Grace, limit/2))
 		}
-		f.see(clients)
-		followed[s.key()] = f
+		f.see(s, clients)
+		followed[KeyOf(s.finding)] = f
 	}
 	p.flushes = followed
 }
