@@ -8,7 +8,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/kmon/internal/metrics"
@@ -41,7 +40,7 @@ func newSpans(provider trace.TracerProvider) *spans {
 		return nil
 	}
 	s := &spans{
-		tracer: provider.Tracer(metrics.ScopeName, trace.WithInstrumentationVersion(metrics.Version), trace.WithSchemaURL(semconv.SchemaURL)),
+		tracer: provider.Tracer(metrics.ScopeName, trace.WithInstrumentationVersion(metrics.Version), trace.WithSchemaURL(metrics.SchemaURL)),
 		queue:  make(chan tracedRebalance, maxQueuedSpans),
 		stop:   make(chan struct{}), ended: make(chan struct{}),
 	}

@@ -86,7 +86,7 @@ func (w *watcher) read(t require.TestingT, name metrics.Name, client string) ser
 // label is "" if the point does not have the attribute.
 func (p point) label(key attribute.Key) string {
 	if value, ok := p.attrs.Value(key); ok {
-		return value.String()
+		return value.AsString()
 	}
 	return ""
 }

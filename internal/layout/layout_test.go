@@ -2,7 +2,9 @@
 package layout_test
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -34,9 +36,13 @@ func layer(pkg string) int {
 	}
 }
 
-// list returns, for each package of the module, a list that go list knows.
+// list returns, for each package of the workspace, a list that go list knows.
 func list(t *testing.T, field string) map[string][]string {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, module+"...").Output()
+	workspace, err := filepath.Abs("../../go.work")
+	require.NoError(t, err)
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "work")
+	cmd.Env = append(os.Environ(), "GOWORK="+workspace) // also when the test runs with GOWORK=off
+	out, err := cmd.Output()
 	require.NoError(t, err)
 	packages := map[string][]string{}
 	for line := range strings.Lines(string(out)) {
@@ -46,6 +52,7 @@ func list(t *testing.T, field string) map[string][]string {
 		}
 	}
 	require.Contains(t, packages, "kmon")
+	require.Contains(t, packages, "examples/demo")
 	return packages
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
 
 // The instrumentation scope.
@@ -17,24 +16,31 @@ const (
 
 // The attribute keys.
 const (
-	KeyClient    attribute.Key = "kmon.client.name"
-	KeyBroker    attribute.Key = "kmon.broker.id"
-	KeyAPI       attribute.Key = "kmon.request.api"
-	KeyPhase     attribute.Key = "kmon.rebalance.phase"
-	KeyTrigger   attribute.Key = "kmon.rebalance.trigger"
-	KeyChange    attribute.Key = "kmon.partition.change"
-	KeyCode      attribute.Key = "kmon.finding.code"
-	KeySeverity  attribute.Key = "kmon.finding.severity"
-	KeyStatus    attribute.Key = "kmon.partition.status"
-	KeyMetric    attribute.Key = "kmon.metric.name"
-	KeyPartition               = semconv.MessagingDestinationPartitionIDKey
-	KeyGroup                   = semconv.MessagingConsumerGroupNameKey
-	KeyTopic                   = semconv.MessagingDestinationNameKey
-	KeyError                   = semconv.ErrorTypeKey
-	KeySystem                  = semconv.MessagingSystemNameKey
-	KeyOperation               = semconv.MessagingOperationNameKey
+	KeyClient   attribute.Key = "kmon.client.name"
+	KeyBroker   attribute.Key = "kmon.broker.id"
+	KeyAPI      attribute.Key = "kmon.request.api"
+	KeyPhase    attribute.Key = "kmon.rebalance.phase"
+	KeyTrigger  attribute.Key = "kmon.rebalance.trigger"
+	KeyChange   attribute.Key = "kmon.partition.change"
+	KeyCode     attribute.Key = "kmon.finding.code"
+	KeySeverity attribute.Key = "kmon.finding.severity"
+	KeyStatus   attribute.Key = "kmon.partition.status"
+	KeyMetric   attribute.Key = "kmon.metric.name"
 
 	KeyHold attribute.Key = "kmon.level.reason"
+)
+
+// These follow the semantic conventions v1.45.0. They are spelled out, because
+// importing that semconv package would raise every user's OpenTelemetry.
+const (
+	SchemaURL = "https://opentelemetry.io/schemas/1.45.0"
+
+	KeyPartition attribute.Key = "messaging.destination.partition.id"
+	KeyGroup     attribute.Key = "messaging.consumer.group.name"
+	KeyTopic     attribute.Key = "messaging.destination.name"
+	KeyError     attribute.Key = "error.type"
+	KeySystem    attribute.Key = "messaging.system.name"
+	KeyOperation attribute.Key = "messaging.operation.name"
 )
 
 // PartitionKeyPrefix and a value of KeyChange make the key of a span attribute.

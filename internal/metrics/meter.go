@@ -10,7 +10,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
 
 // A Meter holds the instruments that one part of kmon owns.
@@ -36,7 +35,7 @@ type instrument struct {
 // The callback is never unregistered: the provider's last collection usually
 // comes after kmon has closed, and a counter that vanished would seem to fall.
 func NewMeter(provider metric.MeterProvider, collect func(*Collection), names ...Name) (*Meter, error) {
-	meter := provider.Meter(ScopeName, metric.WithInstrumentationVersion(Version), metric.WithSchemaURL(semconv.SchemaURL))
+	meter := provider.Meter(ScopeName, metric.WithInstrumentationVersion(Version), metric.WithSchemaURL(SchemaURL))
 	m := &Meter{histograms: map[Name]histogram{}, observed: map[Name]*instrument{}}
 	m.collect.Store(&collect)
 

@@ -70,7 +70,7 @@ func (q query) String() string { return q.name + describeAttrs(q.attrs) }
 // partition "3", as the semantic conventions spell it.
 func (q query) matches(p point) bool {
 	for _, want := range q.attrs {
-		if got, ok := p.attrs.Value(want.Key); !ok || got.String() != want.Value.String() {
+		if got, ok := p.attrs.Value(want.Key); !ok || text(got) != text(want.Value) {
 			return false
 		}
 	}
@@ -150,7 +150,11 @@ func (s snapshot) describe(name string) string {
 func describeAttrs(attrs []attribute.KeyValue) string {
 	var pairs []string
 	for _, attr := range attrs {
-		pairs = append(pairs, string(attr.Key)+"="+attr.Value.String())
+		pairs = append(pairs, string(attr.Key)+"="+text(attr.Value))
 	}
 	return "{" + strings.Join(pairs, ", ") + "}"
 }
+
+// text avoids Value.String, which older OpenTelemetry lacks, and Value.Emit,
+// which newer OpenTelemetry deprecates.
+func text(v attribute.Value) string { return fmt.Sprint(v.AsInterface()) }
