@@ -35,7 +35,7 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider
@@ -47,7 +47,7 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // children and the partitions that it moved. By default there are no spans.
 func WithTracerProvider(provider trace.TracerProvider) Option {
 	return optionFunc(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithTracerProvider: the provider is nil")
 		}
 		c.tracers = provider
@@ -60,7 +60,7 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.grace = grace
-		return options.Positive("WithGrace", grace)
+		return options.Threshold("WithGrace", grace)
 	})
 }
 

@@ -44,7 +44,8 @@ func newConfig(opts []Option) (config, error) {
 	return c, nil
 }
 
-// An Option configures a Monitor. New checks its value.
+// An Option configures a Monitor. New checks its value, and refuses any duration
+// under 1 ms as a number that lacks its unit.
 type Option interface{ apply(*config) error }
 
 type optionFunc func(*config) error
@@ -62,7 +63,7 @@ func given(option string, isSet bool) error {
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
 		c.provider = provider
-		return given("WithMeterProvider", provider != nil)
+		return given("WithMeterProvider", !options.IsNil(provider))
 	})
 }
 
@@ -90,7 +91,7 @@ func WithLogger(logger *slog.Logger) Option {
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.Grace = grace
-		return options.Positive("WithGrace", grace)
+		return options.Threshold("WithGrace", grace)
 	})
 }
 
@@ -99,7 +100,7 @@ func WithGrace(grace time.Duration) Option {
 func WithStuck(stuck time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.Stuck = stuck
-		return options.Positive("WithStuck", stuck)
+		return options.Threshold("WithStuck", stuck)
 	})
 }
 
@@ -110,7 +111,7 @@ func WithStuck(stuck time.Duration) Option {
 func WithMaxPollInterval(interval time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.settings.MaxPollInterval = interval
-		return options.Positive("WithMaxPollInterval", interval)
+		return options.Threshold("WithMaxPollInterval", interval)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/position"
 )
 
@@ -59,8 +60,11 @@ func NewFollower(tracker Tracker, opts ...FollowerOption) (*Follower, error) {
 		followerConfig: followerConfig{provider: otel.GetMeterProvider(), grace: 30 * time.Second, stuck: 5 * time.Minute},
 		source:         tracker,
 	}
-	if tracker == nil {
+	if options.IsNil(tracker) {
 		return nil, errors.New("kmon: NewFollower: the tracker is nil")
+	}
+	if !position.HasFeed(tracker) {
+		return nil, errors.New("kmon: NewFollower: the tracker was not made by hooks.New")
 	}
 	for _, opt := range opts {
 		if opt == nil {

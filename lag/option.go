@@ -36,7 +36,7 @@ func (o providerOption) applyToFollower(c *followerConfig) error { return o.set(
 func (o providerOption) applyToWatcher(c *watcherConfig) error   { return o.set(&c.provider) }
 
 func (o providerOption) set(provider *metric.MeterProvider) error {
-	if o.provider == nil {
+	if options.IsNil(o.provider) {
 		return errors.New("WithMeterProvider: the provider is nil")
 	}
 	*provider = o.provider
@@ -59,7 +59,7 @@ func (f followerOption) applyToFollower(c *followerConfig) error { return f(c) }
 func WithGrace(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
 		c.grace = d
-		return options.Positive("WithGrace", d)
+		return options.Threshold("WithGrace", d)
 	})
 }
 
@@ -68,7 +68,7 @@ func WithGrace(d time.Duration) FollowerOption {
 func WithStuck(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
 		c.stuck = d
-		return options.Positive("WithStuck", d)
+		return options.Threshold("WithStuck", d)
 	})
 }
 

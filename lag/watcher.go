@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 )
 
@@ -107,6 +108,9 @@ func (w *Watcher) Failure() string {
 // can be reached, or none lists its groups. Lesser failures are in
 // [Watcher.Failure], and in the Cause of each group or partition.
 func (w *Watcher) Sample(ctx context.Context) error {
+	if ctx == nil {
+		return fmt.Errorf("kmon: Sample: %w", options.ErrNilContext)
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}

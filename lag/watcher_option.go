@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 const defaultInterval, shortestInterval = 15 * time.Second, 100 * time.Millisecond
@@ -56,6 +58,9 @@ func WithGroupPattern(pattern *regexp.Regexp) WatcherOption {
 // most every 100 ms. It is also the precision of time lag.
 func WithInterval(d time.Duration) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
+		if err := options.HasUnit("WithInterval", d); err != nil {
+			return err
+		}
 		if d < shortestInterval {
 			return fmt.Errorf("WithInterval: %v is less than %v", d, shortestInterval)
 		}

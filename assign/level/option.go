@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/options"
 )
 
 // An Option configures a [Balancer].
@@ -25,7 +26,7 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider

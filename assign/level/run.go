@@ -23,6 +23,9 @@ const sampleInterval = 5 * time.Second
 // [kgo.BlockRebalanceOnPoll] or does not list b in [kgo.Balancers], and if b is
 // running already or has run with another client.
 func (b *Balancer) Run(ctx context.Context, cl *kgo.Client) error {
+	if ctx == nil {
+		return fmt.Errorf("level: %w", options.ErrNilContext)
+	}
 	settings, err := b.start(cl)
 	if err != nil {
 		return fmt.Errorf("level: %w", err)

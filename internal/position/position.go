@@ -9,15 +9,18 @@ import (
 )
 
 // A Source knows the consumers. *hooks.Tracker is one.
-type Source interface{ positions() []Consumer }
+type Source interface{ feed() Feed }
 
 // A Feed is embedded to make a Source, with no method in the public API.
 type Feed func() []Consumer
 
-func (f Feed) positions() []Consumer { return f() }
+func (f Feed) feed() Feed { return f }
 
 // Read returns the open consumers, sorted by name. It does no I/O.
-func Read(s Source) []Consumer { return s.positions() }
+func Read(s Source) []Consumer { return s.feed()() }
+
+// HasFeed reports whether a Source can be read, which a zero value cannot.
+func HasFeed(s Source) bool { return s.feed() != nil }
 
 // A Consumer is a client with offsets: a direct consumer, or a member of a
 // group other than a share group.

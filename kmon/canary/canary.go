@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 )
 
@@ -90,6 +91,9 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 // broker has passed every stage that many times or has failed as many requests.
 // It fails if the Canary cannot run or ctx ends; a Snapshot is of use even then.
 func (c *Canary) Wait(ctx context.Context, rounds int) error {
+	if ctx == nil {
+		return fmt.Errorf("kmon: canary: Wait: %w", options.ErrNilContext)
+	}
 	if rounds < 1 {
 		return errors.New("kmon: canary: Wait needs at least one round")
 	}

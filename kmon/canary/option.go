@@ -56,7 +56,7 @@ func newConfig(topic string, opts []Option) (config, error) {
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider
@@ -68,6 +68,9 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // default, and from every 100 ms to every hour.
 func WithInterval(d time.Duration) Option {
 	return option(func(c *config) error {
+		if err := options.HasUnit("WithInterval", d); err != nil {
+			return err
+		}
 		if d < shortestInterval || d > longestInterval {
 			return fmt.Errorf("WithInterval: %v is not between %v and %v", d, shortestInterval, longestInterval)
 		}
@@ -80,7 +83,7 @@ func WithInterval(d time.Duration) Option {
 func WithGrace(d time.Duration) Option {
 	return option(func(c *config) error {
 		c.grace = d
-		return options.Positive("WithGrace", d)
+		return options.Threshold("WithGrace", d)
 	})
 }
 

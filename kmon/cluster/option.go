@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 const (
@@ -28,7 +30,7 @@ func (f option) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider
@@ -40,6 +42,9 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // 100 ms and a day. Log sizes and topic settings are read every fourth time.
 func WithInterval(d time.Duration) Option {
 	return option(func(c *config) error {
+		if err := options.HasUnit("WithInterval", d); err != nil {
+			return err
+		}
 		if d < shortestInterval || d > longestInterval {
 			return fmt.Errorf("WithInterval: %v is not between %v and %v", d, shortestInterval, longestInterval)
 		}
@@ -57,7 +62,7 @@ func WithGrace(d time.Duration) Option {
 			return fmt.Errorf("WithGrace: %v is negative", d)
 		}
 		c.grace = d
-		return nil
+		return options.HasUnit("WithGrace", d)
 	})
 }
 
@@ -71,6 +76,6 @@ func WithStuck(d time.Duration) Option {
 			return fmt.Errorf("WithStuck: %v is negative", d)
 		}
 		c.stuck = d
-		return nil
+		return options.HasUnit("WithStuck", d)
 	})
 }

@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/kmon/health"
 )
@@ -132,6 +133,9 @@ func (*View) Codes() (codes []health.Code) {
 // for ctx. A broker that is silent takes 10 s. It fails if no broker gives the
 // cluster's metadata; lesser failures are in the Snapshot.
 func (v *View) Sample(ctx context.Context) error {
+	if ctx == nil {
+		return fmt.Errorf("kmon: Sample: %w", options.ErrNilContext)
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}

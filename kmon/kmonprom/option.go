@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/twmb/franz-go/plugin/kprom"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 type config struct {
@@ -54,8 +56,7 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // DefaultGatherer. The default is a new registry with the Go and process collectors.
 func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer) Option {
 	return optionFunc(func(c *config) error {
-		var unmade *prometheus.Registry
-		if registerer == nil || gatherer == nil || registerer == unmade || gatherer == unmade {
+		if options.IsNil(registerer) || options.IsNil(gatherer) {
 			return errors.New("WithRegistry: the registerer or the gatherer is nil")
 		}
 		c.registerer, c.gatherer = registerer, gatherer

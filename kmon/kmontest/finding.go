@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
@@ -47,6 +48,7 @@ func (k *Kit) WaitCleared(code health.Code) {
 // critical finding. Findings of severity info are allowed.
 func (k *Kit) RequireQuiet(d time.Duration) {
 	k.t.Helper()
+	k.must("RequireQuiet", options.HasUnit("the duration", d))
 	start, loud := time.Now(), make(chan health.Finding, 1)
 	hear := func(f health.Finding) {
 		if f.Severity >= health.Warning {

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
+	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon"
 )
 
@@ -46,6 +47,9 @@ type Kit struct {
 // the cluster are closed. franz-go's Close waits for a client's callbacks, so one
 // that blocks on purpose should wait on t.Context().Done().
 func New(t testing.TB, opts ...Option) *Kit {
+	if options.IsNil(t) {
+		panic("kmontest: New: the test is nil; outside a test, use NewCluster")
+	}
 	t.Helper()
 	cluster, err := newCluster(opts, t)
 	if err != nil {

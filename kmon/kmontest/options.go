@@ -4,10 +4,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon"
 )
 
@@ -39,7 +41,16 @@ type seedTopic struct {
 func newConfig(opts []Option) (config, error) {
 	cfg := config{brokers: 3}
 	for _, opt := range opts {
+		if opt == nil {
+			return cfg, errors.New("an option is nil")
+		}
 		opt.apply(&cfg)
+	}
+	if slices.Contains(cfg.kfake, nil) {
+		return cfg, errors.New("WithKfakeOptions: an option is nil")
+	}
+	if slices.Contains(cfg.monitor, nil) {
+		return cfg, errors.New("WithMonitorOptions: an option is nil")
 	}
 	if cfg.brokers < 1 {
 		return cfg, fmt.Errorf("a cluster needs at least one broker, not %d", cfg.brokers)
@@ -55,7 +66,7 @@ func newConfig(opts []Option) (config, error) {
 	if cfg.waitTimeout < 0 {
 		return cfg, fmt.Errorf("the wait timeout %v is negative", cfg.waitTimeout)
 	}
-	return cfg, nil
+	return cfg, options.HasUnit("WithWaitTimeout", cfg.waitTimeout)
 }
 
 // WithBrokers sets the number of brokers, 3 by default. Their IDs count from 0.

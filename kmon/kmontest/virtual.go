@@ -18,7 +18,13 @@ var errNeedsTag = errors.New("virtual time needs `go test -tags synctests`: " +
 // As in any bubble, test must not call t.Run or t.Parallel, and the goroutines
 // that it starts must end with it. Have them watch t.Context().
 func Virtual(t *testing.T, test func(t *testing.T)) {
+	if t == nil {
+		panic("kmontest: Virtual: t is nil")
+	}
 	t.Helper()
+	if test == nil {
+		t.Fatal("kmontest: Virtual: the test function is nil")
+	}
 	if !builtForVirtualTime {
 		t.Fatalf("kmontest: %v", errNeedsTag)
 	}
