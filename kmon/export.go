@@ -55,7 +55,7 @@ func (m *Monitor) collect(out *metrics.Collection) {
 	}
 	// What a Source has reported goes back to 0, rather than vanish.
 	for _, a := range sources {
-		for _, kind := range *a.kinds.Load() {
+		for _, kind := range a.kinds() {
 			export(kind)
 		}
 	}

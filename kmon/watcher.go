@@ -3,6 +3,8 @@ package kmon
 import (
 	"time"
 
+	"go.opentelemetry.io/otel"
+
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
@@ -12,13 +14,14 @@ import (
 // about them as [Monitor.Attach] does. The Monitor does not close the Watcher.
 func (m *Monitor) AttachWatcher(w *lag.Watcher) (detach func()) {
 	if w == nil {
+		otel.Handle(errNilSource)
 		return func() {}
 	}
 	var kinds []findingKind
 	for _, rule := range rules.GroupCatalogue() {
 		kinds = append(kinds, findingKind{code: rule.Code, severity: rule.Severities[0]})
 	}
-	return m.attach(&watcherSource{watcher: w, judge: rules.GroupJudge{Grace: m.settings.Grace}}, kinds)
+	return m.attach(newAttached(&watcherSource{watcher: w, judge: rules.GroupJudge{Grace: m.settings.Grace}}, kinds))
 }
 
 // A watcherSource is asked by one goroutine at a time.

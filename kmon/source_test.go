@@ -1,0 +1,97 @@
+//go:build synctests
+
+package kmon_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon/canary"
+	"example.com/kmon/kmon/cluster"
+	"example.com/kmon/kmon/health"
+)
+
+// A stagedSource calls a function of the test's at the start of each method.
+type stagedSource struct{ inCodes, inFindings func() }
+
+func (s stagedSource) Codes() []health.Code {
+	s.inCodes()
+	return []health.Code{"disk_full", "disk_slow"}
+}
+
+func (s stagedSource) Findings() []health.Finding {
+	s.inFindings()
+	return []health.Finding{{Code: "disk_full", Severity: health.Warning}}
+}
+
+func (s *scene) timeAttach(source health.Source) time.Duration {
+	start := time.Now()
+	s.Monitor.Attach(source)
+	return time.Since(start)
+}
+
+func (s *scene) hasDeclaredCode() bool {
+	return s.HasMetric(metrics.FindingActive, metrics.KeyCode.String("disk_slow"))
+}
+
+func TestAttachHasAPromptSourcesAnswersAtOnce(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		pause := func() { time.Sleep(10 * time.Millisecond) }
+		assert.Equal(t, 20*time.Millisecond, s.timeAttach(stagedSource{pause, pause}))
+		assert.Len(t, s.Monitor.Report().Findings, 1)
+		assert.True(t, s.hasDeclaredCode())
+	})
+}
+
+func TestAttachDoesNotWaitForHungFindings(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		gate := workload.NewGate(t)
+		gate.Shut()
+		assert.Equal(t, 250*time.Millisecond, s.timeAttach(stagedSource{func() {}, gate.Pass}))
+		s.staysLive(time.Minute)
+		assert.Empty(t, s.Monitor.Report().Findings)
+		assert.True(t, s.hasDeclaredCode())
+		assert.EqualValues(t, 1, gate.Held.Load(), "it is not asked again meanwhile")
+
+		gate.Open()
+		s.WaitFinding("disk_full")
+	})
+}
+
+func TestAttachDoesNotWaitForHungCodes(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		gate := workload.NewGate(t)
+		gate.Shut()
+		assert.Equal(t, 250*time.Millisecond, s.timeAttach(stagedSource{gate.Pass, func() {}}))
+		assert.Len(t, s.Monitor.Report().Findings, 1)
+		require.False(t, s.hasDeclaredCode())
+
+		gate.Open()
+		assert.True(t, s.hasDeclaredCode())
+	})
+}
+
+func TestAttachContainsAPanicInCodes(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		assert.Zero(t, s.timeAttach(stagedSource{func() { panic("staged") }, func() {}}))
+		assert.Len(t, s.Monitor.Report().Findings, 1)
+	})
+}
+
+func TestANilSourceIsNotAttached(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		for _, source := range []health.Source{nil, (*cluster.View)(nil), (*canary.Canary)(nil), health.SourceFunc(nil)} {
+			defer s.Monitor.Attach(source)()
+		}
+		defer s.Monitor.AttachWatcher(nil)()
+		report := s.Monitor.Report()
+		assert.Empty(t, report.Clusters)
+		assert.Empty(t, report.Canaries)
+		assert.False(t, s.HasMetric(metrics.FindingActive))
+	})
+}
