@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,7 +35,7 @@ type Tracker struct {
 
 	mu      sync.Mutex
 	closed  bool
-	clients map[string]*client
+	clients map[*client]func() // each with the release of its name
 	// The values that have histogram series of their own.
 	brokers, topics map[string]bool
 }
@@ -43,7 +44,7 @@ type Tracker struct {
 func New(opts ...Option) (*Tracker, error) {
 	t := &Tracker{
 		config:  config{provider: otel.GetMeterProvider(), grace: 30 * time.Second},
-		clients: map[string]*client{},
+		clients: map[*client]func(){},
 		brokers: map[string]bool{},
 		topics:  map[string]bool{},
 	}
@@ -96,11 +97,9 @@ func (t *Tracker) Close() {
 // open returns the open clients, sorted by name.
 func (t *Tracker) open() []*client {
 	t.mu.Lock()
-	clients := make([]*client, 0, len(t.clients))
-	for _, name := range slices.Sorted(maps.Keys(t.clients)) {
-		clients = append(clients, t.clients[name])
-	}
+	clients := slices.AppendSeq(make([]*client, 0, len(t.clients)), maps.Keys(t.clients))
 	t.mu.Unlock()
+	slices.SortFunc(clients, func(a, b *client) int { return strings.Compare(a.name, b.name) })
 	// A client's own goroutine learns of a cancelled context a moment later.
 	return slices.DeleteFunc(clients, (*client).detachIfCancelled)
 }
@@ -114,12 +113,9 @@ func (t *Tracker) add(want string, build func(name string) *client) *client {
 	if t.closed {
 		return nil
 	}
-	name := want
-	for n := 2; t.clients[name] != nil; n++ {
-		name = want + "-" + strconv.Itoa(n)
-	}
+	name, release := t.meter.ClientNames().Claim(want)
 	c := build(name)
-	t.clients[name] = c
+	t.clients[c] = release
 	t.samplers.Go(c.sample)
 	return c
 }
@@ -127,7 +123,10 @@ func (t *Tracker) add(want string, build func(name string) *client) *client {
 func (t *Tracker) remove(c *client) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.clients, c.name)
+	if release := t.clients[c]; release != nil {
+		release()
+	}
+	delete(t.clients, c)
 }
 
 // Limits on histograms' series, which never go away. Some services give their

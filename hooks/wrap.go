@@ -15,7 +15,8 @@ var ErrClosed = errors.New("kmon: closed")
 
 // ClientName names a client in metrics and reports, in place of its Kafka
 // client ID. It goes among the client's options, where franz-go ignores it. A
-// name that an open client has gets a suffix: billing, billing-2.
+// name that an open client on the same MeterProvider has gets a suffix: billing,
+// billing-2.
 func ClientName(name string) kgo.Opt { return nameOpt{kgo.WithHooks(), name} }
 
 type nameOpt struct {

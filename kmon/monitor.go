@@ -132,7 +132,8 @@ func (m *Monitor) everyPeriod(ctx context.Context, f func()) {
 
 // NewClient is kgo.NewClient for a client that the Monitor watches until it is
 // closed or its context ends. Its name is its Kafka client ID, or its
-// [ClientName], with the lowest free suffix if an open client has that name.
+// [ClientName], with the lowest free suffix if an open client on the same
+// MeterProvider has that name.
 func (m *Monitor) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	return m.tracker.NewClient(opts...)
 }

@@ -39,7 +39,7 @@ func New(opts ...Option) (*Balancer, error) {
 		return nil, fmt.Errorf("level: %w", err)
 	}
 	b := &Balancer{fairOptions: c.fair}
-	b.instruments.meter, err = metrics.NewMeter(c.provider, b.collect,
+	b.instruments.meter, err = metrics.NewMeter(c.provider, nil,
 		metrics.LevelRebalances, metrics.LevelMoves, metrics.LevelGain, metrics.LevelHolding)
 	if err != nil {
 		return nil, fmt.Errorf("level: %w", err)

@@ -75,7 +75,8 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	case !s.BlockRebalance:
 		return s, errors.New("the client lacks kgo.BlockRebalanceOnPoll, so each move would repeat the records in hand")
 	}
-	if b.client == nil { // or the provider would keep the closed client alive
+	if b.client == nil { // The provider holds the Balancer only from now until the client closes.
+		b.instruments.meter.Start(b.collect)
 		context.AfterFunc(cl.Context(), b.instruments.meter.Stop)
 	}
 	b.client, b.running, b.status.Hold = cl, true, Measuring

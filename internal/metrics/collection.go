@@ -12,7 +12,7 @@ import (
 // What is not set has no series, which is how unknown is exported.
 type Collection struct {
 	points map[Name]*[]point
-	meter  *Meter
+	set    *instrumentSet
 }
 
 type point struct {
@@ -24,7 +24,7 @@ type point struct {
 func (c *Collection) Float(name Name, s *Series, v float64) {
 	points := c.points[name]
 	if points == nil {
-		points = new(make([]point, 0, c.meter.observed[name].lastPoints.Load()))
+		points = new(make([]point, 0, c.set.observed[name].lastPoints.Load()))
 		c.points[name] = points
 	}
 	*points = append(*points, point{s, v})

@@ -7,7 +7,7 @@ import (
 )
 
 // A Count is one series of a counter. It outlives the client that it is about,
-// and the next client of that name carries on with it.
+// and the next client of that name on the provider carries on with it.
 type Count struct {
 	atomic.Int64
 	series *Series
@@ -21,9 +21,9 @@ type counts struct {
 // Count returns the counter's series, which starts at 0. It takes a lock, so
 // callers on a hot path keep the result.
 func (m *Meter) Count(name Name, s *Series) *Count {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	cs := &m.observed[name].counts
+	m.set.mu.Lock()
+	defer m.set.mu.Unlock()
+	cs := &m.set.observed[name].counts
 	if cs.bySeries == nil {
 		cs.bySeries = map[attribute.Distinct]*Count{}
 	}

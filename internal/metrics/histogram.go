@@ -23,9 +23,9 @@ type histogram struct {
 // Timer returns the histogram's series. The SDK keeps it for good, so its
 // attributes should have few values. Like Count, it takes a lock.
 func (m *Meter) Timer(name Name, s *Series) *Timer {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	h := m.histograms[name]
+	m.set.mu.Lock()
+	defer m.set.mu.Unlock()
+	h := m.set.histograms[name]
 	s = place(s, h.timers)
 	if h.timers[s.identity()] == nil {
 		h.timers[s.identity()] = &Timer{h.instrument, s}

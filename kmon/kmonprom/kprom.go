@@ -26,9 +26,7 @@ const clientLabel = "kprom_client"
 type kpromClients struct {
 	kpromConfig
 	registerer prometheus.Registerer
-
-	mu    sync.Mutex
-	names map[string]bool // in use
+	names      metrics.Names
 }
 
 type kpromClient struct {
@@ -43,35 +41,18 @@ func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
 	collector.OnNewClient(cl)
 
 	id, _ := cl.OptValue(kgo.ClientID).(string)
-	name := k.takeName(metrics.Text(cmp.Or(id, "kgo")))
+	name, freeName := k.names.Claim(metrics.Text(cmp.Or(id, "kgo")))
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{clientLabel: name}, k.registerer)
 	if err := labelled.Register(collector); err != nil {
-		k.freeName(name)
+		freeName()
 		return nil, fmt.Errorf("kmonprom: client %q has no kprom metrics: %w", name, err)
 	}
 	remove := sync.OnceFunc(func() {
 		labelled.Unregister(collector)
-		k.freeName(name)
+		freeName()
 	})
 	context.AfterFunc(cl.Context(), remove)
 	return &kpromClient{cl, collector, remove}, nil
-}
-
-func (k *kpromClients) takeName(id string) string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	name := id
-	for suffix := 2; k.names[name]; suffix++ {
-		name = fmt.Sprintf("%s-%d", id, suffix)
-	}
-	k.names[name] = true
-	return name
-}
-
-func (k *kpromClients) freeName(name string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.names, name)
 }
 
 // kpromHooks passes franz-go's calls to the metrics of the client that was last

@@ -1,0 +1,127 @@
+package metrics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+)
+
+// An instrumentSet is the instruments of one kind of part on one provider.
+//
+// Its callback is never unregistered: the provider's last collection usually
+// comes after kmon has closed, and a counter that vanished would seem to fall.
+type instrumentSet struct {
+	scope      *scope // keeps it alive for as long as the provider holds the callback
+	histograms map[Name]histogram
+	observed   map[Name]*instrument
+
+	mu      sync.Mutex // also guards the instruments' counts and timers
+	started []*Meter   // replaced, never changed
+}
+
+type instrument struct {
+	Def
+	whole      metric.Int64Observable // one of these two is set
+	fractional metric.Float64Observable
+	counts     counts
+	lastPoints atomic.Int64 // sizes the next collection
+}
+
+func newInstrumentSet(s *scope, names []Name) (*instrumentSet, error) {
+	set := &instrumentSet{scope: s, histograms: map[Name]histogram{}, observed: map[Name]*instrument{}}
+	names = append(slices.Clip(names), SeriesFolded)
+	var observables []metric.Observable
+	for _, def := range Catalogue() {
+		if !slices.Contains(names, def.Name) {
+			continue
+		}
+		observable, err := set.create(s.meter, def)
+		if err != nil {
+			return nil, fmt.Errorf("creating %s: %w", def.Name, err)
+		}
+		if observable != nil {
+			observables = append(observables, observable)
+		}
+	}
+	if len(set.histograms)+len(set.observed) != len(names) {
+		return nil, errors.New("an instrument is not in the catalogue")
+	}
+	if _, err := s.meter.RegisterCallback(set.observe, observables...); err != nil {
+		return nil, fmt.Errorf("registering the metric callback: %w", err)
+	}
+	return set, nil
+}
+
+func (set *instrumentSet) create(meter metric.Meter, def Def) (_ metric.Observable, err error) {
+	unit, description := metric.WithUnit(def.Unit), metric.WithDescription(def.Description)
+	if def.Kind == Histogram {
+		h := histogram{timers: map[attribute.Distinct]*Timer{}}
+		h.instrument, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
+		set.histograms[def.Name] = h
+		return nil, err
+	}
+	in := &instrument{Def: def}
+	set.observed[def.Name] = in
+	switch {
+	case def.Kind == Counter:
+		in.whole, err = meter.Int64ObservableCounter(def.Name, unit, description)
+	case def.Kind == UpDownCounter:
+		in.whole, err = meter.Int64ObservableUpDownCounter(def.Name, unit, description)
+	case def.Unit == "s" || def.Unit == "{share}":
+		in.fractional, err = meter.Float64ObservableGauge(def.Name, unit, description)
+		return in.fractional, err
+	default:
+		in.whole, err = meter.Int64ObservableGauge(def.Name, unit, description)
+	}
+	return in.whole, err
+}
+
+func (set *instrumentSet) add(m *Meter) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if !slices.Contains(set.started, m) {
+		set.started = append(slices.Clip(set.started), m)
+	}
+}
+
+func (set *instrumentSet) remove(m *Meter) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if i := slices.Index(set.started, m); i >= 0 {
+		set.started = slices.Concat(set.started[:i], set.started[i+1:])
+	}
+}
+
+// observe never fails, since one error makes a periodic reader skip the
+// application's whole export.
+func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
+	defer Contain("collecting metrics")
+	set.mu.Lock()
+	started := set.started
+	set.mu.Unlock()
+
+	c := Collection{points: map[Name]*[]point{}, set: set}
+	for _, m := range started {
+		m.gather(&c)
+	}
+	for name, points := range c.points {
+		if folded := set.observed[name].export(o, *points); folded > 0 {
+			o.ObserveInt64(set.observed[SeriesFolded].whole, int64(folded), metric.WithAttributes(KeyMetric.String(name)))
+		}
+	}
+	for _, in := range set.observed {
+		set.mu.Lock()
+		counts := in.counts.all // only ever appended to
+		set.mu.Unlock()
+		for _, c := range counts {
+			o.ObserveInt64(in.whole, c.Load(), c.series.attrs().observe[:]...)
+		}
+	}
+	return nil
+}
