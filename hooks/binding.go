@@ -43,12 +43,9 @@ var (
 
 func (b *binding) OnNewClient(cl *kgo.Client) {
 	defer metrics.Contain("starting to watch a client")
-	settings, err := options.Read(cl)
+	settings := options.ReadNew(cl)
 	unobserved := b.unobserved
-	switch {
-	case err != nil:
-		unobserved = causes.UnreadableOptions
-	case unobserved == "" && b.dialerReplaced(settings):
+	if unobserved == "" && b.dialerReplaced(settings) {
 		unobserved = causes.DialerReplaced
 		if b.minVersions != nil {
 			b.refusePlain()

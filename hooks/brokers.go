@@ -187,7 +187,7 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 const enoughBrokers = 3
 
 func (c *client) triedEnough() bool {
-	known := cmp.Or(c.requests.clusterSize, len(slices.Compact(slices.Sorted(slices.Values(c.settings.Seeds)))))
+	known := cmp.Or(c.requests.clusterSize, len(slices.Compact(slices.Sorted(slices.Values(c.settings.Seeds)))), enoughBrokers)
 	return len(c.requests.refusing) >= min(known, enoughBrokers)
 }
 

@@ -21,6 +21,8 @@ type client struct {
 	series   *metrics.Series // names the client
 	consumer *metrics.Series // names the client and its group
 
+	optionGaps []Gap
+
 	// running is set by the first sign of life from the client's goroutines.
 	// Before that its constructor may still be at work, and it must not be called.
 	running   atomic.Bool
@@ -56,6 +58,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unob
 		stop:     make(chan struct{}),
 		lookedAt: now,
 	}
+	c.optionGaps = optionGaps(s, now)
 	c.consumer = c.series
 	if group := s.Group + s.ShareGroup; group != "" {
 		c.consumer = c.series.With(metrics.KeyGroup.String(metrics.Text(group)))
@@ -144,6 +147,7 @@ func (c *client) facts() (f Facts) {
 		if c.member != nil {
 			f.Member = c.member.facts(now)
 		}
+		c.applyUnreadable(&f)
 	})
 	return f
 }

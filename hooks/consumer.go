@@ -12,7 +12,7 @@ import (
 // consumes reports whether the client was built to consume, or has since polled.
 // Close polls too, but by then the client is gone.
 func (c *client) consumes() bool {
-	return len(c.settings.Topics) > 0 || len(c.settings.Partitions) > 0 || !c.polls.at.IsZero()
+	return len(c.settings.Topics) > 0 || len(c.settings.Partitions) > 0 || !c.polls.at.IsZero() || c.fetchesUnreadableTopics()
 }
 
 // subscribes reports whether the client may ask about a topic in order to consume it.

@@ -23,6 +23,13 @@ var (
 	errLateDialer = errors.New("kmon: a Dialer after Wrap replaces the TLS configuration, so this client sends no requests; give Wrap all options")
 )
 
+// canObserveDials reports whether kmon knows all that observeDials replaces. Without
+// that it could turn TLS off, or drop the user's minimum versions.
+func canObserveDials(s options.Settings) bool {
+	knowsTLS := s.Knows("DialTLSConfig") || s.Knows("DialTLS")
+	return s.Knows("Dialer") && knowsTLS && (!s.TLS || s.Knows("MinVersions"))
+}
+
 // observeDials returns the options that put the observer on each connection. It
 // has to sit above TLS, so it takes over the dialer that does the handshake.
 func (b *binding) observeDials(s options.Settings) []kgo.Opt {

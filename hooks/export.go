@@ -50,7 +50,9 @@ func exportSender(out *metrics.Collection, s *metrics.Series, f *Sender, now tim
 		out.Int(metrics.SenderInFlight, s, *f.InFlight)
 	}
 	out.Int(metrics.BufferRecords, s, f.BufferedRecords)
-	out.Int(metrics.BufferRecordLimit, s, f.MaxBufferedRecords)
+	if f.MaxBufferedRecords > 0 {
+		out.Int(metrics.BufferRecordLimit, s, f.MaxBufferedRecords)
+	}
 	out.Int(metrics.BufferBytes, s, f.BufferedBytes)
 	if f.MaxBufferedBytes > 0 {
 		out.Int(metrics.BufferByteLimit, s, f.MaxBufferedBytes)

@@ -32,6 +32,9 @@ type Gap struct {
 	Request string    `json:"request,omitempty"`
 	Cause   string    `json:"cause"`
 	Since   time.Time `json:"since"`
+	// Option names one of franz-go's options that cannot be read, such as
+	// kgo.ProducerLinger. Such a gap is about no request, and takes only what needs that option.
+	Option string `json:"option,omitempty"`
 }
 
 // A Failure is something that has gone wrong for at least the grace period.

@@ -27,6 +27,7 @@ func (o observer) Sent(r *wire.Request) {
 	default:
 		o.requests.await(r.Key, 1)
 		if o.member != nil {
+			o.member.learnBalancers(r)
 			o.member.sent(r)
 		}
 	}
@@ -67,6 +68,8 @@ func (o observer) controlAnswered(r *wire.Request, a *wire.Answer, code int16) {
 		o.offsetsListed(r, answer, a.At)
 	case *kmsg.ApiVersionsResponse:
 		o.traffic.learnVersions(answer)
+	case *kmsg.FindCoordinatorResponse:
+		o.learnTransactional(r)
 	}
 	if o.settings.Transactional {
 		o.txn.answered(r, code, a.At)

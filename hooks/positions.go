@@ -51,7 +51,7 @@ func (h *holdings) paused(t *topic, index int32) bool {
 }
 
 func (c *client) positions() (consumer position.Consumer, ok bool) {
-	if !c.running.Load() || c.settings.ShareGroup != "" {
+	if !c.running.Load() || c.settings.ShareGroup != "" || c.mayBeUnseenMember() {
 		return consumer, false
 	}
 	h := c.holdings()

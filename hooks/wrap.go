@@ -75,6 +75,8 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 		return nil, err
 	case t.hooksOnly:
 		b.unobserved = causes.HooksOnly
+	case !canObserveDials(settings):
+		b.unobserved = causes.UnreadableOptions
 	default:
 		added = append(added, b.observeDials(settings)...)
 	}

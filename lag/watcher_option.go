@@ -28,6 +28,7 @@ func (f watcherOption) applyToWatcher(c *watcherConfig) error { return f(c) }
 // WithGroups watches the named groups. One that does not exist is reported as
 // unknown. Names and patterns add up; with neither, every group is watched.
 func WithGroups(names ...string) WatcherOption {
+	names = slices.Clone(names)
 	return watcherOption(func(c *watcherConfig) error {
 		if len(names) == 0 {
 			return errors.New("WithGroups: no group is named")

@@ -3,6 +3,7 @@ package level
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
@@ -36,6 +37,7 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 
 // WithFairOptions configures [assign.Fair], which balances while nobody is behind.
 func WithFairOptions(opts ...assign.Option) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		c.fair = append(c.fair, opts...)
 		return nil

@@ -11,6 +11,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
 )
 
 const sampleInterval = 5 * time.Second
@@ -56,7 +57,8 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	if cl == nil {
 		return s, errors.New("the client is nil")
 	}
-	if s, err = options.Read(cl); err != nil {
+	s = options.Read(cl)
+	if err := errors.Join(s.Require("ConsumerGroup", "BlockRebalanceOnPoll", "RebalanceTimeout"), side.CanConnect(s)); err != nil {
 		return s, err
 	}
 	b.mu.Lock()
@@ -70,7 +72,7 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 		return s, errors.New("the Balancer is running already")
 	case s.Group == "":
 		return s, errors.New("the client is in no consumer group")
-	case !slices.Contains(s.Balancers, kgo.GroupBalancer(b)):
+	case s.Knows("Balancers") && !slices.Contains(s.Balancers, kgo.GroupBalancer(b)):
 		return s, errors.New("the client does not list this Balancer in kgo.Balancers")
 	case !s.BlockRebalance:
 		return s, errors.New("the client lacks kgo.BlockRebalanceOnPoll, so each move would repeat the records in hand")

@@ -23,7 +23,7 @@ func Probe(opts ...kgo.Opt) (s Settings, err error) {
 		switch r := recover().(type) {
 		case nil:
 		case probed:
-			s, err = r.settings, r.err
+			s = r.settings
 		default:
 			panic(r) // the user's own, which kgo.NewClient would raise too
 		}
@@ -41,12 +41,6 @@ func Probe(opts ...kgo.Opt) (s Settings, err error) {
 
 type probe struct{}
 
-type probed struct {
-	settings Settings
-	err      error
-}
+type probed struct{ settings Settings }
 
-func (probe) OnNewClient(cl *kgo.Client) {
-	s, err := Read(cl)
-	panic(probed{s, err})
-}
+func (probe) OnNewClient(cl *kgo.Client) { panic(probed{ReadNew(cl)}) }

@@ -2,9 +2,12 @@ package options
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
+	"maps"
+	"math"
 	"net"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -15,8 +18,14 @@ import (
 // A DialFunc is what kgo.Dialer takes.
 type DialFunc = func(ctx context.Context, network, host string) (net.Conn, error)
 
-// Settings are the values of the options that kmon needs to know.
+// Settings are the values of the options that kmon needs to know. They share no
+// map or slice with the user, who is free to change those afterwards.
 type Settings struct {
+	// Unreadable names the options that franz-go no longer gives as expected. Their
+	// fields hold the value at which kmon finds the least fault with a client. Code
+	// for which no such value is good enough asks Knows or Require first.
+	Unreadable []string
+
 	ClientID string
 
 	Seeds          []string
@@ -39,7 +48,7 @@ type Settings struct {
 
 	Topics                   []string // names, or patterns under Regex
 	Regex                    bool
-	Partitions               map[string]map[int32]kgo.Offset
+	Partitions               map[string]map[int32]kgo.Offset // set only by ReadNew
 	ReadCommitted            bool
 	StartOffset, ResetOffset kgo.Offset
 	FetchMinBytes            int32
@@ -59,68 +68,103 @@ type Settings struct {
 	RebalanceTimeout   time.Duration
 }
 
-// Read returns a client's settings. It calls only OptValue, so it is safe inside
-// OnNewClient. A setting of an unexpected type stays zero and gives ErrSurprise.
-func Read(cl *kgo.Client) (Settings, error) {
+// longTimeout stands in for a timeout that cannot be read. It is the longest session
+// that a broker allows by default.
+const longTimeout = 30 * time.Minute
+
+// Read returns a client's settings but for Partitions. It calls only OptValues, so
+// it is safe inside OnNewClient, and at any time after.
+//
+// Use value for an option whose zero value can cause no false finding, and
+// valueOr with a stand-in for any other.
+func Read(cl *kgo.Client) Settings {
 	r := &reader{cl: cl}
+	sessionTimeout := valueOr(r, "SessionTimeout", longTimeout)
 	s := Settings{
-		ClientID: value[string](r, "ClientID"),
+		ClientID: valueOr(r, "ClientID", "kgo"),
 
-		Seeds:          value[[]string](r, "SeedBrokers"),
-		Dial:           value[DialFunc](r, "Dialer"),
-		TLS:            value[*tls.Config](r, "DialTLSConfig") != nil,
-		SASL:           value[[]sasl.Mechanism](r, "SASL"),
-		MinVersions:    value[*kversion.Versions](r, "MinVersions"),
-		MaxVersions:    value[*kversion.Versions](r, "MaxVersions"),
-		MetadataMaxAge: value[time.Duration](r, "MetadataMaxAge"),
+		Seeds:          slices.Clone(value[[]string](r, "SeedBrokers")),
+		Dial:           r.dialer(),
+		TLS:            r.usesTLS(),
+		SASL:           slices.Clone(value[[]sasl.Mechanism](r, "SASL")),
+		MinVersions:    cloneVersions(value[*kversion.Versions](r, "MinVersions")),
+		MaxVersions:    cloneVersions(value[*kversion.Versions](r, "MaxVersions")),
+		MetadataMaxAge: valueOr(r, "MetadataMaxAge", time.Hour), // the most that franz-go allows
 
-		Linger:             value[time.Duration](r, "ProducerLinger"),
-		ManualFlushing:     value[bool](r, "ManualFlushing"),
+		Linger:             valueOr(r, "ProducerLinger", time.Minute), // the most that franz-go allows
+		ManualFlushing:     valueOr(r, "ManualFlushing", true),
 		MaxBufferedRecords: value[int64](r, "MaxBufferedRecords"),
 		MaxBufferedBytes:   value[int64](r, "MaxBufferedBytes"),
 		Transactional:      value[string](r, "TransactionalID") != "",
-		Acks:               value[kgo.Acks](r, "RequiredAcks"),
+		Acks:               valueOr(r, "RequiredAcks", kgo.AllISRAcks()),
 		NotIdempotent:      value[bool](r, "DisableIdempotentWrite"),
-		Uncompressed:       cl.OptValue("WithCompressor") == nil,
-		MaxBatchBytes:      value[int32](r, "ProducerBatchMaxBytes"),
+		Uncompressed:       r.isNil("WithCompressor"),
+		MaxBatchBytes:      valueOr[int32](r, "ProducerBatchMaxBytes", math.MaxInt32),
 
-		Topics:               value[[]string](r, "ConsumeTopics"),
+		Topics:               slices.Sorted(slices.Values(value[[]string](r, "ConsumeTopics"))),
 		Regex:                value[bool](r, "ConsumeRegex"),
-		Partitions:           value[map[string]map[int32]kgo.Offset](r, "ConsumePartitions"),
-		ReadCommitted:        value[int8](r, "FetchIsolationLevel") == 1,
+		ReadCommitted:        valueOr[int8](r, "FetchIsolationLevel", 1) == 1, // which counts the least lag
 		StartOffset:          value[kgo.Offset](r, "ConsumeStartOffset"),
 		ResetOffset:          value[kgo.Offset](r, "ConsumeResetOffset"),
 		FetchMinBytes:        value[int32](r, "FetchMinBytes"),
-		MaxPartitionBytes:    value[int32](r, "FetchMaxPartitionBytes"),
-		FetchMaxWait:         value[time.Duration](r, "FetchMaxWait"),
-		MaxConcurrentFetches: value[int](r, "MaxConcurrentFetches"),
+		MaxPartitionBytes:    valueOr[int32](r, "FetchMaxPartitionBytes", math.MaxInt32),
+		FetchMaxWait:         valueOr(r, "FetchMaxWait", longTimeout),
+		MaxConcurrentFetches: valueOr(r, "MaxConcurrentFetches", -1),
 
 		Group:              value[string](r, "ConsumerGroup"),
 		ShareGroup:         value[string](r, "ShareGroup"),
-		Static:             value[string](r, "InstanceID") != "",
-		Balancers:          value[[]kgo.GroupBalancer](r, "Balancers"),
+		Static:             valueOr(r, "InstanceID", "unknown") != "", // a static member may leave in silence
+		Balancers:          slices.Clone(value[[]kgo.GroupBalancer](r, "Balancers")),
 		ServerSideBalancer: value[bool](r, "ServerSideBalancer"),
 		GreedyCommits:      value[bool](r, "GreedyAutoCommit"),
-		BlockRebalance:     value[bool](r, "BlockRebalanceOnPoll"),
-		HeartbeatInterval:  value[time.Duration](r, "HeartbeatInterval"),
-		SessionTimeout:     value[time.Duration](r, "SessionTimeout"),
-		RebalanceTimeout:   value[time.Duration](r, "RebalanceTimeout"),
+		BlockRebalance:     valueOr(r, "BlockRebalanceOnPoll", true),
+		HeartbeatInterval:  valueOr(r, "HeartbeatInterval", sessionTimeout),
+		SessionTimeout:     sessionTimeout,
+		RebalanceTimeout:   valueOr(r, "RebalanceTimeout", longTimeout),
 	}
-	if r.err == nil && s.Dial == nil {
-		r.err = fmt.Errorf("%w: there is no dialer", ErrSurprise)
-	}
-	return s, r.err
+	s.Unreadable = r.unreadable
+	return s
 }
 
-type reader struct {
-	cl  *kgo.Client
-	err error
+// ReadNew is Read with Partitions, and is only for OnNewClient. franz-go gives the
+// user's own map, which the user may be writing to once the client is built.
+func ReadNew(cl *kgo.Client) Settings {
+	s := Read(cl)
+	r := &reader{cl: cl, unreadable: s.Unreadable}
+	s.Partitions = maps.Clone(value[map[string]map[int32]kgo.Offset](r, "ConsumePartitions"))
+	for topic, offsets := range s.Partitions {
+		s.Partitions[topic] = maps.Clone(offsets)
+	}
+	s.Unreadable = r.unreadable
+	return s
 }
 
-func value[T any](r *reader, option string) T {
-	v, ok := r.cl.OptValue(option).(T)
-	if !ok && r.err == nil {
-		r.err = fmt.Errorf("%w: %s is not a %T", ErrSurprise, option, v)
+// Knows reports whether all of the options could be read.
+func (s *Settings) Knows(options ...string) bool {
+	return !slices.ContainsFunc(s.Unreadable, func(option string) bool { return slices.Contains(options, option) })
+}
+
+// Require returns an ErrSurprise that names those of the options that could not be read.
+func (s *Settings) Require(options ...string) error {
+	var missing []string
+	for _, option := range options {
+		if !s.Knows(option) {
+			missing = append(missing, "kgo."+option)
+		}
 	}
-	return v
+	if len(missing) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%w: kmon cannot read %s; upgrade kmon along with franz-go", ErrSurprise, strings.Join(missing, ", "))
+}
+
+// cloneVersions copies each request's version, which is all that bounds a request.
+func cloneVersions(versions *kversion.Versions) *kversion.Versions {
+	if versions == nil {
+		return nil
+	}
+	clone := new(kversion.Versions)
+	clone.SetMaxKeyVersion(-1, -1) // makes the map now, or the first readers would race to make it
+	versions.EachMaxKeyVersion(clone.SetMaxKeyVersion)
+	return clone
 }

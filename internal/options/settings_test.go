@@ -36,7 +36,7 @@ func TestEverySettingIsRead(t *testing.T) {
 	require.NoError(t, err)
 
 	// Reflection, so that a new setting without a case here fails the test.
-	changed := map[string]bool{"Dial": true} // which has tests of its own
+	changed := map[string]bool{"Dial": true, "Unreadable": true} // which have tests of their own
 	for name, c := range map[string]struct {
 		opts []kgo.Opt
 		want func(*Settings)
@@ -49,7 +49,7 @@ func TestEverySettingIsRead(t *testing.T) {
 			func(s *Settings) {
 				s.MetadataMaxAge = time.Minute
 				s.ClientID, s.Seeds, s.TLS = "billing", []string{"127.0.0.1:1", "127.0.0.1:2"}, true
-				s.SASL, s.MinVersions, s.MaxVersions = []sasl.Mechanism{mechanism}, oldest, newest
+				s.SASL, s.MinVersions, s.MaxVersions = []sasl.Mechanism{mechanism}, cloneVersions(oldest), cloneVersions(newest)
 			},
 		},
 		"DialTLS": {[]kgo.Opt{kgo.DialTLS()}, func(s *Settings) { s.TLS = true }},
@@ -134,8 +134,8 @@ func TestReadGivesARealClientsSettings(t *testing.T) {
 	require.NoError(t, err)
 	defer cl.Close()
 
-	read, err := Read(cl)
-	require.NoError(t, err)
+	read := Read(cl)
+	assert.Empty(t, read.Unreadable)
 	probed, err := Probe(opts...)
 	require.NoError(t, err)
 	assert.Equal(t, "billing", read.ClientID)
@@ -145,8 +145,10 @@ func TestReadGivesARealClientsSettings(t *testing.T) {
 		for _, option := range []string{"NoSuchOption", "ClientID"} {
 			r := &reader{cl: cl}
 			assert.Zero(t, value[int](r, option))
-			require.ErrorIs(t, r.err, ErrSurprise)
-			assert.ErrorContains(t, r.err, option)
+			s := Settings{Unreadable: r.unreadable}
+			require.ErrorIs(t, s.Require("SASL", option), ErrSurprise)
+			require.ErrorContains(t, s.Require("SASL", option), option)
+			assert.NoError(t, s.Require("SASL"))
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
@@ -43,15 +45,38 @@ type Cluster struct {
 	quickest  string
 }
 
-// NewCluster takes the connection settings from opts, and nothing else.
+// NewCluster takes the connection settings from opts, and nothing else. If it has
+// to do without one that is not vital, it says so to otel.Handle.
 func NewCluster(opts []kgo.Opt) (*Cluster, error) {
 	settings, err := options.Probe(opts...)
 	if err != nil {
 		return nil, err
 	}
+	if err := CanConnect(settings); err != nil {
+		return nil, err
+	}
+	if err := settings.Require("ClientID", "MinVersions", "MaxVersions"); err != nil {
+		otel.Handle(fmt.Errorf("kmon: connecting with franz-go's defaults instead: %w", err))
+	}
+	return newCluster(settings), nil
+}
+
+func newCluster(settings options.Settings) *Cluster {
 	c := &Cluster{settings: settings, clients: map[string]*kgo.Client{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c, nil
+	return c
+}
+
+// Another returns a Cluster with the same settings and connections of its own, which
+// is closed separately. The user's options are not read again, since what they refer
+// to may have changed.
+func (c *Cluster) Another() *Cluster { return newCluster(c.settings) }
+
+// AnotherAt is Another with one address in place of the seeds.
+func (c *Cluster) AnotherAt(address string) *Cluster {
+	settings := c.settings
+	settings.Seeds = []string{address}
+	return newCluster(settings)
 }
 
 // Close fails the requests under way, and all later ones.

@@ -2,12 +2,14 @@ package side
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/options"
 )
 
 // A Partition names one partition.
@@ -132,6 +134,9 @@ func unanswered[T any](partitions []Partition, missing T) map[Partition]T {
 func Cause(err error) string {
 	if err == nil {
 		return causes.NoResponse
+	}
+	if errors.Is(err, options.ErrSurprise) {
+		return causes.UnreadableOptions
 	}
 	if cause := causes.Of(err); cause != causes.Timeout {
 		return cause

@@ -29,11 +29,10 @@ const starting, closed = "starting", "closed"
 // and safe for concurrent use.
 type Canary struct {
 	config
-	clientOpts []kgo.Opt
-	run        runID
-	cluster    *side.Cluster // for metadata; probes have links of their own
-	meter      *metrics.Meter
-	samples    metrics.Samples
+	run     runID
+	cluster *side.Cluster // for metadata; probes have links of their own
+	meter   *metrics.Meter
+	samples metrics.Samples
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -69,7 +68,7 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 		return nil, errNilOption
 	}
 	c := &Canary{
-		clientOpts: slices.Clone(clientOpts), changed: make(chan struct{}), notRunning: starting,
+		changed: make(chan struct{}), notRunning: starting,
 		brokers: map[int32]*broker{}, partitions: map[int32]*partition{}, timed: map[int32]bool{},
 	}
 	rand.Read(c.run[:])

@@ -2,12 +2,10 @@ package canary
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
@@ -17,20 +15,17 @@ import (
 // A link is one connection to one broker, opened when it is first used. Each
 // stage has its own, since a broker serves a connection one request at a time.
 type link struct {
-	opts    []kgo.Opt
+	like    *side.Cluster
+	address string
 	cluster *side.Cluster // whose only seed is the broker
 }
 
-func newLink(clientOpts []kgo.Opt, address string) *link {
-	return &link{opts: append(slices.Clip(clientOpts), kgo.SeedBrokers(address))}
-}
+func newLink(like *side.Cluster, address string) *link { return &link{like: like, address: address} }
 
 // request waits up to 10 s for an answer, and notes in w when req is written.
-func (l *link) request(ctx context.Context, req kmsg.Request, w *writes) (_ kmsg.Response, err error) {
+func (l *link) request(ctx context.Context, req kmsg.Request, w *writes) (kmsg.Response, error) {
 	if l.cluster == nil {
-		if l.cluster, err = side.NewCluster(l.opts); err != nil {
-			return nil, err
-		}
+		l.cluster = l.like.AnotherAt(l.address)
 	}
 	return side.First(ctx, l.cluster, func(via kmsg.Requestor) (kmsg.Response, error) {
 		return via.Request(ctx, noted{req, w})

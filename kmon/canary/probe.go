@@ -33,7 +33,7 @@ func (c *Canary) startProbes(b *broker) {
 	b.stop = stop
 	start := func(work func(prober)) {
 		c.running.Go(func() {
-			p := prober{c, ctx, b, newLink(c.clientOpts, b.address)}
+			p := prober{c, ctx, b, newLink(c.cluster, b.address)}
 			defer contained(p.link.close)
 			work(p)
 		})

@@ -94,9 +94,7 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	if v.brokers, err = side.NewCluster(clientOpts); err != nil {
 		return err
 	}
-	if v.controller, err = side.NewCluster(clientOpts); err != nil {
-		return err
-	}
+	v.controller = v.brokers.Another()
 	v.meter, err = metrics.NewMeter(v.provider, func(out *metrics.Collection) { v.latest.Load().export(out) }, metrics.ClusterNames()...)
 	return err
 }

@@ -50,7 +50,7 @@ func New(opts ...Option) (*Exporter, error) {
 			ErrorHandling: promhttp.ContinueOnError,
 			ErrorLog:      scrapeErrors{},
 		}),
-		kprom: &kpromClients{kpromConfig: cfg.kprom, registerer: cfg.registerer},
+		kprom: newKpromClients(cfg.kprom, cfg.registerer),
 	}, nil
 }
 

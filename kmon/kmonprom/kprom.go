@@ -24,9 +24,28 @@ const clientLabel = "kprom_client"
 
 // kpromClients gives each open client kprom metrics of its own.
 type kpromClients struct {
-	kpromConfig
 	registerer prometheus.Registerer
 	names      metrics.Names
+
+	mu       sync.Mutex // kprom writes each client's ID to the template's labels
+	template *kprom.Metrics
+}
+
+// newKpromClients applies kprom's options once, since they read the user's label map
+// each time that they are applied.
+func newKpromClients(cfg kpromConfig, registerer prometheus.Registerer) *kpromClients {
+	// Left to register itself, kprom would panic at the first conflict.
+	opts := append(slices.Clip(cfg.opts), kprom.Registry(nil))
+	return &kpromClients{registerer: registerer, template: kprom.NewMetrics(cfg.namespace, opts...)}
+}
+
+// newCollector copies the template, which has only settings until its OnNewClient.
+func (k *kpromClients) newCollector(cl *kgo.Client) *kprom.Metrics {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	collector := *k.template
+	collector.OnNewClient(cl)
+	return &collector
 }
 
 type kpromClient struct {
@@ -36,10 +55,7 @@ type kpromClient struct {
 }
 
 func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
-	// Left to register itself, kprom would panic at the first conflict.
-	collector := kprom.NewMetrics(k.namespace, append(slices.Clip(k.opts), kprom.Registry(nil))...)
-	collector.OnNewClient(cl)
-
+	collector := k.newCollector(cl)
 	id, _ := cl.OptValue(kgo.ClientID).(string)
 	name, freeName := k.names.Claim(metrics.Text(cmp.Or(id, "kgo")))
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{clientLabel: name}, k.registerer)
@@ -76,6 +92,7 @@ var (
 )
 
 func (h *kpromHooks) OnNewClient(cl *kgo.Client) {
+	defer metrics.Contain("making a client's kprom metrics") // kprom asserts the type of an option
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	if earlier := h.client.Load(); earlier != nil {

@@ -66,6 +66,7 @@ func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer
 
 // WithProviderOptions adds a resource, views or further readers to the MeterProvider.
 func WithProviderOptions(opts ...sdkmetric.Option) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		if slices.Contains(opts, nil) {
 			return errors.New("WithProviderOptions: an option is nil")
@@ -79,6 +80,7 @@ func WithProviderOptions(opts ...sdkmetric.Option) Option {
 // The default namespace is kgo. The Exporter has the registry and the handler,
 // so kprom's Registry, Registerer, Gatherer, GoCollectors and HandlerOpts have no effect.
 func WithKprom(namespace string, opts ...kprom.Opt) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		switch {
 		case namespace == "kmon":
@@ -88,7 +90,7 @@ func WithKprom(namespace string, opts ...kprom.Opt) Option {
 		case slices.Contains(opts, nil):
 			return errors.New("WithKprom: an option is nil")
 		}
-		c.kprom = kpromConfig{namespace, slices.Clone(opts)}
+		c.kprom = kpromConfig{namespace, opts}
 		return nil
 	})
 }

@@ -82,6 +82,7 @@ func WithTopic(name string, partitions int32) Option {
 // WithTLS makes the brokers serve TLS, and [Cluster.ClientOptions] dial with it.
 // The server's certificate must be for 127.0.0.1 or for client.ServerName.
 func WithTLS(server, client *tls.Config) Option {
+	server, client = server.Clone(), client.Clone()
 	return option(func(c *config) { c.serverTLS, c.clientTLS = server, client })
 }
 
@@ -89,12 +90,14 @@ func WithTLS(server, client *tls.Config) Option {
 // versions or broker settings. Faults must be able to read the connections, so
 // kfake.ListenFn has no effect and kfake.TLS is an error: use [WithTLS].
 func WithKfakeOptions(opts ...kfake.Opt) Option {
+	opts = slices.Clone(opts)
 	return option(func(c *config) { c.kfake = append(c.kfake, opts...) })
 }
 
 // WithMonitorOptions configures a Kit's Monitor, all but its meter provider,
 // which is always [Kit.Provider]. [NewCluster] has no use for it.
 func WithMonitorOptions(opts ...kmon.Option) Option {
+	opts = slices.Clone(opts)
 	return option(func(c *config) { c.monitor = append(c.monitor, opts...) })
 }
 

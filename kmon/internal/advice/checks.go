@@ -31,12 +31,12 @@ func when(holds bool, evidence string) string {
 }
 
 func slowHeartbeat(c *usage.Client) string {
-	return when(c.Group != "" && !c.ServerSide && c.HeartbeatInterval > c.SessionTimeout/3,
+	return when(c.Group != "" && !c.ServerSide && c.Knows("HeartbeatInterval", "SessionTimeout") && c.HeartbeatInterval > c.SessionTimeout/3,
 		fmt.Sprintf("Heartbeats are %v apart, in a session of %v.", c.HeartbeatInterval, c.SessionTimeout))
 }
 
 func longPollWork(c *usage.Client) string {
-	return when(c.Group != "" && c.LongestWork > c.RebalanceTimeout/2,
+	return when(c.Group != "" && c.Knows("RebalanceTimeout") && c.LongestWork > c.RebalanceTimeout/2,
 		fmt.Sprintf("One poll's work took %v, and a rebalance waits %v.", c.LongestWork.Round(time.Second), c.RebalanceTimeout))
 }
 
@@ -114,7 +114,7 @@ func chatty(t *usage.Traffic) bool {
 }
 
 func tinyBatches(c *usage.Client) string {
-	if t := &c.Produced; chatty(t) {
+	if t := &c.Produced; chatty(t) && c.Knows("ProducerLinger") {
 		return fmt.Sprintf("%.0f batches a second hold %.1f records and %d bytes each, with a linger of %v.",
 			t.PerSecond(), float64(t.Records)/float64(t.Count), t.Bytes/t.Count, c.Linger)
 	}
@@ -131,17 +131,17 @@ func smallFetches(c *usage.Client) string {
 }
 
 func tinyFetches(c *usage.Client) string {
-	if t := &c.Fetched; chatty(t) && c.FetchMinBytes < tiny && c.FullFetches < t.Count/2 {
+	if t := &c.Fetched; chatty(t) && c.Knows("FetchMinBytes", "FetchMaxPartitionBytes") && c.FetchMinBytes < tiny && c.FullFetches < t.Count/2 {
 		return fmt.Sprintf("%.0f fetches a second bring %d bytes each.", t.PerSecond(), t.Bytes/t.Count)
 	}
 	return ""
 }
 
 func longLinger(c *usage.Client) string {
-	return when(c.Linger > defaultLinger, fmt.Sprintf("A record may wait %v for its batch to fill.", c.Linger))
+	return when(c.Knows("ProducerLinger") && c.Linger > defaultLinger, fmt.Sprintf("A record may wait %v for its batch to fill.", c.Linger))
 }
 
 func gatheringFetches(c *usage.Client) string {
-	return when(c.FetchMinBytes > 1 && c.FetchMaxWait > defaultLinger,
+	return when(c.Knows("FetchMaxWait") && c.FetchMinBytes > 1 && c.FetchMaxWait > defaultLinger,
 		fmt.Sprintf("A record may wait %v at the broker for %d bytes to gather.", c.FetchMaxWait, c.FetchMinBytes))
 }

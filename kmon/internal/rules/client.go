@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/causes"
@@ -52,10 +54,34 @@ func fetchFailing(s *subject) []condition {
 }
 
 func monitorDegraded(s *subject) []condition {
-	if len(s.Gaps) == 0 {
-		return s.lag.unknowable
+	var others []hooks.Gap
+	var unreadable []string
+	var unreadableSince time.Time
+	for _, gap := range s.Gaps {
+		if gap.Option == "" {
+			others = append(others, gap)
+		} else {
+			unreadable = append(unreadable, gap.Option)
+			unreadableSince = gap.Since
+		}
 	}
-	gap := slices.MinFunc(s.Gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
+	conditions := s.lag.unknowable
+	if len(others) > 0 {
+		conditions = oldestGap(others)
+	}
+	if len(unreadable) == 0 {
+		return conditions
+	}
+	// Such a gap lasts for the client's life, so it must not hide the others.
+	message := fmt.Sprintf("kmon cannot read %s from this version of franz-go, and leaves out what depends on it.", strings.Join(unreadable, ", "))
+	if len(conditions) == 0 {
+		return since(unreadableSince, causes.UnreadableOptions, message)
+	}
+	return since(conditions[0].Since, conditions[0].Cause, conditions[0].message+" "+message)
+}
+
+func oldestGap(gaps []hooks.Gap) []condition {
+	gap := slices.MinFunc(gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
 	if gap.Cause == causes.TooManyTopics || gap.Cause == causes.TooManyPartitions {
 		return since(gap.Since, gap.Cause, fmt.Sprintf("The client is past a limit, so kmon follows only some of its partitions: %s.", gap.Cause))
 	}
