@@ -58,7 +58,6 @@ func TestADurationWithoutAUnitIsRefused(t *testing.T) {
 		{"WithInterval", 100 * time.Millisecond, func(d time.Duration) error { return closedAtOnce(cluster.New(connect, cluster.WithInterval(d))) }},
 		{"WithGrace", time.Millisecond, func(d time.Duration) error { return closedAtOnce(canary.New(connect, "c", canary.WithGrace(d))) }},
 		{"WithInterval", 100 * time.Millisecond, func(d time.Duration) error { return closedAtOnce(canary.New(connect, "c", canary.WithInterval(d))) }},
-		{"WithWaitTimeout", time.Millisecond, func(d time.Duration) error { return closedAtOnce(kmontest.NewCluster(kmontest.WithWaitTimeout(d))) }},
 	} {
 		require.ErrorContains(t, c.try(300000), c.option+": 300µs is less than 1ms; a number without a unit counts nanoseconds, so write 300000 * time.Millisecond")
 		require.Error(t, c.try(time.Millisecond-1), c.option)

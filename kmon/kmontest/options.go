@@ -9,7 +9,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon"
 )
 
@@ -66,7 +65,7 @@ func newConfig(opts []Option) (config, error) {
 	if cfg.waitTimeout < 0 {
 		return cfg, fmt.Errorf("the wait timeout %v is negative", cfg.waitTimeout)
 	}
-	return cfg, options.HasUnit("WithWaitTimeout", cfg.waitTimeout)
+	return cfg, nil
 }
 
 // WithBrokers sets the number of brokers, 3 by default. Their IDs count from 0.
