@@ -22,6 +22,8 @@ type client struct {
 	series   *metrics.Series // names the client
 	consumer *metrics.Series // names the client and its group
 
+	optionGaps []Gap
+
 	// running is set by the first sign of life from the client's goroutines.
 	// Before that its constructor may still be at work, and it must not be called.
 	running   atomic.Bool
@@ -58,6 +60,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unob
 		lookedAt: now,
 	}
 	c.suspension.Check(now, t.period())
+	c.optionGaps = optionGaps(s, now)
 	c.consumer = c.series
 	if group := s.Group + s.ShareGroup; group != "" {
 		c.consumer = c.series.With(metrics.KeyGroup.String(metrics.Text(group)))
@@ -152,6 +155,7 @@ func (c *client) facts() (f Facts) {
 		if c.member != nil {
 			f.Member = c.member.facts(now)
 		}
+		c.applyUnreadable(&f)
 	})
 	return f
 }

@@ -40,7 +40,7 @@ func (m *member) release(next assignment) {
 // has replaced the revoke callback in which franz-go makes the last of them.
 func (m *member) revokeMustCommit() bool {
 	s := &m.c.settings
-	return s.RevokeCallback && !s.ManualCommits && !s.Transactional
+	return s.RevokeCallback && !s.ManualCommits && !s.Transactional && s.Knows("AutoCommitMarks", "BlockRebalanceOnPoll")
 }
 
 // revokeEnded takes the request that shows the member to have let go of the

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 const defaultInterval, shortestInterval = 15 * time.Second, 100 * time.Millisecond
@@ -26,6 +28,7 @@ func (f watcherOption) applyToWatcher(c *watcherConfig) error { return f(c) }
 // WithGroups watches the named groups. One that does not exist is reported as
 // unknown. Names and patterns add up; with neither, every group is watched.
 func WithGroups(names ...string) WatcherOption {
+	names = slices.Clone(names)
 	return watcherOption(func(c *watcherConfig) error {
 		if len(names) == 0 {
 			return errors.New("WithGroups: no group is named")
@@ -56,6 +59,9 @@ func WithGroupPattern(pattern *regexp.Regexp) WatcherOption {
 // most every 100 ms. It is also the precision of time lag.
 func WithInterval(d time.Duration) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
+		if err := options.HasUnit("WithInterval", d); err != nil {
+			return err
+		}
 		if d < shortestInterval {
 			return fmt.Errorf("WithInterval: %v is less than %v", d, shortestInterval)
 		}

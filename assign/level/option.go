@@ -3,11 +3,13 @@ package level
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/options"
 )
 
 // An Option configures a [Balancer].
@@ -25,7 +27,7 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
-		if provider == nil {
+		if options.IsNil(provider) {
 			return errors.New("WithMeterProvider: the provider is nil")
 		}
 		c.provider = provider
@@ -35,6 +37,7 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 
 // WithFairOptions configures [assign.Fair], which balances while nobody is behind.
 func WithFairOptions(opts ...assign.Option) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		c.fair = append(c.fair, opts...)
 		return nil

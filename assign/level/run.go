@@ -11,6 +11,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
 )
 
 const sampleInterval = 5 * time.Second
@@ -23,6 +24,9 @@ const sampleInterval = 5 * time.Second
 // [kgo.BlockRebalanceOnPoll] or does not list b in [kgo.Balancers], and if b is
 // running already or has run with another client.
 func (b *Balancer) Run(ctx context.Context, cl *kgo.Client) error {
+	if ctx == nil {
+		return fmt.Errorf("level: %w", options.ErrNilContext)
+	}
 	settings, err := b.start(cl)
 	if err != nil {
 		return fmt.Errorf("level: %w", err)
@@ -53,7 +57,8 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	if cl == nil {
 		return s, errors.New("the client is nil")
 	}
-	if s, err = options.Read(cl); err != nil {
+	s = options.Read(cl)
+	if err := errors.Join(s.Require("ConsumerGroup", "BlockRebalanceOnPoll", "RebalanceTimeout"), side.CanConnect(s)); err != nil {
 		return s, err
 	}
 	b.mu.Lock()
@@ -67,12 +72,13 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 		return s, errors.New("the Balancer is running already")
 	case s.Group == "":
 		return s, errors.New("the client is in no consumer group")
-	case !slices.Contains(s.Balancers, kgo.GroupBalancer(b)):
+	case s.Knows("Balancers") && !slices.Contains(s.Balancers, kgo.GroupBalancer(b)):
 		return s, errors.New("the client does not list this Balancer in kgo.Balancers")
 	case !s.BlockRebalance:
 		return s, errors.New("the client lacks kgo.BlockRebalanceOnPoll, so each move would repeat the records in hand")
 	}
-	if b.client == nil { // or the provider would keep the closed client alive
+	if b.client == nil { // The provider holds the Balancer only from now until the client closes.
+		b.instruments.meter.Start(b.collect)
 		context.AfterFunc(cl.Context(), b.instruments.meter.Stop)
 	}
 	b.client, b.running, b.status.Hold = cl, true, Measuring

@@ -17,6 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 )
 
@@ -28,11 +29,10 @@ const starting, closed = "starting", "closed"
 // and safe for concurrent use.
 type Canary struct {
 	config
-	clientOpts []kgo.Opt
-	run        runID
-	cluster    *side.Cluster // for metadata; probes have links of their own
-	meter      *metrics.Meter
-	samples    metrics.Samples
+	run     runID
+	cluster *side.Cluster // for metadata; probes have links of their own
+	meter   *metrics.Meter
+	samples metrics.Samples
 
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -68,7 +68,7 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 		return nil, errNilOption
 	}
 	c := &Canary{
-		clientOpts: slices.Clone(clientOpts), changed: make(chan struct{}), notRunning: starting,
+		changed: make(chan struct{}), notRunning: starting,
 		brokers: map[int32]*broker{}, partitions: map[int32]*partition{}, timed: map[int32]bool{},
 	}
 	rand.Read(c.run[:])
@@ -90,6 +90,9 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 // broker has passed every stage that many times or has failed as many requests.
 // It fails if the Canary cannot run or ctx ends; a Snapshot is of use even then.
 func (c *Canary) Wait(ctx context.Context, rounds int) error {
+	if ctx == nil {
+		return fmt.Errorf("kmon: canary: Wait: %w", options.ErrNilContext)
+	}
 	if rounds < 1 {
 		return errors.New("kmon: canary: Wait needs at least one round")
 	}

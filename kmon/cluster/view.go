@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/kmon/health"
 )
@@ -93,9 +94,7 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	if v.brokers, err = side.NewCluster(clientOpts); err != nil {
 		return err
 	}
-	if v.controller, err = side.NewCluster(clientOpts); err != nil {
-		return err
-	}
+	v.controller = v.brokers.Another()
 	v.meter, err = metrics.NewMeter(v.provider, func(out *metrics.Collection) { v.latest.Load().export(out) }, metrics.ClusterNames()...)
 	return err
 }
@@ -132,6 +131,9 @@ func (*View) Codes() (codes []health.Code) {
 // for ctx. A broker that is silent takes 10 s. It fails if no broker gives the
 // cluster's metadata; lesser failures are in the Snapshot.
 func (v *View) Sample(ctx context.Context) error {
+	if ctx == nil {
+		return fmt.Errorf("kmon: Sample: %w", options.ErrNilContext)
+	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}

@@ -24,11 +24,28 @@ const clientLabel = "kprom_client"
 
 // kpromClients gives each open client kprom metrics of its own.
 type kpromClients struct {
-	kpromConfig
 	registerer prometheus.Registerer
+	names      metrics.Names
 
-	mu    sync.Mutex
-	names map[string]bool // in use
+	mu       sync.Mutex // kprom writes each client's ID to the template's labels
+	template *kprom.Metrics
+}
+
+// newKpromClients applies kprom's options once, since they read the user's label map
+// each time that they are applied.
+func newKpromClients(cfg kpromConfig, registerer prometheus.Registerer) *kpromClients {
+	// Left to register itself, kprom would panic at the first conflict.
+	opts := append(slices.Clip(cfg.opts), kprom.Registry(nil))
+	return &kpromClients{registerer: registerer, template: kprom.NewMetrics(cfg.namespace, opts...)}
+}
+
+// newCollector copies the template, which has only settings until its OnNewClient.
+func (k *kpromClients) newCollector(cl *kgo.Client) *kprom.Metrics {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	collector := *k.template
+	collector.OnNewClient(cl)
+	return &collector
 }
 
 type kpromClient struct {
@@ -38,40 +55,20 @@ type kpromClient struct {
 }
 
 func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
-	// Left to register itself, kprom would panic at the first conflict.
-	collector := kprom.NewMetrics(k.namespace, append(slices.Clip(k.opts), kprom.Registry(nil))...)
-	collector.OnNewClient(cl)
-
+	collector := k.newCollector(cl)
 	id, _ := cl.OptValue(kgo.ClientID).(string)
-	name := k.takeName(metrics.Text(cmp.Or(id, "kgo")))
+	name, freeName := k.names.Claim(metrics.Text(cmp.Or(id, "kgo")))
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{clientLabel: name}, k.registerer)
 	if err := labelled.Register(collector); err != nil {
-		k.freeName(name)
+		freeName()
 		return nil, fmt.Errorf("kmonprom: client %q has no kprom metrics: %w", name, err)
 	}
 	remove := sync.OnceFunc(func() {
 		labelled.Unregister(collector)
-		k.freeName(name)
+		freeName()
 	})
 	context.AfterFunc(cl.Context(), remove)
 	return &kpromClient{cl, collector, remove}, nil
-}
-
-func (k *kpromClients) takeName(id string) string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	name := id
-	for suffix := 2; k.names[name]; suffix++ {
-		name = fmt.Sprintf("%s-%d", id, suffix)
-	}
-	k.names[name] = true
-	return name
-}
-
-func (k *kpromClients) freeName(name string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	delete(k.names, name)
 }
 
 // kpromHooks passes franz-go's calls to the metrics of the client that was last
@@ -95,6 +92,7 @@ var (
 )
 
 func (h *kpromHooks) OnNewClient(cl *kgo.Client) {
+	defer metrics.Contain("making a client's kprom metrics") // kprom asserts the type of an option
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	if earlier := h.client.Load(); earlier != nil {

@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/twmb/franz-go/plugin/kprom"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+
+	"example.com/kmon/internal/options"
 )
 
 type config struct {
@@ -54,8 +56,7 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // DefaultGatherer. The default is a new registry with the Go and process collectors.
 func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer) Option {
 	return optionFunc(func(c *config) error {
-		var unmade *prometheus.Registry
-		if registerer == nil || gatherer == nil || registerer == unmade || gatherer == unmade {
+		if options.IsNil(registerer) || options.IsNil(gatherer) {
 			return errors.New("WithRegistry: the registerer or the gatherer is nil")
 		}
 		c.registerer, c.gatherer = registerer, gatherer
@@ -65,6 +66,7 @@ func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer
 
 // WithProviderOptions adds a resource, views or further readers to the MeterProvider.
 func WithProviderOptions(opts ...sdkmetric.Option) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		if slices.Contains(opts, nil) {
 			return errors.New("WithProviderOptions: an option is nil")
@@ -78,6 +80,7 @@ func WithProviderOptions(opts ...sdkmetric.Option) Option {
 // The default namespace is kgo. The Exporter has the registry and the handler,
 // so kprom's Registry, Registerer, Gatherer, GoCollectors and HandlerOpts have no effect.
 func WithKprom(namespace string, opts ...kprom.Opt) Option {
+	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
 		switch {
 		case namespace == "kmon":
@@ -87,7 +90,7 @@ func WithKprom(namespace string, opts ...kprom.Opt) Option {
 		case slices.Contains(opts, nil):
 			return errors.New("WithKprom: an option is nil")
 		}
-		c.kprom = kpromConfig{namespace, slices.Clone(opts)}
+		c.kprom = kpromConfig{namespace, opts}
 		return nil
 	})
 }

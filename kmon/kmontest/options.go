@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
@@ -39,7 +40,16 @@ type seedTopic struct {
 func newConfig(opts []Option) (config, error) {
 	cfg := config{brokers: 3}
 	for _, opt := range opts {
+		if opt == nil {
+			return cfg, errors.New("an option is nil")
+		}
 		opt.apply(&cfg)
+	}
+	if slices.Contains(cfg.kfake, nil) {
+		return cfg, errors.New("WithKfakeOptions: an option is nil")
+	}
+	if slices.Contains(cfg.monitor, nil) {
+		return cfg, errors.New("WithMonitorOptions: an option is nil")
 	}
 	if cfg.brokers < 1 {
 		return cfg, fmt.Errorf("a cluster needs at least one broker, not %d", cfg.brokers)
@@ -71,6 +81,7 @@ func WithTopic(name string, partitions int32) Option {
 // WithTLS makes the brokers serve TLS, and [Cluster.ClientOptions] dial with it.
 // The server's certificate must be for 127.0.0.1 or for client.ServerName.
 func WithTLS(server, client *tls.Config) Option {
+	server, client = server.Clone(), client.Clone()
 	return option(func(c *config) { c.serverTLS, c.clientTLS = server, client })
 }
 
@@ -78,12 +89,14 @@ func WithTLS(server, client *tls.Config) Option {
 // versions or broker settings. Faults must be able to read the connections, so
 // kfake.ListenFn has no effect and kfake.TLS is an error: use [WithTLS].
 func WithKfakeOptions(opts ...kfake.Opt) Option {
+	opts = slices.Clone(opts)
 	return option(func(c *config) { c.kfake = append(c.kfake, opts...) })
 }
 
 // WithMonitorOptions configures a Kit's Monitor, all but its meter provider,
 // which is always [Kit.Provider]. [NewCluster] has no use for it.
 func WithMonitorOptions(opts ...kmon.Option) Option {
+	opts = slices.Clone(opts)
 	return option(func(c *config) { c.monitor = append(c.monitor, opts...) })
 }
 
