@@ -46,6 +46,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 		return nil
 	}
 	f := &Consumer{BufferedRecords: c.polls.buffered, PolledAt: c.polls.at, OverdueSince: c.polls.overdueSince}
+	f.MarksUnseenUntil = c.polls.marksUnseenUntil
 	f.FetchesOnPoll = c.settings.MaxConcurrentFetches == 0
 	if !c.sight.seesFetch() || c.member != nil && c.member.departed() {
 		return f

@@ -114,6 +114,9 @@ type Consumer struct {
 	// OverdueSince is since when records have waited while the application
 	// neither polled, marked nor committed.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
+	// MarksUnseenUntil is how long the application may still be at work on records
+	// of revoked partitions, whose marks franz-go ignores.
+	MarksUnseenUntil time.Time `json:"-"`
 	// FetchesOnPoll is true under kgo.MaxConcurrentFetches(0), where nothing is
 	// buffered ahead of a poll.
 	FetchesOnPoll bool      `json:"-"`

@@ -18,11 +18,15 @@ type polls struct {
 	workingSince time.Time // like overdueSince, whatever progress is made
 	longestWork  time.Duration
 	marks        int64 // the sum of the marked offsets, when last sampled
+	// marksUnseenUntil is how long the latest poll may still be marking records of
+	// partitions that the member has given up.
+	marksUnseenUntil time.Time
 }
 
 func (p *polls) look(buffered int64, now time.Time) {
 	if count := p.count.Load(); count != p.seen {
 		p.seen, p.at, p.workingSince = count, now, time.Time{}
+		p.marksUnseenUntil = time.Time{}
 		p.progressed()
 	}
 	p.buffered = buffered

@@ -30,10 +30,31 @@ func (m *member) release(next assignment) {
 	if m.revokes.released == nil {
 		m.revokes.released = assignment{}
 	}
+	given := assignment{}
 	for ref, partitions := range m.owned {
 		kept := func(index int32) bool { return next.has(ref, index) }
-		m.revokes.released.add(ref, slices.DeleteFunc(slices.Clone(partitions), kept))
+		given.add(ref, slices.DeleteFunc(slices.Clone(partitions), kept))
+		m.revokes.released.add(ref, given[ref])
 	}
+	m.allowUnseenMarks(given)
+}
+
+// allowUnseenMarks gives a loop the time to finish the records that it may have in
+// hand. franz-go ignores marks on a partition that it has given up, so their
+// absence proves nothing, unless the loop had stopped before.
+func (m *member) allowUnseenMarks(given assignment) {
+	p, now := &m.c.polls, m.c.lookedAt
+	stopped := !p.overdueSince.IsZero() && now.Sub(p.overdueSince) >= m.c.tracker.grace
+	if !m.c.settings.CommitsMarks || m.c.settings.BlockRebalance || stopped {
+		return
+	}
+	var records int64
+	for t, index := range m.c.topics.partitionsOf(given) {
+		if found := t.find(index); found != nil && found.in != nil {
+			records += max(found.in.arrivedTo-found.in.handover.commit, 0)
+		}
+	}
+	p.marksUnseenUntil = latest(p.marksUnseenUntil, now.Add(timeFor(records, leastPace)))
 }
 
 // revokeMustCommit reports whether the application relies on autocommits, and

@@ -95,13 +95,16 @@ func (w *work) dueAt() time.Time {
 	if w.step > 0 {
 		records = min(records, w.step)
 	}
-	const longest = 1000 * time.Hour // keeps the product from overflowing
-	pace := max(leastPace, 2*w.pace)
-	allowed := time.Duration(min(records, int64(longest/pace))) * pace
+	allowed := timeFor(records, max(leastPace, 2*w.pace))
 	if w.stepTime > 0 {
 		allowed = min(allowed, slowdown*w.stepTime)
 	}
 	return w.changedAt.Add(allowed)
+}
+
+func timeFor(records int64, each time.Duration) time.Duration {
+	const longest = 1000 * time.Hour // keeps the product from overflowing
+	return time.Duration(min(records, int64(longest/each))) * each
 }
 
 // see takes what a sample shows of all partitions.

@@ -86,6 +86,7 @@ func (h *history) unboundedPolls() {
 	if h.consuming == "share" { // the broker bounds what it hands out
 		return
 	}
+	h.producer.client.ForceMetadataRefresh() // under acks=0, a former leader would swallow the backlog
 	h.requireDeployed()
 	pods := slices.Clone(h.consumers)
 	for _, p := range pods {

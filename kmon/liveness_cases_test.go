@@ -18,6 +18,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/workload"
+	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 )
 
@@ -175,6 +176,24 @@ func TestALoopThatHasShownItsHabitsStaysLive(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.backlog(100)
+		opts := []kgo.Opt{kgo.AutoCommitMarks(), kgo.Balancers(kgo.RangeBalancer())}
+		cl := s.idleMember("a", opts...)
+		time.Sleep(10 * time.Second)
+		records := cl.PollFetches(t.Context()).Records()
+		s.member("b", opts...)
+		for _, r := range records {
+			s.requireProbes(http.StatusOK)
+			time.Sleep(500 * time.Millisecond)
+			cl.MarkCommitRecords(r)
+		}
+		s.lasts("a", health.PollStalled, time.Second)
+		s.diesWithin(health.PollStalled, 4*time.Minute, 5*time.Minute+late)
+	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {

@@ -158,7 +158,7 @@ func Catalogue() []Rule {
 		Advice:    "Check the partitions' leader, and that the topic exists and this client may read it.",
 	}, {
 		Code: health.PollStalled, Severities: levels{warning}, Local: true, scope: consumers, wait: pollLimit, check: pollStalled,
-		mayCommit: true,
+		hungSince: pollHungSince, mayCommit: true,
 		SymptomOf: codes{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RebalanceBlocked},
 		Advice:    "Take a goroutine dump to see what the poll loop waits for. The member keeps its partitions for as long as this lasts.",
 	}, {

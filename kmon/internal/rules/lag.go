@@ -116,6 +116,13 @@ func pollStalled(s *subject) []condition {
 	return since(s.pollOverdue(), "not_polling", "Records wait, and the application neither polls nor commits.")
 }
 
+func pollHungSince(s *subject) time.Time {
+	if s.At.Before(s.Consumer.MarksUnseenUntil) {
+		return time.Time{}
+	}
+	return s.pollOverdue()
+}
+
 func partitionStalled(s *subject) []condition {
 	if overdue := s.pollOverdue(); !overdue.IsZero() && s.age(overdue) >= s.Stuck-s.Grace {
 		return nil // it does not poll
