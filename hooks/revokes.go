@@ -90,7 +90,7 @@ func (m *member) revokeEnded(now time.Time) {
 		if p == nil || p.in == nil || p.in.broker == nil || !m.subscribesTo(t) {
 			continue
 		}
-		if h := &p.in.handover; m.finishedTo(h, now) > h.commit {
+		if h := &p.in.handover; m.finishedTo(h, now) > max(h.commit, p.in.committed) {
 			found.add(t.name, index, wire.NoBroker, cause, since)
 		}
 	}
