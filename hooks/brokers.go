@@ -20,6 +20,9 @@ import (
 // that were connected to longest ago are forgotten.
 const maxBrokers = 2048
 
+// shareFetchMargin is what franz-go allows a ShareFetch beyond its wait, connecting included.
+const shareFetchMargin = 5 * time.Second
+
 // A broker is a client's dealings with one broker, or with one seed.
 type broker struct {
 	id          int32
@@ -29,8 +32,9 @@ type broker struct {
 
 	trips, olderTrips roundTrips
 
-	dialedAt time.Time
-	connects streak
+	dialedAt      time.Time
+	connects      streak
+	slowConnectAt time.Time // the end of the last one that took shareFetchMargin
 
 	throttles      streak
 	throttledUntil time.Time
@@ -89,6 +93,9 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 	b.dialedAt = now
 	if err == nil {
 		b.connects, b.outageSince = streak{}, time.Time{}
+		if took >= shareFetchMargin {
+			b.slowConnectAt = now
+		}
 		c.record(c.tracker.meter.Timer(metrics.ConnectDuration, b.series), took)
 		return
 	}

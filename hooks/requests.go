@@ -162,6 +162,8 @@ func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error,
 	case key == kmsg.Produce:
 		b.produceCause = cause
 		b.produceFailedAt = now
+	case key == kmsg.ShareFetch && cause == causes.NoResponse && sentAt.Sub(b.slowConnectAt).Abs() < time.Second:
+		// Connecting used up the margin of the deadline, which ended a long poll before it was due.
 	case key == kmsg.Fetch || key == kmsg.ShareFetch:
 		b.fetches.fail(cause, sentAt, now, recent)
 	case prerequisite(key):

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"go.opentelemetry.io/otel/attribute"
 
 	"example.com/kmon/assign"
 	"example.com/kmon/internal/metrics"
@@ -198,4 +199,32 @@ func TestADegradedMonitorSaysSoAndNothingElse(t *testing.T) {
 		is(t, health.Finding{Severity: health.Info, Cause: "hooks_only"}, s.showsAfterGrace("a", health.MonitorDegraded))
 		s.RequireQuiet(10 * time.Minute)
 	}, kmon.WithHooksOnly())
+}
+
+func TestAShareFetchThatSlowConnectingCutsShortIsNoFailure(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		workload.Poll(t, s.NewClient(kgo.ClientID("a"), kgo.ShareGroup(billing), kgo.ConsumeTopics(orders), kgo.FetchMaxWait(25*time.Second)))
+		time.Sleep(time.Minute)
+		s.backlog(1)
+		time.Sleep(time.Minute)
+		broker := (s.Kfake().CoordinatorFor(billing) + 1) % 3
+		timeouts := func() float64 {
+			attrs := []attribute.KeyValue{metrics.KeyAPI.String("ShareFetch"), metrics.KeyError.String("no_response")}
+			if !s.HasMetric(metrics.RequestErrors, attrs...) {
+				return 0
+			}
+			return s.Metric(metrics.RequestErrors, attrs...)
+		}
+		fault := s.SilenceBroker(broker)
+		for timeouts() == 0 {
+			time.Sleep(time.Second)
+		}
+		time.Sleep(7 * time.Second)
+		fault.Undo()
+		s.RequireQuiet(2 * time.Minute)
+		require.GreaterOrEqual(t, timeouts(), 2.0)
+
+		s.SilenceBroker(broker, kmsg.ShareFetch)
+		s.shows("a", health.FetchFailing, grace, 2*time.Minute)
+	})
 }
