@@ -22,8 +22,10 @@ import (
 type Balancer struct {
 	fairOptions []assign.Option
 
+	member membership
+
 	mu          sync.Mutex
-	client      *kgo.Client // the first that ran
+	client      groupClient // the first that ran
 	running     bool
 	lead        leadership
 	status      Status
@@ -53,17 +55,43 @@ func (*Balancer) ProtocolName() string { return assign.Protocol }
 // IsCooperative returns true: partitions that do not move keep flowing.
 func (*Balancer) IsCooperative() bool { return true }
 
-// JoinGroupMetadata is for franz-go to call. It returns what [assign.Fair] does.
+// JoinGroupMetadata is for franz-go to call. It returns what [assign.Fair] does,
+// with a report for the leader as user data while Run is running.
 func (b *Balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.lead.join(generation)
-	return group.JoinMetadata(topics, owned, generation)
+	b.mu.Unlock()
+	return group.JoinMetadataWith(b.report(len(owned) > 0), topics, owned, generation)
+}
+
+func (b *Balancer) report(ownsAny bool) []byte {
+	defer metrics.Contain("reporting to the leader")
+	revoked := b.member.join(ownsAny)
+	client, running := b.runningClient()
+	if !running {
+		return nil
+	}
+	return b.member.report(client, revoked).encode()
+}
+
+func (b *Balancer) runningClient() (client groupClient, running bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.client, b.running
 }
 
 // ParseSyncAssignment is for franz-go to call.
-func (*Balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
-	return kgo.ParseConsumerSyncAssignment(assignment)
+func (b *Balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
+	assigned, err := kgo.ParseConsumerSyncAssignment(assignment)
+	if err != nil {
+		return nil, err
+	}
+	var polled offsets
+	if client, running := b.runningClient(); running {
+		polled = offsetsOf(client.UncommittedOffsets())
+	}
+	b.member.sync(assigned, polled)
+	return assigned, nil
 }
 
 // MemberBalancer is for franz-go to call, which it does only on the leader.
@@ -94,6 +122,7 @@ func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts m
 	defer metrics.Contain("balancing by load")
 	r := newRoster(joined)
 	r.Group = group.FromJoin(joined, partitionCounts)
+	b.checkSilentMembers()
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -102,4 +131,22 @@ func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts m
 		return nil
 	}
 	return r.Encode(plan)
+}
+
+// checkSilentMembers must end before the sync does, which lets autocommits go on.
+func (b *Balancer) checkSilentMembers() {
+	b.mu.Lock()
+	check, client := b.lead.check, b.client
+	b.lead.check = nil
+	b.mu.Unlock()
+	if len(check) == 0 {
+		return
+	}
+	failures := check.failures(client.checkCommits(check.partitions()))
+
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, memberID := range failures {
+		b.lead.noteUncommitted(memberID)
+	}
 }

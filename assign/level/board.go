@@ -15,6 +15,15 @@ type problem struct {
 	members []memberLoad
 }
 
+// sparingSilent returns a problem in which the silent members are given nothing.
+func (pr problem) sparingSilent() problem {
+	pr.members = slices.Clone(pr.members)
+	for m, member := range pr.members {
+		pr.members[m].refuses = member.refuses || member.silent
+	}
+	return pr
+}
+
 // A board is an assignment in the making.
 type board struct {
 	problem
@@ -68,6 +77,10 @@ func (b *board) byWeight(p, q int32) int {
 
 func (b *board) canRead(member, partition int32) bool {
 	return b.reads[b.group.Members[member].Subscription][b.topicOf[partition]]
+}
+
+func (b *board) accepts(member int32) bool {
+	return !b.members[member].stalled && !b.members[member].refuses
 }
 
 // isRemote reports whether a member would fetch a partition from another rack.

@@ -22,9 +22,12 @@ const (
 type history struct {
 	ends    []datedEnds // oldest first, covering rateWindow
 	commits offsets     // as of the last sample with owners
+	roster  *roster     // likewise
 	members map[memberKey]*track
-	costs   costs
-	rests   map[side.Partition]rest
+	// firstEnds has where each log without a commit ended when it was first seen.
+	firstEnds offsets
+	costs     costs
+	rests     map[side.Partition]rest
 }
 
 type datedEnds struct {
@@ -35,12 +38,20 @@ type datedEnds struct {
 // A track follows one member's commits.
 type track struct {
 	partitions []side.Partition
-	since      time.Time // when its commits last moved, or it was first seen with these partitions
-	anchored   bool      // since is a commit, so a span can start there
-	behind     bool      // as of its last commit
-	waiting    bool      // it has overdue records now
-	busy       spans     // the last busyWindow spent behind
-	recent     spans     // the last rateWindow, behind or not
+	since      time.Time     // when its commits last moved, or it was first seen with these partitions
+	anchored   bool          // since is a commit, so a span can start there
+	behind     bool          // as of its last commit
+	waiting    bool          // it has overdue records now
+	busy       spans         // the last busyWindow spent behind
+	recent     spans         // the last rateWindow, behind or not
+	waited     time.Duration // how long its records had waited, as of its last commit
+	standing   map[side.Partition]standstill
+
+	// These are of the member's present process.
+	id     string
+	silent bool   // it joined without a report, and has left no note
+	pauses pauses // as of its last join
+	polls  pollEvidence
 }
 
 // A span is what a member committed between two samples in which its commits moved.
@@ -90,16 +101,65 @@ func (h *history) add(s sample) {
 	for p, name := range s.roster.partitions() {
 		held[s.owners[p]] = append(held[s.owners[p]], name)
 	}
-	members, due := make(map[memberKey]*track, len(held)), h.due()
+	members := make(map[memberKey]*track, len(held))
 	for m, key := range s.roster.keys {
 		t := h.members[key]
 		if t == nil {
 			t = &track{since: s.at}
 		}
-		t.follow(held[m], h.commits, s, due)
+		h.followMember(t, m, held[m], s)
 		members[key] = t
 	}
-	h.members, h.commits = members, s.commits
+	h.members, h.commits, h.roster = members, s.commits, s.roster
+	h.followUncommitted(s)
+}
+
+func (h *history) followMember(t *track, member int, partitions []side.Partition, s sample) {
+	if id := s.ids[s.roster.keys[member]]; id != t.id {
+		t.id, t.polls, t.waited, t.standing = id, pollEvidence{}, 0, nil
+	}
+	joined := s.roster.reportOf(member, t.id)
+	t.pauses = joined.pauses
+
+	moved := !slices.Equal(t.partitions, partitions)
+	if moved {
+		t.reassign(partitions, s.at)
+	}
+	var (
+		latest       *note
+		pausedAtJoin pauses
+	)
+	if n, noted := s.notes[t.id]; noted {
+		t.polls.takeNote(n, t.waited, s.at)
+		if !moved { // or its bits may be for other partitions
+			latest = &n
+		}
+	}
+	// Run may have begun after the join.
+	t.silent = !joined.given() && t.polls.notedAt.IsZero()
+	if s.roster != h.roster { // later on, the member may have resumed them
+		pausedAtJoin = joined.pauses
+	}
+	h.followStandstills(t, s, latest, pausedAtJoin)
+
+	t.forgetOldSpans(s.at)
+	if !moved { // or some of the progress was another member's
+		h.followCommits(t, s)
+	}
+}
+
+func (h *history) followUncommitted(s sample) {
+	first := offsets{}
+	for name, end := range s.ends {
+		if _, committed := s.commits[name]; committed {
+			continue
+		}
+		if earlier, known := h.firstEnds[name]; known {
+			end = earlier
+		}
+		first[name] = end
+	}
+	h.firstEnds = first
 }
 
 // due returns the log ends of at least overdueAfter ago, or nil if none are that old.
@@ -113,27 +173,36 @@ func (h *history) due() offsets {
 	return nil
 }
 
-// follow judges a member only by commits that have just moved. Any others may
-// merely be waiting for the next commit interval.
-func (t *track) follow(partitions []side.Partition, before offsets, s sample, due offsets) {
-	t.busy = slices.DeleteFunc(t.busy, func(old span) bool { return s.at.Sub(old.end) > forgetAfter })
-	t.recent = slices.DeleteFunc(t.recent, func(old span) bool { return s.at.Sub(old.end) > rateWindow })
-	if !slices.Equal(t.partitions, partitions) { // some of the progress was another member's
-		t.partitions, t.since, t.anchored = partitions, s.at, false
-		t.behind = t.behind && len(partitions) > 0
-		return
-	}
+// isShortOf allows for a commit that stays one short of a transaction's marker.
+func isShortOf(commit, end int64) bool { return commit+1 < end }
 
+func (t *track) reassign(partitions []side.Partition, now time.Time) {
+	t.partitions, t.since, t.anchored, t.waited = partitions, now, false, 0
+	t.behind = t.behind && len(partitions) > 0
+}
+
+func (t *track) forgetOldSpans(now time.Time) {
+	t.busy = slices.DeleteFunc(t.busy, func(old span) bool { return now.Sub(old.end) > forgetAfter })
+	t.recent = slices.DeleteFunc(t.recent, func(old span) bool { return now.Sub(old.end) > rateWindow })
+}
+
+// followCommits judges a member only by commits that have just moved. Any others
+// may merely be waiting for the next commit interval.
+func (h *history) followCommits(t *track, s sample) {
+	var waited time.Duration
+	due := h.due()
 	done, behind := span{end: s.at, length: s.at.Sub(t.since)}, false
 	t.waiting = false
-	for _, name := range partitions {
+	for _, name := range t.partitions {
 		commit, committed := s.commits[name]
-		// A commit stays one short of an end that is a transaction's marker.
-		overdue := committed && commit+1 < due[name]
+		overdue := committed && isShortOf(commit, due[name]) && !t.standing[name].paused
 		t.waiting = t.waiting || overdue
-		if previous, known := before[name]; known && commit > previous {
+		if previous, known := h.commits[name]; known && commit > previous {
 			done.records = append(done.records, progress{name, float64(commit - previous)})
 			behind = behind || overdue
+			if overdue {
+				waited = max(waited, h.waitAt(name, commit))
+			}
 		}
 	}
 	if len(done.records) == 0 {
@@ -147,5 +216,5 @@ func (t *track) follow(partitions []side.Partition, before offsets, s sample, du
 			t.busy = t.busy.with(done, busyWindow)
 		}
 	}
-	t.since, t.anchored, t.behind = s.at, true, behind
+	t.since, t.anchored, t.behind, t.waited = s.at, true, behind, waited
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/group"
 	"example.com/kmon/internal/side"
@@ -21,10 +22,15 @@ type script struct {
 
 func newScript(members int, topics map[string]int32, owners group.Plan) *script {
 	r := &roster{Group: group.New(topics)}
+	ids := map[memberKey]string{}
 	for m := range members {
-		r.keys = append(r.keys, memberKey{id: fmt.Sprint(m)})
+		id := fmt.Sprint(m)
+		r.keys = append(r.keys, memberKey{id: id})
+		r.joined = append(r.joined, kmsg.JoinGroupResponseMember{MemberID: id})
+		r.reports = append(r.reports, report{Version: reportVersion})
+		ids[memberKey{id: id}] = id
 	}
-	return &script{last: sample{at: time.Unix(0, 0), roster: r, owners: owners, commits: offsets{}, ends: offsets{}}}
+	return &script{last: sample{at: time.Unix(0, 0), roster: r, owners: owners, ids: ids, commits: offsets{}, ends: offsets{}}}
 }
 
 // run adds samples, between which each partition grows and is committed by so many records.

@@ -1,6 +1,7 @@
 package level
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -32,6 +33,11 @@ type leadership struct {
 	quietUntil time.Time
 	roundStart time.Time // of the leveling round that is awaited, if any
 	tooSlow    bool      // a leveling round nearly got a member evicted
+
+	check commitCheck // for the round that is awaited
+	// uncommitted has the IDs of the members whose revoke leaves polled records
+	// uncommitted, according to their reports or to a check.
+	uncommitted map[string]bool
 }
 
 // join notes that the member asks to leave a generation for the next.
@@ -47,12 +53,33 @@ func (l *leadership) join(generation int32) {
 
 func (l *leadership) elect(r *roster, now time.Time) {
 	l.roster = r
+	present := make(map[string]bool, len(r.joined))
+	for m, member := range r.joined {
+		present[member.MemberID] = true
+		if r.reports[m].Uncommitted {
+			l.noteUncommitted(member.MemberID)
+		}
+	}
+	l.keepUncommitted(present)
 	if l.quietUntil.IsZero() {
 		l.quietUntil = now.Add(coolDown) // the last leader may just have leveled
 	}
 	if !l.roundStart.IsZero() && now.Sub(l.roundStart) > l.rebalanceTimeout/2 {
 		l.tooSlow = true
 	}
+}
+
+// keepUncommitted forgets the members that are gone. The process that replaces one
+// may run a mended program.
+func (l *leadership) keepUncommitted(present map[string]bool) {
+	maps.DeleteFunc(l.uncommitted, func(id string, _ bool) bool { return !present[id] })
+}
+
+func (l *leadership) noteUncommitted(memberID string) {
+	if l.uncommitted == nil {
+		l.uncommitted = map[string]bool{}
+	}
+	l.uncommitted[memberID] = true
 }
 
 func (l *leadership) awaitsRound(now time.Time) bool {
@@ -69,17 +96,61 @@ func (l *leadership) balance(r *roster, generation int32, now time.Time) group.P
 
 	if l.target == nil || !l.targetFor.sameAs(r) {
 		l.target, l.targetFor = nil, nil
-		if l.load == nil || now.Sub(l.load.at) > staleAfter || !l.load.anyBehind() || l.tooSlow {
+		if !l.mayPlace(r, now) {
 			return nil
 		}
 		l.target, l.targetFor = place(l.load.on(r), r.Owners()), r
 	}
+	// The joins bring news that the plan could not know of.
+	owners := r.Owners()
+	if len(l.uncommitted) > 0 || r.pausesAMove(owners, l.target) {
+		l.target = withoutMoves(l.target, owners)
+	}
 	plan := slices.Clone(l.target)
 	r.Withhold(plan)
-	if leveling && slices.Contains(plan, group.Nobody) {
+	if slices.Equal(plan, l.target) {
+		return plan
+	}
+	if leveling {
 		l.roundStart = now
 	}
+	// A second round follows, which must not find a free partition's backlog in a long poll.
+	for p, member := range plan {
+		if member != group.Nobody && owners[p] == group.Nobody && !l.pollsAreBounded(r.keys[member]) {
+			plan[p] = group.Nobody
+		}
+	}
 	return plan
+}
+
+func (l *leadership) pollsAreBounded(member memberKey) bool {
+	return l.load != nil && l.load.members[member].bounded
+}
+
+// mayPlace reports whether to place by load in a rebalance that leveling did not
+// start. That can revoke more than Fair would, and so add a round. It also shares
+// partitions out by count, which paused ones would upset.
+func (l *leadership) mayPlace(r *roster, now time.Time) bool {
+	if l.load == nil || now.Sub(l.load.at) > staleAfter || !l.load.anyBehind() {
+		return false
+	}
+	paused := l.load.anyPaused() || slices.ContainsFunc(r.reports, func(joined report) bool { return !joined.isEmpty() })
+	return !paused && !l.tooSlow && len(l.uncommitted) == 0 && l.canAnswer(r.keys)
+}
+
+func (l *leadership) canAnswer(members []memberKey) bool {
+	return l.load.answerTime(members) <= answerShare*l.rebalanceTimeout.Seconds()
+}
+
+// withoutMoves keeps of a target only where it puts the partitions that are free.
+func withoutMoves(target, owners group.Plan) group.Plan {
+	kept := slices.Clone(target)
+	for p, owner := range owners {
+		if owner != group.Nobody {
+			kept[p] = owner
+		}
+	}
+	return kept
 }
 
 // observe takes a new load, and returns the reason not to plan with it, if any.
@@ -93,8 +164,12 @@ func (l *leadership) observe(measured *load) Hold {
 		return CaughtUp
 	case l.tooSlow:
 		return SlowRebalance
+	case len(l.uncommitted) > 0:
+		return RevokeUncommitted
 	case measured.at.Before(l.quietUntil):
 		return CoolingDown
+	case !l.canAnswer(slices.Collect(maps.Keys(measured.members))):
+		return MayTimeOut
 	}
 	return ""
 }

@@ -27,14 +27,23 @@ type load struct {
 type partitionLoad struct {
 	backlog float64 // work that waits
 	inflow  float64 // work that arrives each second
-	resting bool    // it must not move for now
+	// uncommitted is the work that has arrived while it had no commit to count from.
+	uncommitted float64
+	resting     bool // it must not move for now
+	paused      bool // its owner does not read it, so it is no work
 }
+
+func (p partitionLoad) flows() bool { return p.backlog > 0 || p.inflow > 0 }
 
 type memberLoad struct {
 	speed   float64 // work done each second when busy
 	backlog float64 // work that waits for it
 	behind  bool
 	stalled bool
+	refuses bool    // it must be given nothing
+	silent  bool    // it will not say how long its polls are
+	bounded bool    // its notes prove that its polls do not grow with its backlog
+	answer  float64 // the most seconds that it may take to answer a rebalance
 }
 
 func (l *load) anyBehind() bool {
@@ -44,6 +53,24 @@ func (l *load) anyBehind() bool {
 		}
 	}
 	return false
+}
+
+func (l *load) anyPaused() bool {
+	for _, p := range l.partitions {
+		if p.paused {
+			return true
+		}
+	}
+	return false
+}
+
+// answerTime returns the most seconds that any of some members may take to answer
+// a rebalance. A newcomer has nothing in hand.
+func (l *load) answerTime(members []memberKey) (seconds float64) {
+	for _, key := range members {
+		seconds = max(seconds, l.members[key].answer)
+	}
+	return seconds
 }
 
 // load returns nil while the history is too short to judge by.
@@ -70,6 +97,7 @@ func (h *history) load() *load {
 	l.typicalSpeed, _ = h.typicalSpeed(h.costs)
 	h.weighPartitions(l)
 	h.weighMembers(l)
+	h.markRefusals(l)
 	return l
 }
 
@@ -102,6 +130,10 @@ func (h *history) weighMembers(l *load) {
 		for _, name := range t.partitions {
 			m.backlog += l.partitions[name].backlog
 		}
+		m.silent, m.bounded = t.silent, t.polls.isBounded(l.at)
+		m.answer = h.answerTime(t, m.speed, l)
+		// A member that polls without a bound would take a whole backlog in hand.
+		m.refuses = t.polls.longest >= pollWindow
 		l.members[key] = m
 	}
 }
@@ -116,11 +148,24 @@ func (h *history) weighPartitions(l *load) {
 		p := partitionLoad{resting: !committed || l.at.Before(h.rests[name].until)}
 		if committed {
 			p.backlog = cost * float64(max(end-commit, 0))
+		} else {
+			p.uncommitted = cost * float64(max(end-h.firstEnds[name], 0))
 		}
 		if start, known := first.ends[name]; known {
 			p.inflow = cost * float64(max(end-start, 0)) / last.at.Sub(first.at).Seconds()
 		}
 		l.partitions[name] = p
+	}
+	for _, t := range h.members {
+		for _, name := range t.partitions {
+			p := l.partitions[name]
+			if t.standing[name].paused {
+				p = partitionLoad{resting: true, paused: true}
+			}
+			// Only while a silent member is behind can a commitCheck test its revoke.
+			p.resting = p.resting || t.silent && !t.behind
+			l.partitions[name] = p
+		}
 	}
 }
 

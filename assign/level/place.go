@@ -18,8 +18,15 @@ func place(pr problem, owners group.Plan) group.Plan {
 		}
 	}
 	b.placeOrphans()
+	// Resting partitions stay, and a share that counted them would be made up of the others.
+	var free int
+	for _, resting := range pr.resting {
+		if !resting {
+			free++
+		}
+	}
 	// One each comes first, since there may not be enough for a whole share.
-	for _, share := range []int{1, len(owners) / max(len(b.seats), 1)} {
+	for _, share := range []int{1, free / max(len(b.seats), 1)} {
 		for _, m := range newcomers {
 			b.topUp(m, share)
 		}
@@ -52,7 +59,7 @@ func (b *board) soonestReader(orphan int32) int32 {
 		if finish >= soonest || !b.canRead(m, orphan) {
 			continue
 		}
-		if b.members[m].stalled {
+		if !b.accepts(m) {
 			finish = math.MaxFloat64 // only if nobody else reads it
 		} else if b.isRemote(m, orphan) {
 			finish += pause

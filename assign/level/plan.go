@@ -43,6 +43,18 @@ type proposal struct {
 
 // level plans moves that bring the members' finish times together. It is pure.
 func level(pr problem, owners group.Plan) proposal {
+	// A backlog in the hands of a silent member bars further rounds until it has
+	// shrunk, so the others are tried first.
+	if slices.ContainsFunc(pr.members, func(m memberLoad) bool { return m.silent }) {
+		plan := levelAll(pr.sparingSilent(), owners)
+		if plan.worthwhile {
+			return plan
+		}
+	}
+	return levelAll(pr, owners)
+}
+
+func levelAll(pr problem, owners group.Plan) proposal {
 	b := newBoard(pr, owners)
 	b.placeOrphans()
 	return b.relieve()
@@ -138,6 +150,9 @@ func (b *board) bestTrade(donor int32) (best trade) {
 	var giveScratch, takeScratch []int32
 	for _, receiver := range b.receivers(donor) {
 		gives, takes := b.offers(donor, receiver, &giveScratch), b.offers(receiver, donor, &takeScratch)
+		if b.members[donor].refuses {
+			takes = nil
+		}
 		for i := range min(len(gives), maxOffers) {
 			give := spread(gives, i)
 			if b.seats[donor].count > 1 {
@@ -189,7 +204,7 @@ func (b *board) receivers(donor int32) []int32 {
 		for f := b.finish(m, heaviest); i > 0 && f < b.finish(found[i-1], heaviest); {
 			i--
 		}
-		if i < maxReceivers && b.finish(m, 0) < before && !b.members[m].stalled && b.hasOffer(donor, m) {
+		if i < maxReceivers && b.finish(m, 0) < before && b.accepts(m) && b.hasOffer(donor, m) {
 			found = slices.Insert(found, i, m)
 			found = found[:min(len(found), maxReceivers)]
 		}

@@ -26,20 +26,22 @@ func keyOf(id, instance string) memberKey {
 type roster struct {
 	*group.Group // nil until the topics' sizes are known
 
-	keys   []memberKey // by member
-	topics []string
-	joined []kmsg.JoinGroupResponseMember
+	keys    []memberKey // by member
+	reports []report    // by member
+	topics  []string
+	joined  []kmsg.JoinGroupResponseMember
 }
 
 func newRoster(joined *kgo.ConsumerBalancer) *roster {
 	r := &roster{joined: joined.Members(), topics: slices.Sorted(maps.Keys(joined.MemberTopics()))}
-	for _, m := range r.joined {
+	joined.EachMember(func(m *kmsg.JoinGroupResponseMember, meta *kmsg.ConsumerMemberMetadata) {
 		var instance string
 		if m.InstanceID != nil {
 			instance = *m.InstanceID
 		}
 		r.keys = append(r.keys, keyOf(m.MemberID, instance))
-	}
+		r.reports = append(r.reports, decodeReport(meta.UserData))
+	})
 	return r
 }
 
@@ -76,6 +78,39 @@ func (r *roster) sameAs(other *roster) bool {
 	return slices.Equal(r.keys, other.keys) && slices.Equal(r.Topics, other.Topics) &&
 		slices.EqualFunc(r.Members, other.Members, sameSubscription) &&
 		slices.EqualFunc(r.Subscriptions, other.Subscriptions, slices.Equal)
+}
+
+// pausesAMove reports whether a target moves a partition that its owner or its
+// receiver has paused.
+func (r *roster) pausesAMove(owners, target group.Plan) bool {
+	for p, name := range r.partitions() {
+		from, to := owners[p], target[p]
+		if from == to || from == group.Nobody || to == group.Nobody {
+			continue
+		}
+		if r.reports[from].cover(name) || r.reports[to].cover(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// processesIn returns the members' present IDs. That of a static member changes
+// when it restarts, without a rebalance.
+func processesIn(described *side.Group) map[memberKey]string {
+	ids := make(map[memberKey]string, len(described.Members))
+	for _, member := range described.Members {
+		ids[keyOf(member.ID, member.InstanceID)] = member.ID
+	}
+	return ids
+}
+
+// reportOf returns the report of a member's present process, if it has made one.
+func (r *roster) reportOf(member int, id string) report {
+	if r.joined[member].MemberID != id {
+		return report{}
+	}
+	return r.reports[member]
 }
 
 // ownersIn returns who holds each partition according to the coordinator, or

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -16,8 +18,13 @@ import (
 const sampleInterval = 5 * time.Second
 
 // Run levels the client's group whenever this member leads it. It returns nil
-// once ctx ends or the client closes. A member that does not lead opens no
-// connection and sends no request.
+// once ctx ends or the client closes. Run it on every member, since it also gives
+// the leader the evidence that a rebalance is safe.
+//
+// A member that does not lead opens no connection. While it is busy, it reads one
+// of its commits and stores it again with a note, after each of its own commits
+// but about once a second at most. It also reads the commits of partitions that it
+// has just given up.
 //
 // It returns an error at once if the client is in no group, lacks
 // [kgo.BlockRebalanceOnPoll] or does not list b in [kgo.Balancers], and if b is
@@ -33,19 +40,28 @@ func (b *Balancer) Run(ctx context.Context, cl *kgo.Client) error {
 	defer cancel()
 	defer context.AfterFunc(cl.Context(), cancel)()
 
+	var notifying sync.WaitGroup
+	defer notifying.Wait()
+	if mayLeaveNotes(cl) {
+		n := &notifier{client: groupClient{cl, settings.Group}, member: &b.member}
+		notifying.Go(func() { n.run(ctx) })
+	}
+
 	l := leveler{Balancer: b, sampler: newSampler(cl, settings)}
 	defer l.sampler.close()
-	ticker := time.NewTicker(sampleInterval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-			if l.step(ctx) {
-				cl.ForceRebalance()
-			}
-		}
+	l.run(ctx, cl)
+	return nil
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
 	}
 }
 
@@ -61,7 +77,7 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	switch {
 	case b.instruments.meter == nil:
 		return s, errors.New("the Balancer was not made by New")
-	case b.client != nil && b.client != cl:
+	case b.client.Client != nil && b.client.Client != cl:
 		return s, errors.New("the Balancer belongs to another client; make one for each with New")
 	case b.running:
 		return s, errors.New("the Balancer is running already")
@@ -72,10 +88,10 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 	case !s.BlockRebalance:
 		return s, errors.New("the client lacks kgo.BlockRebalanceOnPoll, so each move would repeat the records in hand")
 	}
-	if b.client == nil { // or the provider would keep the closed client alive
+	if b.client.Client == nil { // or the provider would keep the closed client alive
 		context.AfterFunc(cl.Context(), b.instruments.meter.Stop)
 	}
-	b.client, b.running, b.status.Hold = cl, true, Measuring
+	b.client, b.running, b.status.Hold = groupClient{cl, s.Group}, true, Measuring
 	b.lead.rebalanceTimeout = s.RebalanceTimeout
 	b.instruments.bind(s.Group)
 	return s, nil
@@ -93,11 +109,37 @@ type leveler struct {
 	sampler *sampler
 	history history
 	ledAt   time.Time
+
+	behind  bool // some member was, at the last step
+	checked bool // the last rebalance came with a commitCheck
+}
+
+func (l *leveler) run(ctx context.Context, cl *kgo.Client) {
+	ticker := time.NewTicker(sampleInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if l.step(ctx) {
+			cl.ForceRebalance()
+			// If rounds kept step with a member's autocommits, those could hide its
+			// fault from every check.
+			if l.checked && sleep(ctx, rand.N(sampleInterval)) {
+				ticker.Reset(sampleInterval)
+			}
+		} else if l.behind && sleep(ctx, sampleInterval/2) {
+			l.sampler.readNotes(ctx)
+		}
+	}
 }
 
 // step samples and plans, and reports whether to rebalance now.
 func (l *leveler) step(ctx context.Context) (rebalance bool) {
 	defer metrics.Contain("leveling")
+	l.behind = false
 	l.mu.Lock()
 	led := l.lead.roster
 	l.mu.Unlock()
@@ -119,16 +161,19 @@ func (l *leveler) step(ctx context.Context) (rebalance bool) {
 		return l.hold(Rebalancing, "")
 	}
 	measured := l.history.load()
-	if reason := l.observe(measured); reason != "" {
+	l.behind = measured != nil && measured.anyBehind()
+	if reason := l.observe(s, measured); reason != "" {
 		return l.hold(reason, "")
 	}
 	plan := level(measured.on(s.roster), s.owners)
 	if !plan.worthwhile {
 		return l.hold(NoGain, "")
 	}
-	if !l.adopt(led, s.roster, plan) {
+	check := l.history.commitCheck(s)
+	if !l.adopt(led, s.roster, plan, check) {
 		return l.hold(Rebalancing, "")
 	}
+	l.checked = len(check) > 0
 	l.history.noteMoves(s, plan.target, measured)
 	return true
 }
@@ -140,14 +185,21 @@ func (b *Balancer) hold(reason Hold, cause string) (rebalance bool) {
 	return false
 }
 
-func (b *Balancer) observe(measured *load) Hold {
+func (b *Balancer) observe(s sample, measured *load) Hold {
+	present := make(map[string]bool, len(s.ids))
+	for _, id := range s.ids {
+		present[id] = true
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.lead.roster != nil && slices.Equal(b.lead.roster.keys, s.roster.keys) {
+		b.lead.keepUncommitted(present)
+	}
 	return b.lead.observe(measured)
 }
 
 // adopt makes a plan the target, unless a rebalance has begun since led was read.
-func (b *Balancer) adopt(led, planned *roster, plan proposal) bool {
+func (b *Balancer) adopt(led, planned *roster, plan proposal, check commitCheck) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	now := time.Now()
@@ -155,6 +207,7 @@ func (b *Balancer) adopt(led, planned *roster, plan proposal) bool {
 		return false
 	}
 	b.lead.pursue(planned, plan.target, now)
+	b.lead.check = check
 	b.status = Status{
 		Hold:          CoolingDown,
 		Rebalances:    b.status.Rebalances + 1,

@@ -27,6 +27,8 @@ type sample struct {
 	owners  group.Plan // nil during a rebalance
 	commits offsets    // where a new owner would begin, if that is known
 	ends    offsets
+	ids     map[memberKey]string
+	notes   map[string]note // by member ID, the latest that is new since the last sample
 }
 
 // A sampler reads offsets through a side client, which it opens on first use.
@@ -43,6 +45,9 @@ type sampler struct {
 	roster      *roster // locatedFor, with its topics' sizes
 	layout      side.Layout
 	coordinator int32
+
+	standing map[side.Partition]string // the notes that were last read; nil before the first read
+	notes    map[string]note           // for the next sample
 }
 
 func newSampler(like *kgo.Client, settings options.Settings) *sampler {
@@ -60,6 +65,7 @@ func (s *sampler) close() {
 		s.client.Close()
 	}
 	s.client, s.locatedFor, s.roster, s.layout = nil, nil, nil, nil
+	s.standing, s.notes = nil, nil
 }
 
 // take returns a whole sample, or why there is none.
@@ -72,8 +78,10 @@ func (s *sampler) take(ctx context.Context, r *roster) (taken sample, cause stri
 	if cause == "" {
 		taken, cause = s.read(ctx)
 	}
-	if s.locatedFor = r; cause != "" {
+	s.locatedFor = r
+	if cause != "" {
 		s.locatedFor = nil
+		s.standing, s.notes = nil, nil // nothing will say how old the next ones are
 	}
 	return taken, cause
 }
@@ -104,20 +112,23 @@ func (s *sampler) locate(ctx context.Context, r *roster) (cause string) {
 
 // read asks for the commits before the ends, so that none lies past its end.
 func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
-	described := &side.Group{Name: s.group, Kind: side.Classic}
-	side.ReadGroups(ctx, s.client.Broker(int(s.coordinator)), []*side.Group{described})
+	described := side.DescribeClassic(ctx, s.client.Broker(int(s.coordinator)), s.group)
 	if described.Cause != "" {
 		return sample{}, described.Cause
 	}
-	taken := sample{at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described), commits: offsets{}}
+	all, commits := s.readCommits(ctx)
+	taken := sample{
+		at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described),
+		commits: offsets{}, ids: processesIn(described), notes: s.notes,
+	}
+	s.notes = nil
 
-	var all, uncommitted []side.Partition
-	for _, name := range s.roster.partitions() {
-		all = append(all, name)
-		switch commit, committed := described.Commits[name]; {
+	var uncommitted []side.Partition
+	for _, name := range all {
+		switch commit := commits[name]; {
 		case commit.Cause != "":
 			return sample{}, commit.Cause
-		case committed:
+		case commit.Offset >= 0:
 			taken.commits[name] = commit.Offset
 		case s.fromStart:
 			uncommitted = append(uncommitted, name)
@@ -130,6 +141,48 @@ func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
 	maps.Copy(taken.commits, starts)
 	taken.ends, cause = s.list(ctx, all, s.edge)
 	return taken, cause
+}
+
+// readNotes looks for notes between two samples. A member that commits just before
+// each sample would otherwise always have replaced its note.
+func (s *sampler) readNotes(ctx context.Context) {
+	defer metrics.Contain("reading notes")
+	if s.locatedFor == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
+	defer cancel()
+	s.readCommits(ctx)
+}
+
+// readCommits keeps the new notes among the commits for the next sample.
+func (s *sampler) readCommits(ctx context.Context) (all []side.Partition, commits map[side.Partition]side.Commit) {
+	for _, name := range s.roster.partitions() {
+		all = append(all, name)
+	}
+	commits = side.CommitQuery{Group: s.group, Partitions: all}.Fetch(ctx, s.client.Broker(int(s.coordinator)))
+
+	standing := map[side.Partition]string{}
+	for name, commit := range commits {
+		if commit.Cause != "" {
+			s.standing = nil
+			return all, commits
+		}
+		n, isNote := parseNote(commit.Metadata)
+		if !isNote {
+			continue
+		}
+		standing[name] = commit.Metadata
+		isNew := s.standing != nil && s.standing[name] != commit.Metadata
+		if isNew && n.serial > s.notes[n.memberID].serial {
+			if s.notes == nil {
+				s.notes = map[string]note{}
+			}
+			s.notes[n.memberID] = n
+		}
+	}
+	s.standing = standing
+	return all, commits
 }
 
 // list asks all leaders at once, and returns every partition's offset or a cause.

@@ -42,10 +42,39 @@ type scenario struct {
 	peak        float64
 	memberOpts  func(member int) []kgo.Opt
 	monitored   bool
+	// habits tells where a member, by the order of joining, departs from the manual.
+	habits func(member int) habits
 	// afterPoll is called while a member still holds a rebalance up.
 	afterPoll func(context.Context)
 	// script is called each second, before that second's records are sent.
 	script func(s *simulation, second int)
+}
+
+// The zero habits are those that the manual recommends.
+type habits struct {
+	plainFair      bool // it lists assign.Fair, and so is like an older Balancer too
+	pollsUnbounded bool
+	commits        commitStyle
+}
+
+type commitStyle int
+
+const (
+	marksRecords commitStyle = iota
+	autocommitsPolls
+	commitsAfterEachPoll
+	commitsEachRecord
+)
+
+func (c commitStyle) opts() []kgo.Opt {
+	switch c {
+	case marksRecords:
+		return []kgo.Opt{kgo.AutoCommitMarks()}
+	case autocommitsPolls:
+		return nil
+	default:
+		return []kgo.Opt{kgo.DisableAutoCommit()}
+	}
 }
 
 // evenGroup has equal members on equal partitions, and polls 1 s of work.

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/workload"
 	"example.com/kmon/kmon/kmontest"
@@ -64,11 +65,13 @@ type simulation struct {
 	repeated    int
 	skipped     int64
 	longestWait time.Duration
+	longestPoll time.Duration
 }
 
-// A member runs the loop that the manual recommends.
+// A member runs the loop that the manual recommends, but for its habits.
 type member struct {
 	*kgo.Client
+	habits
 	balancer *level.Balancer // nil unless it levels
 	speed    float64
 	opts     []kgo.Opt
@@ -120,19 +123,24 @@ func (s *simulation) newClient(opts ...kgo.Opt) *kgo.Client {
 
 func (s *simulation) join(speed float64, opts ...kgo.Opt) {
 	m := &member{speed: speed, opts: opts, joined: time.Now()}
+	if s.habits != nil {
+		m.habits = s.habits(len(s.members))
+	}
 	balancers := []kgo.GroupBalancer{kgo.CooperativeStickyBalancer()}
-	if s.leveling {
+	if m.plainFair {
+		balancers = slices.Insert(balancers, 0, assign.Fair())
+	} else if s.leveling {
 		var err error
 		m.balancer, err = level.New(level.WithMeterProvider(s.Provider))
 		require.NoError(s.t, err)
 		balancers = slices.Insert(balancers, 0, kgo.GroupBalancer(m.balancer))
 	}
-	m.Client = s.newClient(append([]kgo.Opt{
+	m.Client = s.newClient(slices.Concat([]kgo.Opt{
 		kgo.ClientID(fmt.Sprint("member-", len(s.members))),
 		kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(s.topics()...), kgo.Balancers(balancers...),
-		kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.FetchMaxPartitionBytes(fetchBytes),
-	}, opts...)...)
-	if s.leveling {
+		kgo.BlockRebalanceOnPoll(), kgo.FetchMaxPartitionBytes(fetchBytes),
+	}, m.commits.opts(), opts)...)
+	if m.balancer != nil {
 		var running sync.WaitGroup
 		running.Go(func() { assert.NoError(s.t, m.balancer.Run(s.t.Context(), m.Client)) })
 		s.t.Cleanup(running.Wait)
@@ -143,13 +151,28 @@ func (s *simulation) join(speed float64, opts ...kgo.Opt) {
 
 func (s *simulation) poll(ctx context.Context, m *member) {
 	defer m.AllowRebalance()
-	for record := range m.PollRecords(ctx, s.pollRecords).RecordsAll() {
+	limit := s.pollRecords
+	if m.pollsUnbounded {
+		limit = 0
+	}
+	fetches := m.PollRecords(ctx, limit)
+	polled := time.Now()
+	for record := range fetches.RecordsAll() {
 		st := s.byKey[streamKey{record.Topic, record.Partition}]
 		// Not ctx: a member that is stopped finishes what it has polled.
 		workload.Sleep(s.t.Context(), time.Duration(float64(st.cost)/m.speed))
 		s.note(m, st, record)
 		m.MarkCommitRecords(record)
+		if m.commits == commitsEachRecord {
+			_ = m.CommitRecords(s.t.Context(), record) // a failure shows as repeats
+		}
 	}
+	if m.commits == commitsAfterEachPoll {
+		_ = m.CommitUncommittedOffsets(s.t.Context()) // likewise
+	}
+	s.mu.Lock()
+	s.longestPoll = max(s.longestPoll, time.Since(polled))
+	s.mu.Unlock()
 	if s.afterPoll != nil {
 		s.afterPoll(ctx)
 	}

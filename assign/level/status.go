@@ -20,6 +20,9 @@ const (
 	CoolingDown   Hold = "cooling_down"   // the last rebalance is less than 30 s ago
 	NoGain        Hold = "no_gain"        // members are behind, but no move is worth its cost
 	SlowRebalance Hold = "slow_rebalance" // a round took over half the rebalance timeout; lasts until the group has caught up
+
+	MayTimeOut        Hold = "may_time_out"       // nothing shows that every member would answer a rebalance before it is evicted
+	RevokeUncommitted Hold = "revoke_uncommitted" // a member's revoke left polled records uncommitted; lasts until it leaves or restarts
 )
 
 // Status is what one Balancer has done, and why it is doing no more right now.

@@ -14,9 +14,16 @@ const metadataVersion = 3
 // JoinMetadata encodes the standard consumer metadata, with no user data. Equal
 // input gives equal bytes, since a coordinator rebalances when they change.
 func JoinMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
+	return JoinMetadataWith(nil, topics, owned, generation)
+}
+
+// JoinMetadataWith is JoinMetadata with user data. Unlike an assignment's, that
+// does not bar an online upgrade of the group to KIP-848.
+func JoinMetadataWith(userData []byte, topics []string, owned map[string][]int32, generation int32) []byte {
 	meta := kmsg.NewConsumerMemberMetadata()
 	meta.Version = metadataVersion
 	meta.Topics = topics
+	meta.UserData = userData
 	meta.Generation = generation
 	for _, topic := range slices.Sorted(maps.Keys(owned)) {
 		meta.OwnedPartitions = append(meta.OwnedPartitions,
