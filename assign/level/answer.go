@@ -1,6 +1,7 @@
 package level
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -43,8 +44,15 @@ func (e *pollEvidence) takeNote(n note, waited time.Duration, now time.Time) {
 	}
 }
 
+func (e *pollEvidence) isFresh(now time.Time) bool { return now.Sub(e.notedAt) <= noteLifetime }
+
 func (e *pollEvidence) isBounded(now time.Time) bool {
-	return now.Sub(e.notedAt) <= noteLifetime && now.Sub(e.boundedAt) <= forgetAfter
+	return e.isFresh(now) && now.Sub(e.boundedAt) <= forgetAfter
+}
+
+// wereLong reports whether the member may take a whole backlog in hand if it gets one.
+func (e *pollEvidence) wereLong(now time.Time) bool {
+	return e.longest >= pollWindow && now.Sub(e.notedAt) <= forgetAfter
 }
 
 // waitAt returns at least how long the record at a commit has waited.
@@ -69,10 +77,18 @@ func (h *history) answerTime(t *track, speed float64, l *load) float64 {
 	}
 	seconds := work / speed
 	if t.waiting {
-		seconds = max(seconds, l.at.Sub(t.since).Seconds()) // it may be stuck on one record
+		quiet := l.at.Sub(t.since)
+		seconds = max(seconds, quiet.Seconds())
+		if quiet > t.commitGap+overdueAfter {
+			seconds = math.Inf(1) // it may be stuck on one record
+		}
 	}
-	if t.polls.isBounded(l.at) {
-		return min(seconds, pollsToAnswer*t.polls.longest.Seconds())
+	noted := pollsToAnswer * t.polls.longest.Seconds()
+	switch {
+	case t.polls.isBounded(l.at):
+		return noted
+	case t.polls.isFresh(l.at):
+		return max(seconds, noted)
 	}
 	return seconds
 }

@@ -4,6 +4,7 @@ package level_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -86,25 +87,26 @@ func TestLongPollsGetNobodyEvicted(t *testing.T) {
 func TestPlacingByLoadGetsNobodyEvicted(t *testing.T) {
 	runVariants(t, []variant{
 		{"a member leaves", burst(), func(tr *trial) {
-			tr.habits = only(3, habits{pollsUnbounded: true})
+			// Until it leaves, the member on Fair keeps the leader from leveling.
+			tr.habits = func(member int) habits { return habits{plainFair: member == 2, pollsUnbounded: member == 3} }
 			tr.streams = streamsOf("orders", 8, trialCost, 0)
 			tr.peakSeconds = 1
 			tr.peakLoad = 0
-			tr.pollRecords = 3
-			tr.memberOpts = func(int) []kgo.Opt { return []kgo.Opt{kgo.AutoCommitInterval(time.Second)} }
 			tr.script = func(s *simulation, second int) {
 				switch second {
 				case 0:
-					for member, records := range []int{6000, 2000, 1000} {
+					for member, records := range []int{6000, 2000, 1500} {
 						for _, partition := range s.ownedBy(member) {
 							s.send(partition, records)
 						}
 					}
-				case 25: // the leader has measured, but may not rebalance yet
-					if lv := s.members[0].balancer; lv != nil {
-						require.Equal(s.t, level.Status{Hold: level.CoolingDown}, lv.Status())
-					}
+				case 45:
 					s.leave(s.members[2])
+				case 50:
+					if lv := s.members[0].balancer; lv != nil {
+						require.Zero(s.t, lv.Status().Rebalances)
+						require.Len(s.t, s.ownedBy(0), 1, "Fair would have revoked nothing")
+					}
 				}
 			}
 		}},
@@ -317,6 +319,57 @@ func TestLevelingEndsIfFairMembersDoNotCommitOnRevoke(t *testing.T) {
 	}, func(t *testing.T, leveled, _ result) {
 		require.Positive(t, leveled.rebalances)
 		assert.Contains(t, leveled.holds, level.RevokeUncommitted)
+	})
+}
+
+func TestAMendedStaticMemberLetsLevelingGoOn(t *testing.T) {
+	static := func(sc *scenario) {
+		sc.memberOpts = func(member int) []kgo.Opt {
+			opts := []kgo.Opt{kgo.InstanceID(fmt.Sprint("pod-", member))}
+			if member > 0 {
+				opts = append(opts, kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {}))
+			}
+			return opts
+		}
+	}
+	inSmallGroup(t, static, func(t *testing.T, s *simulation) {
+		s.feedUntil(overload, level.RevokeUncommitted)
+		before := s.status().Rebalances
+		s.feedFor(overload, 120)
+		require.Equal(t, before, s.status().Rebalances)
+
+		for member := 1; member < 4; member++ {
+			s.leave(s.members[member])
+		}
+		s.feedFor(overload, 3)
+		for member := 1; member < 4; member++ {
+			s.join(1, kgo.InstanceID(fmt.Sprint("pod-", member)))
+		}
+		s.feedFor(overload, 120)
+		assert.Greater(t, s.status().Rebalances, before)
+	})
+}
+
+func TestAMemberThatHangsIsNotEvictedByLeveling(t *testing.T) {
+	inSmallGroup(t, asItIs, func(t *testing.T, s *simulation) {
+		s.feedUntil(overload, level.Rebalancing)
+		s.feedUntil(overload, level.CoolingDown)
+		s.WaitSettled(groupID, 4)
+		hung := s.members[1]
+		if len(s.ownedBy(1)) > 1 { // then nobody else would be behind
+			hung = s.members[2]
+		}
+		hung.loop.Stop()
+		s.feedFor(overload, 3)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		require.Positive(t, hung.PollRecords(ctx, 1).NumRecords())
+		defer hung.AllowRebalance()
+
+		s.feedFor(overload, 300)
+		assert.Equal(t, level.MayTimeOut, s.members[0].balancer.Status().Hold)
+		assert.Equal(t, 1, s.status().Rebalances)
+		assert.Len(t, s.Kfake().GroupInfo(groupID).Members, 4)
 	})
 }
 

@@ -45,6 +45,7 @@ type track struct {
 	busy       spans         // the last busyWindow spent behind
 	recent     spans         // the last rateWindow, behind or not
 	waited     time.Duration // how long its records had waited, as of its last commit
+	commitGap  time.Duration // the longest between its commits, unless it had stalled
 	standing   map[side.Partition]standstill
 
 	// These are of the member's present process.
@@ -210,6 +211,9 @@ func (h *history) followCommits(t *track, s sample) {
 		return
 	}
 	if t.anchored {
+		if done.length <= stalledAfter {
+			t.commitGap = max(t.commitGap, done.length)
+		}
 		t.recent = t.recent.with(done, rateWindow)
 		// In a short span, an overdue record has been waiting all along.
 		if behind && (t.behind || done.length < overdueAfter) {

@@ -132,8 +132,7 @@ func (h *history) weighMembers(l *load) {
 		}
 		m.silent, m.bounded = t.silent, t.polls.isBounded(l.at)
 		m.answer = h.answerTime(t, m.speed, l)
-		// A member that polls without a bound would take a whole backlog in hand.
-		m.refuses = t.polls.longest >= pollWindow
+		m.refuses = t.polls.wereLong(l.at)
 		l.members[key] = m
 	}
 }

@@ -43,12 +43,12 @@ func TestLevelingResumesUnderARestartedStaticLeader(t *testing.T) {
 	topic := c.newTopic(4)
 	g := c.newConsumerGroup(topic)
 
-	_, stopFirst := g.joinLeveling("leader")
+	_, stopFirst := g.joinLeveling("leader", boundedPoll)
 	g.awaitSettled(assign.Protocol, "leader")
-	g.joinLeveling("follower")
+	g.joinLeveling("follower", boundedPoll)
 	before := g.awaitSettled(assign.Protocol, "leader", "follower")
 	stopFirst()
-	restarted, _ := g.joinLeveling("leader")
+	restarted, _ := g.joinLeveling("leader", boundedPoll)
 
 	producer := c.newClient(workload.Manual())
 	for partition, owner := range before {
@@ -67,8 +67,38 @@ func TestLevelingResumesUnderARestartedStaticLeader(t *testing.T) {
 	assert.Len(t, g.records.received, g.records.deliveries, "no record is repeated")
 }
 
+func TestLevelingHoldsWhileAFollowerIsInALongPoll(t *testing.T) {
+	c := newCluster(t)
+	topic := c.newTopic(4)
+	g := c.newConsumerGroup(topic)
+
+	leader, _ := g.joinLeveling("leader", boundedPoll)
+	g.awaitSettled(assign.Protocol, "leader")
+	g.joinLeveling("follower", unboundedPoll)
+	before := g.awaitSettled(assign.Protocol, "leader", "follower")
+
+	// The leader is behind enough to want a move, and the follower's first poll
+	// outlasts the rebalance timeout.
+	producer := c.newClient(workload.Manual())
+	for partition, owner := range before {
+		workload.Send(t, producer, topic, partition.partition, map[string]int{"leader": 8000, "follower": 2500}[owner])
+	}
+	eventually(t, "the leader holds, or levels", func(t *assert.CollectT) {
+		status := leader.Status()
+		require.True(t, status.Hold == level.MayTimeOut || status.Rebalances > 0, "%+v", status)
+	})
+	assert.Equal(t, level.Status{Hold: level.MayTimeOut}, leader.Status())
+	assert.Equal(t, before, g.awaitSettled(assign.Protocol, "leader", "follower"))
+	g.records.mu.Lock()
+	defer g.records.mu.Unlock()
+	assert.Len(t, g.records.received, g.records.deliveries, "no record is repeated")
+}
+
+// These are limits for PollRecords.
+const boundedPoll, unboundedPoll = 20, 0
+
 // joinLeveling starts a static member that does 20 records a second.
-func (g *consumerGroup) joinLeveling(name string) (lv *level.Balancer, stop func()) {
+func (g *consumerGroup) joinLeveling(name string, pollLimit int) (lv *level.Balancer, stop func()) {
 	lv, err := level.New()
 	require.NoError(g.t, err)
 	client := g.newClient(g.memberOpts(name, kgo.InstanceID(name), kgo.Balancers(lv), kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())...)
@@ -78,7 +108,7 @@ func (g *consumerGroup) joinLeveling(name string) (lv *level.Balancer, stop func
 	g.t.Cleanup(running.Wait)
 	polling := workload.Repeat(g.t, 0, func(ctx context.Context, _ *workload.Loop) {
 		defer client.AllowRebalance()
-		for record := range client.PollRecords(ctx, 20).RecordsAll() {
+		for record := range client.PollRecords(ctx, pollLimit).RecordsAll() {
 			workload.Sleep(ctx, 50*time.Millisecond)
 			g.records.noteReceived(name, idOf(record))
 			client.MarkCommitRecords(record)
