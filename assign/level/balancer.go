@@ -15,7 +15,7 @@ import (
 
 // A Balancer is a [kgo.GroupBalancer] that follows lag. It speaks
 // [assign.Protocol], so its members mix with those of [assign.Fair]; the group
-// levels whenever its leader has a running Balancer.
+// levels when its leader has a running Balancer and a rebalance is safe.
 //
 // Make one for each client with [New], list it in [kgo.Balancers] and call
 // [Balancer.Run]. It is safe for concurrent use.

@@ -10,6 +10,8 @@
 // members share nothing but Kafka. It works with or without a kmon Monitor.
 //
 // A move is safe only if every member finishes and commits what it has polled
-// before it lets go, and does so quickly. The example has such a loop, and
-// docs/balancing.md says when leveling does not help.
+// before it lets go, and does so quickly. The example has such a loop. The leader
+// starts no rebalance without evidence that the members can answer it in time, and
+// none once a member has let go without committing. docs/balancing.md says what
+// counts as evidence, and when leveling does not help.
 package level

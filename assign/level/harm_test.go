@@ -304,6 +304,8 @@ func TestARevokeThatDoesNotCommitEndsLeveling(t *testing.T) {
 	}, func(t *testing.T, leveled, _ result) {
 		require.Positive(t, leveled.repeated, "no revoke left marks uncommitted")
 		assert.Equal(t, 1, leveled.repeatingRounds)
+		assert.Zero(t, leveled.evictions)
+		assert.Zero(t, leveled.skipped)
 		assert.Contains(t, leveled.holds, level.RevokeUncommitted)
 	})
 }

@@ -134,7 +134,7 @@ func (l *leadership) mayPlace(r *roster, now time.Time) bool {
 	if l.load == nil || now.Sub(l.load.at) > staleAfter || !l.load.anyBehind() {
 		return false
 	}
-	paused := l.load.anyPaused() || slices.ContainsFunc(r.reports, func(joined report) bool { return !joined.isEmpty() })
+	paused := l.load.anyPaused() || slices.ContainsFunc(r.reports, report.pausesAny)
 	return !paused && !l.tooSlow && len(l.uncommitted) == 0 && l.canAnswer(r.keys)
 }
 

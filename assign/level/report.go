@@ -26,7 +26,7 @@ type pauses struct {
 	Partitions map[string][]int32 `json:"paused_partitions,omitempty"`
 }
 
-func (p pauses) isEmpty() bool { return len(p.Topics) == 0 && len(p.Partitions) == 0 }
+func (p pauses) pausesAny() bool { return len(p.Topics) > 0 || len(p.Partitions) > 0 }
 
 func (p pauses) cover(name side.Partition) bool {
 	_, topic := slices.BinarySearch(p.Topics, name.Topic)
