@@ -17,11 +17,19 @@ const (
 	tolerance = 1.1
 	// remoteToll makes a move dearer if it leaves a partition's rack.
 	remoteToll = 1.5
+	// silentToll does so if it goes to a silent member, since no round may follow
+	// to make up for an error.
+	silentToll = 1.5
 	// leastGain, for each member, is what makes a rebalance worth its bother.
 	leastGain = 0.01 * horizon
 	// leastBacklog, for each member, must wait for those who are relieved. Commits
 	// trail the work, so a group with less may have caught up already.
 	leastBacklog = 1.5
+	// silentFinish is the finish time that leaves a member about 30 s of backlog
+	// when the next round is due.
+	silentFinish = horizon + 30
+	// urgentBacklog is worth a move even if no round can follow it for a long time.
+	urgentBacklog = 2 * horizon
 )
 
 // These bound the time that a plan takes in a large group.
@@ -43,15 +51,33 @@ type proposal struct {
 
 // level plans moves that bring the members' finish times together. It is pure.
 func level(pr problem, owners group.Plan) proposal {
-	// A backlog in the hands of a silent member bars further rounds until it has
-	// shrunk, so the others are tried first.
-	if slices.ContainsFunc(pr.members, func(m memberLoad) bool { return m.silent }) {
-		plan := levelAll(pr.sparingSilent(), owners)
-		if plan.worthwhile {
-			return plan
+	if !slices.ContainsFunc(pr.members, func(m memberLoad) bool { return m.silent }) {
+		return levelAll(pr, owners)
+	}
+	// A large backlog in the hands of a silent member bars further rounds until it
+	// has shrunk. So the others are tried first, and it gets one only as a last resort.
+	sparing := levelAll(pr.sparingSilent(), owners)
+	if sparing.worthwhile {
+		return sparing
+	}
+	plan := levelAll(pr, owners)
+	urgent := slices.ContainsFunc(pr.members, func(m memberLoad) bool { return m.backlog/m.speed > urgentBacklog })
+	if !urgent && overloadsSilent(pr, owners, plan.target) {
+		return sparing
+	}
+	return plan
+}
+
+// overloadsSilent reports whether a target adds so much to a silent member that
+// it could not be trusted to answer the next round.
+func overloadsSilent(pr problem, owners, target group.Plan) bool {
+	before, after := newBoard(pr, owners), newBoard(pr, target)
+	for m := range int32(len(pr.members)) {
+		if pr.members[m].silent && after.finish(m, 0) > max(before.finish(m, 0), silentFinish) {
+			return true
 		}
 	}
-	return levelAll(pr, owners)
+	return false
 }
 
 func levelAll(pr problem, owners group.Plan) proposal {
@@ -184,10 +210,14 @@ func spread(partitions []int32, i int) int32 {
 func (b *board) toll(partition, donor, to int32) float64 {
 	paused := 2 * pause * min(1, 2/float64(b.seats[donor].count))
 	doubt := min(0.1*b.finish(donor, 0), b.weights[partition]/(2*b.members[donor].speed))
+	toll := max(paused, doubt)
 	if b.isRemote(to, partition) {
-		return remoteToll * max(paused, doubt)
+		toll *= remoteToll
 	}
-	return max(paused, doubt)
+	if b.members[to].silent {
+		toll *= silentToll
+	}
+	return toll
 }
 
 // receivers returns the members that could take from a donor, and would finish

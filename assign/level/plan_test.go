@@ -33,6 +33,13 @@ func TestLevel(t *testing.T) {
 		{"so does one that finishes within the horizon", func(pr *problem) { pr.weights = []float64{horizon/2 - 1, horizon / 2, 1, 1} }, owners},
 		{"and one that is hardly later than the group", func(pr *problem) { pr.weights = []float64{20, 300, 290, 290} }, owners},
 		{"a stalled member is given nothing", func(pr *problem) { pr.members[2].stalled = true }, group.Plan{1, 0, 1, 2}},
+		{"so is one that refuses", func(pr *problem) { pr.members[2].refuses = true }, group.Plan{1, 0, 1, 2}},
+		{"a silent member is the second choice", func(pr *problem) { pr.members[2].silent = true }, group.Plan{1, 0, 1, 2}},
+		{"and is not overloaded for a small backlog", func(pr *problem) { pr.members[1].silent, pr.members[2].silent = true, true }, owners},
+		{"but is for a large one", func(pr *problem) {
+			pr.members[1].silent, pr.members[2].silent = true, true
+			pr.members[0].backlog = urgentBacklog + 1
+		}, group.Plan{2, 0, 1, 2}},
 		{"a fast member is preferred", func(pr *problem) { pr.members[1].speed = 1.05 }, group.Plan{1, 0, 1, 2}},
 		{"resting partitions stay", func(pr *problem) { pr.resting[0], pr.resting[1] = true, true }, owners},
 		{"the leader's rack is preferred", func(pr *problem) {
