@@ -67,10 +67,11 @@ func (h *history) waitAt(name side.Partition, commit int64) time.Duration {
 // answerTime returns the most seconds that a member may take to answer a rebalance.
 // Unless its notes prove better, it may have all of its backlog in hand.
 func (h *history) answerTime(t *track, speed float64, l *load) float64 {
-	var work float64
+	var work, inflow float64
 	for _, name := range t.partitions {
 		p := l.partitions[name]
 		work += p.backlog + p.uncommitted + p.inflow*inflowAhead.Seconds()
+		inflow += p.inflow
 	}
 	if t.behind && t.busy.length() < leastEvidence && len(t.recent) > 0 {
 		speed = min(speed, h.costs.pace(t.recent)) // it may be slower than is typical
@@ -84,11 +85,14 @@ func (h *history) answerTime(t *track, speed float64, l *load) float64 {
 		}
 	}
 	noted := pollsToAnswer * t.polls.longest.Seconds()
+	// A poll without a bound holds what arrived during an earlier one, so those that
+	// the second round waits for are longer by this much.
+	growth := max(1, inflow/speed)
 	switch {
 	case t.polls.isBounded(l.at):
 		return noted
 	case t.polls.isFresh(l.at):
-		return max(seconds, noted)
+		return max(seconds, noted*growth)
 	}
-	return seconds
+	return seconds * growth
 }

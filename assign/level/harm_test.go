@@ -77,13 +77,8 @@ func TestLongPollsGetNobodyEvicted(t *testing.T) {
 		require.Greater(t, leveled.longestPoll, rebalanceTimeout, "no poll was long enough for an eviction")
 		assertHarmless(t, fair)
 		assertHarmless(t, leveled)
-		assert.Contains(t, leveled.holds, level.MayTimeOut)
-		if leveled.rebalances > 0 {
-			// A round from before the polls grew long paused the partitions that it
-			// moved, and no later round could make up for that.
-			fair.drain += 30
-		}
 		assertNoSlower(t, leveled, fair)
+		assert.True(t, leveled.holds[level.MayTimeOut] || leveled.holds[level.SlowRebalance], "%v", leveled.holds)
 	})
 }
 

@@ -41,6 +41,7 @@ func (h *history) followStandstills(t *track, s sample, latest *note, joined pau
 			still.paused = latest.pauses(i)
 		case joined.cover(name):
 			still.paused = true
+		case t.polls.isFresh(s.at): // what its last note said stands
 		case !still.passedAt.IsZero() && !polledAfter.Before(still.passedAt):
 			still.paused = true
 		}

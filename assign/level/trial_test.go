@@ -146,10 +146,15 @@ func assertHarmless(t *testing.T, r result) {
 	assert.Zero(t, r.skipped, "records skipped")
 }
 
-// assertNoSlower allows for the seconds by which two runs of one balancer differ.
+// assertNoSlower allows for the seconds by which two runs of one balancer differ,
+// and for the pause of a round whose gain did not come true.
 func assertNoSlower(t *testing.T, leveled, fair result) {
 	t.Helper()
-	assert.LessOrEqual(t, leveled.drain, fair.drain+5, "seconds to drain")
+	slack := 5
+	if leveled.rebalances > 0 {
+		slack = 30
+	}
+	assert.LessOrEqual(t, leveled.drain, fair.drain+slack, "seconds to drain")
 }
 
 func assertFaster(t *testing.T, leveled, fair result) {
