@@ -41,6 +41,11 @@ func (c costs) work(ss ...span) (work float64) {
 // pace returns the work done per second in spans.
 func (c costs) pace(ss spans) float64 { return c.work(ss...) / ss.length().Seconds() }
 
+// leastPace allows for the first commit of the spans to have been seen a whole sample late.
+func (c costs) leastPace(ss spans) float64 {
+	return c.work(ss...) / (ss.length() + sampleInterval).Seconds()
+}
+
 // fitCosts finds by least squares the costs with which the records of each busy
 // span add up to its length. It adjusts one topic at a time, starting from the
 // last fit.

@@ -1,6 +1,7 @@
 package level
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kmon/internal/side"
@@ -16,11 +17,18 @@ const (
 )
 
 // findDear returns the cost factors of the partitions that slowed every owner
-// that was busy with them. It takes two to name a partition, and one to clear it.
+// that was busy with them. It takes two to name a partition, and its present owner
+// to clear it: what is left of a former owner's spans as they expire proves nothing new.
 func (h *history) findDear(c costs, typicalSpeed float64) map[side.Partition]float64 {
+	if h.measuredMembers() < 2 { // the typical speed is then the one owner's own
+		return c.dear
+	}
 	least, witnesses := map[side.Partition]float64{}, map[side.Partition]int{}
 	for _, t := range h.members {
 		for name, factor := range testimony(t.busy, c, typicalSpeed) {
+			if factor == 1 && c.factor(name) > 1 && !slices.Contains(t.partitions, name) {
+				continue
+			}
 			if witnesses[name]++; witnesses[name] == 1 || factor < least[name] {
 				least[name] = factor
 			}
@@ -38,6 +46,15 @@ func (h *history) findDear(c costs, typicalSpeed float64) map[side.Partition]flo
 		}
 	}
 	return dear
+}
+
+func (h *history) measuredMembers() (n int) {
+	for _, t := range h.members {
+		if t.busy.length() >= leastEvidence {
+			n++
+		}
+	}
+	return n
 }
 
 // testimony returns, for each of a member's main partitions, the cost factor at

@@ -102,7 +102,7 @@ func TestPlacingByLoadGetsNobodyEvicted(t *testing.T) {
 					}
 				case 45:
 					s.leave(s.members[2])
-				case 50:
+					s.WaitSettled(groupID, 3)
 					if lv := s.members[0].balancer; lv != nil {
 						require.Zero(s.t, lv.Status().Rebalances)
 						require.Len(s.t, s.ownedBy(0), 1, "Fair would have revoked nothing")

@@ -36,14 +36,15 @@ type partitionLoad struct {
 func (p partitionLoad) flows() bool { return p.backlog > 0 || p.inflow > 0 }
 
 type memberLoad struct {
-	speed   float64 // work done each second when busy
-	backlog float64 // work that waits for it
-	behind  bool
-	stalled bool
-	refuses bool    // it must be given nothing
-	silent  bool    // it will not say how long its polls are
-	bounded bool    // its notes prove that its polls do not grow with its backlog
-	answer  float64 // the most seconds that it may take to answer a rebalance
+	speed    float64 // work done each second when busy
+	backlog  float64 // work that waits for it
+	behind   bool
+	stalled  bool
+	refuses  bool    // it must be given nothing
+	silent   bool    // it will not say how long its polls are
+	bounded  bool    // its notes prove that its polls do not grow with its backlog
+	isolates bool    // its only partition is an outlier
+	answer   float64 // the most seconds that it may take to answer a rebalance
 }
 
 func (l *load) anyBehind() bool {
@@ -116,22 +117,50 @@ func (h *history) typicalSpeed(costs costs) (speed float64, known bool) {
 	return speeds[len(speeds)/2], true
 }
 
+// speedOf returns a member's speed, and whether its commits tell it. A speed above
+// the typical one counts only as far as it is proved, since each such error would
+// draw the largest backlog to that member.
+func (h *history) speedOf(t *track, typical float64) (speed float64, known bool) {
+	speed, known = typical, t.busy.length() >= leastEvidence
+	if known {
+		speed = min(h.costs.pace(t.busy), max(typical, h.costs.leastPace(t.busy)))
+	}
+	if known && t.behind || t.recent.length() < leastEvidence {
+		return speed, known
+	}
+	// It can do at least what it is doing.
+	present := min(h.costs.pace(t.recent), max(typical, h.costs.leastPace(t.recent)))
+	return max(speed, present), known || present > typical
+}
+
+// assumedSpeed is for members whose commits tell nothing. If the few who are behind
+// are slower than those who keep up, the latter are the better guide.
+func (h *history) assumedSpeed(typical float64) float64 {
+	var speeds []float64
+	for _, t := range h.members {
+		if speed, known := h.speedOf(t, typical); known {
+			speeds = append(speeds, speed)
+		}
+	}
+	slices.Sort(speeds)
+	return max(typical, speeds[(len(speeds)-1)/2])
+}
+
 func (h *history) weighMembers(l *load) {
+	assumed, outliers := h.assumedSpeed(l.typicalSpeed), l.outliers()
 	for key, t := range h.members {
 		m := l.members[key]
-		m.speed = l.typicalSpeed
-		measured := t.busy.length() >= leastEvidence
-		if measured {
-			m.speed = h.costs.pace(t.busy)
-		}
-		if (!measured || !t.behind) && t.recent.length() >= leastEvidence {
-			m.speed = max(m.speed, h.costs.pace(t.recent)) // it can do at least what it is doing
+		speed, known := h.speedOf(t, l.typicalSpeed)
+		m.speed = speed
+		if !known {
+			m.speed = assumed
 		}
 		for _, name := range t.partitions {
 			m.backlog += l.partitions[name].backlog
 		}
 		m.silent, m.bounded = t.silent, t.polls.isBounded(l.at)
-		m.answer = h.answerTime(t, m.speed, l)
+		m.answer = h.answerTime(t, speed, l)
+		m.isolates = len(t.partitions) == 1 && outliers[t.partitions[0]]
 		m.refuses = t.polls.wereLong(l.at)
 		l.members[key] = m
 	}

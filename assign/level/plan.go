@@ -210,6 +210,9 @@ func spread(partitions []int32, i int) int32 {
 func (b *board) toll(partition, donor, to int32) float64 {
 	paused := 2 * pause * min(1, 2/float64(b.seats[donor].count))
 	doubt := min(0.1*b.finish(donor, 0), b.weights[partition]/(2*b.members[donor].speed))
+	if b.members[donor].isolates && to != donor {
+		doubt = outlierDoubt * b.finish(donor, 0)
+	}
 	toll := max(paused, doubt)
 	if b.isRemote(to, partition) {
 		toll *= remoteToll

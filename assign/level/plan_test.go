@@ -208,3 +208,12 @@ func BenchmarkPlan(b *testing.B) {
 		})
 	}
 }
+
+func TestAnIsolatedOutlierMovesOnlyToAMuchFasterMember(t *testing.T) {
+	owners := group.Plan{0, 1, 2}
+	for speed, want := range map[float64]group.Plan{1.3: owners, 2: {1, 0, 2}} {
+		pr := oneTopic(3, 200, 10, 10)
+		pr.members[0].isolates, pr.members[1].speed = true, speed
+		assert.Equal(t, want, level(pr, owners).target, "speed %v", speed)
+	}
+}
