@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -239,9 +240,10 @@ func TestAPollThatShowsNoProgressGetsASecondForEachRecord(t *testing.T) {
 		gate := workload.NewGate(t)
 		gate.Shut()
 		s.slowMember(reporting{report: nothing}, gate)
+		synctest.Wait() // or b can take its partitions before the first poll
+		require.Positive(t, gate.Held.Load())
 		s.member("b")
 		s.diesWithin(health.RebalanceBlocked, 595*time.Second, 605*time.Second)
-		require.Positive(t, gate.Held.Load())
 	})
 }
 
