@@ -70,13 +70,9 @@ func (in *instrument) export(o metric.Observer, points []point) (folded int) {
 // up-down counter, and into the worst of them for a gauge. Of equal points it
 // keeps the first, so that the same series survive each collection.
 func (in *instrument) capped(points []point) []point {
-	sign := 1.0
-	if in.LowIsBad {
-		sign = -1
-	}
 	badness := make([]float64, len(points))
 	for i, p := range points {
-		badness[i] = sign * p.value
+		badness[i] = in.badness(p.value)
 	}
 	slices.Sort(badness)
 	worst := badness[len(badness)-MaxSeries:]
@@ -85,33 +81,64 @@ func (in *instrument) capped(points []point) []point {
 		ties++
 	}
 
-	kept := make([]point, 0, MaxSeries+maxFolded)
-	index := make(map[attribute.Distinct]int, cap(kept))
-	keep := func(s *Series, value float64) {
-		switch i, there := index[s.identity()]; {
-		case !there:
-			index[s.identity()] = len(kept)
-			kept = append(kept, point{s, value})
-		case in.Kind == UpDownCounter:
-			kept[i].value += value
-		case sign*value > sign*kept[i].value:
-			kept[i].value = value
-		}
-	}
+	kept := in.newPointSet(MaxSeries + maxFolded)
 	rest := points[:0]
 	for _, p := range points {
-		switch bad := sign * p.value; {
+		switch bad := in.badness(p.value); {
 		case bad == threshold && ties > 0:
 			ties--
 			fallthrough
 		case bad > threshold:
-			keep(p.series, p.value)
+			kept.add(p.series, p.value)
 		default:
 			rest = append(rest, p)
 		}
 	}
 	for _, p := range rest {
-		keep(place(p.series, index), p.value)
+		kept.add(place(p.series, kept.index), p.value)
 	}
-	return kept
+	return kept.points
+}
+
+// merged leaves one point for each series. Two parts that have no name of their
+// own, such as canaries on two clusters, can set the same one, and of a gauge the
+// SDK would keep whichever came last.
+func (in *instrument) merged(points []point) []point {
+	set := in.newPointSet(len(points))
+	for _, p := range points {
+		set.add(p.series, p.value)
+	}
+	return set.points
+}
+
+func (in *instrument) badness(value float64) float64 {
+	if in.LowIsBad {
+		return -value
+	}
+	return value
+}
+
+// A pointSet has one point for each series: the sum of an up-down counter's
+// values, or the worst of a gauge's.
+type pointSet struct {
+	instrument *instrument
+	points     []point
+	index      map[attribute.Distinct]int
+}
+
+func (in *instrument) newPointSet(size int) pointSet {
+	return pointSet{in, make([]point, 0, size), make(map[attribute.Distinct]int, size)}
+}
+
+func (set *pointSet) add(s *Series, value float64) {
+	in := set.instrument
+	switch i, there := set.index[s.identity()]; {
+	case !there:
+		set.index[s.identity()] = len(set.points)
+		set.points = append(set.points, point{s, value})
+	case in.Kind == UpDownCounter:
+		set.points[i].value += value
+	case in.badness(value) > in.badness(set.points[i].value):
+		set.points[i].value = value
+	}
 }

@@ -111,7 +111,11 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 		m.gather(&c)
 	}
 	for name, points := range c.points {
-		if folded := set.observed[name].export(o, *points); folded > 0 {
+		in := set.observed[name]
+		if len(started) > 1 && in.Kind == Gauge {
+			*points = in.merged(*points)
+		}
+		if folded := in.export(o, *points); folded > 0 {
 			o.ObserveInt64(set.observed[SeriesFolded].whole, int64(folded), metric.WithAttributes(KeyMetric.String(name)))
 		}
 	}

@@ -82,6 +82,20 @@ func TestMetersOnOneProviderShareItsSeriesLimit(t *testing.T) {
 	assert.EqualValues(t, 3000-metrics.MaxSeries, got[metrics.SeriesFolded].Sum())
 }
 
+func TestTheWorstValueOfASharedGaugeStands(t *testing.T) {
+	for _, values := range [][]bool{{false, true}, {true, false}} {
+		provider, reader := newProvider()
+		for _, alive := range values {
+			meterOn(t, provider, func(c *metrics.Collection) {
+				c.Bool(metrics.SenderAlive, series(0, 0), alive)
+			})
+		}
+		got := collected.From(t, reader)
+		require.Len(t, got[metrics.SenderAlive], 1)
+		assert.Zero(t, got[metrics.SenderAlive].Sum())
+	}
+}
+
 func TestOneMetersPanicSparesTheOthers(t *testing.T) {
 	provider, reader := newProvider()
 	meterOn(t, provider, func(*metrics.Collection) { panic("staged") })
