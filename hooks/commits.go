@@ -55,7 +55,12 @@ func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 		m.reachedAt = now
 	}
 	switch {
-	case group != m.group, rebalanceError(code):
+	case group != m.group:
+	case rebalanceError(code):
+		// Such an answer neither fails nor succeeds, but in time it outdates an earlier error.
+		if !m.commits.errors.within(recent, now) {
+			m.commits.errors = streak{}
+		}
 	case code != 0:
 		m.commits.errors.fail(causes.OfCode(code), r.At, now, forever)
 	default:
@@ -98,7 +103,7 @@ func (m *member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchRespons
 	for o := range wire.FetchedOffsets(answer) {
 		if _, in := m.c.inboundOf(o); in != nil && o.Err == 0 {
 			in.committed, in.commitKnown = max(o.Offset, position.Unknown), true
-			m.awaitStart(o)
+			m.awaitStart(o, now)
 		}
 	}
 }

@@ -47,6 +47,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 	}
 	f := &Consumer{BufferedRecords: c.polls.buffered, PolledAt: c.polls.at, OverdueSince: c.polls.overdueSince}
 	f.MarksUnseenUntil = c.polls.marksUnseenUntil
+	f.RecordsInHand = c.recordsInHand()
 	f.FetchesOnPoll = c.settings.MaxConcurrentFetches == 0
 	if !c.sight.seesFetch() || c.member != nil && c.member.departed() {
 		return f

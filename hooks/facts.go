@@ -117,6 +117,9 @@ type Consumer struct {
 	// MarksUnseenUntil is how long the application may still be at work on records
 	// of revoked partitions, whose marks franz-go ignores.
 	MarksUnseenUntil time.Time `json:"-"`
+	// RecordsInHand is at most how many polled records are unfinished. It is kept
+	// up only while a poll is overdue, or the member is blocked or silent.
+	RecordsInHand int64 `json:"-"`
 	// FetchesOnPoll is true under kgo.MaxConcurrentFetches(0), where nothing is
 	// buffered ahead of a poll.
 	FetchesOnPoll bool      `json:"-"`

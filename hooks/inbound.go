@@ -58,6 +58,9 @@ func (c *client) inbound(t *topic, index int32) *inbound {
 	return p.in
 }
 
+// askedFor reports whether a Fetch or a ListOffsets for the partition has been seen.
+func (in *inbound) askedFor() bool { return in.broker != nil || in.position >= 0 || in.errors.open() }
+
 // inSession reports whether each Fetch to its broker covers the partition. In a
 // fetch session both sides leave out the partitions that have not changed.
 func (in *inbound) inSession() bool { return in.session != 0 && in.session == in.broker.session }

@@ -118,7 +118,7 @@ func (m *member) departed() bool { return m.status == left || m.lull.vanished }
 // gone reports whether the member has left its group.
 func (m *member) gone(now time.Time) bool {
 	silent := m.silentSince(now)
-	return m.departed() || !silent.IsZero() && m.leftSilently(silent)
+	return m.departed() || !silent.IsZero() && m.leftSilently(silent, now)
 }
 
 // stillFetches reports whether a silent member goes on consuming. franz-go drops
@@ -138,9 +138,13 @@ func (m *member) stillFetches(silent time.Time) bool {
 // no request to say so, nor does one that never got an ID or is cut off, and a
 // share member first waits for its fetches. The one known way for franz-go to stop
 // by itself is a callback's error on the fetched offsets, after which nothing is fetched.
-func (m *member) leftSilently(silent time.Time) bool {
+func (m *member) leftSilently(silent, now time.Time) bool {
 	if m.id == "" || m.protocol == ShareProtocol {
 		return true
+	}
+	// A blocked member's silence keeps its start through an outage, but says nothing of leaving.
+	if now.Sub(m.hinderedAt) <= 2*m.c.tracker.period() {
+		return false
 	}
 	unannounced := m.lull.cutOff || m.c.settings.Static && m.protocol == ClassicProtocol
 	if !unannounced || m.status != inside && !m.owesSince.IsZero() || m.stillFetches(silent) {

@@ -64,6 +64,7 @@ type member struct {
 	offsetFetches     streak
 	offsetFetchBroker int32            // where the last of them failed
 	unstarted         []topicPartition // whose offsets were fetched last, until they are seen to start
+	unstartedAt       time.Time        // when that was
 	committing        int              // commits in flight
 	commitSentAt      time.Time
 	lull              lull
@@ -112,6 +113,10 @@ func (m *member) sent(r *wire.Request) {
 		m.commitSent(r)
 	case *kmsg.LeaveGroupRequest:
 		m.leaveSent(q)
+	}
+	// Acknowledgements are a share consumer's marks.
+	if r.Key == kmsg.ShareAcknowledge || r.Acknowledges {
+		m.c.polls.progressed()
 	}
 	if !m.concerns(r) {
 		return

@@ -36,6 +36,10 @@ func (p *polls) look(buffered int64, now time.Time) {
 	}
 }
 
+func (p *polls) overdueFor(d time.Duration, now time.Time) bool {
+	return !p.overdueSince.IsZero() && now.Sub(p.overdueSince) >= d
+}
+
 // progressed notes a sign that the application is at work.
 func (p *polls) progressed() { p.overdueSince = time.Time{} }
 

@@ -44,17 +44,25 @@ func (m *member) release(next assignment) {
 // absence proves nothing, unless the loop had stopped before.
 func (m *member) allowUnseenMarks(given assignment) {
 	p, now := &m.c.polls, m.c.lookedAt
-	stopped := !p.overdueSince.IsZero() && now.Sub(p.overdueSince) >= m.c.tracker.grace
+	stopped := p.overdueFor(m.c.tracker.grace, now)
 	if !m.c.settings.CommitsMarks || m.c.settings.BlockRebalance || stopped {
 		return
 	}
+	// Without a sample since the last poll, all that has arrived may be in hand.
+	sampled := m.work.betweenPolls && m.work.polls == p.count.Load()
 	var records int64
 	for t, index := range m.c.topics.partitionsOf(given) {
-		if found := t.find(index); found != nil && found.in != nil {
-			records += max(found.in.arrivedTo-found.in.handover.commit, 0)
+		found := t.find(index)
+		if found == nil || found.in == nil {
+			continue
 		}
+		h, polled := &found.in.handover, found.in.arrivedTo
+		if sampled && h.sampled != nil {
+			polled = h.sampled.polled
+		}
+		records += max(polled-h.commit, 0)
 	}
-	p.marksUnseenUntil = latest(p.marksUnseenUntil, now.Add(timeFor(records, leastPace)))
+	p.marksUnseenUntil = latest(p.marksUnseenUntil, now.Add(m.work.timeFor(records)))
 }
 
 // revokeMustCommit reports whether the application relies on autocommits, and
@@ -111,7 +119,7 @@ func (m *member) finishedTo(h *handover, now time.Time) int64 {
 	// them, though, and they are uncommitted unless a commit has only just gone out.
 	w := &m.work
 	justCommitted := now.Sub(m.commitSentAt) < m.c.tracker.period()/4
-	marksKeepUp := w.marksSeen && !w.marksLag && w.stepTime == 0 && !justCommitted
+	marksKeepUp := w.marksSeen && !w.marksLag && !w.marksInSteps && !justCommitted
 	switch {
 	case !m.c.settings.CommitsMarks, marksKeepUp && m.c.settings.BlockRebalance:
 		return polled

@@ -11,6 +11,8 @@ type stall struct {
 	// settled is set once the stall is a few seconds old. What was under way when
 	// it began, such as an autocommit, has then ended, and is not taken for work.
 	settled bool
+	// sampled is set once the member's work has been sampled during it.
+	sampled bool
 
 	advancedAt time.Time // the awaited work last moved
 	polls      int       // samples that found a new poll
@@ -96,9 +98,13 @@ func (m *member) pollBegan(now time.Time) {
 
 // partitionWorked takes a sample of one partition. Under BlockRebalanceOnPoll a
 // stall waits for all that was polled. Otherwise polls go on beside it, and it
-// can wait only for the workers of the partitions that it gives up.
+// can wait only for the workers of the partitions that it gives up, or for a
+// queue that they share with the records which were polled before it began.
 func (m *member) partitionWorked(t *topic, index int32, sampled *sampledWork, change workChange, now time.Time) {
 	s := &m.stall
+	if !s.sampled {
+		sampled.polledAtStall = sampled.polled
+	}
 	if !s.settled {
 		sampled.awaited = m.givesUpAll() || !m.owns(t, index)
 		return
@@ -107,7 +113,8 @@ func (m *member) partitionWorked(t *topic, index int32, sampled *sampledWork, ch
 	if change.polled && sampled.awaited && !blocksPolls {
 		s.stillConsuming = true
 	}
-	if change.advanced && (sampled.awaited || blocksPolls) {
+	queuedBefore := sampled.done < sampled.polledAtStall
+	if change.advanced && (sampled.awaited || blocksPolls || queuedBefore) {
 		s.advancedAt = now
 	}
 }

@@ -12,12 +12,13 @@ import (
 // except that the partitions whose offsets it had just fetched never start.
 
 // awaitStart notes a partition whose offset now goes through those callbacks.
-func (m *member) awaitStart(o wire.GroupOffset) {
+func (m *member) awaitStart(o wire.GroupOffset, now time.Time) {
 	if !m.c.settings.OffsetCallbacks {
 		return
 	}
 	if t := m.c.topics.lookup(o.Topic, o.TopicID); t != nil && m.owns(t, o.Partition) {
 		m.unstarted = append(m.unstarted, topicPartition{t, o.Partition})
+		m.unstartedAt = now
 	}
 }
 
@@ -35,14 +36,16 @@ func (c *client) sampleStart() {
 		started := func(tp topicPartition) bool {
 			_, applied := committed[tp.topic.key][tp.index]
 			p := tp.topic.find(tp.index)
-			return applied || p != nil && p.in != nil && (p.in.broker != nil || p.in.position >= 0)
+			return applied || p != nil && p.in != nil && p.in.askedFor()
 		}
 		fetchable := func(tp topicPartition) bool {
 			obstacle, _ := c.obstacle(tp.topic, tp.topic.find(tp.index), now)
 			return obstacle == "" && !held.paused(tp.topic, tp.index) && c.settings.MaxConcurrentFetches != 0
 		}
 		m := c.member
-		if slices.ContainsFunc(m.unstarted, started) || !slices.ContainsFunc(m.unstarted, fetchable) {
+		// A session that outlasts them by this much has callbacks that dropped the partitions.
+		livedOn := m.acceptedAt.Sub(m.unstartedAt) >= c.tracker.grace/2
+		if livedOn || slices.ContainsFunc(m.unstarted, started) || !slices.ContainsFunc(m.unstarted, fetchable) {
 			m.unstarted = nil
 		}
 	})

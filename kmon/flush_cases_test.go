@@ -40,17 +40,24 @@ func (s *scene) fill(cl *kgo.Client, n int) {
 func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 	for name, c := range map[string]struct {
 		sameClient, leaves bool
+		trickled           bool          // the producer had light traffic under the quota until then
 		room               int           // in the buffer, if it is limited
 		before, within     int           // records buffered before and in the callback
 		meanwhile          int           // each second
+		chunk              int           // of those in the callback, that it flushes at a time
 		pause              time.Duration // of the quota, if not the usual one
 	}{
 		"its own buffer":             {sameClient: true, before: 15_000},
 		"another client's":           {before: 15_000},
 		"what the callback produced": {sameClient: true, within: 15_000},
 		"while more records come":    {before: 8000, meanwhile: 12},
+		"chunk by chunk":             {sameClient: true, within: 15_000, chunk: 500},
+		"record by record":           {sameClient: true, within: 300, chunk: 1},
+		"chunk by chunk, on leaving": {sameClient: true, leaves: true, within: 15_000, chunk: 500},
 		"in long pauses":             {before: 120, pause: 6 * time.Minute},
 		"more than the buffer holds": {sameClient: true, room: 1000, within: 15_000},
+		"the same, after a trickle":  {sameClient: true, trickled: true, room: 1000, within: 15_000},
+		"chunks, after a trickle":    {sameClient: true, trickled: true, within: 15_000, chunk: 500},
 		"on leaving":                 {sameClient: true, leaves: true, before: 15_000},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -71,7 +78,12 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 				cl := s.member("a", append(producing, kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
 					once.Do(func() {
 						start := time.Now()
-						s.fill(producer.Load(), c.within)
+						left := c.within
+						for ; c.chunk > 0 && left > c.chunk; left -= c.chunk {
+							s.fill(producer.Load(), c.chunk)
+							_ = producer.Load().Flush(t.Context()) // the last one is checked
+						}
+						s.fill(producer.Load(), left)
 						if producer.Load().Flush(t.Context()) == nil {
 							flushed.Store(int64(time.Since(start)))
 						}
@@ -81,6 +93,10 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 				producer.Store(cl)
 				if !c.sameClient {
 					producer.Store(s.producer(producing...))
+				}
+				if c.trickled {
+					trickle := workload.Repeat(t, 2*time.Second, func(context.Context, *workload.Loop) { s.fill(producer.Load(), 3) })
+					time.AfterFunc(time.Minute, trickle.Stop)
 				}
 				time.Sleep(time.Minute)
 				s.fill(producer.Load(), c.before)
@@ -115,6 +131,31 @@ func TestAPollLoopThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
+func TestALoopThatProducesEachRecordUnderAQuotaStaysLive(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
+		s.backlog(50)
+		_, producing := s.quota()
+		cl := s.idleMember("a", append(producing, kgo.BlockRebalanceOnPoll(), kgo.DisableAutoCommit())...)
+		time.Sleep(10 * time.Second)
+		loop := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
+			defer cl.AllowRebalance()
+			records := cl.PollRecords(ctx, 500).Records()
+			for range 2 * len(records) {
+				if cl.ProduceSync(ctx, workload.Record("audit", 0)).FirstErr() == nil {
+					l.Done.Add(1)
+				}
+			}
+			commit(ctx, cl, records)
+		})
+		time.Sleep(time.Minute)
+		s.member("b")
+		s.staysLive(3 * stuck)
+		s.lasts("a", health.RebalanceBlocked, time.Second)
+		require.Greater(t, loop.Done.Load(), int64(450))
+	})
+}
+
 func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 	steady := func(perSecond int, opts ...kgo.Opt) func(*scene) {
 		return func(s *scene) {
@@ -135,6 +176,19 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 			cl := s.producer(kgo.MaxBufferedRecords(10))
 			workload.Repeat(s.t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
 		}, late},
+		"a producer that its quota blocks": {func(s *scene) {
+			_, producing := s.quota()
+			cl := s.producer(append(producing, kgo.MaxBufferedRecords(200))...)
+			workload.Repeat(s.t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
+		}, time.Minute},
+		"a job that flushes batch after batch": {func(s *scene) {
+			_, producing := s.quota()
+			cl := s.producer(producing...)
+			workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) {
+				s.fill(cl, 1500)
+				_ = cl.Flush(ctx) // it fails only when the test ends
+			})
+		}, 150 * time.Second},
 		"a lingering producer": {steady(1, kgo.ProducerLinger(20*time.Second)), late},
 		"a backlog now and then": {func(s *scene) {
 			_, producing := s.quota()
@@ -171,6 +225,34 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 				})
 			})
 		}
+	}
+}
+
+func TestOtherHangsFailTheProbeBesideAProducerThatItsQuotaBlocks(t *testing.T) {
+	for code, hang := range map[health.Code]func(*scene){
+		health.PollStalled: func(s *scene) { s.idleMember("a") },
+		health.PromiseBlocked: func(s *scene) {
+			cl := s.NewClient(workload.Manual())
+			gate := workload.NewGate(s.t)
+			gate.Shut()
+			for range 3 {
+				cl.Produce(s.t.Context(), workload.Record(orders, 0), func(*kgo.Record, error) { gate.Pass() })
+			}
+		},
+	} {
+		t.Run(string(code), func(t *testing.T) {
+			play(t, func(t *testing.T, s *scene) {
+				require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
+				s.backlog(1)
+				_, producing := s.quota()
+				cl := s.producer(append(producing, kgo.MaxBufferedRecords(200))...)
+				workload.Repeat(t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
+				time.Sleep(time.Minute)
+				hang(s)
+				s.diesWithin(code, stuck, stuck+time.Minute)
+				require.Greater(t, cl.BufferedProduceRecords(), int64(100))
+			}, kmon.WithMaxPollInterval(stuck))
+		})
 	}
 }
 

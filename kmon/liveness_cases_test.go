@@ -197,18 +197,79 @@ func TestALoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
-func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
-		s.backlog(2000)
-		cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())
+func TestASlowLoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.backlog(20)
+		opts := []kgo.Opt{kgo.AutoCommitMarks(), kgo.Balancers(kgo.RangeBalancer())}
+		cl := s.idleMember("a", opts...)
 		time.Sleep(10 * time.Second)
-		for _, r := range cl.PollFetches(t.Context()).Records()[:4900] {
-			time.Sleep(time.Millisecond)
+		for i, r := range cl.PollRecords(t.Context(), 100).Records() {
+			if i == 10 {
+				s.member("b", opts...)
+			}
+			s.staysLive(5 * time.Second)
 			cl.MarkCommitRecords(r)
 		}
+		s.lasts("a", health.PollStalled, time.Second)
+	}, kmon.WithMaxPollInterval(time.Minute))
+}
+
+func TestOnlyPolledRecordsCanHaveHiddenMarks(t *testing.T) {
+	playBoth(t, func(t *testing.T, s *scene) {
+		s.backlog(2000)
+		cl := s.idleMember("a", kgo.AutoCommitMarks())
+		time.Sleep(10 * time.Second)
+		require.Equal(t, 10, cl.PollRecords(t.Context(), 10).NumRecords())
+		require.Greater(t, cl.BufferedFetchRecords(), int64(10_000))
+		time.Sleep(10 * time.Second)
 		s.member("b")
-		s.diesWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+late)
-	})
+		s.diesWithin(health.PollStalled, 45*time.Second, time.Minute+late)
+	}, kmon.WithMaxPollInterval(time.Minute))
+}
+
+func TestAShareConsumerThatAcknowledgesStaysLive(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		cl := s.NewClient(kgo.ClientID("a"), kgo.ShareGroup(billing), kgo.ConsumeTopics(orders))
+		gate := workload.NewGate(t)
+		time.Sleep(30 * time.Second)
+		s.backlog(200)
+		time.Sleep(5 * time.Second)
+		workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
+			for _, r := range cl.PollRecords(ctx, 200).Records() {
+				gate.Pass()
+				workload.Sleep(ctx, time.Second)
+				r.Ack(kgo.AckAccept)
+			}
+		})
+		s.RequireQuiet(3 * time.Minute)
+		require.Positive(t, cl.BufferedFetchRecords())
+		gate.Shut()
+		s.diesWithin(health.PollStalled, 55*time.Second, time.Minute+late)
+	}, kmon.WithMaxPollInterval(time.Minute))
+}
+
+func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {
+	for name, c := range map[string]struct {
+		records int
+		each    time.Duration
+	}{
+		"after some seconds":  {4900, time.Millisecond},
+		"in its first second": {2500, 100 * time.Microsecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.backlog(2000)
+				cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())
+				time.Sleep(10*time.Second + 300*time.Millisecond)
+				for _, r := range cl.PollFetches(t.Context()).Records()[:c.records] {
+					time.Sleep(c.each)
+					cl.MarkCommitRecords(r)
+				}
+				s.member("b")
+				s.diesWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+late)
+			})
+		})
+	}
 }
 
 func TestALongPollThatHangsFailsTheProbe(t *testing.T) {
@@ -306,6 +367,37 @@ func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
 				s.staysLive(stuck - 2*time.Second)
 				time.Sleep(late)
 				s.requireProbes(http.StatusServiceUnavailable)
+			})
+		})
+	}
+}
+
+func TestARevokeThatWaitsForASharedQueueStaysLive(t *testing.T) {
+	for name, direction := range map[string]int{"ascending": 1, "descending": -1} {
+		t.Run(name, func(t *testing.T) {
+			playBoth(t, func(t *testing.T, s *scene) {
+				s.backlog(400)
+				var worker sync.WaitGroup
+				var waiting atomic.Bool
+				cl := s.idleMember("a", kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+					if len(revoked) > 0 {
+						waiting.Store(true)
+						worker.Wait()
+						waiting.Store(false)
+					}
+				}))
+				time.Sleep(10 * time.Second)
+				queue := cl.PollFetches(t.Context()).Records()
+				slices.SortStableFunc(queue, func(a, b *kgo.Record) int { return direction * cmp.Compare(a.Partition, b.Partition) })
+				worker.Go(func() {
+					for _, r := range queue {
+						workload.Sleep(t.Context(), 400*time.Millisecond)
+						cl.MarkCommitRecords(r)
+					}
+				})
+				s.member("b")
+				s.staysLive(3 * stuck)
+				require.True(t, waiting.Load())
 			})
 		})
 	}

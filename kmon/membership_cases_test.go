@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -99,6 +100,32 @@ func TestAStaticMemberThatLeavesIsQuiet(t *testing.T) {
 	}
 }
 
+func TestAStaticMemberThatLeavesBeforeAnyPartitionStartsIsQuiet(t *testing.T) {
+	t.Run("its callback dropped them", func(t *testing.T) {
+		play(t, func(t *testing.T, s *scene) {
+			var called atomic.Bool
+			cl := s.member("a", kgo.InstanceID("a"), kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+				called.Store(true)
+				return map[string]map[int32]kgo.Offset{}, nil
+			}))
+			time.Sleep(20 * time.Second)
+			require.True(t, called.Load())
+			cl.LeaveGroup()
+			s.RequireQuiet(stuck + time.Minute)
+		})
+	})
+	t.Run("their offsets cannot be listed", func(t *testing.T) {
+		play(t, func(t *testing.T, s *scene) {
+			fault := s.FailRequests(kmsg.ListOffsets, kerr.NotLeaderForPartition)
+			cl := s.member("a", kgo.InstanceID("a"), onOffsetsFetched(nil))
+			time.Sleep(5 * time.Second)
+			require.Positive(t, fault.Hits())
+			cl.LeaveGroup()
+			s.RequireQuiet(stuck + time.Minute)
+		})
+	})
+}
+
 func TestAStaticMemberThatStopsAtALaterAssignment(t *testing.T) {
 	play(t, func(_ *testing.T, s *scene) {
 		s.trickle()
@@ -169,6 +196,63 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 			})
 		})
 	}
+}
+
+// An eager member has stopped fetching, so only its heartbeats show that it has not left.
+func TestABlockedEagerMemberWhoseCoordinatorDies(t *testing.T) {
+	for _, into := range []time.Duration{2 * time.Second, 7 * time.Second, 14 * time.Second, 25 * time.Second} {
+		for _, failover := range []time.Duration{3 * time.Second, 15 * time.Second} {
+			t.Run(fmt.Sprint("after ", into, ", for ", failover), func(t *testing.T) {
+				play(t, func(t *testing.T, s *scene) {
+					s.protocol = kgo.Balancers(kgo.RangeBalancer())
+					s.trickle()
+					gate := workload.NewGate(t)
+					s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
+					time.Sleep(time.Minute)
+					gate.Shut()
+					s.member("b")
+					s.showsAfterGrace("a", health.RebalanceBlocked)
+					s.lasts("a", health.RebalanceBlocked, into)
+
+					dead := s.Kfake().CoordinatorFor(billing)
+					fault := s.RefuseDials(dead)
+					s.lasts("a", health.RebalanceBlocked, failover)
+					for s.Kfake().CoordinatorFor(billing) == dead {
+						s.Kfake().RehashCoordinators()
+					}
+					s.lasts("a", health.RebalanceBlocked, 90*time.Second)
+					require.Positive(t, fault.Hits())
+				})
+			})
+		}
+	}
+}
+
+func TestAnOldCommitErrorDoesNotExcuseAHungCallback(t *testing.T) {
+	play(t, func(t *testing.T, s *scene) {
+		s.protocol = kgo.ServerSideBalancer()
+		s.trickle()
+		gate := workload.NewGate(t)
+		s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
+		time.Sleep(time.Minute)
+		gate.Shut()
+		s.member("b")
+		time.Sleep(40 * time.Second)
+		dead := s.Kfake().CoordinatorFor(billing)
+		fault := s.SilenceBroker(dead)
+		time.Sleep(15 * time.Second)
+		for s.Kfake().CoordinatorFor(billing) == dead {
+			s.Kfake().RehashCoordinators()
+		}
+		time.Sleep(2 * time.Minute)
+		fault.Undo()
+		s.shows("a", health.CommitFailing, 0, time.Minute)
+
+		time.Sleep(stuck + time.Minute)
+		s.requireProbes(http.StatusServiceUnavailable)
+		_, stillShown := s.find("a", health.CommitFailing)
+		assert.False(t, stillShown)
+	})
 }
 
 func TestACallbackThatReturnsDuringAnOutageStaysLive(t *testing.T) {

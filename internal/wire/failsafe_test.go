@@ -39,13 +39,11 @@ func requireRequestMissed(t *testing.T, key kmsg.Key, request []byte, why Reason
 }
 
 func TestNewerVersionsAreMissed(t *testing.T) {
-	for _, key := range append(decodedKeys(), kmsg.Produce, kmsg.Fetch) {
+	for _, key := range append(decodedKeys(), kmsg.Produce, kmsg.Fetch, kmsg.ShareFetch) {
 		requireRequestMissed(t, key, requestFrame(blankRequest(key, key.Request().MaxVersion()+1), 0), NewerVersion)
 	}
-	for _, key := range []kmsg.Key{kmsg.Metadata, kmsg.ShareFetch} {
-		newer := key.Request().MaxVersion() + 1
-		requireAnswerMissed(t, key, newer, answerFrame(blankRequest(key, newer).ResponseKind(), 0), NewerVersion)
-	}
+	newer := kmsg.Metadata.Request().MaxVersion() + 1
+	requireAnswerMissed(t, kmsg.Metadata, newer, answerFrame(blankRequest(kmsg.Metadata, newer).ResponseKind(), 0), NewerVersion)
 }
 
 func TestAnUnknownKeyIsPairedUnread(t *testing.T) {

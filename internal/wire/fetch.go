@@ -1,9 +1,13 @@
 package wire
 
 var (
-	fetchRequests     = fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail)
-	forgottenTopics   = fetchLayout(nil, forgottenPartition, nil)
-	fetchAnswers      = fetchLayout(fetchAnswerHead, fetchAnswerPartition, nil)
+	fetchRequests      = fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail)
+	forgottenTopics    = fetchLayout(nil, forgottenPartition, nil)
+	fetchAnswers       = fetchLayout(fetchAnswerHead, fetchAnswerPartition, nil)
+	shareFetchRequests = &layout{
+		maxVersion: 2,
+		head:       shareFetchRequestHead, topic: plainTopic, partition: shareFetchRequestPartition, topicEnd: plainTopicEnd,
+	}
 	shareFetchAnswers = &layout{
 		maxVersion: 2,
 		head:       shareFetchAnswerHead, topic: plainTopic, partition: shareFetchAnswerPartition, topicEnd: plainTopicEnd,
@@ -127,6 +131,36 @@ func fetchedSize(w *walker, c *cursor) int {
 		c.skip(4) // preferred read replica
 	}
 	return c.length()
+}
+
+func shareFetchRequestHead(w *walker, c *cursor) step {
+	c.string() // group
+	c.string() // member
+	c.skip(16) // session epoch, max wait, min bytes, max bytes
+	if w.version >= 1 {
+		c.skip(8) // max records, batch size
+	}
+	if w.version >= 2 {
+		c.skip(2) // acquire mode, is renew
+	}
+	return w.topics(c)
+}
+
+// shareFetchRequestPartition ends the walk at the first acknowledgement.
+func shareFetchRequestPartition(w *walker, c *cursor) step {
+	c.skip(4) // index
+	if w.version == 0 {
+		c.skip(4) // max bytes
+	}
+	acknowledgements := c.length()
+	if !c.ok() {
+		return nil
+	}
+	if acknowledgements == 0 {
+		return plainPartitionEnd
+	}
+	w.summary.Acknowledges = true
+	return nil
 }
 
 func shareFetchAnswerHead(w *walker, c *cursor) step {

@@ -103,6 +103,8 @@ func FuzzRequests(f *testing.F) {
 		fetch, _ := fetchRequest(v)
 		f.Add(slices.Concat(requestFrame(produce, 0), ping(1)), uint8(v))
 		f.Add(requestFrame(fetch, 0), uint8(0))
+		shareFetch, _ := shareFetchRequest(v%3, true)
+		f.Add(requestFrame(shareFetch, 0), uint8(5))
 	}
 	for _, key := range decodedKeys() {
 		f.Add(requestFrame(blankRequest(key, key.Request().MaxVersion()), 0), uint8(2))

@@ -13,6 +13,8 @@ func requestLayout(key kmsg.Key) *layout {
 		return produceRequests
 	case kmsg.Fetch:
 		return fetchRequests
+	case kmsg.ShareFetch:
+		return shareFetchRequests
 	}
 	return nil
 }

@@ -176,6 +176,25 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 		}}
 }
 
+func shareFetchRequest(v int16, acknowledges bool) (*kmsg.ShareFetchRequest, Summary) {
+	last := kmsg.ShareFetchRequestTopicPartition{Partition: 5, PartitionMaxBytes: 24}
+	if acknowledges {
+		last.AcknowledgementBatches = []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
+			{FirstOffset: 10, LastOffset: 12, AcknowledgeTypes: []int8{1}},
+		}
+	}
+	return &kmsg.ShareFetchRequest{
+		Version: v, GroupID: new("billing"), MemberID: new("member"), ShareSessionEpoch: 4, MaxWaitMillis: 5000, MinBytes: 2,
+		MaxBytes: 1 << 20, MaxRecords: 500, BatchSize: 50, ShareAcquireMode: 1, IsRenewAck: true, UnknownTags: shortTags(),
+		Topics: []kmsg.ShareFetchRequestTopic{
+			{TopicID: topicID("orders"), UnknownTags: shortTags(), Partitions: []kmsg.ShareFetchRequestTopicPartition{
+				{Partition: 3, PartitionMaxBytes: 24, UnknownTags: tags()}, {Partition: 4},
+			}},
+			{TopicID: topicID("audit"), Partitions: []kmsg.ShareFetchRequestTopicPartition{last}},
+		},
+	}, Summary{Acknowledges: acknowledges, Topics: []Topic{{ID: topicID("orders")}, {ID: topicID("audit")}}}
+}
+
 func shareFetchAnswer(v int16) (*kmsg.ShareFetchResponse, Summary) {
 	records, batches := twoBatches()
 	return &kmsg.ShareFetchResponse{

@@ -19,7 +19,7 @@ func TestWalkersKnowEveryVersionThatKmsgDoes(t *testing.T) {
 			}
 		}
 	}
-	assert.Equal(t, []kmsg.Key{kmsg.Produce, kmsg.Produce, kmsg.Fetch, kmsg.Fetch, kmsg.Metadata, kmsg.ShareFetch}, walked)
+	assert.Equal(t, []kmsg.Key{kmsg.Produce, kmsg.Produce, kmsg.Fetch, kmsg.Fetch, kmsg.Metadata, kmsg.ShareFetch, kmsg.ShareFetch}, walked)
 }
 
 func TestRequestsAtEveryVersionAndSplit(t *testing.T) {
@@ -30,6 +30,12 @@ func TestRequestsAtEveryVersionAndSplit(t *testing.T) {
 	eachVersion(t, kmsg.Fetch, func(t *testing.T, v int16) {
 		request, want := fetchRequest(v)
 		requireRequestWalk(t, request, want)
+	})
+	eachVersion(t, kmsg.ShareFetch, func(t *testing.T, v int16) {
+		for _, acknowledges := range []bool{false, true} {
+			request, want := shareFetchRequest(v, acknowledges)
+			requireRequestWalk(t, request, want)
+		}
 	})
 }
 

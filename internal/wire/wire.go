@@ -90,6 +90,7 @@ type Summary struct {
 	NoAcks        bool  // Produce requests
 	FullFetch     bool  // Fetch requests: lists every partition, not only changes
 	ReadCommitted bool  // Fetch requests
+	Acknowledges  bool  // ShareFetch requests: some records are acknowledged
 }
 
 // A Topic has a Name, an ID or both, depending on the message's version.

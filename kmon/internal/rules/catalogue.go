@@ -65,6 +65,8 @@ type condition struct {
 	advice        string // in place of the rule's, if set
 	// unusual picks the rule's second severity.
 	unusual bool
+	// awaitsPoll is set if what has not ended is the work on a poll's records.
+	awaitsPoll bool
 }
 
 type scope int

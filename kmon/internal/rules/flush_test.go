@@ -54,6 +54,8 @@ func TestWhichBuffersHoldTheProbeOff(t *testing.T) {
 		"a backlog":                           {15_000, steady(0), 10 * time.Minute},
 		"a backlog, with half as much coming": {15_600, steady(12), 20 * time.Minute},
 		"a backlog that stays, until its first records are gone": {15_000, steady(25), 10 * time.Minute},
+		"a backlog, with nearly as much coming":                  {900, steady(24), 875 * time.Second},
+		"thirty short ones, back to back":                        {0, bursts(500, 20, 30), 10 * time.Minute},
 		"a backlog that the step wrote":                          {0, bursts(15_000, 1, 1), 10 * time.Minute},
 		"eight in a row":                                         {0, bursts(2000, 80, 8), 640 * time.Second},
 		"one in every other minute, while it drains":             {0, bursts(1500, 120, 1000), 5 * time.Minute},

@@ -94,7 +94,7 @@ func (j *Judge) findings(s *subject, firstSeen map[Key]time.Time) (found []healt
 				found = append(found, f)
 			}
 			if rule.Local {
-				steps = append(steps, rule.step(f, shown, s))
+				steps = append(steps, rule.step(c, f, shown, s))
 			}
 		}
 	}
@@ -111,12 +111,21 @@ func (j *Judge) shows(rule *Rule, f health.Finding, s *subject) bool {
 	return rule.wait == nil || s.age(f.Since) >= rule.wait(j.settings)
 }
 
-func (r *Rule) step(f health.Finding, shown bool, s *subject) step {
-	hungSince := f.Since
-	if r.hungSince != nil {
-		hungSince = r.hungSince(s)
+func (r *Rule) step(c condition, f health.Finding, shown bool, s *subject) step {
+	st := step{
+		rule: r, finding: f, shown: shown, at: s.At, resumedAt: s.ResumedAt,
+		hungSince: f.Since, earliestStart: f.Since, awaitsPoll: c.awaitsPoll,
 	}
-	return step{rule: r, finding: f, shown: shown, at: s.At, resumedAt: s.ResumedAt, hungSince: hungSince}
+	if r.hungSince != nil {
+		st.hungSince = r.hungSince(s)
+	}
+	if s.Member != nil {
+		st.earliestStart = earliest(f.Since, s.Member.AcceptedAt)
+	}
+	if s.Consumer != nil {
+		st.inHand = s.Consumer.RecordsInHand
+	}
+	return st
 }
 
 func (r *Rule) finding(c condition) health.Finding {

@@ -113,7 +113,11 @@ func (s *subject) pollOverdue() time.Time {
 }
 
 func pollStalled(s *subject) []condition {
-	return since(s.pollOverdue(), "not_polling", "Records wait, and the application neither polls nor commits.")
+	conditions := since(s.pollOverdue(), "not_polling", "Records wait, and the application neither polls nor commits.")
+	for i := range conditions {
+		conditions[i].awaitsPoll = true
+	}
+	return conditions
 }
 
 func pollHungSince(s *subject) time.Time {

@@ -26,6 +26,7 @@ func rebalanceBlocked(s *subject) []condition {
 	}
 	if m.UnfinishedRecords > 0 {
 		c.Cause = "long_poll"
+		c.awaitsPoll = true
 		c.message = fmt.Sprintf("The member must rejoin or give up partitions, and waits for AllowRebalance after a poll with %d unfinished records.", m.UnfinishedRecords)
 		c.advice = "Bound the poll with PollRecords, so that its work ends well within the rebalance timeout. If it is bounded, take a goroutine dump."
 	}

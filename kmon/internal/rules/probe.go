@@ -19,6 +19,10 @@ type step struct {
 	// hungSince is since when its own client has shown no progress. It is zero
 	// while that proves nothing.
 	hungSince time.Time
+	// earliestStart allows for a step that the wire shows only at the next heartbeat.
+	earliestStart time.Time
+	inHand        int64 // polled records that its client has not finished
+	awaitsPoll    bool
 }
 
 // A probe decides whether restarting the process would help.
@@ -28,6 +32,7 @@ type probe struct {
 	outageAt time.Time // a broker was last out of reach, or took no records
 	heldUpAt time.Time // a commit or a transaction last kept failing
 	flushes  map[Key]*flushes
+	writers  writers
 }
 
 // dead returns why the process should be restarted, or "". It blames the process
@@ -69,6 +74,7 @@ func (p *probe) noteKafkaFaults(findings []health.Finding, now time.Time) {
 // followFlushes watches every client's produce buffer for each step, since a
 // step often flushes another client than its own.
 func (p *probe) followFlushes(clients []hooks.Facts, steps []step) {
+	p.writers = p.writers.next(clients, p.settings.Grace)
 	followed := map[Key]*flushes{}
 	for _, s := range steps {
 		limit := s.rule.failsProbeAfter(p.settings)
@@ -77,9 +83,9 @@ func (p *probe) followFlushes(clients []hooks.Facts, steps []step) {
 		}
 		f := p.flushes[KeyOf(s.finding)]
 		if !f.follows(s) {
-			f = newFlushes(s, clients, min(p.settings.Grace, limit/2))
+			f = newFlushes(s, clients, p.writers, min(p.settings.Grace, limit/2))
 		}
-		f.see(s, clients)
+		f.see(s, clients, p.writers)
 		followed[KeyOf(s.finding)] = f
 	}
 	p.flushes = followed
