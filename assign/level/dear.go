@@ -1,6 +1,7 @@
 package level
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,45 +17,74 @@ const (
 	leastShare = 0.2
 )
 
-// findDear returns the cost factors of the partitions that slowed every owner
-// that was busy with them. It takes two to name a partition, and its present owner
-// to clear it: what is left of a former owner's spans as they expire proves nothing new.
+// findDear returns the cost factors of the partitions that slowed the owners that
+// were busy with them. It takes two to name a partition, and one more for each former
+// owner that was not slowed, since that may be an error of measurement.
 func (h *history) findDear(c costs, typicalSpeed float64) map[side.Partition]float64 {
-	if h.measuredMembers() < 2 { // the typical speed is then the one owner's own
+	measured, behind := h.measuredMembers()
+	if measured < 2 { // the typical speed is then the one owner's own
 		return c.dear
-	}
-	least, witnesses := map[side.Partition]float64{}, map[side.Partition]int{}
-	for _, t := range h.members {
-		for name, factor := range testimony(t.busy, c, typicalSpeed) {
-			if factor == 1 && c.factor(name) > 1 && !slices.Contains(t.partitions, name) {
-				continue
-			}
-			if witnesses[name]++; witnesses[name] == 1 || factor < least[name] {
-				least[name] = factor
-			}
-		}
 	}
 	dear := map[side.Partition]float64{}
 	for name, factor := range c.dear {
-		if _, exists := h.commits[name]; exists && witnesses[name] == 0 {
+		if _, exists := h.commits[name]; exists {
 			dear[name] = factor
 		}
 	}
-	for name, factor := range least {
-		if factor > 1 && (witnesses[name] > 1 || c.factor(name) > 1) {
-			dear[name] = factor
+	for name, v := range h.slowdownVotes(c, typicalSpeed) {
+		known := c.factor(name) > 1
+		switch {
+		case known && behind < 2:
+			// What is left of the others' spans as they expire is no measure of its owner.
+		case v.cleared:
+			delete(dear, name)
+		case known && v.slowed > 0, v.slowed >= 2+v.unslowed:
+			dear[name] = v.leastFactor
 		}
 	}
 	return dear
 }
 
-func (h *history) measuredMembers() (n int) {
+// A vote sums up how a partition's owners fared with it.
+type vote struct {
+	slowed      int
+	leastFactor float64 // of those who were
+	unslowed    int     // former owners
+	cleared     bool    // its present owner is not slowed
+}
+
+func (h *history) slowdownVotes(c costs, typicalSpeed float64) map[side.Partition]vote {
+	votes := map[side.Partition]vote{}
 	for _, t := range h.members {
-		if t.busy.length() >= leastEvidence {
-			n++
+		for name, factor := range testimony(t.busy, c, typicalSpeed) {
+			v := votes[name]
+			switch {
+			case factor > 1:
+				v.slowed++
+				v.leastFactor = min(cmp.Or(v.leastFactor, factor), factor)
+			case slices.Contains(t.partitions, name):
+				v.cleared = true
+			default:
+				v.unslowed++
+			}
+			votes[name] = v
 		}
 	}
-	return n
+	return votes
+}
+
+// measuredMembers counts those whose speed is known, and how many of them are still behind.
+func (h *history) measuredMembers() (measured, behind int) {
+	for _, t := range h.members {
+		if t.busy.length() < leastEvidence {
+			continue
+		}
+		measured++
+		if t.behind {
+			behind++
+		}
+	}
+	return measured, behind
 }
 
 // testimony returns, for each of a member's main partitions, the cost factor at

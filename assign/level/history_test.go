@@ -103,6 +103,45 @@ func TestSlownessIsTheMembersUntilItFollowsAPartition(t *testing.T) {
 	}
 }
 
+func TestOneFormerOwnerDoesNotClearAPartitionForGood(t *testing.T) {
+	// Partition 1 is quiet, so member 0 is no longer busy once it has that one.
+	produced := []int64{200, 0, 200, 200, 200, 200, 200}
+	s := newScript(7, map[string]int32{"a": 7}, group.Plan{0, 1, 2, 3, 4, 5, 6})
+	s.run(10, produced, []int64{100, 0, 100, 100, 100, 100, 100})
+	factorAfter := func(owners group.Plan) float64 {
+		s.last.owners = owners
+		s.run(5, produced, []int64{25, 0, 100, 100, 100, 100, 100})
+		return s.costs.factor(partitionA(0))
+	}
+	assert.EqualValues(t, 1, factorAfter(group.Plan{1, 0, 2, 3, 4, 5, 6}))
+	assert.EqualValues(t, 1, factorAfter(group.Plan{2, 0, 1, 3, 4, 5, 6}))
+	assert.InDelta(t, 4, factorAfter(group.Plan{3, 0, 1, 2, 4, 5, 6}), 0.2)
+}
+
+func TestAPartitionStaysDearWhileOnlyItsOwnerIsBehind(t *testing.T) {
+	produced, committed := []int64{110, 110, 110, 110, 110}, []int64{25, 100, 100, 100, 100}
+	s := newScript(5, map[string]int32{"a": 5}, group.Plan{0, 1, 2, 3, 4})
+	s.run(40, produced, committed)
+	s.last.owners = group.Plan{1, 0, 2, 3, 4}
+	s.run(20, produced, committed)
+	require.InDelta(t, 4, s.costs.factor(partitionA(0)), 0.05)
+
+	// The others catch up, and what remains of their spans makes them look as slow as the owner.
+	produced, committed = []int64{110, 0, 0, 0, 0}, []int64{25, 0, 0, 0, 0}
+	s.run(1, produced, []int64{25, 600, 600, 600, 600})
+	for key, member := range s.members {
+		if key.id == "1" {
+			continue
+		}
+		require.False(t, member.behind)
+		for i := range member.busy {
+			member.busy[i].length *= 4
+		}
+	}
+	s.run(2, produced, committed)
+	assert.InDelta(t, 4, s.costs.factor(partitionA(0)), 0.05)
+}
+
 func TestAMemberThatStopsCommittingIsStalled(t *testing.T) {
 	s := newScript(2, map[string]int32{"a": 2}, group.Plan{0, 1})
 	s.run(10, []int64{20, 20}, []int64{10, 10})
