@@ -76,7 +76,7 @@ func (h *history) slowdownVotes(c costs, typicalSpeed float64) map[side.Partitio
 // measuredMembers counts those whose speed is known, and how many of them are still behind.
 func (h *history) measuredMembers() (measured, behind int) {
 	for _, t := range h.members {
-		if t.busy.length() < leastEvidence {
+		if !t.isMeasured() {
 			continue
 		}
 		measured++

@@ -177,6 +177,9 @@ func (h *history) due() offsets {
 // isShortOf allows for a commit that stays one short of a transaction's marker.
 func isShortOf(commit, end int64) bool { return commit+1 < end }
 
+// isMeasured reports whether the member has been behind for long enough to show its speed.
+func (t *track) isMeasured() bool { return t.busy.length() >= leastEvidence }
+
 func (t *track) reassign(partitions []side.Partition, now time.Time) {
 	t.partitions, t.since, t.anchored, t.waited = partitions, now, false, 0
 	t.behind = t.behind && len(partitions) > 0

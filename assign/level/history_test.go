@@ -142,6 +142,19 @@ func TestAPartitionStaysDearWhileOnlyItsOwnerIsBehind(t *testing.T) {
 	assert.InDelta(t, 4, s.costs.factor(partitionA(0)), 0.05)
 }
 
+func TestMembersThatKeepUpAreNotRankedByTheirTraffic(t *testing.T) {
+	// Member 0 is slow. Member 1 does twice the work of the rest, since it has two partitions.
+	s := newScript(5, map[string]int32{"a": 6}, group.Plan{0, 1, 1, 2, 3, 4})
+	l := s.run(10, []int64{100, 100, 100, 100, 100, 100}, []int64{50, 100, 100, 100, 100, 100})
+	require.True(t, memberOf(l, 0).behind)
+	require.False(t, memberOf(l, 1).behind)
+
+	assert.Greater(t, memberOf(l, 1).speed, 3*memberOf(l, 0).speed)
+	for m := 2; m < 5; m++ {
+		assert.Equal(t, memberOf(l, 1).speed, memberOf(l, m).speed, "member %d", m)
+	}
+}
+
 func TestAMemberThatStopsCommittingIsStalled(t *testing.T) {
 	s := newScript(2, map[string]int32{"a": 2}, group.Plan{0, 1})
 	s.run(10, []int64{20, 20}, []int64{10, 10})

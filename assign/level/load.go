@@ -106,7 +106,7 @@ func (h *history) load() *load {
 func (h *history) typicalSpeed(costs costs) (speed float64, known bool) {
 	var speeds []float64
 	for _, t := range h.members {
-		if t.busy.length() >= leastEvidence {
+		if t.isMeasured() {
 			speeds = append(speeds, costs.pace(t.busy))
 		}
 	}
@@ -121,7 +121,7 @@ func (h *history) typicalSpeed(costs costs) (speed float64, known bool) {
 // the typical one counts only as far as it is proved, since each such error would
 // draw the largest backlog to that member.
 func (h *history) speedOf(t *track, typical float64) (speed float64, known bool) {
-	speed, known = typical, t.busy.length() >= leastEvidence
+	speed, known = typical, t.isMeasured()
 	if known {
 		speed = min(h.costs.pace(t.busy), max(typical, h.costs.leastPace(t.busy)))
 	}
@@ -133,8 +133,9 @@ func (h *history) speedOf(t *track, typical float64) (speed float64, known bool)
 	return max(speed, present), known || present > typical
 }
 
-// assumedSpeed is for members whose commits tell nothing. If the few who are behind
-// are slower than those who keep up, the latter are the better guide.
+// assumedSpeed is for members that have not been behind, and so have not shown their
+// limit. If the few who are behind are slower than those who keep up, the latter are
+// the better guide.
 func (h *history) assumedSpeed(typical float64) float64 {
 	var speeds []float64
 	for _, t := range h.members {
@@ -143,6 +144,11 @@ func (h *history) assumedSpeed(typical float64) float64 {
 		}
 	}
 	slices.Sort(speeds)
+	// With one member measured, the other speeds are mere traffic. Their median would
+	// make the busiest member look like the one with the most to spare.
+	if measured, _ := h.measuredMembers(); measured < 2 {
+		return speeds[len(speeds)-1]
+	}
 	return max(typical, speeds[(len(speeds)-1)/2])
 }
 
@@ -150,10 +156,10 @@ func (h *history) weighMembers(l *load) {
 	assumed, outliers := h.assumedSpeed(l.typicalSpeed), l.outliers()
 	for key, t := range h.members {
 		m := l.members[key]
-		speed, known := h.speedOf(t, l.typicalSpeed)
+		speed, _ := h.speedOf(t, l.typicalSpeed)
 		m.speed = speed
-		if !known {
-			m.speed = assumed
+		if !t.isMeasured() {
+			m.speed = max(speed, assumed)
 		}
 		for _, name := range t.partitions {
 			m.backlog += l.partitions[name].backlog
