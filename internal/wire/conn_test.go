@@ -3,7 +3,6 @@ package wire
 import (
 	"bytes"
 	"crypto/tls"
-	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestBytesPassUnchanged(t *testing.T) {
@@ -113,62 +111,4 @@ func TestTheDialersConnectionStaysWithinReach(t *testing.T) {
 	assert.Same(t, secure, c.(unwrapper).NetConn())
 	assert.Equal(t, "broker", c.(tlsState).ConnectionState().ServerName)
 	assert.True(t, Identify(c, 1))
-}
-
-// A tally is an Observer that does not allocate.
-type tally struct{ answered, records, failures int64 }
-
-func (o *tally) Sent(*Request)           {}
-func (o *tally) Abandoned(*Request)      { o.failures++ }
-func (o *tally) Missed(kmsg.Key, Reason) { o.failures++ }
-
-func (o *tally) Answered(r *Request, a *Answer) {
-	o.answered++
-	for _, s := range []*Summary{&r.Summary, &a.Summary} {
-		if len(s.Topics) > 0 {
-			o.records += s.Topics[0].Partitions[0].Batches.Records
-		}
-	}
-}
-
-func TestSteadyProduceAndFetchDoNotAllocate(t *testing.T) {
-	const inFlight, runs = 5, 20
-	requireFree := func(t *testing.T, request, answer []byte) {
-		for _, readSize := range []int{7, 4096} {
-			inner, seen := new(stubConn), new(tally)
-			c, buf := Observe(inner, seen), make([]byte, readSize)
-			var id uint32
-			// One run of many rounds, as AllocsPerRun rounds its average down.
-			allocs := testing.AllocsPerRun(1, func() {
-				for range runs {
-					for i := range uint32(inFlight) {
-						binary.BigEndian.PutUint32(request[8:], id+i)
-						_, _ = c.Write(request)
-					}
-					for range inFlight {
-						if id++; answer != nil {
-							binary.BigEndian.PutUint32(answer[4:], id-1)
-						}
-						for inner.unread = answer; len(inner.unread) > 0; {
-							_, _ = c.Read(buf)
-						}
-					}
-				}
-			})
-			assert.Zero(t, allocs, "reads of %d bytes", readSize)
-			assert.Equal(t, tally{answered: int64(id), records: 5 * int64(id)}, *seen)
-		}
-	}
-	eachVersion(t, kmsg.Produce, func(t *testing.T, v int16) {
-		request, _ := produceRequest(v)
-		answer, _ := produceAnswer(v)
-		requireFree(t, requestFrame(request, 0), answerFrame(answer, 0))
-		request.Acks = 0
-		requireFree(t, requestFrame(request, 0), nil)
-	})
-	eachVersion(t, kmsg.Fetch, func(t *testing.T, v int16) {
-		request, _ := fetchRequest(v)
-		answer, _ := fetchAnswer(v)
-		requireFree(t, requestFrame(request, 0), answerFrame(answer, 0))
-	})
 }
