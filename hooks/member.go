@@ -67,6 +67,7 @@ type member struct {
 	unstartedAt       time.Time        // when that was
 	committing        int              // commits in flight
 	commitSentAt      time.Time
+	lastCommitSample  commitSample // only taken where the wire does not show commits
 	lull              lull
 
 	classic  classic
