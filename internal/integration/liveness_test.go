@@ -149,7 +149,10 @@ func TestABlockedMemberKeepsOneFindingWhenItsCoordinatorIsKilled(t *testing.T) {
 	g := c.newGroupCoordinatedBy(victim, c.newTopic(4))
 	blocking, release := context.WithCancel(t.Context())
 	defer release()
-	w.join(g, "blocked", kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
+	// franz-go stops heartbeating if two searches for the coordinator in a row dial
+	// a dead node, as they can when that node is both a broker and a seed.
+	liveSeed := kgo.SeedBrokers(c.seeds[0])
+	w.join(g, "blocked", liveSeed, kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 		if len(revoked) > 0 {
 			<-blocking.Done()
 		}
