@@ -112,7 +112,6 @@ func (c *client) sample() {
 
 func (c *client) tick() {
 	c.sampleWork()
-	c.sampleUnseenCommits()
 	c.sampleStart()
 	c.update(func(now time.Time) {
 		c.look(now)

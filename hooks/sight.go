@@ -53,6 +53,8 @@ func (s *sight) seesProduce() bool { return s.sees(kmsg.Metadata, kmsg.Produce) 
 
 func (s *sight) seesFetch() bool { return s.sees(kmsg.Metadata, kmsg.Fetch, kmsg.ShareFetch) }
 
+func (s *sight) seesCommits() bool { return s.sees(kmsg.OffsetCommit, kmsg.TxnOffsetCommit) }
+
 func (s *sight) seesGroup() bool {
 	return s.sees(kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,
 		kmsg.ConsumerGroupHeartbeat, kmsg.ShareGroupHeartbeat)

@@ -25,22 +25,30 @@ func (c *client) sampleWork() {
 	if c.member == nil || !c.running.Load() {
 		return
 	}
-	var overdue, followed bool
+	var overdue, followed, commitsUnseen bool
 	c.update(func(now time.Time) {
 		overdue = !c.polls.overdueSince.IsZero() && c.polls.count.Load() == c.polls.seen
 		followed = c.member.followsWork(now)
+		commitsUnseen = overdue && !c.sight.seesCommits()
 	})
 	if !overdue && !followed {
 		return
 	}
 	sample := workSample{marked: c.kgo.MarkedOffsets(), overdue: overdue}
-	if followed {
+	if followed || commitsUnseen {
 		sample.polled = c.kgo.UncommittedOffsets()
+	}
+	var committed offsets
+	if commitsUnseen {
+		committed = c.kgo.CommittedOffsets()
 	}
 	// Read last, or a poll that has just taken records could pass for an earlier one.
 	sample.polls = c.polls.count.Load()
 	c.update(func(now time.Time) {
 		c.polls.seeMarks(sample.marked)
+		if commitsUnseen {
+			c.member.seeCommits(commitSample{polled: sample.polled, committed: committed})
+		}
 		if followed {
 			c.member.seeWork(sample, now)
 		}

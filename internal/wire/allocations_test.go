@@ -115,10 +115,12 @@ func TestSteadyProduceAndFetchDoNotAllocate(t *testing.T) {
 						_, _ = c.Write(request)
 					}
 					for range inFlight {
-						if id++; answer != nil {
-							binary.BigEndian.PutUint32(answer[4:], id-1)
+						if answer != nil {
+							binary.BigEndian.PutUint32(answer[4:], id)
 						}
-						for inner.unread = answer; len(inner.unread) > 0; {
+						id++
+						inner.unread = answer
+						for len(inner.unread) > 0 {
 							_, _ = c.Read(buf)
 						}
 					}
