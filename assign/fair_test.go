@@ -104,7 +104,8 @@ func TestContestedPartitionIsWithheldForARound(t *testing.T) {
 	for _, claimants := range []int32{2, 3} {
 		s := simulate(map[string]int32{"a": claimants + 1}, int(claimants))
 		for i, c := range s.consumers {
-			c.owned, c.generation = partitions{"a": {0, int32(i + 1)}}, 5
+			c.owned = partitions{"a": {0, int32(i + 1)}}
+			c.generation = 5
 		}
 
 		s.round(t)
@@ -120,7 +121,8 @@ func TestNewestClaimWins(t *testing.T) {
 	for _, generations := range [][]int32{{7, 6, 6}, {6, 7, 6}, {6, 6, 7}, {-1, 0, -1}} {
 		s := simulate(map[string]int32{"a": 1}, 3)
 		for i, c := range s.consumers {
-			c.owned, c.generation = partitions{"a": {0}}, generations[i]
+			c.owned = partitions{"a": {0}}
+			c.generation = generations[i]
 		}
 
 		s.round(t)
@@ -132,8 +134,10 @@ func TestNewestClaimWins(t *testing.T) {
 func TestStaleClaimantWaitsForTheOwnerToLetGo(t *testing.T) {
 	s := simulate(map[string]int32{"a": 2}, 2)
 	owner, stale := s.consumers[0], s.consumers[1]
-	owner.owned, owner.generation = partitions{"a": {0, 1}}, 9
-	stale.owned, stale.generation = partitions{"a": {0, 1}}, 3
+	owner.owned = partitions{"a": {0, 1}}
+	owner.generation = 9
+	stale.owned = partitions{"a": {0, 1}}
+	stale.generation = 3
 
 	s.round(t)
 	assert.Equal(t, []int{1, 0}, s.totals())
@@ -282,7 +286,8 @@ func FuzzMemberMetadata(f *testing.F) {
 		s := simulate(map[string]int32{"a": 5, "b": 3}, 3)
 		held := partitions{"a": {0, 1, 2}, "b": {0}}
 		holder, other, odd := s.consumers[0], s.consumers[1], s.consumers[2]
-		holder.owned, holder.generation = held, 5
+		holder.owned = held
+		holder.generation = 5
 		odd.metadata = append([]byte{}, metadata...)
 
 		s.round(t)

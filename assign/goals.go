@@ -66,7 +66,9 @@ func (n *classNetwork) addClass(consumer, size int32, topics []int32) {
 	}
 	connect(consumer, n.sink)
 	for _, t := range topics {
-		first, end, into := n.pools.topicStart[t], n.pools.topicStart[t+1], consumer
+		first := n.pools.topicStart[t]
+		end := n.pools.topicStart[t+1]
+		into := consumer
 		if end-first > 1 {
 			into = n.AddNode()
 			connect(into, consumer)
@@ -88,10 +90,13 @@ func (n *classNetwork) splitByRack(g *group.Group) *classNetwork {
 		wholeOf[c] = n.classOf[m]
 	}
 	for c, whole := range wholeOf {
-		arcs, bounds := split.arcsOf(c), n.arcsOf(whole)
+		arcs := split.arcsOf(c)
+		bounds := n.arcsOf(whole)
 		for i := range arcs {
 			if a := &arcs[i]; !split.isJunction(a.To) {
-				a.Min, a.Max, bounds = bounds[0].Min, bounds[0].Max, bounds[1:]
+				a.Min = bounds[0].Min
+				a.Max = bounds[0].Max
+				bounds = bounds[1:]
 			}
 		}
 	}

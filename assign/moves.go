@@ -19,7 +19,9 @@ func newMemberNetwork(classes *classNetwork) *network {
 	n := newNetwork(classes.pools, len(classes.classOf), arcs)
 	seated := make([]int32, len(classes.classes))
 	for m, c := range classes.classOf {
-		member, totals, shares := n.consumer(m), seated[c], seated[c]
+		member := n.consumer(m)
+		totals := seated[c]
+		shares := seated[c]
 		seated[c]++
 		var junction int32
 		for _, a := range templates[c] {
@@ -32,9 +34,11 @@ func newMemberNetwork(classes *classNetwork) *network {
 			case classes.isShare(&a):
 				a.To, a.Flow = member, deal(&a, &shares)
 			default:
-				a.To, a.Flow = junction, a.Flow/a.Copies
+				a.To = junction
+				a.Flow = a.Flow / a.Copies
 			}
-			a.Copies, a.Cost = 1, flow.Free
+			a.Copies = 1
+			a.Cost = flow.Free
 			n.Arcs = append(n.Arcs, a)
 		}
 		n.endConsumer()
@@ -46,7 +50,8 @@ func newMemberNetwork(classes *classNetwork) *network {
 // whose turn comes after wait others, and sets wait for the next arc.
 func deal(a *flow.Arc, wait *int32) int32 {
 	part := a.Flow / a.Copies
-	if *wait -= a.Flow % a.Copies; *wait < 0 {
+	*wait -= a.Flow % a.Copies
+	if *wait < 0 {
 		*wait += a.Copies
 		part++
 	}
@@ -58,7 +63,8 @@ func deal(a *flow.Arc, wait *int32) int32 {
 func withoutDeadEnds(arcs []flow.Arc, n *network) []flow.Arc {
 	kept := arcs[:0]
 	for len(arcs) > 0 {
-		head, start := arcs[0], len(kept)
+		head := arcs[0]
+		start := len(kept)
 		if head.Max > 0 {
 			kept = append(kept, head)
 		}
@@ -68,8 +74,11 @@ func withoutDeadEnds(arcs []flow.Arc, n *network) []flow.Arc {
 			}
 		}
 		if len(kept) == start+2 {
-			share, draw := &kept[start], kept[start+1]
-			share.From, share.Min, share.Max = draw.From, max(share.Min, draw.Min), min(share.Max, draw.Max)
+			share := &kept[start]
+			draw := kept[start+1]
+			share.From = draw.From
+			share.Min = max(share.Min, draw.Min)
+			share.Max = min(share.Max, draw.Max)
 			kept = kept[:start+1]
 		}
 	}
@@ -92,7 +101,8 @@ func (n *network) minimizeMoves(owned [][]int32) error {
 			// Start from what members own, which is usually close.
 			switch a := &arcs[i]; {
 			case n.isDraw(a):
-				a.Cost, a.Flow = flow.Above(ownedInPool[a.From]), ownedInPool[a.From]
+				a.Cost = flow.Above(ownedInPool[a.From])
+				a.Flow = ownedInPool[a.From]
 			case n.isTotal(a):
 				a.Flow = int32(len(partitions))
 			default:

@@ -110,7 +110,8 @@ func (z *puzzle) placementCost(w weights, p int, m int32) (cost int64) {
 }
 
 func (z *puzzle) counts(plan group.Plan) (totals, shares []int64) {
-	totals, shares = make([]int64, len(z.reads)), make([]int64, len(z.reads)*z.topics)
+	totals = make([]int64, len(z.reads))
+	shares = make([]int64, len(z.reads)*z.topics)
 	for p, m := range plan {
 		totals[m]++
 		shares[int(m)*z.topics+z.topicOf[p]]++
@@ -183,7 +184,8 @@ func (z *puzzle) improvable(w weights, plan group.Plan) bool {
 		shortened := false
 		for _, s := range steps {
 			if d := distance[s.from] + s.cost; d < distance[s.to] {
-				distance[s.to], shortened = d, true
+				distance[s.to] = d
+				shortened = true
 			}
 		}
 		if !shortened {

@@ -56,7 +56,8 @@ func (n *network) place(owned [][]int32) group.Plan {
 		}
 		for i := range arcs {
 			if a := &arcs[i]; n.isDraw(a) {
-				a.Flow, due[a.From] = due[a.From], 0
+				a.Flow = due[a.From]
+				due[a.From] = 0
 			}
 		}
 	}

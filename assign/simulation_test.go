@@ -84,7 +84,8 @@ func (s *simulation) round(tb testing.TB) (revoked int) {
 	}
 	for _, c := range s.consumers {
 		revoked += total(c.owned) - inCommon(c.owned, assigned[c.id])
-		c.owned, c.generation = assigned[c.id], generation
+		c.owned = assigned[c.id]
+		c.generation = generation
 	}
 	return revoked
 }

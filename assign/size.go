@@ -104,7 +104,8 @@ func rate(partitions, minMembers, maxMembers int) Suggestion {
 		share := usable(partitions, members)
 		sum += share
 		if share < s.WorstUsable {
-			s.WorstUsable, s.WorstMembers = share, members
+			s.WorstUsable = share
+			s.WorstMembers = members
 		}
 	}
 	s.MeanUsable = sum / float64(maxMembers-minMembers+1)

@@ -45,7 +45,8 @@ func Measure(members []Member) Skew {
 		return Skew{Unsettled: true}
 	}
 
-	present, counts := g.Owners(), make([]int64, len(members))
+	present := g.Owners()
+	counts := make([]int64, len(members))
 	skew := Skew{Uneven: sumOfSquares(present, counts) > sumOfSquares(best, counts)}
 	for _, t := range g.Topics {
 		if sumOfSquares(present[t.First:t.End], counts) > sumOfSquares(best[t.First:t.End], counts) {

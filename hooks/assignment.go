@@ -81,7 +81,8 @@ func newAssignment(members []kmsg.JoinGroupResponseMember, plan []kmsg.SyncGroup
 		if member.InstanceID != nil {
 			assignee.InstanceID = metrics.Text(*member.InstanceID)
 		}
-		if a.Partitions += assignee.Partitions; assignee.Partitions == 0 {
+		a.Partitions += assignee.Partitions
+		if assignee.Partitions == 0 {
 			a.Idle++
 		}
 		a.Members = append(a.Members, assignee)

@@ -60,7 +60,8 @@ type broker struct {
 func (c *client) broker(id int32) *broker {
 	r := &c.requests
 	if r.lastBroker == nil || r.lastBroker.id != id {
-		if r.lastBroker = r.brokers[id]; r.lastBroker == nil {
+		r.lastBroker = r.brokers[id]
+		if r.lastBroker == nil {
 			r.lastBroker = c.addBroker(id)
 		}
 	}
@@ -92,7 +93,8 @@ func (c *client) connected(meta kgo.BrokerMetadata, took time.Duration, dialed b
 	b := c.broker(meta.NodeID)
 	b.dialedAt = now
 	if err == nil {
-		b.connects, b.outageSince = streak{}, time.Time{}
+		b.connects = streak{}
+		b.outageSince = time.Time{}
 		if took >= shareFetchMargin {
 			b.slowConnectAt = now
 		}
@@ -166,10 +168,12 @@ func (c *client) brokerFacts(now time.Time) (f Brokers) {
 			throttled.add("", noPartition, b.id, causes.Quota, b.throttles.first)
 		}
 	}
-	f.Throttled, f.RoundTrips = throttled.sorted(), c.roundTrips()
+	f.Throttled = throttled.sorted()
+	f.RoundTrips = c.roundTrips()
 
 	if s := &c.requests.isolation; s.keepsFailing(grace, now) && c.triedEnough() {
-		if f.Isolated = c.hasWork(now); f.Isolated {
+		f.Isolated = c.hasWork(now)
+		if f.Isolated {
 			f.Unreachable = []Failure{{Cause: s.cause, Since: s.first, Broker: c.onlyBroker()}}
 		}
 		return f

@@ -24,13 +24,17 @@ type classic struct {
 }
 
 func (m *member) joinSent(q *kmsg.JoinGroupRequest, now time.Time) {
-	m.protocol, m.status = ClassicProtocol, joining
+	m.protocol = ClassicProtocol
+	m.status = joining
 	holdSince(&m.rejoinedAt, true, now)
 	m.episodes.begin(m.ownTrigger(), now)
 	m.episodes.enter(phaseJoin, now)
 
 	cl := &m.classic
-	cl.members, cl.planned, cl.withholds, cl.assignment = nil, nil, false, nil
+	cl.members = nil
+	cl.planned = nil
+	cl.withholds = false
+	cl.assignment = nil
 	if len(q.Protocols) > 0 {
 		m.subscribed, _ = decodeSubscription(q.Protocols[0].Metadata)
 	}
@@ -78,7 +82,9 @@ func (m *member) joinAnswered(a *kmsg.JoinGroupResponse, sentAt, now time.Time) 
 		m.joinRefused(a.ErrorCode, sentAt, now)
 		return
 	}
-	m.id, m.generation, m.acceptedAt = a.MemberID, a.Generation, now
+	m.id = a.MemberID
+	m.generation = a.Generation
+	m.acceptedAt = now
 	if a.Protocol != nil {
 		m.classic.balancer = *a.Protocol
 	}
@@ -121,7 +127,8 @@ func (m *member) syncAnswered(a *kmsg.SyncGroupResponse, sentAt, now time.Time) 
 
 	cl := &m.classic
 	planned := cl.planned
-	cl.members, cl.planned = nil, nil
+	cl.members = nil
+	cl.planned = nil
 	if !cl.withholds {
 		cl.assignment = planned
 	}

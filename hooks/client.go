@@ -145,8 +145,10 @@ func (c *client) facts() (f Facts) {
 	f.Sender.State = Unknown
 	c.update(func(now time.Time) {
 		c.look(now)
-		f.At, f.ResumedAt = now, c.suspension.ResumedAt
-		if f.Gaps = c.sight.gaps(); c.topics.full != nil {
+		f.At = now
+		f.ResumedAt = c.suspension.ResumedAt
+		f.Gaps = c.sight.gaps()
+		if c.topics.full != nil {
 			f.Gaps = append(f.Gaps, *c.topics.full)
 		}
 		f.Brokers = c.brokerFacts(now)

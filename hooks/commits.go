@@ -32,7 +32,8 @@ func (m *member) commitSent(r *wire.Request) {
 	if group != m.group {
 		return
 	}
-	m.commits.wanted, m.commitSentAt = offsets, r.At
+	m.commits.wanted = offsets
+	m.commitSentAt = r.At
 	for _, o := range offsets {
 		t, in := m.c.inboundOf(o)
 		if in == nil {
@@ -67,7 +68,8 @@ func (m *member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 		m.commits = commits{}
 		for _, o := range offsets {
 			if _, in := m.c.inboundOf(o); in != nil && in.committed != o.Offset {
-				in.committed, in.commitKnown = o.Offset, true
+				in.committed = o.Offset
+				in.commitKnown = true
 				m.c.polls.progressed()
 			}
 		}
@@ -102,7 +104,8 @@ func (m *member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchRespons
 	m.unstarted = nil
 	for o := range wire.FetchedOffsets(answer) {
 		if _, in := m.c.inboundOf(o); in != nil && o.Err == 0 {
-			in.committed, in.commitKnown = max(o.Offset, position.Unknown), true
+			in.committed = max(o.Offset, position.Unknown)
+			in.commitKnown = true
 			m.awaitStart(o, now)
 		}
 	}

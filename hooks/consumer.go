@@ -101,7 +101,8 @@ func (c *client) fetchFailure(t *topic, p *partition, now time.Time) (cause stri
 	if s := c.unreachable(p.leader, now); s != nil && !s.spans(grace) {
 		return "", time.Time{}, 0
 	}
-	if cause, since = c.obstacle(t, p, now); cause != "" && now.Sub(since) >= grace {
+	cause, since = c.obstacle(t, p, now)
+	if cause != "" && now.Sub(since) >= grace {
 		return cause, since, p.lastLeader
 	}
 	return "", time.Time{}, 0

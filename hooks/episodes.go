@@ -56,7 +56,9 @@ func (e *episodes) begin(trigger string, now time.Time) {
 		}
 		e.conclude()
 	}
-	e.current, e.rounds, e.moved = &Rebalance{Trigger: trigger, Start: now}, 0, moves{}
+	e.current = &Rebalance{Trigger: trigger, Start: now}
+	e.rounds = 0
+	e.moved = moves{}
 	e.c.count(metrics.RebalanceEpisodes, e.c.consumer.With(metrics.KeyTrigger.String(trigger)), 1)
 }
 
@@ -82,8 +84,10 @@ func (e *episodes) rest(window time.Duration, now time.Time) {
 		return
 	}
 	e.enter("", now)
-	e.current.End, e.mergeUntil = now, now.Add(window)
-	if e.rounds++; window == 0 {
+	e.current.End = now
+	e.mergeUntil = now.Add(window)
+	e.rounds++
+	if window == 0 {
 		e.conclude()
 	}
 }
@@ -91,7 +95,8 @@ func (e *episodes) rest(window time.Duration, now time.Time) {
 // conclude records the episode if it has ended, and else drops it.
 func (e *episodes) conclude() {
 	r := e.current
-	e.current, e.phase = nil, Phase{}
+	e.current = nil
+	e.phase = Phase{}
 	if r == nil || r.End.IsZero() {
 		return
 	}

@@ -19,7 +19,8 @@ type fetchCounts struct {
 
 func (c *client) fetchCounts(t *topic) *fetchCounts {
 	if t.fetched == nil {
-		meter, series := c.tracker.meter, c.consumer.With(metrics.KeyTopic.String(t.name))
+		meter := c.tracker.meter
+		series := c.consumer.With(metrics.KeyTopic.String(t.name))
 		t.fetched = &fetchCounts{
 			consumed: meter.Count(metrics.ConsumedMessages, series.With(metrics.KeySystem.String("kafka"), metrics.KeyOperation.String("poll"))),
 			records:  meter.Count(metrics.FetchRecords, series),
@@ -50,7 +51,11 @@ func (c *client) fetchSent(r *wire.Request) {
 				in.noteHandover(w.Partitions[j].FetchOffset)
 				delivered += in.deliver(w.Partitions[j].FetchOffset)
 				in.catchUpOnAnswers()
-				in.broker, in.session, in.answers, in.undelivered, in.fetchedAt = b, b.session, b.answers, 0, r.At
+				in.broker = b
+				in.session = b.session
+				in.answers = b.answers
+				in.undelivered = 0
+				in.fetchedAt = r.At
 			case in.broker == b: // paused, failing, moved or revoked
 				in.catchUp()
 				in.session = 0
@@ -61,7 +66,8 @@ func (c *client) fetchSent(r *wire.Request) {
 		}
 	}
 	b.fetching++
-	b.askedAt, b.holding = r.At, false
+	b.askedAt = r.At
+	b.holding = false
 }
 
 func (c *client) fetchEnded(r *wire.Request) *broker {
@@ -94,7 +100,8 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 			largest = max(largest, p.Batches.Bytes)
 			if in := c.inbound(t, p.Index); in != nil {
 				c.arrivals++
-				in.broker, in.arrival = b, c.arrivals
+				in.broker = b
+				in.arrival = c.arrivals
 				in.answered(p, r.ReadCommitted, a.At)
 				if millis := p.Batches.MillisAt(in.position); millis > 0 {
 					oldest = min(oldest, millis)
@@ -103,19 +110,22 @@ func (c *client) fetchAnswered(r *wire.Request, a *wire.Answer) {
 		}
 		if arrived.Count > 0 {
 			counts := c.fetchCounts(t)
-			records, bytes = records+arrived.Records, bytes+arrived.Bytes
+			records += arrived.Records
+			bytes += arrived.Bytes
 			counts.records.Add(arrived.Records)
 			counts.bytes.Add(arrived.Bytes)
 			counts.batches.Add(arrived.Count)
 			counts.consumed.Add(min(acquired, arrived.Records)) // a share group has no position
-			if b.holding = b.holding || arrived.Records > 0; oldest != math.MaxInt64 {
+			b.holding = b.holding || arrived.Records > 0
+			if oldest != math.MaxInt64 {
 				c.record(counts.age, a.At.Sub(time.UnixMilli(oldest)))
 			}
 		}
 	}
 	if records > 0 {
 		// The batch that would not have fitted may be as large as all before it.
-		if c.traffic.fetched.Add(1, records, bytes, a.At); largest > int64(c.settings.MaxPartitionBytes/2) {
+		c.traffic.fetched.Add(1, records, bytes, a.At)
+		if largest > int64(c.settings.MaxPartitionBytes/2) {
 			c.traffic.fullFetches++
 		}
 	}
@@ -150,7 +160,8 @@ func (c *client) offsetsListed(r *wire.Request, m *kmsg.ListOffsetsResponse, now
 			case p.ErrorCode != 0:
 				in.fail(p.ErrorCode, r.At, now)
 			case in.broker == nil && in.committed < 0 && p.Offset >= 0:
-				in.position, in.errors = p.Offset, nil
+				in.position = p.Offset
+				in.errors = nil
 			}
 		}
 	}

@@ -33,7 +33,8 @@ func (in *inbound) noteHandover(offset int64) {
 	case in.broker == nil, offset < in.position, offset > in.arrivedTo: // a start or a seek
 		*h = handover{from: offset, to: offset, commit: offset}
 	case in.undelivered > 0:
-		h.from, h.to = h.to, min(offset, in.arrived.Last.Offset+1)
+		h.from = h.to
+		h.to = min(offset, in.arrived.Last.Offset+1)
 	}
 }
 

@@ -98,7 +98,8 @@ func (in *inbound) fail(code int16, sentAt, now time.Time) {
 // handed over. Offsets have gaps, so it is at most the number that arrived.
 func (in *inbound) deliver(offset int64) int64 {
 	n := min(max(offset-in.position, 0), in.undelivered)
-	in.position, in.undelivered = offset, in.undelivered-n
+	in.position = offset
+	in.undelivered -= n
 	return n
 }
 
@@ -115,7 +116,8 @@ func (in *inbound) answered(p *wire.Partition, readCommitted bool, now time.Time
 	in.errors = nil
 	if in.outOfRange >= 0 {
 		if resumed := min(in.position, p.LogStart); resumed > in.outOfRange {
-			in.skipped, in.skippedTo = in.skipped+resumed-in.outOfRange, resumed
+			in.skipped = in.skipped + resumed - in.outOfRange
+			in.skippedTo = resumed
 		}
 		in.outOfRange = position.Unknown
 	}
@@ -125,12 +127,17 @@ func (in *inbound) answered(p *wire.Partition, readCommitted bool, now time.Time
 		end = p.LastStable
 	}
 	if end >= 0 {
-		in.start, in.end, in.boundsAt = max(p.LogStart, position.Unknown), end, now
+		in.start = max(p.LogStart, position.Unknown)
+		in.end = end
+		in.boundsAt = now
 	}
 	if p.Batches.Count > 0 {
 		in.arrived.Marks = append(in.arrived.Marks[:0], p.Batches.Marks...) // p's are reused
-		in.arrived.Last, in.arrivedAt, in.taken = p.Batches.Last, now, in.position
-		in.arrivedFrom, in.arrivedTo = in.position, p.Batches.Next
+		in.arrived.Last = p.Batches.Last
+		in.arrivedAt = now
+		in.taken = in.position
+		in.arrivedFrom = in.position
+		in.arrivedTo = p.Batches.Next
 		// The first batch may begin before the offset that was asked for.
 		in.undelivered = max(min(p.Batches.Records, p.Batches.Last.Offset+1-in.position), 0)
 	}

@@ -56,7 +56,8 @@ func (m *member) tick(now time.Time) {
 func (m *member) tickLull(now time.Time) {
 	switch l := &m.lull; {
 	case !m.silentSince(now).IsZero():
-		l.silent, l.vanished = true, m.gone(now)
+		l.silent = true
+		l.vanished = m.gone(now)
 	case !l.silent && m.c.requests.setback.last.After(m.triedAt):
 		l.cutOff = true
 	}
@@ -154,7 +155,8 @@ func (m *member) leftSilently(silent, now time.Time) bool {
 }
 
 func (m *member) heartbeatFailure(now time.Time) *Failure {
-	s, patience := &m.heartbeats, m.patience()
+	s := &m.heartbeats
+	patience := m.patience()
 	// A rejoin proves nothing, but a streak does not come of age during one.
 	age := now.Sub(s.first)
 	if !m.rejoinedAt.IsZero() {
@@ -177,7 +179,8 @@ func (m *member) heartbeatFailure(now time.Time) *Failure {
 // whyNoHeartbeat returns the cause of failing heartbeats, with the broker that
 // it is true of. After a failover that is not the present coordinator.
 func (m *member) whyNoHeartbeat(now time.Time) (cause string, broker int32) {
-	s, stalled := &m.heartbeats, m.stalledSince(now)
+	s := &m.heartbeats
+	stalled := m.stalledSince(now)
 	notTrying := !stalled.IsZero() && now.Sub(stalled) > 2*m.c.tracker.period()
 	// A blocked member may have given up heartbeats, and then their last error says nothing of the present.
 	gaveUp := !m.blockedSince(now).IsZero() && !s.within(hindered, now)
@@ -199,7 +202,8 @@ func (m *member) whyNoHeartbeat(now time.Time) (cause string, broker int32) {
 }
 
 func (m *member) joinFailure(now time.Time) *Failure {
-	s, patience := &m.joins, m.c.tracker.grace
+	s := &m.joins
+	patience := m.c.tracker.grace
 	if s.cause == kerr.UnreleasedInstanceID.Message {
 		patience = max(patience, brokerSession+maxBackoff) // its predecessor may only have died
 	}
@@ -216,19 +220,27 @@ func (m *member) facts(now time.Time) *Member {
 	if !c.sight.seesGroup() {
 		return f
 	}
-	f.Protocol, f.ID, f.Generation = m.protocol, metrics.Text(m.id), m.generation
-	f.Balancer, f.Offered = metrics.Text(m.classic.balancer), slices.Clone(m.classic.offered)
+	f.Protocol = m.protocol
+	f.ID = metrics.Text(m.id)
+	f.Generation = m.generation
+	f.Balancer = metrics.Text(m.classic.balancer)
+	f.Offered = slices.Clone(m.classic.offered)
 	f.ServerSideBalancer = c.settings.ServerSideBalancer
-	f.SessionTimeout, f.RebalanceTimeout = c.settings.SessionTimeout, c.settings.RebalanceTimeout
+	f.SessionTimeout = c.settings.SessionTimeout
+	f.RebalanceTimeout = c.settings.RebalanceTimeout
 	f.Heartbeat = Idle
 	f.Rebalancing, f.Rebalances = m.episodes.facts(now)
 
 	silent := m.silentSince(now)
 	if m.gone(now) {
-		f.Left, f.Rebalancing, f.Owned = true, nil, m.ownedByName(nil)
+		f.Left = true
+		f.Rebalancing = nil
+		f.Owned = m.ownedByName(nil)
 		return f
 	}
-	f.AcceptedAt, f.Owned, f.Assignment = m.acceptedAt, m.ownedByName(m.owned), m.classic.assignment.clone()
+	f.AcceptedAt = m.acceptedAt
+	f.Owned = m.ownedByName(m.owned)
+	f.Assignment = m.classic.assignment.clone()
 	if m.protocol == "" && !c.settings.Regex {
 		for _, name := range c.settings.Topics {
 			f.Owned[metrics.Text(name)] = []int32{}
@@ -250,11 +262,13 @@ func (m *member) facts(now time.Time) *Member {
 	case inside:
 		f.Heartbeat = Active
 	case joining:
-		if f.Heartbeat = Waiting; m.pending > 0 {
+		f.Heartbeat = Waiting
+		if m.pending > 0 {
 			f.WaitingSince = m.episodes.phase.Start
 		}
 	}
-	if f.HeartbeatFailure = m.heartbeatFailure(now); f.HeartbeatFailure != nil {
+	f.HeartbeatFailure = m.heartbeatFailure(now)
+	if f.HeartbeatFailure != nil {
 		f.Heartbeat = Stuck
 	}
 	if silent.IsZero() {

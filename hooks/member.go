@@ -123,8 +123,10 @@ func (m *member) sent(r *wire.Request) {
 		return
 	}
 	m.pending++
-	m.triedAt, m.lull = r.At, lull{}
-	m.coordinator, m.askedBroker = r.Broker, r.Broker
+	m.triedAt = r.At
+	m.lull = lull{}
+	m.coordinator = r.Broker
+	m.askedBroker = r.Broker
 	switch q := r.Message.(type) {
 	case *kmsg.JoinGroupRequest:
 		m.joinSent(q, r.At)
@@ -154,7 +156,8 @@ func (m *member) ended(r *wire.Request) bool {
 // abandoned takes a request that got no answer. An OffsetFetch that was merely
 // cancelled is followed by a success.
 func (m *member) abandoned(r *wire.Request, now time.Time) {
-	if m.ended(r); m.asksForOwnOffsets(r) {
+	m.ended(r)
+	if m.asksForOwnOffsets(r) {
 		m.offsetFetches.fail(causes.NoResponse, r.At, now, recent)
 		m.offsetFetchBroker = r.Broker
 	}
@@ -180,7 +183,8 @@ func (m *member) answered(r *wire.Request, a *wire.Answer, code int16) {
 	if code != 0 && kerr.TypedErrorForCode(code).Retriable {
 		m.c.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
 	} else {
-		m.heardAt, m.reachedAt = a.At, a.At
+		m.heardAt = a.At
+		m.reachedAt = a.At
 	}
 	switch answer := a.Message.(type) {
 	case *kmsg.JoinGroupResponse:
@@ -251,15 +255,19 @@ func (m *member) heartbeatFailed(cause string, sentAt, now time.Time) {
 }
 
 func (m *member) heartbeatAccepted(now time.Time) {
-	m.status, m.acceptedAt = inside, now
+	m.status = inside
+	m.acceptedAt = now
 	m.heartbeats = streak{}
 	if !m.sessionFailing || now.Sub(m.sessionStart) > m.patience()/2 {
-		m.joins, m.sessionFailing = streak{}, false
+		m.joins = streak{}
+		m.sessionFailing = false
 	}
 }
 
 func (m *member) joined(now time.Time) {
-	m.status, m.acceptedAt, m.sessionStart = inside, now, now
+	m.status = inside
+	m.acceptedAt = now
+	m.sessionStart = now
 	holdSince(&m.rejoinedAt, true, now)
 	if !m.sessionFailing {
 		m.joins = streak{}
@@ -300,10 +308,12 @@ func (m *member) sessionFailed(cause string, now time.Time) {
 		holdSince(&m.rejoinedAt, true, now) // the time in the callback was no attempt
 	}
 	if s := &m.joins; s.count == 1 {
-		s.first, s.last = s.first.Add(now.Sub(s.last)), now // nor was it a time of failing to join
+		s.first = s.first.Add(now.Sub(s.last))
+		s.last = now // nor was it a time of failing to join
 	}
 	m.dropOut(now)
-	m.owesSince, m.triedAt = time.Time{}, now
+	m.owesSince = time.Time{}
+	m.triedAt = now
 	m.episodes.enter("", now)
 }
 
@@ -316,7 +326,11 @@ func (m *member) owe(now time.Time) {
 func (m *member) leave() {
 	m.assign(nil)
 	m.episodes.conclude()
-	m.status, m.owesSince = left, time.Time{}
-	m.heartbeats, m.joins, m.commits = streak{}, streak{}, commits{}
-	m.classic.assignment, m.revokes.released = nil, nil
+	m.status = left
+	m.owesSince = time.Time{}
+	m.heartbeats = streak{}
+	m.joins = streak{}
+	m.commits = commits{}
+	m.classic.assignment = nil
+	m.revokes.released = nil
 }

@@ -22,7 +22,8 @@ func (c *client) learn(a *wire.Answer) {
 		if t == ts.rest {
 			continue
 		}
-		if t.describedAt = a.At; w.Err != 0 {
+		t.describedAt = a.At
+		if w.Err != 0 {
 			t.errors.fail(causes.OfCode(w.Err), a.At, a.At, forever)
 			continue
 		}
@@ -40,8 +41,10 @@ func (c *client) learn(a *wire.Answer) {
 }
 
 func (c *client) setLeader(p *partition, leader int32, now time.Time) {
-	if p.leader = leader; leader != wire.NoBroker {
-		p.lastLeader, p.offlineSince = leader, time.Time{}
+	p.leader = leader
+	if leader != wire.NoBroker {
+		p.lastLeader = leader
+		p.offlineSince = time.Time{}
 		return
 	}
 	// The outage began when the leader died, not when the cluster noticed.

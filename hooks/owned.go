@@ -27,7 +27,8 @@ type assignment map[topicRef][]int32
 func (a assignment) add(ref topicRef, partitions []int32) {
 	merged := slices.Concat(a[ref], partitions)
 	slices.Sort(merged)
-	if merged = slices.Compact(merged); len(merged) > 0 {
+	merged = slices.Compact(merged)
+	if len(merged) > 0 {
 		a[ref] = merged
 	}
 }
@@ -101,7 +102,8 @@ func (m *member) assign(next assignment) (revoked int) {
 			}
 		}
 	}
-	gained, revoked := next.countNotIn(m.owned), m.owned.countNotIn(next)
+	gained := next.countNotIn(m.owned)
+	revoked = m.owned.countNotIn(next)
 	m.note(changeGained, next, m.owned)
 	m.note(changeRevoked, m.owned, next)
 	m.release(next)
@@ -115,7 +117,8 @@ func (m *member) lose() {
 	m.note(changeLost, m.owned, nil)
 	m.release(nil)
 	m.revokes.lost = true
-	m.owned, m.classic.assignment = nil, nil
+	m.owned = nil
+	m.classic.assignment = nil
 	m.changed(0, 0, lost)
 }
 
@@ -124,7 +127,9 @@ func (m *member) changed(gained, revoked, lost int) {
 		m.c.count(metrics.PartitionChanges, m.c.consumer.With(metrics.KeyChange.String(change)), int64(n))
 	}
 	if r := m.episodes.current; m.episodes.inProgress() {
-		r.Gained, r.Revoked, r.Lost = r.Gained+gained, r.Revoked+revoked, r.Lost+lost
+		r.Gained += gained
+		r.Revoked += revoked
+		r.Lost += lost
 	}
 }
 

@@ -25,13 +25,16 @@ type polls struct {
 
 func (p *polls) look(buffered int64, now time.Time) {
 	if count := p.count.Load(); count != p.seen {
-		p.seen, p.at, p.workingSince = count, now, time.Time{}
+		p.seen = count
+		p.at = now
+		p.workingSince = time.Time{}
 		p.marksUnseenUntil = time.Time{}
 		p.progressed()
 	}
 	p.buffered = buffered
 	holdSince(&p.overdueSince, buffered > 0, now)
-	if holdSince(&p.workingSince, buffered > 0 && p.seen > 0, now); !p.workingSince.IsZero() {
+	holdSince(&p.workingSince, buffered > 0 && p.seen > 0, now)
+	if !p.workingSince.IsZero() {
 		p.longestWork = max(p.longestWork, now.Sub(p.workingSince))
 	}
 }

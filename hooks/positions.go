@@ -33,7 +33,9 @@ type holdings struct {
 
 // holdings takes franz-go's locks, and so is called without the client's.
 func (c *client) holdings() (h holdings) {
-	h.buffered, h.pausedTopics, h.pausedPartitions = c.kgo.BufferedFetchRecords(), c.kgo.PauseFetchTopics(), assignment{}
+	h.buffered = c.kgo.BufferedFetchRecords()
+	h.pausedTopics = c.kgo.PauseFetchTopics()
+	h.pausedPartitions = assignment{}
 	slices.Sort(h.pausedTopics)
 	for name, partitions := range c.kgo.PauseFetchPartitions(nil) {
 		h.pausedPartitions.add(topicRef{name: name}, partitions)
@@ -57,7 +59,8 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 	h := c.holdings()
 	c.update(func(now time.Time) {
 		m := c.member
-		if ok = c.sight.seesFetch() && (m == nil && c.consumes() || m != nil && c.sight.seesGroup()); !ok {
+		ok = c.sight.seesFetch() && (m == nil && c.consumes() || m != nil && c.sight.seesGroup())
+		if !ok {
 			return
 		}
 		consumer = position.Consumer{Client: c.kgo, Name: c.name, Group: metrics.Text(c.settings.Group), ReadCommitted: c.settings.ReadCommitted}
@@ -71,7 +74,8 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 		sorted := c.consumedInOrder()
 		consumer.Partitions = make([]position.Reading, 0, len(sorted))
 		for _, p := range sorted {
-			t, index := p.topic, p.index
+			t := p.topic
+			index := p.index
 			in := c.inbound(t, index)
 			if in == nil {
 				continue
@@ -128,13 +132,16 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 		if taken <= in.arrivedTo { // else it is from before a reset
 			in.taken = max(in.taken, taken)
 		}
-		if r.Position = max(r.Position, in.taken); r.Position > in.arrived.Last.Offset {
+		r.Position = max(r.Position, in.taken)
+		if r.Position > in.arrived.Last.Offset {
 			r.Position = in.arrivedTo // only markers were left
 		}
 	}
 	if len(in.arrived.Marks) > 0 && r.Position >= in.arrivedFrom {
-		if r.Written = in.arrived.TimeAt(r.Position); r.Written.IsZero() {
-			r.Written, r.OfEarlier = in.arrived.TimeAt(in.arrived.Last.Offset), true
+		r.Written = in.arrived.TimeAt(r.Position)
+		if r.Written.IsZero() {
+			r.Written = in.arrived.TimeAt(in.arrived.Last.Offset)
+			r.OfEarlier = true
 		}
 	}
 
@@ -144,7 +151,8 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 		r.Failing = b.fetches.within(recent, now) || b.fetching > 0 && !r.Fetching
 		r.Buffered = b.holding && h.buffered > 0
 	}
-	if r.ArrivedTo = r.Position; in.undelivered > 0 && !r.Paused {
+	r.ArrivedTo = r.Position
+	if in.undelivered > 0 && !r.Paused {
 		r.ArrivedTo = max(r.Position, in.arrivedTo)
 	}
 	obstacle, _ := c.obstacle(t, p, now)
@@ -158,7 +166,8 @@ func (c *client) reading(t *topic, index int32, h *holdings, taken int64, now ti
 // the order in which they came, and says how many records remain.
 func (c *client) drained(h *holdings, now time.Time) map[*inbound]int64 {
 	var held []*inbound
-	taken, addsUp := -h.buffered, true
+	taken := -h.buffered
+	addsUp := true
 	for t, index := range c.consumed() {
 		switch in := t.partitions[index].in; {
 		case in.undelivered == 0:
@@ -166,7 +175,8 @@ func (c *client) drained(h *holdings, now time.Time) map[*inbound]int64 {
 		case !in.inSession() || h.paused(t, index) || now.Sub(in.arrivedAt) <= c.tracker.period()/4:
 			addsUp = false
 		default:
-			held, taken = append(held, in), taken+in.undelivered
+			held = append(held, in)
+			taken += in.undelivered
 		}
 	}
 	slices.SortFunc(held, func(a, b *inbound) int { return cmp.Compare(a.arrival, b.arrival) })

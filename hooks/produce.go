@@ -41,7 +41,8 @@ type sentCounts struct {
 
 func (c *client) sentCounts(t *topic) *sentCounts {
 	if t.sent == nil {
-		meter, series := c.tracker.meter, c.series.With(metrics.KeyTopic.String(t.name))
+		meter := c.tracker.meter
+		series := c.series.With(metrics.KeyTopic.String(t.name))
 		t.sent = &sentCounts{
 			series:  series.With(metrics.KeySystem.String("kafka"), metrics.KeyOperation.String("send")),
 			bytes:   meter.Count(metrics.ProduceBytes, series),
@@ -82,9 +83,13 @@ func (c *client) produceSent(r *wire.Request) {
 				continue
 			}
 			if !s.waits(out) {
-				out.since, out.era, out.newest, out.cause = r.At, s.era, w.Batches.Last.Millis, ""
+				out.since = r.At
+				out.era = s.era
+				out.newest = w.Batches.Last.Millis
+				out.cause = ""
 			}
-			out.broker, out.answer = r.Broker, unanswered
+			out.broker = r.Broker
+			out.answer = unanswered
 			out.inFlight++
 		}
 	}
@@ -108,7 +113,8 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 		var acked wire.Batches
 		for j := range r.Topics[i].Partitions {
 			w := &r.Topics[i].Partitions[j]
-			code, final := int16(0), true
+			code := int16(0)
+			final := true
 			if out := t.outbound(w.Index); out != nil {
 				if r.NoAcks {
 					out.answer = 0
@@ -152,26 +158,35 @@ func (c *client) produceAnswered(r *wire.Request, a *wire.Answer) {
 // settle applies the broker's answer to the oldest batch in flight. It reports
 // whether that is final, so that the batch's promises will run.
 func (o *outbound) settle(now time.Time) (code int16, final bool) {
-	code, o.answer = o.answer, unanswered
+	code = o.answer
+	o.answer = unanswered
 	o.inFlight = max(o.inFlight-1, 0)
 	switch {
 	case o.doomed > 0:
 		o.doomed--
 		return code, false
 	case code == 0 || code == kerr.DuplicateSequenceNumber.Code:
-		o.cause, o.ackedAt = "", now
-		if o.since = (time.Time{}); o.inFlight > 0 {
-			o.since, o.newest = now, now.UnixMilli()
+		o.cause = ""
+		o.ackedAt = now
+		o.since = (time.Time{})
+		if o.inFlight > 0 {
+			o.since = now
+			o.newest = now.UnixMilli()
 		}
 		return 0, true
 	case code == unanswered:
-		o.cause, o.failedAt, o.doomed = causes.NoResponse, now, o.inFlight
+		o.cause = causes.NoResponse
+		o.failedAt = now
+		o.doomed = o.inFlight
 		return code, false
 	case retried(code):
-		o.cause, o.failedAt, o.doomed = causes.OfCode(code), now, o.inFlight
+		o.cause = causes.OfCode(code)
+		o.failedAt = now
+		o.doomed = o.inFlight
 		return code, false
 	default:
-		o.since, o.doomed = time.Time{}, o.inFlight
+		o.since = time.Time{}
+		o.doomed = o.inFlight
 		return code, true
 	}
 }

@@ -59,7 +59,8 @@ func (m *member) consumerHeartbeatSent(q *kmsg.ConsumerGroupHeartbeatRequest, no
 }
 
 func (m *member) epochSent(protocol Protocol, id string, epoch int32, subscribed []string, now time.Time) {
-	m.protocol, m.id = protocol, id
+	m.protocol = protocol
+	m.id = id
 	if epoch < 0 {
 		m.leave()
 		return
@@ -67,8 +68,10 @@ func (m *member) epochSent(protocol Protocol, id string, epoch int32, subscribed
 	if subscribed != nil {
 		m.subscribed = subscribed
 	}
-	if m.generation = epoch; epoch == 0 {
-		m.status, m.owesSince = outside, time.Time{}
+	m.generation = epoch
+	if epoch == 0 {
+		m.status = outside
+		m.owesSince = time.Time{}
 		m.episodes.begin(m.ownTrigger(), now)
 		m.episodes.enter(phaseJoin, now)
 		m.lose()
@@ -82,7 +85,8 @@ func (m *member) epochAnswered(v verdict, sentAt, now time.Time) {
 		return
 	}
 	joined := m.generation == 0
-	if m.generation = v.epoch; v.interval > 0 {
+	m.generation = v.epoch
+	if v.interval > 0 {
 		m.interval = v.interval
 	}
 	if joined {

@@ -42,7 +42,8 @@ func (c *client) promiseFailed(r *kgo.Record, err error) {
 }
 
 func (c *client) recordFailed(r *kgo.Record, err error, now time.Time) {
-	t, cause := c.topics.named(r.Topic, now), causes.Of(err)
+	t := c.topics.named(r.Topic, now)
+	cause := causes.Of(err)
 	if t.rejects == nil {
 		t.rejects = &rejects{counts: map[string]*metrics.Count{}}
 	}

@@ -50,8 +50,10 @@ func (r *requests) answered(key kmsg.Key, now time.Time) {
 	if handshake(key) {
 		return
 	}
-	if r.answeredAt = now; r.isolation.open() {
-		r.isolation, r.refusing = streak{}, nil
+	r.answeredAt = now
+	if r.isolation.open() {
+		r.isolation = streak{}
+		r.refusing = nil
 	}
 }
 
@@ -137,7 +139,8 @@ func (c *client) countError(key kmsg.Key, cause string) {
 // requestFailed takes a request that got no answer. Only the hook can tell a
 // timeout from a cancellation: on the connection both are a passed deadline.
 func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error, sentAt, now time.Time) {
-	b, cause := c.broker(meta.NodeID), causes.Of(err)
+	b := c.broker(meta.NodeID)
+	cause := causes.Of(err)
 	switch {
 	case causes.Intended(cause): // every rebalance cancels the fetches
 		return
@@ -153,9 +156,11 @@ func (c *client) requestFailed(meta kgo.BrokerMetadata, key kmsg.Key, err error,
 		if now.Sub(b.outageAt) > recent {
 			b.outageSince = time.Time{}
 		}
-		b.outageSince, b.outageAt = earliest(b.outageSince, sentAt), now
+		b.outageSince = earliest(b.outageSince, sentAt)
+		b.outageAt = now
 	}
-	b.cause, b.failedAt = cause, now
+	b.cause = cause
+	b.failedAt = now
 	c.countError(key, cause)
 
 	switch {

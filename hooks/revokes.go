@@ -43,7 +43,8 @@ func (m *member) release(next assignment) {
 // hand. franz-go ignores marks on a partition that it has given up, so their
 // absence proves nothing, unless the loop had stopped before.
 func (m *member) allowUnseenMarks(given assignment) {
-	p, now := &m.c.polls, m.c.lookedAt
+	p := &m.c.polls
+	now := m.c.lookedAt
 	stopped := p.overdueFor(m.c.tracker.grace, now)
 	if !m.c.settings.CommitsMarks || m.c.settings.BlockRebalance || stopped {
 		return
@@ -56,7 +57,8 @@ func (m *member) allowUnseenMarks(given assignment) {
 		if found == nil || found.in == nil {
 			continue
 		}
-		h, polled := &found.in.handover, found.in.arrivedTo
+		h := &found.in.handover
+		polled := found.in.arrivedTo
 		if sampled && h.sampled != nil {
 			polled = h.sampled.polled
 		}
@@ -76,8 +78,10 @@ func (m *member) revokeMustCommit() bool {
 // released partitions. It is called before the debt of that step is cleared.
 func (m *member) revokeEnded(now time.Time) {
 	r := &m.revokes
-	released, lost := r.released, r.lost
-	r.released, r.lost = nil, false
+	released := r.released
+	lost := r.lost
+	r.released = nil
+	r.lost = false
 
 	askedFor := !m.owesSince.IsZero() // otherwise the application dropped them itself
 	couldCommit := !lost && m.c.requests.setback.last.Before(m.owesSince) && !m.commits.errors.open()
@@ -103,7 +107,9 @@ func (m *member) revokeEnded(now time.Time) {
 		}
 	}
 	if found != nil {
-		r.uncommitted, r.firstAt, r.lastAt = found, since, now
+		r.uncommitted = found
+		r.firstAt = since
+		r.lastAt = now
 	}
 }
 

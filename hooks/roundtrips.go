@@ -16,7 +16,11 @@ type roundTrips struct {
 	sum, max time.Duration
 }
 
-func (r *roundTrips) add(d time.Duration) { r.count, r.sum, r.max = r.count+1, r.sum+d, max(r.max, d) }
+func (r *roundTrips) add(d time.Duration) {
+	r.count++
+	r.sum += d
+	r.max = max(r.max, d)
+}
 
 func (c *client) tickRoundTrips(now time.Time) {
 	if now.Sub(c.requests.windowBegan) < roundTripWindow {
@@ -24,7 +28,8 @@ func (c *client) tickRoundTrips(now time.Time) {
 	}
 	c.requests.windowBegan = now
 	for _, b := range c.requests.brokers {
-		b.olderTrips, b.trips = b.trips, roundTrips{}
+		b.olderTrips = b.trips
+		b.trips = roundTrips{}
 	}
 }
 

@@ -45,10 +45,12 @@ func (s *sender) settled(records, batches int64, now time.Time) {
 	begun := s.promises.begun()
 	moving := begun != s.owedFrom || begun >= s.owed
 	if moving {
-		s.owedFrom, s.owedAt = begun, now
+		s.owedFrom = begun
+		s.owedAt = now
 	}
 	s.settledRecords += records
-	s.owed, s.settledAt = begun+s.promises.expect(records, batches, moving), now
+	s.owed = begun + s.promises.expect(records, batches, moving)
+	s.settledAt = now
 }
 
 // stillSince returns since when the buffer has held records and none has moved.
@@ -69,12 +71,17 @@ func (c *client) lookAtSender(now time.Time) {
 		if !c.sight.seesProduce() {
 			s.settledRecords += begun - s.begun
 		}
-		s.begun, s.promiseAt, s.finished = begun, now, false
+		s.begun = begun
+		s.promiseAt = now
+		s.finished = false
 	}
-	s.buffered, s.bufferedBytes = c.kgo.BufferedProduceRecords(), c.kgo.BufferedProduceBytes()
+	s.buffered = c.kgo.BufferedProduceRecords()
+	s.bufferedBytes = c.kgo.BufferedProduceBytes()
 	if s.buffered == 0 {
 		s.era++
-		s.finished, s.owed, s.backlogSince = true, 0, time.Time{}
+		s.finished = true
+		s.owed = 0
+		s.backlogSince = time.Time{}
 	}
 	above := func(used, limit int64) bool { return limit > 0 && float64(used) > 0.9*float64(limit) }
 	holdSince(&s.busySince, s.buffered > 0, now)
@@ -85,7 +92,8 @@ func (c *client) tickSender(now time.Time) {
 	if !c.running.Load() {
 		return
 	}
-	s, period := &c.sender, c.tracker.period()
+	s := &c.sender
+	period := c.tracker.period()
 	s.promises.checkPace()
 	holdSince(&s.backlogSince, s.promises.sample(c.kgo.BufferedProduceRecords), now.Add(-period))
 	if s.buffered > 0 && now.Sub(s.stillSince()) >= period {
@@ -132,7 +140,8 @@ func (c *client) senderFacts(now time.Time) Sender {
 func (c *client) judgeSender(f *Sender, now time.Time) {
 	s := &c.sender
 	past := func(since time.Time) bool { return now.Sub(since) >= c.tracker.grace }
-	if f.State = Waiting; s.inFlight > 0 {
+	f.State = Waiting
+	if s.inFlight > 0 {
 		f.State = Active
 	}
 
@@ -172,7 +181,8 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 		f.Stalled = []Failure{{Cause: hindrance, Since: still}}
 	case !past(unexplained):
 	case s.begun > 0 && !s.finished:
-		f.BlockedSince, s.blockedAt = unexplained, now
+		f.BlockedSince = unexplained
+		s.blockedAt = now
 	default:
 		f.Stalled = []Failure{{Cause: causes.NotSent, Since: unexplained}}
 	}
@@ -180,7 +190,8 @@ func (c *client) judgeSender(f *Sender, now time.Time) {
 
 // judgeSenderBlind has only the buffer and the promises to go by.
 func (c *client) judgeSenderBlind(f *Sender, now time.Time) {
-	still, backlog := c.graceForAll(), c.sender.backlogSince
+	still := c.graceForAll()
+	backlog := c.sender.backlogSince
 	switch {
 	case backlog.IsZero() || now.Sub(backlog) < c.settings.Linger+c.tracker.grace:
 		f.State = Active
@@ -195,7 +206,8 @@ func (c *client) judgeSenderBlind(f *Sender, now time.Time) {
 func (c *client) produceFailure(since time.Time) (cause string) {
 	for _, b := range c.requests.brokers {
 		if b.produceFailedAt.After(since) {
-			cause, since = b.produceCause, b.produceFailedAt
+			cause = b.produceCause
+			since = b.produceFailedAt
 		}
 	}
 	return cause

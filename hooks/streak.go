@@ -29,7 +29,8 @@ func (s *streak) fail(cause string, since, now time.Time, memory time.Duration) 
 	if s.count == 0 || since.Sub(s.last) > memory {
 		*s = streak{first: since}
 	}
-	s.cause, s.last = cause, now
+	s.cause = cause
+	s.last = now
 	s.count++
 }
 
@@ -74,7 +75,8 @@ func (fs *failures) add(topic string, partition, broker int32, cause string, sin
 		f = &Failure{Cause: cause, Since: since, Topic: topic, Broker: brokerID(broker)}
 		(*fs)[place] = f
 	} else if since.Before(f.Since) {
-		f.Cause, f.Since = cause, since
+		f.Cause = cause
+		f.Since = since
 	}
 	if partition != noPartition {
 		f.Partitions = append(f.Partitions, partition)

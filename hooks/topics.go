@@ -64,11 +64,13 @@ func (ts *topics) resolve(w *wire.Topic, now time.Time) *topic {
 	t := ts.last
 	switch {
 	case len(w.Name) > 0:
-		if t = ts.byName[string(w.Name)]; t == nil {
+		t = ts.byName[string(w.Name)]
+		if t == nil {
 			t = ts.named(string(w.Name), now)
 		}
 	case t == nil || t.id != w.ID:
-		if t = ts.byID[w.ID]; t == nil {
+		t = ts.byID[w.ID]
+		if t == nil {
 			t = ts.other()
 		}
 		ts.last = t
@@ -108,7 +110,8 @@ func (ts *topics) named(name string, now time.Time) *topic {
 
 func (ts *topics) add(name string) *topic {
 	if ts.byName == nil {
-		ts.byName, ts.byID = map[string]*topic{}, map[topicID]*topic{}
+		ts.byName = map[string]*topic{}
+		ts.byID = map[topicID]*topic{}
 	}
 	t := &topic{key: name, name: metrics.Text(name)}
 	ts.byName[name] = t
@@ -137,7 +140,8 @@ func (ts *topics) sweep(period time.Duration, now time.Time) {
 		return
 	}
 	cutoff := ts.sweeps - 1
-	ts.sweeps, ts.sweptAt = ts.sweeps+1, now
+	ts.sweeps++
+	ts.sweptAt = now
 	var kept []*topic
 	for t := range ts.all() {
 		if t == ts.rest || t.usedAfter >= cutoff {
@@ -151,7 +155,10 @@ func (ts *topics) sweep(period time.Duration, now time.Time) {
 		return
 	}
 	// New maps, since a map never shrinks.
-	ts.byName, ts.byID, ts.last, ts.full = map[string]*topic{}, map[topicID]*topic{}, nil, nil
+	ts.byName = map[string]*topic{}
+	ts.byID = map[topicID]*topic{}
+	ts.last = nil
+	ts.full = nil
 	for _, t := range kept {
 		ts.byName[t.key], ts.byID[t.formerID], ts.byID[t.id] = t, t, t
 	}

@@ -56,9 +56,11 @@ func New(opts ...Option) (*Tracker, error) {
 			return nil, fmt.Errorf("kmon: %w", err)
 		}
 	}
-	t.positionFeed, t.usageFeed = t.readPositions, t.readUsage
+	t.positionFeed = t.readPositions
+	t.usageFeed = t.readUsage
 	var err error
-	if t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...); err != nil {
+	t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...)
+	if err != nil {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
 	t.spans = newSpans(t.tracers)

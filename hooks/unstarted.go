@@ -31,7 +31,8 @@ func (c *client) sampleStart() {
 	if !waiting {
 		return
 	}
-	held, committed := c.holdings(), c.kgo.CommittedOffsets()
+	held := c.holdings()
+	committed := c.kgo.CommittedOffsets()
 	c.update(func(now time.Time) {
 		started := func(tp topicPartition) bool {
 			_, applied := committed[tp.topic.key][tp.index]

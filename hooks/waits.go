@@ -43,7 +43,8 @@ func (c *client) waits(now time.Time) iter.Seq[wait] {
 				continue
 			}
 			for i := range t.partitions {
-				p, index := &t.partitions[i], int32(i)
+				p := &t.partitions[i]
+				index := int32(i)
 				if s.waits(p.out) {
 					if !yield(c.sentWait(t, index, now)) {
 						return
@@ -82,7 +83,8 @@ func (c *client) sentWait(t *topic, index int32, now time.Time) wait {
 		w.cause = b.produceCause
 	}
 	if cause, _ := c.obstacle(t, p, now); cause != "" && out.inFlight == 0 {
-		w.cause, w.broker = cause, p.lastLeader
+		w.cause = cause
+		w.broker = p.lastLeader
 	}
 	if w.cause != "" || out.inFlight == 0 {
 		w.graceFrom = w.since.Add(c.settings.Linger) // franz-go lingers again before a retry

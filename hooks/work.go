@@ -64,9 +64,12 @@ func (w *work) timeFor(records int64) time.Duration {
 
 // see takes what a sample shows of all partitions.
 func (w *work) see(change workChange, newPoll bool, period time.Duration, now time.Time) {
-	took, finished := now.Sub(w.changedAt), change.finished
+	took := now.Sub(w.changedAt)
+	finished := change.finished
 	if newPoll {
-		finished, w.steps, w.inHand = w.unfinished, 0, false
+		finished = w.unfinished
+		w.steps = 0
+		w.inHand = false
 	}
 	// A poll that ended between two distant samples may have done so at any time.
 	untimed := newPoll && now.Sub(w.sampledAt) > 2*period
@@ -75,7 +78,8 @@ func (w *work) see(change workChange, newPoll bool, period time.Duration, now ti
 		w.pace = took / time.Duration(finished)
 	}
 	if change.midPoll {
-		w.step, w.stepTime = change.finished, took
+		w.step = change.finished
+		w.stepTime = took
 	}
 	if change.midPoll && change.polled {
 		w.stepTime = period // the records were polled since the last sample

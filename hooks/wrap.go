@@ -60,7 +60,8 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 		case addedOpt:
 			continue
 		case nameOpt:
-			if b.name = opt.name; b.name == "" {
+			b.name = opt.name
+			if b.name == "" {
 				return nil, errors.New("kmon: ClientName: the name is empty")
 			}
 		}

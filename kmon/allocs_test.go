@@ -51,7 +51,8 @@ type allocsPerRound struct {
 func (a allocsPerRound) mostAbove(bare allocsPerRound) (excess float64, where string) {
 	for site, n := range a.bySite {
 		if n-bare.bySite[site] > excess {
-			excess, where = n-bare.bySite[site], site
+			excess = n - bare.bySite[site]
+			where = site
 		}
 	}
 	return excess, where

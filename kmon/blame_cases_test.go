@@ -71,7 +71,8 @@ func TestAPollLoopThatWaitsOutAStalledTransactionStaysLive(t *testing.T) {
 		s.trickle()
 		cl := s.idleMember("a", kgo.TransactionalID("a"), workload.Manual())
 		workload.Repeat(t, time.Second, func(ctx context.Context, _ *workload.Loop) {
-			if cl.PollFetches(ctx); cl.BeginTransaction() == nil {
+			cl.PollFetches(ctx)
+			if cl.BeginTransaction() == nil {
 				cl.ProduceSync(ctx, workload.Record(orders, 0))
 				_ = cl.EndTransaction(ctx, kgo.TryCommit) // the findings say how it went
 			}

@@ -113,7 +113,8 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 	playChurn(t, func(t *testing.T, c *churn) {
 		visits := func(n int) (series, goroutines int, heap int64) {
 			for i := range n {
-				if c.visit(t, kgo.ConsumeTopics("orders"), kgo.FetchMaxPartitionBytes(1)); i%50 == 0 {
+				c.visit(t, kgo.ConsumeTopics("orders"), kgo.FetchMaxPartitionBytes(1))
+				if i%50 == 0 {
 					c.collect(t)
 				}
 			}

@@ -122,7 +122,8 @@ func TestASlowSubscriberBlocksNothingAndCatchesUp(t *testing.T) {
 		})
 		s.Monitor.Subscribe(func(c health.Change) {
 			gate.Pass()
-			if active[c.Finding.Code] = true; c.Kind == health.Cleared {
+			active[c.Finding.Code] = true
+			if c.Kind == health.Cleared {
 				delete(active, c.Finding.Code)
 			}
 		})

@@ -115,7 +115,8 @@ func (j *journal) read() string {
 
 func newHistory(t *testing.T, seed int) *history {
 	h := &history{t: t, rand: rand.New(rand.NewPCG(uint64(seed), 0)), bursts: make(chan int), polled: map[[2]int64]bool{}}
-	h.events.start, h.alarms.start = time.Now(), time.Now()
+	h.events.start = time.Now()
+	h.alarms.start = time.Now()
 	// Any 8 seeds in a row have every kind of consumer, and any 32 every pairing.
 	h.consuming = []string{"sticky", "range", "fair", "KIP-848", "static", "static KIP-848", "share", "direct"}[uint(seed)%8]
 	h.producing = []string{"plain", "transactional", "acks=0", "linger"}[uint(seed+seed/8)%4]
@@ -280,7 +281,8 @@ func (h *history) outage(stage func(broker int32) *kmontest.Fault) {
 	for range 100 {
 		fault := stage(id)
 		time.Sleep(length)
-		if fault.Undo(); fault.Hits() > 0 {
+		fault.Undo()
+		if fault.Hits() > 0 {
 			h.events.add("  ends")
 			return
 		}
@@ -309,7 +311,8 @@ func (h *history) startRetention() {
 	const checkInterval = 5 * time.Minute // Kafka's default
 	var ends [][]*kfake.PartitionInfo
 	workload.Repeat(h.t, checkInterval, func(context.Context, *workload.Loop) {
-		if ends = append(ends, h.Kfake().PartitionInfos(orders)); len(ends) > int(retention/checkInterval) {
+		ends = append(ends, h.Kfake().PartitionInfos(orders))
+		if len(ends) > int(retention/checkInterval) {
 			for _, p := range ends[0] {
 				h.trimmed.Add(int64(h.AdvanceRetention(orders, p.Partition, p.HighWatermark).Hits()))
 			}

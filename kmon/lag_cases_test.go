@@ -166,7 +166,8 @@ func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
 		var missed float64
 		read := func(records int) {
 			for _, r := range cl.PollRecords(t.Context(), records).Records() {
-				missed, next = missed+float64(r.Offset-next), r.Offset+1
+				missed += float64(r.Offset - next)
+				next = r.Offset + 1
 			}
 		}
 		for range 300 {

@@ -84,7 +84,8 @@ func New(opts ...Option) (*Monitor, error) {
 		goroutines: map[chan struct{}]struct{}{},
 	}
 	m.state.Store(&state{})
-	if m.meter, err = metrics.NewMeter(cfg.provider, m.collect, metrics.FindingActive); err != nil {
+	m.meter, err = metrics.NewMeter(cfg.provider, m.collect, metrics.FindingActive)
+	if err != nil {
 		follower.Close()
 		tracker.Close()
 		return nil, fmt.Errorf("kmon: %w", err)

@@ -139,7 +139,9 @@ func TestReportIsACopy(t *testing.T) {
 	k.WaitMetric(metrics.PartitionsOwned, 2)
 
 	member := k.Monitor.Report().Clients[0].Member
-	member.Owned["orders"][0], member.Assignment.Members[0].Partitions, member.Rebalances[0].Phases[0].Name = 9, 9, "changed"
+	member.Owned["orders"][0] = 9
+	member.Assignment.Members[0].Partitions = 9
+	member.Rebalances[0].Phases[0].Name = "changed"
 	member = k.Monitor.Report().Clients[0].Member
 	assert.Equal(t, []int32{0, 1}, member.Owned["orders"])
 	assert.Equal(t, 2, member.Assignment.Members[0].Partitions)

@@ -154,7 +154,8 @@ func TestEachStageOfConnectingHasItsCause(t *testing.T) {
 			k.Kfake().ControlKey(int16(kmsg.SASLAuthenticate), func(r kmsg.Request) (kmsg.Response, error, bool) {
 				k.Kfake().KeepControl()
 				answer := r.ResponseKind().(*kmsg.SASLAuthenticateResponse)
-				answer.ErrorCode, answer.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("hunter2 is wrong")
+				answer.ErrorCode = kerr.SaslAuthenticationFailed.Code
+				answer.ErrorMessage = new("hunter2 is wrong")
 				return answer, nil, true
 			})
 			return append(k.ClientOptions(), kgo.SASL(plain.Auth{User: "u", Pass: "hunter2"}.AsMechanism()))
@@ -303,7 +304,8 @@ func TestALeaderlessPartitionWhileTheOthersFlow(t *testing.T) {
 		require.NoError(t, err)
 		for i := range metadata.Topics[0].Partitions {
 			if p := &metadata.Topics[0].Partitions[i]; p.Leader == victim {
-				p.Leader, p.ErrorCode = -1, kerr.LeaderNotAvailable.Code
+				p.Leader = -1
+				p.ErrorCode = kerr.LeaderNotAvailable.Code
 			}
 		}
 		s.Kfake().ControlKey(int16(kmsg.Metadata), func(kmsg.Request) (kmsg.Response, error, bool) {

@@ -99,7 +99,8 @@ func TestQuietStandby(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 		var standbys int
 		for _, c := range s.Monitor.Report().Clients[:3] {
-			if s.RequireMetric(metrics.HeartbeatAlive, 1, named(c.Name)); s.Metric(metrics.PartitionsOwned, named(c.Name)) == 0 {
+			s.RequireMetric(metrics.HeartbeatAlive, 1, named(c.Name))
+			if s.Metric(metrics.PartitionsOwned, named(c.Name)) == 0 {
 				standbys++
 			}
 		}

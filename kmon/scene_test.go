@@ -64,7 +64,8 @@ func playBoth(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option
 	t.Run("classic", func(t *testing.T) { play(t, script, opts...) })
 	t.Run("KIP-848", func(t *testing.T) {
 		play(t, func(t *testing.T, s *scene) {
-			s.protocol, s.classic = kgo.ServerSideBalancer(), false
+			s.protocol = kgo.ServerSideBalancer()
+			s.classic = false
 			script(t, s)
 		}, opts...)
 	})

@@ -166,7 +166,8 @@ func (a *attached) ask() {
 	findings := rules.Clone(a.source.Findings())
 	for i := range findings {
 		f := &findings[i]
-		f.Code, f.Client = health.Code(metrics.Text(string(f.Code))), metrics.Text(f.Client)
+		f.Code = health.Code(metrics.Text(string(f.Code)))
+		f.Client = metrics.Text(f.Client)
 		for _, text := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
 			*text = strings.ToValidUTF8(*text, "\uFFFD")
 		}
@@ -180,7 +181,8 @@ func (a *attached) ask() {
 }
 
 func (a *attached) noteKind(kind findingKind) {
-	declared, reported := *a.declared.Load(), *a.reported.Load()
+	declared := *a.declared.Load()
+	reported := *a.reported.Load()
 	known := slices.Contains(declared, kind) || slices.Contains(reported, kind)
 	if !known && len(declared)+len(reported) < maxSourceKinds {
 		a.reported.Store(new(append(slices.Clip(reported), kind)))

@@ -42,7 +42,8 @@ func TestEachRebalanceIsASpan(t *testing.T) {
 				provider.RegisterSpanProcessor(recorder)
 				wantPhases := []string{"revoke", "join", "sync", "revoke", "join", "sync"}
 				if !classic {
-					s.protocol, wantPhases = kgo.ServerSideBalancer(), []string{"revoke"}
+					s.protocol = kgo.ServerSideBalancer()
+					wantPhases = []string{"revoke"}
 				}
 
 				recorder.gate.Shut()

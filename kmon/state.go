@@ -22,9 +22,11 @@ type state struct {
 // rules need of them. The caller holds evaluating.
 func (m *Monitor) readLags() map[string]*lag.Consumer {
 	present := map[string]*lag.Consumer{}
-	m.lags, m.lagsAt = map[string]rules.Lag{}, time.Now()
+	m.lags = map[string]rules.Lag{}
+	m.lagsAt = time.Now()
 	for _, c := range m.follower.Consumers() {
-		present[c.Client], m.lags[c.Client] = &c, rules.ReadLag(&c, m.settings)
+		present[c.Client] = &c
+		m.lags[c.Client] = rules.ReadLag(&c, m.settings)
 	}
 	return present
 }

@@ -93,7 +93,8 @@ func (s *subscriber) deliver(change health.Change) {
 
 // logChange logs each finding once when it starts and once when it clears.
 func (c *config) logChange(change health.Change) {
-	logger, level := c.logger, slog.LevelInfo
+	logger := c.logger
+	level := slog.LevelInfo
 	if logger == nil {
 		logger = slog.Default()
 	}

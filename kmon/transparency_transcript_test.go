@@ -80,7 +80,9 @@ func (tr *transcript) noteRequest(original kmsg.Request) {
 					panic(err)
 				}
 				readable += fmt.Sprintf(" %q", batch.Records)
-				batch.ProducerID, batch.CRC, batch.Records = min(batch.ProducerID, 0), 0, nil
+				batch.ProducerID = min(batch.ProducerID, 0)
+				batch.CRC = 0
+				batch.Records = nil
 				t.Partitions[i].Records = batch.AppendTo(nil)
 			}
 		}

@@ -35,7 +35,8 @@ type watcherSource struct {
 
 func (s *watcherSource) Findings() []health.Finding {
 	if revision := s.watcher.Revision(); revision != s.revision {
-		s.revision, s.groups = revision, s.watcher.Groups()
+		s.revision = revision
+		s.groups = s.watcher.Groups()
 	}
 	return s.judge.Judge(s.groups, s.watcher.Failure(), time.Now())
 }

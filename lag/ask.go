@@ -44,7 +44,8 @@ func (f *Follower) plan(c *consumer, now time.Time) *round {
 	if f.noSideClient || c.side.busy {
 		return nil
 	}
-	wanted, due := map[side.Partition]*progress{}, false
+	wanted := map[side.Partition]*progress{}
+	due := false
 	for _, p := range c.partitions {
 		if p.Fetching || p.Failing || momentOf(now).since(cmp.Or(momentOf(p.FetchedAt), p.ownedAt)) < f.grace {
 			if p.hearsay != nil {
@@ -121,7 +122,9 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 	unread := map[side.Partition]int64{}
 	r.locked(func() {
 		for _, name := range partitions {
-			p, start, end := r.wanted[name], starts[name], ends[name]
+			p := r.wanted[name]
+			start := starts[name]
+			end := ends[name]
 			if cause := cmp.Or(start.Cause, end.Cause); cause != "" {
 				if cause == causes.Closed { // by the round's deadline
 					cause = causes.NoResponse
@@ -129,7 +132,8 @@ func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout,
 				p.hear().cause = cause
 				continue
 			}
-			p.hear().bounds, r.learned = bounds{start: start.Offset, end: end.Offset, at: end.At}, true
+			p.hear().bounds = bounds{start: start.Offset, end: end.Offset, at: end.At}
+			r.learned = true
 			if offset, needed := p.needsPeek(); needed {
 				unread[name] = offset
 			}
@@ -160,21 +164,26 @@ func (r *round) fail(cause string, partitions ...side.Partition) {
 // fails by itself from being asked for more often than the others.
 func (r *round) finish() {
 	r.locked(func() {
-		s, now, grace := &r.consumer.side, time.Now(), r.follower.grace
+		s := &r.consumer.side
+		now := time.Now()
+		grace := r.follower.grace
 		failed := false
 		for _, p := range r.wanted {
 			failed = failed || p.heard().cause != ""
 		}
 		hold(&s.failingSince, failed, now)
 		pause := grace / 6
-		if s.failures++; r.learned {
-			if s.failures = 0; failed {
+		s.failures++
+		if r.learned {
+			s.failures = 0
+			if failed {
 				pause = grace
 			}
 		} else {
 			pause = min(pause<<min(s.failures-1, 10), maxBackoff)
 		}
-		s.busy, s.notBefore = false, now.Add(pause+rand.N(pause/6+1))
+		s.busy = false
+		s.notBefore = now.Add(pause + rand.N(pause/6+1))
 	})
 }
 

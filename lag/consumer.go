@@ -41,13 +41,15 @@ func newConsumer(r position.Consumer) *consumer {
 }
 
 func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now time.Time) {
-	before, topics := c.partitions, make(map[string]*followedTopic, len(c.topics))
+	before := c.partitions
+	topics := make(map[string]*followedTopic, len(c.topics))
 	c.partitions = make([]*progress, len(readings))
 	var t *followedTopic
 	for i := range readings {
 		r := &readings[i]
 		if i == 0 || r.Topic != readings[i-1].Topic {
-			if t = c.topics[r.Topic]; t == nil {
+			t = c.topics[r.Topic]
+			if t == nil {
 				t = &followedTopic{series: c.series.With(metrics.KeyTopic.String(metrics.Text(r.Topic)))}
 				t.skipped = meter.Count(metrics.SkippedOffsets, t.series)
 			}
@@ -103,7 +105,8 @@ func (c *consumer) report(stuck time.Duration, now time.Time) Consumer {
 			r.Partitions[i].Cause = p.whyStill()
 		}
 		if cause := p.heard().cause; !p.fresh(now) && cause != "" && r.SideClientFailure == "" {
-			r.SideClientFailure, r.SideClientFailingSince = cause, cmp.Or(c.side.failingSince, now)
+			r.SideClientFailure = cause
+			r.SideClientFailingSince = cmp.Or(c.side.failingSince, now)
 		}
 	}
 	return r

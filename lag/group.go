@@ -81,7 +81,8 @@ func newWatchedGroup(name string) *watchedGroup {
 // fail keeps the tracks' history, but no verdict that could show again.
 func (g *watchedGroup) fail(cycle uint64, cause string) {
 	if cycle >= g.cycle {
-		g.cycle, g.failure = cycle, cause
+		g.cycle = cycle
+		g.failure = cause
 		for _, t := range g.tracks {
 			t.fail(cycle, cause)
 		}
@@ -90,7 +91,9 @@ func (g *watchedGroup) fail(cycle uint64, cause string) {
 
 // describe keeps a track for each partition that is assigned or has a commit.
 func (g *watchedGroup) describe(cycle uint64, said *side.Group, now time.Time) {
-	g.cycle, g.at, g.failure = cycle, now, ""
+	g.cycle = cycle
+	g.at = now
+	g.failure = ""
 	g.said = side.Group{Name: said.Name, Kind: said.Kind, State: said.State, Members: slices.Clone(said.Members)}
 	slices.SortFunc(g.said.Members, func(a, b side.Member) int { return strings.Compare(a.ID, b.ID) })
 
@@ -150,7 +153,8 @@ func (g *watchedGroup) report(oldestFresh time.Time) Group {
 	if r.Cause != "" {
 		return r
 	}
-	if r.State = metrics.Text(g.said.State); !g.said.Consumes() {
+	r.State = metrics.Text(g.said.State)
+	if !g.said.Consumes() {
 		r.Cause = causeOtherKind
 		return r
 	}
@@ -161,12 +165,15 @@ func (g *watchedGroup) report(oldestFresh time.Time) Group {
 
 // sumUp sets what follows from the partitions.
 func (g *Group) sumUp() {
-	g.Status, g.Lag, g.TimeLag = OK, new(int64), new(Seconds)
+	g.Status = OK
+	g.Lag = new(int64)
+	g.TimeLag = new(Seconds)
 	order := statuses()
 	for i := range g.Partitions {
 		p := &g.Partitions[i]
 		if slices.Index(order, p.Status) > slices.Index(order, g.Status) {
-			g.Status, g.Cause = p.Status, p.Cause
+			g.Status = p.Status
+			g.Cause = p.Cause
 		}
 		g.Lag = addLag(g.Lag, p.Lag)
 		if p.TimeLag == nil {
@@ -179,7 +186,8 @@ func (g *Group) sumUp() {
 
 // shareOut gives the members their partitions, and sets what follows from that.
 func (g *Group) shareOut(members []side.Member, rebalancing bool) {
-	index, counts := make(map[string]int, len(members)), make([]int, len(members))
+	index := make(map[string]int, len(members))
+	counts := make([]int, len(members))
 	for i, m := range members {
 		g.Members = append(g.Members, Member{
 			ID: metrics.Text(m.ID), InstanceID: metrics.Text(m.InstanceID), ClientID: metrics.Text(m.ClientID),
@@ -224,7 +232,8 @@ func addLag(sum, part *int64) *int64 {
 
 // export goes by the report, so that the two never disagree.
 func (g *watchedGroup) export(out *metrics.Collection, oldestFresh time.Time) {
-	r, counts := g.report(oldestFresh), map[Status]int64{}
+	r := g.report(oldestFresh)
+	counts := map[Status]int64{}
 	for i, p := range r.Partitions {
 		series := g.tracks[i].series
 		counts[p.Status]++

@@ -31,7 +31,9 @@ type bookmark struct {
 // moveTo keeps what is known, if it holds from the new offset too.
 func (b *bookmark) moveTo(offset int64) {
 	if offset < b.from || offset > b.next {
-		b.next, b.found, b.timestamp = offset, false, time.Time{}
+		b.next = offset
+		b.found = false
+		b.timestamp = time.Time{}
 	}
 	b.from = offset
 }
@@ -43,7 +45,8 @@ func (b *bookmark) open(r reading) bool {
 
 // take notes the answer to a peek at next. The whole answer had sent bytes.
 func (b *bookmark) take(asked side.Span, got side.Peeked, sent int, r reading) {
-	switch b.failed = got.Cause != ""; {
+	b.failed = got.Cause != ""
+	switch {
 	case got.Cause == kerr.TopicAuthorizationFailed.Message:
 		b.retryAt = r.at.Add(deniedPause)
 	case b.failed:
@@ -52,7 +55,8 @@ func (b *bookmark) take(asked side.Span, got side.Peeked, sent int, r reading) {
 		if len(got.Marks) > 0 {
 			b.next = max(b.next, got.Marks[0].Offset)
 		}
-		b.found, b.timestamp = true, got.TimeAt(b.next)
+		b.found = true
+		b.timestamp = got.TimeAt(b.next)
 		if got.Count > 8 {
 			b.bytes = max(asked.Bytes/4, firstPeekBytes)
 		}

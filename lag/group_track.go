@@ -77,7 +77,9 @@ type history struct {
 
 func (t *track) fail(cycle uint64, cause string) {
 	if cycle >= t.cycle {
-		t.cycle, t.failure, t.verdict = cycle, cause, verdict{}
+		t.cycle = cycle
+		t.failure = cause
+		t.verdict = verdict{}
 	}
 }
 
@@ -86,10 +88,14 @@ func (t *track) see(cycle uint64, r reading, interval time.Duration) {
 		return
 	}
 	last := t.reading
-	t.cycle, t.failure, t.reading = cycle, "", r
+	t.cycle = cycle
+	t.failure = ""
+	t.reading = r
 	// Without topic IDs, only a log that has shrunk shows that it is a new one.
 	if last.at.IsZero() || r.topicID != last.topicID || r.end < last.end {
-		t.history, t.verdict, last = history{}, verdict{}, reading{commit: r.commit, end: -1}
+		t.history = history{}
+		t.verdict = verdict{}
+		last = reading{commit: r.commit, end: -1}
 	}
 	t.endStill = r.end == last.end
 	if r.commit != last.commit {
@@ -100,8 +106,10 @@ func (t *track) see(cycle uint64, r reading, interval time.Duration) {
 	}
 	hold(&t.leftSince, !r.custody.attended(), r.at)
 	if r.custody.attended() {
-		if t.attended = true; t.judged == Stopped {
-			t.waitingSince, t.trend = time.Time{}, trend{} // a new owner gets its own chance
+		t.attended = true
+		if t.judged == Stopped {
+			t.waitingSince = time.Time{}
+			t.trend = trend{} // a new owner gets its own chance
 		}
 	}
 
@@ -126,12 +134,15 @@ func (t *track) seeCommit(last reading) {
 	if !t.waitingSince.IsZero() {
 		waited = last.at.Sub(t.waitingSince)
 	}
-	t.waits, t.waitingSince, t.proven = [2]time.Duration{t.waits[1], waited}, time.Time{}, true
+	t.waits = [2]time.Duration{t.waits[1], waited}
+	t.waitingSince = time.Time{}
+	t.proven = true
 	if t.reading.commit < last.commit {
 		t.trend = trend{}
 	}
 	if t.reading.commit == noCommit { // it expired or was deleted
-		t.peak, t.commits = 0, speed{}
+		t.peak = 0
+		t.commits = speed{}
 	}
 }
 
@@ -177,7 +188,8 @@ func (t *track) timeLag(interval time.Duration) (_ time.Duration, known bool) {
 	written := t.timeline.written(b.next, b.timestamp)
 	if seen := t.timeline.around(b.next); seen.within(2 * interval) {
 		// Within an interval of both sightings is within one of any time between them.
-		earliest, latest := seen.prior.last, seen.next.first
+		earliest := seen.prior.last
+		latest := seen.next.first
 		written = time.UnixMilli(min(max(written.UnixMilli(), latest-interval.Milliseconds()), earliest+interval.Milliseconds()))
 	} else if b.timestamp.IsZero() {
 		return 0, false

@@ -41,7 +41,8 @@ func (y watchStory) play(interval, length int64, each func(s int64, p Partition)
 		for b := t.wantsPeek(every); b != nil; b = t.wantsPeek(every) {
 			mark := wire.Mark{Offset: b.next, Millis: watchTime(y.written(b.next, s)).UnixMilli()}
 			got := side.Peeked{Batches: wire.Batches{Count: 1, Records: 1, Next: b.next + 1, Stamps: wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}}}
-			if peeks++; y.denied {
+			peeks++
+			if y.denied {
 				got = side.Peeked{Cause: "TOPIC_AUTHORIZATION_FAILED"}
 			}
 			b.take(side.Span{Offset: b.next}, got, 100, r)
@@ -54,7 +55,10 @@ func (y watchStory) play(interval, length int64, each func(s int64, p Partition)
 
 // statuses returns the statuses that the story goes through, and the last report.
 func (y watchStory) statuses(interval, length int64) (seen []Status, last Partition) {
-	y.play(interval, length, func(_ int64, p Partition) { seen, last = append(seen, p.Status), p })
+	y.play(interval, length, func(_ int64, p Partition) {
+		seen = append(seen, p.Status)
+		last = p
+	})
 	return slices.Compact(seen), last
 }
 

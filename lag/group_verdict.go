@@ -42,13 +42,16 @@ func (t *track) judge(interval time.Duration) {
 	if t.failure != "" {
 		return
 	}
-	r, awaited := t.reading, t.awaited()
+	r := t.reading
+	awaited := t.awaited()
 	switch {
 	case awaited.next >= r.stable:
-		t.waitingSince, t.proven = time.Time{}, true
+		t.waitingSince = time.Time{}
+		t.proven = true
 	case t.waitingSince.IsZero(), awaited.next >= t.waitingEnd && awaited.next > awaited.from:
 		// In the second case, what seemed to wait has turned out to hold no record.
-		t.waitingSince, t.waitingEnd = r.at, r.stable
+		t.waitingSince = r.at
+		t.waitingEnd = r.stable
 	}
 
 	v := verdict{reading: r}
@@ -63,12 +66,14 @@ func (t *track) judge(interval time.Duration) {
 		t.judgedSince = r.at
 	}
 	v.cause = cause
-	t.verdict, t.judged = v, status
+	t.verdict = v
+	t.judged = status
 }
 
 func (t *track) status(timeLag time.Duration) (_ Status, cause string) {
 	r := t.reading
-	deserted, old := r.custody == noMembers && !t.attended, timeLag >= leastPatience
+	deserted := r.custody == noMembers && !t.attended
+	old := timeLag >= leastPatience
 	switch {
 	case t.waitingSince.IsZero():
 		return OK, t.whyNothingWaits()
@@ -109,11 +114,13 @@ func (t *track) patience() time.Duration { return max(leastPatience, t.rhythm())
 
 // standstill judges a partition whose commit has stood still for too long.
 func (t *track) standstill() (status Status, cause string) {
-	r, awaited := t.reading, t.awaited()
+	r := t.reading
+	awaited := t.awaited()
 	if !awaited.found && !awaited.failed {
 		return Unknown, causeTooEarly // the peeks have yet to reach a record
 	}
-	if status = Stalled; !t.attended || !r.custody.attended() && r.at.Sub(t.leftSince) >= restartTime {
+	status = Stalled
+	if !t.attended || !r.custody.attended() && r.at.Sub(t.leftSince) >= restartTime {
 		status = Stopped
 	}
 	switch {
@@ -143,11 +150,14 @@ func (t *track) losingGround(timeLag time.Duration) bool {
 
 // report returns the verdict, or why there is none. A failure of the whole group comes first.
 func (t *track) report(groupFailure string, oldestFresh time.Time) Partition {
-	p, v := Partition{Topic: metrics.Text(t.name.Topic), Partition: t.name.Index, Status: Unknown}, &t.verdict
-	if p.Cause = groupFailure; p.Cause != "" {
+	p := Partition{Topic: metrics.Text(t.name.Topic), Partition: t.name.Index, Status: Unknown}
+	v := &t.verdict
+	p.Cause = groupFailure
+	if p.Cause != "" {
 		return p
 	}
-	switch p.Owner = metrics.Text(t.owner); {
+	p.Owner = metrics.Text(t.owner)
+	switch {
 	case t.failure != "":
 		p.Cause = t.failure
 	case v.at.IsZero():
@@ -159,13 +169,20 @@ func (t *track) report(groupFailure string, oldestFresh time.Time) Partition {
 		return p
 	}
 
-	p.Status, p.Cause, p.Since = t.judged, v.cause, t.judgedSince
-	p.Start, p.End, p.Committed, p.NoCommit = new(v.start), new(v.end), offset(v.commit), v.commit == noCommit
-	p.Lag, p.CommittedLag = new(v.lag()), new(v.lag())
+	p.Status = t.judged
+	p.Cause = v.cause
+	p.Since = t.judgedSince
+	p.Start = new(v.start)
+	p.End = new(v.end)
+	p.Committed = offset(v.commit)
+	p.NoCommit = v.commit == noCommit
+	p.Lag = new(v.lag())
+	p.CommittedLag = new(v.lag())
 	p.TimeLag = optional(Seconds(v.timeLag.Seconds()), v.timed)
 	p.estimateRates(&t.ends, &t.commits)
 	if !p.NoCommit {
-		if p.Lead = new(max(v.commit-v.start, 0)); v.lag() > 0 {
+		p.Lead = new(max(v.commit-v.start, 0))
+		if v.lag() > 0 {
 			p.OvertakenIn = t.retention.overtakenIn(v.commit, v.at)
 		}
 	}

@@ -40,7 +40,9 @@ type progress struct {
 
 func newProgress(series *metrics.Series, now time.Time) *progress {
 	p := &progress{series: series, ownedAt: momentOf(now), movedAt: now}
-	p.Position, p.Start, p.End = position.Unknown, position.Unknown, position.Unknown
+	p.Position = position.Unknown
+	p.Start = position.Unknown
+	p.End = position.Unknown
 	return p
 }
 
@@ -51,10 +53,14 @@ func (p *progress) update(r position.Reading, now time.Time) (skipped int64) {
 		*p = *newProgress(p.series, now)
 	}
 	if heard := p.hearsay; heard != nil && heard.at.After(r.At) {
-		r.Start, r.End, r.At = heard.start, heard.end, heard.at
+		r.Start = heard.start
+		r.End = heard.end
+		r.At = heard.at
 	}
 	if r.At.Before(p.At) { // regained, and not fetched yet
-		r.Start, r.End, r.At = p.Start, p.End, p.At
+		r.Start = p.Start
+		r.End = p.End
+		r.At = p.At
 	}
 	if r.End < p.End && r.End < p.Position {
 		*p = progress{series: p.series, ownedAt: p.ownedAt, movedAt: now, hearsay: &hearsay{bounds: p.heard().bounds}}
@@ -122,7 +128,8 @@ func (p *progress) timeLag(now time.Time) (_ time.Duration, known bool) {
 	if lag == 0 {
 		return 0, known
 	}
-	offset, timestamp := p.oldest(), p.Written
+	offset := p.oldest()
+	timestamp := p.Written
 	if p.OfEarlier || p.Position < p.Start {
 		timestamp = time.Time{}
 	}
@@ -153,15 +160,19 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 		Lag: optional(p.lag(now)), CommittedLag: optional(p.committedLag(now)), Lead: optional(p.lead(now)),
 	}
 	if lost := p.skips.recent; lost != nil {
-		r.Skipped, r.SkippedSince = lost.count, lost.since
+		r.Skipped = lost.count
+		r.SkippedSince = lost.since
 	}
 	if p.fresh(now) {
-		r.Start, r.End = offset(p.Start), offset(p.End)
+		r.Start = offset(p.Start)
+		r.End = offset(p.End)
 	}
 	if r.Lag == nil {
 		r.Cause = cmp.Or(p.heard().cause, p.whyUnknown())
 		if p.neverStarted(now) && now.Sub(p.movedAt) >= stuck {
-			r.Status, r.Cause, r.Since = Stalled, p.whyStill(), p.movedAt
+			r.Status = Stalled
+			r.Cause = p.whyStill()
+			r.Since = p.movedAt
 		}
 		return r
 	}
@@ -169,7 +180,8 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 	r.TimeLag = optional(Seconds(timeLag.Seconds()), timed)
 	r.RecentLag = p.recent.values()
 	r.estimateRates(&p.ends, &p.read)
-	if r.Status = OK; *r.Lag == 0 {
+	r.Status = OK
+	if *r.Lag == 0 {
 		return r
 	}
 	r.OvertakenIn = p.retention.overtakenIn(p.Position, now)
@@ -184,9 +196,12 @@ func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 	}
 	switch {
 	case now.Sub(still) >= stuck:
-		r.Status, r.Cause, r.Since = Stalled, p.whyStill(), still
+		r.Status = Stalled
+		r.Cause = p.whyStill()
+		r.Since = still
 	case !p.risingSince.IsZero() && timeLag > behind:
-		r.Status, r.Since = FallingBehind, p.risingSince
+		r.Status = FallingBehind
+		r.Since = p.risingSince
 	}
 	return r
 }

@@ -123,7 +123,8 @@ func TestATrendGoesByLowPoints(t *testing.T) {
 		var tr trend
 		var from int
 		for at := 0; at < 1200 && from == 0; at++ {
-			if tr.see(int64(c.backlog(at)), second(at), trendSpan); tr.rising() {
+			tr.see(int64(c.backlog(at)), second(at), trendSpan)
+			if tr.rising() {
 				from = at
 			}
 		}

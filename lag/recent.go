@@ -24,7 +24,9 @@ func (h *recentLags) see(lag int64, at time.Time) {
 		h.n = copy(h.lags[:], h.lags[1:])
 	}
 	h.lags[h.n] = uint32(min(lag, math.MaxUint32))
-	if h.n, h.due = h.n+1, h.due+recentStep; h.n == 1 || now >= h.due {
+	h.n++
+	h.due += recentStep
+	if h.n == 1 || now >= h.due {
 		h.due = now + recentStep
 	}
 }

@@ -28,7 +28,8 @@ func (r *retention) see(start, position int64, at time.Time) {
 		r.advances[r.count] = advance{start, position, momentOf(at)}
 		r.count++
 	}
-	r.start, r.known = start, true
+	r.start = start
+	r.known = true
 }
 
 // overtakenIn estimates when the start will reach the position. It needs two
@@ -37,8 +38,10 @@ func (r *retention) overtakenIn(position int64, at time.Time) *Seconds {
 	if r.count < 2 {
 		return nil
 	}
-	first, last := r.advances[0], r.advances[r.count-1]
-	span, now := last.at.since(first.at), momentOf(at)
+	first := r.advances[0]
+	last := r.advances[r.count-1]
+	span := last.at.since(first.at)
+	now := momentOf(at)
 	if overdue := 2*span/time.Duration(r.count-1) + 10*time.Second; span <= 0 || now.since(last.at) > overdue {
 		return nil
 	}

@@ -30,10 +30,12 @@ func (s *skips) see(before, r *position.Reading, now time.Time) (skipped int64) 
 		onWire -= before.Skipped
 	}
 	if onWire > 0 && r.SkippedTo > s.to {
-		skipped, s.to = min(onWire, r.SkippedTo-s.to), r.SkippedTo
+		skipped = min(onWire, r.SkippedTo-s.to)
+		s.to = r.SkippedTo
 	}
 	if safe := max(r.ArrivedTo, r.Position, s.to); r.Position != position.Unknown && r.Start > safe {
-		skipped, s.to = skipped+r.Start-safe, r.Start
+		skipped = skipped + r.Start - safe
+		s.to = r.Start
 	}
 
 	if s.recent != nil && now.Sub(s.recent.last) > skipMemory {

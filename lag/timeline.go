@@ -43,7 +43,8 @@ func (t *timeline) sightings() iter.Seq[sighting] {
 }
 
 func (t *timeline) pack(sightings []sighting) {
-	packed, before := make([]byte, 0, 512), sighting{}
+	packed := make([]byte, 0, 512)
+	before := sighting{}
 	for _, s := range sightings {
 		packed = binary.AppendVarint(packed, s.end-before.end)
 		packed = binary.AppendVarint(packed, s.first-before.last)
@@ -58,7 +59,8 @@ func (t *timeline) pack(sightings []sighting) {
 
 // see notes the end at a time, and forgets what only offsets before from need.
 func (t *timeline) see(end int64, at time.Time, from int64) {
-	all, millis := make([]sighting, 0, maxSightings), at.UnixMilli()
+	all := make([]sighting, 0, maxSightings)
+	millis := at.UnixMilli()
 	for s := range t.sightings() {
 		if s.end <= end { // a log can shrink, when an unclean election cuts it
 			all = append(all, s)
@@ -100,10 +102,12 @@ type bracket struct {
 func (t *timeline) around(offset int64) (b bracket) {
 	for s := range t.sightings() {
 		if s.end > offset {
-			b.next, b.hasNext = s, true
+			b.next = s
+			b.hasNext = true
 			break
 		}
-		b.prior, b.hasPrior = s, true
+		b.prior = s
+		b.hasPrior = true
 	}
 	return b
 }

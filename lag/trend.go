@@ -21,10 +21,14 @@ func (t *trend) see(backlog int64, at time.Time, span time.Duration) {
 	case t.spanBegan == 0 || age > 3*span:
 		*t = trend{spanBegan: now, low: step{backlog, now}}
 	case age >= span:
-		if t.rises++; t.last.at == 0 || t.low.offset <= t.last.offset {
-			t.rises, t.foot = 0, t.low.at
+		t.rises++
+		if t.last.at == 0 || t.low.offset <= t.last.offset {
+			t.rises = 0
+			t.foot = t.low.at
 		}
-		t.spanBegan, t.last, t.low = now, t.low, step{backlog, now}
+		t.spanBegan = now
+		t.last = t.low
+		t.low = step{backlog, now}
 	case backlog <= t.low.offset:
 		t.low = step{backlog, now}
 	}
@@ -48,9 +52,11 @@ type step struct {
 func (s *speed) see(offset int64, at time.Time) {
 	now := step{offset, momentOf(at)}
 	if s.older.at == 0 || offset < s.last.offset {
-		s.older, s.newer = now, now
+		s.older = now
+		s.newer = now
 	} else if now.at.since(s.newer.at) >= rateSpan {
-		s.older, s.newer = s.newer, now
+		s.older = s.newer
+		s.newer = now
 	}
 	s.last = now
 }

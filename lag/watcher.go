@@ -65,7 +65,8 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 	}
 
 	var err error
-	if w.cluster, err = side.NewCluster(clientOpts); err != nil {
+	w.cluster, err = side.NewCluster(clientOpts)
+	if err != nil {
 		return nil, fmt.Errorf("kmon: NewWatcher: %w", err)
 	}
 	w.meter, err = metrics.NewMeter(w.provider, w.collect, metrics.GroupLag, metrics.GroupLead, metrics.GroupTimeLag,
@@ -85,7 +86,8 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 func (w *Watcher) Groups() []Group {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	all, oldest := make([]Group, 0, len(w.groups)), w.oldestFresh()
+	all := make([]Group, 0, len(w.groups))
+	oldest := w.oldestFresh()
 	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
 		all = append(all, w.groups[name].report(oldest))
 	}
@@ -171,7 +173,8 @@ func (w *Watcher) begin(done func(error)) {
 		err := errors.New("kmon: sampling groups panicked")
 		defer func() { done(err) }()
 		defer metrics.Contain("watching groups")
-		if err = c.sample(); w.ctx.Err() != nil {
+		err = c.sample()
+		if w.ctx.Err() != nil {
 			err = errWatcherClosed
 		}
 	})

@@ -84,7 +84,8 @@ func watchBacklog(b *testing.B, groups int, partitions int32) *kfake.Cluster {
 		}
 		require.NoError(b, cl.ProduceSync(b.Context(), records...).FirstErr())
 		commit := kmsg.NewPtrOffsetCommitRequest()
-		commit.Group, commit.Topics = name, []kmsg.OffsetCommitRequestTopic{topic}
+		commit.Group = name
+		commit.Topics = []kmsg.OffsetCommitRequestTopic{topic}
 		_, err = commit.RequestWith(b.Context(), cl)
 		require.NoError(b, err)
 		cl.Close()

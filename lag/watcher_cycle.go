@@ -95,10 +95,13 @@ func (c *cycle) sample() error {
 	}
 	listers.Wait()
 
-	listings, failed := map[int32]listing{}, 0
+	listings := map[int32]listing{}
+	failed := 0
 	for i, l := range answers {
-		if listings[brokers[i]] = l; l.err != nil && !c.onlyNamed() {
-			failed, err = failed+1, cmp.Or(err, l.err)
+		listings[brokers[i]] = l
+		if l.err != nil && !c.onlyNamed() {
+			failed++
+			err = cmp.Or(err, l.err)
 		}
 	}
 	c.conclude(err)
@@ -201,7 +204,9 @@ func (c *cycle) record(groups ...*side.Group) {
 func (c *cycle) conclude(err error) {
 	c.update(func() {
 		if c.number > c.failureOf {
-			if c.failure, c.failureOf = "", c.number; err != nil {
+			c.failure = ""
+			c.failureOf = c.number
+			if err != nil {
 				c.failure = side.Cause(err)
 			}
 		}

@@ -28,7 +28,8 @@ type claims map[side.Partition][]claim
 
 // measure brings the groups' partitions up to date, each leader's by itself.
 func (c *cycle) measure(ctx context.Context, wave []*side.Group) {
-	all, topics := c.claim(wave), map[string]bool{}
+	all := c.claim(wave)
+	topics := map[string]bool{}
 	if len(all) == 0 {
 		return
 	}
@@ -106,7 +107,9 @@ func (c *cycle) measureAt(ctx context.Context, leader kmsg.Requestor, layout sid
 		})
 		return offsets
 	}
-	starts, stables, ends := list(side.Start), list(side.StableEnd), list(side.End)
+	starts := list(side.Start)
+	stables := list(side.StableEnd)
+	ends := list(side.End)
 
 	c.update(func() {
 		for p, cause := range failures {
@@ -118,8 +121,11 @@ func (c *cycle) measureAt(ctx context.Context, leader kmsg.Requestor, layout sid
 		for p, claimed := range led {
 			for i := range claimed {
 				r := &claimed[i].reading
-				r.topicID, r.at = layout[p.Topic].ID, ends[p].At
-				r.start, r.stable, r.end = starts[p].Offset, stables[p].Offset, ends[p].Offset
+				r.topicID = layout[p.Topic].ID
+				r.at = ends[p].At
+				r.start = starts[p].Offset
+				r.stable = stables[p].Offset
+				r.end = ends[p].Offset
 				claimed[i].track.see(c.number, *r, c.interval)
 			}
 		}
@@ -130,7 +136,8 @@ func (c *cycle) measureAt(ctx context.Context, leader kmsg.Requestor, layout sid
 // peek reads batch headers until each partition can be judged, and judges each
 // as soon as it can be.
 func (c *cycle) peek(ctx context.Context, leader kmsg.Requestor, layout side.Layout, led claims) {
-	rounds, budget := 0, peekBudget
+	rounds := 0
+	budget := peekBudget
 	for _, claimed := range led {
 		rounds = max(rounds, peekRounds+len(claimed))
 	}
@@ -139,7 +146,8 @@ func (c *cycle) peek(ctx context.Context, leader kmsg.Requestor, layout side.Lay
 		if len(spans) == 0 {
 			return
 		}
-		peeked, sent := side.PeekSpans(ctx, leader, layout, spans), 0
+		peeked := side.PeekSpans(ctx, leader, layout, spans)
+		sent := 0
 		for _, found := range peeked {
 			sent += found.Sent
 		}

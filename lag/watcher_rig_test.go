@@ -76,7 +76,8 @@ func (r *watchRig) commit(group string, offsets ...int64) {
 		topic.Partitions = append(topic.Partitions, kmsg.OffsetCommitRequestTopicPartition{Partition: int32(i), Offset: offset, LeaderEpoch: -1})
 	}
 	req := kmsg.NewPtrOffsetCommitRequest()
-	req.Group, req.Topics = group, []kmsg.OffsetCommitRequestTopic{topic}
+	req.Group = group
+	req.Topics = []kmsg.OffsetCommitRequestTopic{topic}
 	resp, err := req.RequestWith(r.t.Context(), r.admin)
 	require.NoError(r.t, err)
 	require.Zero(r.t, resp.Topics[0].Partitions[0].ErrorCode)

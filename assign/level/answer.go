@@ -37,7 +37,8 @@ type pollEvidence struct {
 // takeNote must be given how long records had waited before the note was written,
 // so that the poll which held them is one that the note covers.
 func (e *pollEvidence) takeNote(n note, waited time.Duration, now time.Time) {
-	e.longest, e.notedAt = n.longestPoll, now
+	e.longest = n.longestPoll
+	e.notedAt = now
 	// The commit that showed the wait may have been a whole interval old.
 	if waited >= pollsBehind*n.longestPoll+sampleInterval {
 		e.boundedAt = now

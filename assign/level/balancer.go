@@ -136,7 +136,8 @@ func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts m
 // checkSilentMembers must end before the sync does, which lets autocommits go on.
 func (b *Balancer) checkSilentMembers() {
 	b.mu.Lock()
-	check, client := b.lead.check, b.client
+	check := b.lead.check
+	client := b.client
 	b.lead.check = nil
 	b.mu.Unlock()
 	if len(check) == 0 {

@@ -134,7 +134,8 @@ func TestOnlyTheLeaderSamplesAndFairMembersFollow(t *testing.T) {
 				}
 				return dial(ctx, network, host)
 			})}
-			if s.leveling = i < 2; !s.leveling {
+			s.leveling = i < 2
+			if !s.leveling {
 				opts = append(opts, kgo.Balancers(assign.Fair()))
 			}
 			s.join(1, opts...)

@@ -65,7 +65,8 @@ func newBoard(pr problem, owners group.Plan) *board {
 		for _, p := range held {
 			s.work += b.weights[p]
 		}
-		s.count, s.movable = len(held), slices.DeleteFunc(held, func(p int32) bool { return b.resting[p] })
+		s.count = len(held)
+		s.movable = slices.DeleteFunc(held, func(p int32) bool { return b.resting[p] })
 		slices.SortFunc(s.movable, b.byWeight)
 	}
 	return b
@@ -118,7 +119,9 @@ func (b *board) move(partition, to int32) {
 	if from := b.plan[partition]; from != group.Nobody {
 		s := &b.seats[from]
 		i, _ := slices.BinarySearchFunc(s.movable, partition, b.byWeight)
-		s.work, s.count, s.movable = s.work-b.weights[partition], s.count-1, slices.Delete(s.movable, i, i+1)
+		s.work -= b.weights[partition]
+		s.count--
+		s.movable = slices.Delete(s.movable, i, i+1)
 	}
 	b.plan[partition] = to
 	b.seats[to].work += b.weights[partition]

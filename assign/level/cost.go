@@ -61,7 +61,8 @@ func fitCosts(busy spans, last costs) costs {
 	)
 	for i, s := range busy {
 		for _, r := range s.records {
-			topic, count := r.partition.Topic, r.count*last.factor(r.partition)
+			topic := r.partition.Topic
+			count := r.count * last.factor(r.partition)
 			column := columns[topic]
 			if column == nil {
 				topics = append(topics, topic)
@@ -70,7 +71,8 @@ func fitCosts(busy spans, last costs) costs {
 				column = append(column, entry{span: i})
 			}
 			column[len(column)-1].count += count
-			columns[topic], records = column, records+count
+			columns[topic] = column
+			records += count
 		}
 	}
 	if records == 0 {

@@ -104,9 +104,11 @@ func testimony(busy spans, c costs, typicalSpeed float64) map[side.Partition]flo
 	}
 
 	factors := map[side.Partition]float64{}
-	allWork, allLength := c.work(busy...), busy.length()
+	allWork := c.work(busy...)
+	allLength := busy.length()
 	for name, st := range stints {
-		own, plain := c.of(name)*st.records, c.ofTopic(name.Topic)*st.records
+		own := c.of(name) * st.records
+		plain := c.ofTopic(name.Topic) * st.records
 		if st.length < leastEvidence || own < leastShare*(own+st.others) {
 			continue
 		}

@@ -261,7 +261,8 @@ func TestTheRestIsLeveledBesideAPausedTopic(t *testing.T) {
 func restless() trial {
 	tr := longPeak()
 	tr.streams = streamsOf("orders", 5, trialCost, 1)
-	tr.peakSeconds, tr.peakLoad = 900, 4
+	tr.peakSeconds = 900
+	tr.peakLoad = 4
 	tr.memberOpts = func(int) []kgo.Opt { return []kgo.Opt{kgo.FetchMaxPartitionBytes(fetchBytes)} }
 	return tr
 }

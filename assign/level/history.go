@@ -111,13 +111,18 @@ func (h *history) add(s sample) {
 		h.followMember(t, m, held[m], s)
 		members[key] = t
 	}
-	h.members, h.commits, h.roster = members, s.commits, s.roster
+	h.members = members
+	h.commits = s.commits
+	h.roster = s.roster
 	h.followUncommitted(s)
 }
 
 func (h *history) followMember(t *track, member int, partitions []side.Partition, s sample) {
 	if id := s.ids[s.roster.keys[member]]; id != t.id {
-		t.id, t.polls, t.waited, t.standing = id, pollEvidence{}, 0, nil
+		t.id = id
+		t.polls = pollEvidence{}
+		t.waited = 0
+		t.standing = nil
 	}
 	joined := s.roster.reportOf(member, t.id)
 	t.pauses = joined.pauses
@@ -181,7 +186,10 @@ func isShortOf(commit, end int64) bool { return commit+1 < end }
 func (t *track) isMeasured() bool { return t.busy.length() >= leastEvidence }
 
 func (t *track) reassign(partitions []side.Partition, now time.Time) {
-	t.partitions, t.since, t.anchored, t.waited = partitions, now, false, 0
+	t.partitions = partitions
+	t.since = now
+	t.anchored = false
+	t.waited = 0
 	t.behind = t.behind && len(partitions) > 0
 }
 
@@ -195,7 +203,8 @@ func (t *track) forgetOldSpans(now time.Time) {
 func (h *history) followCommits(t *track, s sample) {
 	var waited time.Duration
 	due := h.due()
-	done, behind := span{end: s.at, length: s.at.Sub(t.since)}, false
+	done := span{end: s.at, length: s.at.Sub(t.since)}
+	behind := false
 	t.waiting = false
 	for _, name := range t.partitions {
 		commit, committed := s.commits[name]
@@ -223,5 +232,8 @@ func (h *history) followCommits(t *track, s sample) {
 			t.busy = t.busy.with(done, busyWindow)
 		}
 	}
-	t.since, t.anchored, t.behind, t.waited = s.at, true, behind, waited
+	t.since = s.at
+	t.anchored = true
+	t.behind = behind
+	t.waited = waited
 }

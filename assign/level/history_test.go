@@ -127,7 +127,8 @@ func TestAPartitionStaysDearWhileOnlyItsOwnerIsBehind(t *testing.T) {
 	require.InDelta(t, 4, s.costs.factor(partitionA(0)), 0.05)
 
 	// The others catch up, and what remains of their spans makes them look as slow as the owner.
-	produced, committed = []int64{110, 0, 0, 0, 0}, []int64{25, 0, 0, 0, 0}
+	produced = []int64{110, 0, 0, 0, 0}
+	committed = []int64{25, 0, 0, 0, 0}
 	s.run(1, produced, []int64{25, 600, 600, 600, 600})
 	for key, member := range s.members {
 		if key.id == "1" {

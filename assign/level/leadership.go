@@ -44,7 +44,8 @@ type leadership struct {
 func (l *leadership) join(generation int32) {
 	switch {
 	case l.roster != nil:
-		l.roster, l.generation = nil, generation
+		l.roster = nil
+		l.generation = generation
 	case generation != l.generation:
 		// It has followed since it led, so it saw no end to a round or a backlog.
 		*l = leadership{rebalanceTimeout: l.rebalanceTimeout}
@@ -89,17 +90,22 @@ func (l *leadership) awaitsRound(now time.Time) bool {
 // balance returns what a round may hand out, or nil if load has no say in it.
 func (l *leadership) balance(r *roster, generation int32, now time.Time) group.Plan {
 	if l.generation != 0 && generation != l.generation+1 { // another member or balancer has had a turn
-		l.target, l.quietUntil = nil, now.Add(coolDown)
+		l.target = nil
+		l.quietUntil = now.Add(coolDown)
 	}
 	leveling := !l.roundStart.IsZero()
-	l.roster, l.generation, l.roundStart = r, generation, time.Time{}
+	l.roster = r
+	l.generation = generation
+	l.roundStart = time.Time{}
 
 	if l.target == nil || !l.targetFor.sameAs(r) {
-		l.target, l.targetFor = nil, nil
+		l.target = nil
+		l.targetFor = nil
 		if !l.mayPlace(r, now) {
 			return nil
 		}
-		l.target, l.targetFor = place(l.load.on(r), r.Owners()), r
+		l.target = place(l.load.on(r), r.Owners())
+		l.targetFor = r
 	}
 	// The joins bring news that the plan could not know of.
 	owners := r.Owners()
@@ -176,6 +182,8 @@ func (l *leadership) observe(measured *load) Hold {
 
 // pursue notes that a rebalance toward target is about to be asked for.
 func (l *leadership) pursue(r *roster, target group.Plan, now time.Time) {
-	l.target, l.targetFor = target, r
-	l.roundStart, l.quietUntil = now, now.Add(coolDown)
+	l.target = target
+	l.targetFor = r
+	l.roundStart = now
+	l.quietUntil = now.Add(coolDown)
 }

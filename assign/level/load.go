@@ -121,7 +121,8 @@ func (h *history) typicalSpeed(costs costs) (speed float64, known bool) {
 // the typical one counts only as far as it is proved, since each such error would
 // draw the largest backlog to that member.
 func (h *history) speedOf(t *track, typical float64) (speed float64, known bool) {
-	speed, known = typical, t.isMeasured()
+	speed = typical
+	known = t.isMeasured()
 	if known {
 		speed = min(h.costs.pace(t.busy), max(typical, h.costs.leastPace(t.busy)))
 	}
@@ -153,7 +154,8 @@ func (h *history) assumedSpeed(typical float64) float64 {
 }
 
 func (h *history) weighMembers(l *load) {
-	assumed, outliers := h.assumedSpeed(l.typicalSpeed), l.outliers()
+	assumed := h.assumedSpeed(l.typicalSpeed)
+	outliers := l.outliers()
 	for key, t := range h.members {
 		m := l.members[key]
 		speed, _ := h.speedOf(t, l.typicalSpeed)
@@ -164,7 +166,8 @@ func (h *history) weighMembers(l *load) {
 		for _, name := range t.partitions {
 			m.backlog += l.partitions[name].backlog
 		}
-		m.silent, m.bounded = t.silent, t.polls.isBounded(l.at)
+		m.silent = t.silent
+		m.bounded = t.polls.isBounded(l.at)
 		m.answer = h.answerTime(t, speed, l)
 		m.isolates = len(t.partitions) == 1 && outliers[t.partitions[0]]
 		m.refuses = t.polls.wereLong(l.at)
@@ -173,7 +176,8 @@ func (h *history) weighMembers(l *load) {
 }
 
 func (h *history) weighPartitions(l *load) {
-	first, last := h.ends[0], h.ends[len(h.ends)-1]
+	first := h.ends[0]
+	last := h.ends[len(h.ends)-1]
 	l.partitions = make(map[side.Partition]partitionLoad, len(last.ends))
 	for name, end := range last.ends {
 		cost := h.costs.of(name)
@@ -214,11 +218,13 @@ func (l *load) on(r *roster) problem {
 	}
 	for p, name := range r.partitions() {
 		measured := l.partitions[name]
-		pr.weights[p], pr.resting[p] = measured.backlog+horizon*measured.inflow, measured.resting
+		pr.weights[p] = measured.backlog + horizon*measured.inflow
+		pr.resting[p] = measured.resting
 	}
 	for m, key := range r.keys {
 		var known bool
-		if pr.members[m], known = l.members[key]; !known {
+		pr.members[m], known = l.members[key]
+		if !known {
 			pr.members[m].speed = l.typicalSpeed
 		}
 	}

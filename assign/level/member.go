@@ -109,7 +109,8 @@ func (m *membership) sync(assigned map[string][]int32, polled offsets) {
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.owned, m.revoked = owned, polled
+	m.owned = owned
+	m.revoked = polled
 }
 
 // join returns what the member has revoked since its last join.
@@ -120,7 +121,8 @@ func (m *membership) join(ownsAny bool) (revoked offsets) {
 	if ownsAny || len(m.owned) == 0 {
 		revoked = m.revoked
 	}
-	m.owned, m.revoked = nil, nil
+	m.owned = nil
+	m.revoked = nil
 	return revoked
 }
 

@@ -48,7 +48,9 @@ func parseNote(metadata string) (n note, ok bool) {
 	if err != nil {
 		return note{}, false
 	}
-	n.memberID, n.longestPoll, n.paused = memberID, time.Duration(milliseconds)*time.Millisecond, paused
+	n.memberID = memberID
+	n.longestPoll = time.Duration(milliseconds) * time.Millisecond
+	n.paused = paused
 	return n, true
 }
 

@@ -75,7 +75,9 @@ func (n *notifier) followCommits(now look) {
 	for name, commit := range now.commits {
 		previous, known := n.timer.last.commits[name]
 		if !known || commit != previous {
-			n.carrier, n.committedAt, n.due = name, now.at, now.at
+			n.carrier = name
+			n.committedAt = now.at
+			n.due = now.at
 			return
 		}
 	}
@@ -93,7 +95,8 @@ func (n *notifier) owesNote(now look) bool {
 // A note that cannot be sent only keeps the leader from leveling.
 func (n *notifier) send(ctx context.Context, next note, carrier side.Partition, generation int32) {
 	committed := func() kgo.EpochOffset { return n.client.CommittedOffsets()[carrier.Topic][carrier.Index] }
-	commit, metadata := committed(), next.String()
+	commit := committed()
+	metadata := next.String()
 	stored := n.client.fetchCommits([]side.Partition{carrier})[carrier]
 	// Other metadata is the application's, and another offset was not committed
 	// through this client. Neither is ours to replace.

@@ -29,7 +29,8 @@ func (h *history) followStandstills(t *track, s sample, latest *note, joined pau
 			still = standstill{since: s.at}
 		}
 		if !committed || !isShortOf(commit, s.ends[name]) {
-			still.since, still.passedAt = s.at, time.Time{}
+			still.since = s.at
+			still.passedAt = time.Time{}
 		}
 		// Fetches are polled in the order in which they arrive. So one poll may pass a
 		// partition by, but not also the next.

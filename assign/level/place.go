@@ -52,7 +52,8 @@ func (b *board) placeOrphans() {
 }
 
 func (b *board) soonestReader(orphan int32) int32 {
-	best, soonest := int32(group.Nobody), math.Inf(1)
+	best := int32(group.Nobody)
+	soonest := math.Inf(1)
 	for m := range int32(len(b.seats)) {
 		// A pause for each partition held spreads those that weigh nothing yet.
 		finish := b.finish(m, b.weights[orphan]) + pause*float64(b.seats[m].count)
@@ -65,7 +66,8 @@ func (b *board) soonestReader(orphan int32) int32 {
 			finish += pause
 		}
 		if finish < soonest {
-			best, soonest = m, finish
+			best = m
+			soonest = finish
 		}
 	}
 	return best

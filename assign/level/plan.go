@@ -71,7 +71,8 @@ func level(pr problem, owners group.Plan) proposal {
 // overloadsSilent reports whether a target adds so much to a silent member that
 // it could not be trusted to answer the next round.
 func overloadsSilent(pr problem, owners, target group.Plan) bool {
-	before, after := newBoard(pr, owners), newBoard(pr, target)
+	before := newBoard(pr, owners)
+	after := newBoard(pr, target)
 	for m := range int32(len(pr.members)) {
 		if pr.members[m].silent && after.finish(m, 0) > max(before.finish(m, 0), silentFinish) {
 			return true
@@ -91,12 +92,14 @@ func (b *board) relieve() proposal {
 	var work, speed float64
 	for m, member := range b.members {
 		if !member.stalled {
-			work, speed = work+b.seats[m].work, speed+member.speed
+			work += b.seats[m].work
+			speed += member.speed
 		}
 	}
 	late := max(horizon, tolerance*work/speed)
 
-	result, needy := proposal{target: b.plan}, make([]bool, len(b.members))
+	result := proposal{target: b.plan}
+	needy := make([]bool, len(b.members))
 	for m, member := range b.members {
 		needy[m] = member.behind && !member.stalled
 	}
@@ -112,11 +115,13 @@ func (b *board) relieve() proposal {
 			continue
 		}
 		b.move(best.give, best.receiver)
-		if result.moves++; best.take != noPartition {
+		result.moves++
+		if best.take != noPartition {
 			b.move(best.take, donor)
 			result.moves++
 		}
-		result.gain, relieved[donor] = result.gain+best.gain, true
+		result.gain += best.gain
+		relieved[donor] = true
 		needy[best.receiver] = true // it has the backlog now, and may pass on what it had
 	}
 	result.worthwhile = result.moves > 0 && b.pays(result.gain, relieved)
@@ -137,10 +142,12 @@ func (b *board) pays(gain float64, relieved []bool) bool {
 
 // latest returns the eligible member that would finish last, or Nobody.
 func (b *board) latest(eligible func(member int32) bool) int32 {
-	last, finish := int32(group.Nobody), 0.0
+	last := int32(group.Nobody)
+	finish := 0.0
 	for m := range int32(len(b.members)) {
 		if f := b.finish(m, 0); (last == group.Nobody || f > finish) && eligible(m) {
-			last, finish = m, f
+			last = m
+			finish = f
 		}
 	}
 	return last
@@ -175,7 +182,8 @@ func (b *board) bestTrade(donor int32) (best trade) {
 
 	var giveScratch, takeScratch []int32
 	for _, receiver := range b.receivers(donor) {
-		gives, takes := b.offers(donor, receiver, &giveScratch), b.offers(receiver, donor, &takeScratch)
+		gives := b.offers(donor, receiver, &giveScratch)
+		takes := b.offers(receiver, donor, &takeScratch)
 		if b.members[donor].refuses {
 			takes = nil
 		}
@@ -230,7 +238,8 @@ func (b *board) receivers(donor int32) []int32 {
 	if len(movable) == 0 {
 		return nil
 	}
-	heaviest, before := b.weights[movable[len(movable)-1]], b.finish(donor, 0)
+	heaviest := b.weights[movable[len(movable)-1]]
+	before := b.finish(donor, 0)
 	found := make([]int32, 0, maxReceivers+1)
 	for m := range int32(len(b.members)) {
 		i := len(found)

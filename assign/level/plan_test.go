@@ -95,7 +95,8 @@ func randomProblem(random *rand.Rand, members, topics, partitionsEach int, mixed
 		var read []string
 		for t, name := range names {
 			if !mixed || m == 0 || random.IntN(2) == 0 {
-				read, readers[t] = append(read, name), append(readers[t], m)
+				read = append(read, name)
+				readers[t] = append(readers[t], m)
 			}
 		}
 		pr.group.Add(fmt.Sprint(m), read, 0)

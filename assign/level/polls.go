@@ -82,7 +82,8 @@ func (l look) polledSince(before look) (records int64, polled bool) {
 }
 
 func (l look) position(name side.Partition) (offset int64, known bool) {
-	if offset, known = l.polled[name]; known {
+	offset, known = l.polled[name]
+	if known {
 		return offset, true
 	}
 	offset, known = l.commits[name]

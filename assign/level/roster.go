@@ -84,7 +84,8 @@ func (r *roster) sameAs(other *roster) bool {
 // receiver has paused.
 func (r *roster) pausesAMove(owners, target group.Plan) bool {
 	for p, name := range r.partitions() {
-		from, to := owners[p], target[p]
+		from := owners[p]
+		to := target[p]
 		if from == to || from == group.Nobody || to == group.Nobody {
 			continue
 		}
@@ -136,7 +137,8 @@ func (r *roster) ownersIn(described *side.Group) group.Plan {
 	owners := make(group.Plan, r.Partitions())
 	for p, name := range r.partitions() {
 		var held bool
-		if owners[p], held = holders[name]; !held {
+		owners[p], held = holders[name]
+		if !held {
 			return nil
 		}
 	}

@@ -97,7 +97,9 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 		b.instruments.meter.Start(b.collect)
 		context.AfterFunc(cl.Context(), b.instruments.meter.Stop)
 	}
-	b.client, b.running, b.status.Hold = groupClient{cl, s.Group}, true, Measuring
+	b.client = groupClient{cl, s.Group}
+	b.running = true
+	b.status.Hold = Measuring
 	b.lead.rebalanceTimeout = s.RebalanceTimeout
 	b.instruments.bind(s.Group)
 	return s, nil
@@ -106,7 +108,8 @@ func (b *Balancer) start(cl *kgo.Client) (s options.Settings, err error) {
 func (b *Balancer) stop() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.running, b.lead.load = false, nil
+	b.running = false
+	b.lead.load = nil
 }
 
 // A leveler is the state that only Run's goroutine touches.

@@ -64,8 +64,12 @@ func (s *sampler) close() {
 	if s.client != nil {
 		s.client.Close()
 	}
-	s.client, s.locatedFor, s.roster, s.layout = nil, nil, nil, nil
-	s.standing, s.notes = nil, nil
+	s.client = nil
+	s.locatedFor = nil
+	s.roster = nil
+	s.layout = nil
+	s.standing = nil
+	s.notes = nil
 }
 
 // take returns a whole sample, or why there is none.
@@ -81,7 +85,8 @@ func (s *sampler) take(ctx context.Context, r *roster) (taken sample, cause stri
 	s.locatedFor = r
 	if cause != "" {
 		s.locatedFor = nil
-		s.standing, s.notes = nil, nil // nothing will say how old the next ones are
+		s.standing = nil
+		s.notes = nil // nothing will say how old the next ones are
 	}
 	return taken, cause
 }
@@ -89,15 +94,19 @@ func (s *sampler) take(ctx context.Context, r *roster) (taken sample, cause stri
 func (s *sampler) locate(ctx context.Context, r *roster) (cause string) {
 	var err error
 	if s.client == nil {
-		if s.client, err = side.NewClient(context.WithoutCancel(ctx), s.like); err != nil {
+		s.client, err = side.NewClient(context.WithoutCancel(ctx), s.like)
+		if err != nil {
 			return side.Cause(err)
 		}
 	}
-	if s.layout, err = side.Locate(ctx, s.client, r.topics); err != nil {
+	s.layout, err = side.Locate(ctx, s.client, r.topics)
+	if err != nil {
 		return side.Cause(err)
 	}
-	if s.roster = r; r.Group == nil {
-		if s.roster, err = r.sizedBy(s.layout); err != nil {
+	s.roster = r
+	if r.Group == nil {
+		s.roster, err = r.sizedBy(s.layout)
+		if err != nil {
 			return side.Cause(err)
 		}
 	}

@@ -142,7 +142,8 @@ func (f *fluidBound) advance(load float64, speeds []float64) float64 {
 	slices.SortFunc(speeds, descending)
 	var growth float64
 	for k, share := range f.shares {
-		if growth += load * share; k < len(speeds) {
+		growth += load * share
+		if k < len(speeds) {
 			growth -= speeds[k]
 		}
 		f.queues[k] = max(f.queues[k]+growth, 0)
@@ -186,7 +187,8 @@ func playSticky(t *testing.T, sc scenario, enough time.Duration) (o outcome) {
 		s.follow(&o, func(second int) bool {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if o.longestWait = s.longestWait; *stickyPatience == 0 && o.longestWait >= enough {
+			o.longestWait = s.longestWait
+			if *stickyPatience == 0 && o.longestWait >= enough {
 				return true
 			}
 			return o.boundDrain > 0 && (o.drain > 0 || second >= peakEnd+max(*stickyPatience, 1)*o.boundDrain)
@@ -205,7 +207,9 @@ func playLeveling(t *testing.T, sc scenario) (o outcome) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		o.longestWait, o.repeated, o.lost = s.longestWait, s.repeated, s.skipped
+		o.longestWait = s.longestWait
+		o.repeated = s.repeated
+		o.lost = s.skipped
 		for i := range s.streams {
 			o.lost += s.streams[i].produced - s.streams[i].consumed
 			o.moves += s.streams[i].handovers
@@ -236,20 +240,23 @@ func (s *simulation) follow(o *outcome, done func(second int) bool) {
 
 		if status := s.status(); status.LastRebalance.After(lastRebalance) {
 			o.leastGap = min(o.leastGap, status.LastRebalance.Sub(lastRebalance))
-			o.rebalances, lastRebalance = append(o.rebalances, second), status.LastRebalance
+			o.rebalances = append(o.rebalances, second)
+			lastRebalance = status.LastRebalance
 		}
 		sincePeak, backlog := second+1-peakEnd, s.backlog()
 		if sincePeak <= 0 {
 			continue
 		}
 		if o.boundDrain == 0 && least <= drainedAt*highest {
-			o.boundDrain, o.streams = sincePeak, s.snapshot()
+			o.boundDrain = sincePeak
+			o.streams = s.snapshot()
 		}
 		if o.drain == 0 && backlog <= drainedAt*highest {
 			o.drain = sincePeak
 		}
 		if o.caughtUp == 0 && o.drain > 0 && o.boundDrain > 0 && backlog <= s.load(second) {
-			o.caughtUp, generation = second, s.Kfake().GroupInfo(groupID).Epoch
+			o.caughtUp = second
+			generation = s.Kfake().GroupInfo(groupID).Epoch
 		}
 	}
 	o.lateGenerations = s.Kfake().GroupInfo(groupID).Epoch - generation

@@ -102,7 +102,8 @@ func newSimulation(t *testing.T, sc scenario, leveling bool) *simulation {
 		if sc.memberOpts != nil {
 			own = sc.memberOpts(i)
 		}
-		if s.join(speed, own...); i == 0 {
+		s.join(speed, own...)
+		if i == 0 {
 			s.WaitSettled(groupID, 1) // so that the first member leads
 		}
 	}

@@ -54,11 +54,14 @@ func (b *Balancer) statusLocked() Status {
 	s := b.status
 	switch {
 	case !b.running:
-		s.Hold, s.Cause = NotRunning, ""
+		s.Hold = NotRunning
+		s.Cause = ""
 	case b.lead.awaitsRound(time.Now()):
-		s.Hold, s.Cause = Rebalancing, ""
+		s.Hold = Rebalancing
+		s.Cause = ""
 	case b.lead.roster == nil:
-		s.Hold, s.Cause = NotLeader, ""
+		s.Hold = NotLeader
+		s.Cause = ""
 	}
 	return s
 }
@@ -78,7 +81,8 @@ func (in *instruments) bind(group string) {
 
 func (b *Balancer) collect(c *metrics.Collection) {
 	b.mu.Lock()
-	s, group := b.statusLocked(), b.instruments.group
+	s := b.statusLocked()
+	group := b.instruments.group
 	b.mu.Unlock()
 	if s.Hold == NotRunning {
 		return

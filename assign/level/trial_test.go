@@ -45,7 +45,9 @@ func burst() trial {
 // longPeak is 1.5 times what the same group can do, for five minutes.
 func longPeak() trial {
 	tr := burst()
-	tr.peakSeconds, tr.peakLoad, tr.calmLoad = 300, 6, 1
+	tr.peakSeconds = 300
+	tr.peakLoad = 6
+	tr.calmLoad = 1
 	return tr
 }
 
@@ -122,7 +124,8 @@ func (tr trial) play(t *testing.T) (r result) {
 		}
 		s.feedFor(tr.calmLoad, calmSpell) // a member that was evicted may not know it yet
 		r.observe(s)
-		r.evictions, r.repeatingRounds = int(evictions.Load()), len(repeating)
+		r.evictions = int(evictions.Load())
+		r.repeatingRounds = len(repeating)
 	})
 	return r
 }
@@ -136,7 +139,9 @@ func (r *result) observe(s *simulation) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r.repeated, r.skipped, r.longestPoll = s.repeated, s.skipped, s.longestPoll
+	r.repeated = s.repeated
+	r.skipped = s.skipped
+	r.longestPoll = s.longestPoll
 }
 
 func assertHarmless(t *testing.T, r result) {

@@ -55,7 +55,9 @@ func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
 		if err != nil {
 			return nil, fmt.Errorf("starting the embedded cluster: %w", err)
 		}
-		c.description, c.embedded, c.connect = "an embedded cluster", embedded, embedded.ClientOptions()
+		c.description = "an embedded cluster"
+		c.embedded = embedded
+		c.connect = embedded.ClientOptions()
 	}
 	if err := c.reach(ctx); err != nil {
 		c.close()
@@ -85,7 +87,8 @@ func (c *cluster) reach(ctx context.Context) error {
 
 	// Unlike other requests, Ping does not keep retrying a refused connection.
 	var brokers kadm.BrokerDetails
-	if err = client.Ping(ctx); err == nil {
+	err = client.Ping(ctx)
+	if err == nil {
 		brokers, err = c.admin.ListBrokers(ctx)
 	}
 	// A dial can notice the deadline a moment before ctx does.

@@ -94,7 +94,8 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 	defer d.workload.close()
 
 	if cfg.listen.IsValid() {
-		if d.server, err = startServer(cfg.listen, monitor.Handler(), prom.Handler()); err != nil {
+		d.server, err = startServer(cfg.listen, monitor.Handler(), prom.Handler())
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, d.server.close()) }()
@@ -172,7 +173,8 @@ func (d *demo) play(ctx context.Context, steps []step) error {
 			if err := steps[0].do(); err != nil {
 				return err
 			}
-			d.event, steps = fmt.Sprintf("%s at %s", steps[0].news, d.elapsed()), steps[1:]
+			d.event = fmt.Sprintf("%s at %s", steps[0].news, d.elapsed())
+			steps = steps[1:]
 		}
 	}
 }

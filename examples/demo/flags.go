@@ -24,7 +24,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags.SetOutput(stderr)
 	flags.DurationVar(&cfg.duration, "duration", 20*time.Second, "how long to run; 0 runs until interrupted")
 	flags.Func("brokers", "a real cluster's `host:port,...` (default: an embedded cluster)", func(list string) error {
-		if cfg.brokers = strings.Fields(strings.ReplaceAll(list, ",", " ")); len(cfg.brokers) == 0 {
+		cfg.brokers = strings.Fields(strings.ReplaceAll(list, ",", " "))
+		if len(cfg.brokers) == 0 {
 			return errors.New("the list is empty")
 		}
 		return nil
@@ -33,9 +34,11 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		cfg.listen, err = parseLoopback(address)
 		return err
 	})
-	faultName, faultGiven := defaultFault, false
+	faultName := defaultFault
+	faultGiven := false
 	flags.Func("fault", "the `name` of a fault to stage on the embedded cluster (default "+defaultFault+"):\n"+faultNames(), func(name string) error {
-		faultName, faultGiven = name, true
+		faultName = name
+		faultGiven = true
 		return nil
 	})
 	if err := flags.Parse(args); err != nil {

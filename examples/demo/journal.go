@@ -31,20 +31,25 @@ type entry struct {
 func (j *journal) note(change health.Change) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	f, now := change.Finding, time.Since(j.began).Round(time.Second)
+	f := change.Finding
+	now := time.Since(j.began).Round(time.Second)
 	i := slices.IndexFunc(j.entries, func(e *entry) bool { return e.finding.Code == f.Code })
 	if i < 0 {
-		i, j.entries = len(j.entries), append(j.entries, &entry{})
+		i = len(j.entries)
+		j.entries = append(j.entries, &entry{})
 	}
 	switch e := j.entries[i]; change.Kind {
 	case health.Started:
-		if e.active++; e.active == 1 {
-			e.finding, e.shown = f, now
+		e.active++
+		if e.active == 1 {
+			e.finding = f
+			e.shown = now
 		}
 	case health.Updated:
 		e.finding.Severity = max(e.finding.Severity, f.Severity)
 	case health.Cleared:
-		e.active, e.cleared = e.active-1, now
+		e.active--
+		e.cleared = now
 	}
 }
 
@@ -60,7 +65,8 @@ func (j *journal) summarize() string {
 	row(table, "FINDING", "SEVERITY", "CAUSE", "SHOWN", "CLEARED")
 	var explanation string
 	for _, e := range j.entries {
-		f, cleared := e.finding, e.cleared.String()
+		f := e.finding
+		cleared := e.cleared.String()
 		if e.active > 0 {
 			cleared = "not yet"
 			if explanation == "" && f.Severity > health.Info && f.SymptomOf == "" {
@@ -75,10 +81,12 @@ func (j *journal) summarize() string {
 
 // wrap breaks a paragraph into indented lines.
 func wrap(paragraph string) string {
-	text, line := "", " "
+	text := ""
+	line := " "
 	for word := range strings.FieldsSeq(paragraph) {
 		if len(line)+1+len(word) >= lineWidth {
-			text, line = text+line+"\n", " "
+			text = text + line + "\n"
+			line = " "
 		}
 		line += " " + word
 	}

@@ -48,7 +48,8 @@ func (s *screen) draw(summary string) error {
 	// Overwriting does not flicker as clearing would.
 	start := cursorHome
 	if !s.drawn {
-		start, s.drawn = clearScreen, true
+		start = clearScreen
+		s.drawn = true
 	}
 	return s.say(start + strings.ReplaceAll(summary, "\n", eraseLine+"\n") + eraseBelow)
 }

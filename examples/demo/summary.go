@@ -122,14 +122,16 @@ func timing(histogram series) string {
 	}
 	var sum, longest float64
 	for _, p := range histogram {
-		sum, longest = sum+p.sum, max(longest, p.max)
+		sum += p.sum
+		longest = max(longest, p.max)
 	}
 	return fmt.Sprintf("mean %v, max %v", rounded(sum/histogram.total()), rounded(longest))
 }
 
 // rounded keeps three digits.
 func rounded(seconds float64) time.Duration {
-	exact, unit := time.Duration(seconds*float64(time.Second)), time.Nanosecond
+	exact := time.Duration(seconds * float64(time.Second))
+	unit := time.Nanosecond
 	for exact/unit >= 1000 {
 		unit *= 10
 	}

@@ -58,16 +58,20 @@ type gatherer struct {
 
 func newGatherer(cfg config) (_ *gatherer, err error) {
 	g := &gatherer{brokers: cfg.connection.Brokers, timeout: cfg.timeout, probeRounds: quickProbeRounds}
-	watcherOpts, probeInterval := slices.Clone(cfg.groups), quickProbeInterval
+	watcherOpts := slices.Clone(cfg.groups)
+	probeInterval := quickProbeInterval
 	if cfg.every > 0 {
 		watcherOpts = append(watcherOpts, lag.WithInterval(cfg.every))
-		probeInterval, g.probeRounds = min(cfg.every, longestProbeInterval), 1
+		probeInterval = min(cfg.every, longestProbeInterval)
+		g.probeRounds = 1
 	}
-	if g.watcher, err = lag.NewWatcher(cfg.clientOpts, watcherOpts...); err != nil {
+	g.watcher, err = lag.NewWatcher(cfg.clientOpts, watcherOpts...)
+	if err != nil {
 		return nil, err
 	}
 	viewInterval := min(max(cfg.every, shortestViewInterval), longestViewInterval)
-	if g.view, err = cluster.New(cfg.clientOpts, cluster.WithInterval(viewInterval)); err != nil {
+	g.view, err = cluster.New(cfg.clientOpts, cluster.WithInterval(viewInterval))
+	if err != nil {
 		g.watcher.Close()
 		return nil, err
 	}
@@ -78,7 +82,8 @@ func newGatherer(cfg config) (_ *gatherer, err error) {
 	if cfg.createCanary {
 		canaryOpts = append(canaryOpts, canary.WithTopicCreation())
 	}
-	if g.canary, err = canary.New(cfg.clientOpts, cfg.canaryTopic, canaryOpts...); err != nil {
+	g.canary, err = canary.New(cfg.clientOpts, cfg.canaryTopic, canaryOpts...)
+	if err != nil {
 		g.close()
 		return nil, err
 	}

@@ -19,7 +19,8 @@ func groupSection(seen snapshot) section {
 func groupTable(groups []lag.Group) table {
 	t := table{columns: []string{"GROUP", "KIND", "STATE", "MEMBERS", "IDLE", "SKEW", "LAG", "TIME-LAG", "STATUS"}}
 	for _, g := range groups {
-		members, missing := unknown, unknown
+		members := unknown
+		missing := unknown
 		switch {
 		case g.Kind != "" && g.Kind != "classic" && g.Kind != "consumer":
 			missing = none // such a group has no offsets
@@ -54,7 +55,8 @@ func partitionTable(groups []lag.Group) table {
 			noOwner = unknown
 		}
 		for _, p := range g.Partitions {
-			owner, committed := members[p.Owner], numberCell(p.Committed, unknown)
+			owner := members[p.Owner]
+			committed := numberCell(p.Committed, unknown)
 			if p.NoCommit {
 				committed = none
 			}

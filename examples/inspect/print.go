@@ -117,7 +117,8 @@ func sizeCell(bytes *int64) string {
 	if bytes == nil || *bytes < 1024 {
 		return numberCell(bytes, unknown)
 	}
-	size, units := float64(*bytes)/1024, "KMGTPE"
+	size := float64(*bytes) / 1024
+	units := "KMGTPE"
 	for ; size >= 1024; size /= 1024 {
 		units = units[1:]
 	}

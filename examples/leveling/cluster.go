@@ -32,7 +32,8 @@ type cluster struct {
 func openCluster(ctx context.Context, cfg config) (_ *cluster, err error) {
 	c := &cluster{connect: []kgo.Opt{kgo.SeedBrokers(cfg.brokers...)}}
 	if len(cfg.brokers) == 0 {
-		if c.embedded, err = kmontest.NewCluster(); err != nil {
+		c.embedded, err = kmontest.NewCluster()
+		if err != nil {
 			return nil, err
 		}
 		c.connect = c.embedded.ClientOptions()
@@ -86,7 +87,8 @@ func (c *cluster) awaitGroups(ctx context.Context, cfg config) error {
 		}) {
 			return nil
 		}
-		if sleep(ctx, time.Second); ctx.Err() != nil {
+		sleep(ctx, time.Second)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -99,7 +101,8 @@ func (c *cluster) close() (err error) {
 		defer cancel()
 		_, groupsErr := c.admin.DeleteGroups(ctx, c.groups...)
 		_, topicErr := c.admin.DeleteTopic(ctx, c.topic)
-		if err = errors.Join(groupsErr, topicErr); err != nil {
+		err = errors.Join(groupsErr, topicErr)
+		if err != nil {
 			err = fmt.Errorf("removing %s: %w", c.topic, err)
 		}
 	}

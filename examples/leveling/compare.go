@@ -49,10 +49,12 @@ func compare(ctx context.Context, cfg config, out io.Writer) (err error) {
 	fmt.Fprintf(out, "Two groups of %d members read %d partitions. Traffic is %.1fx what a group can do for %v, then %.1fx.\n\n",
 		cfg.members, cfg.partitions, peakLoad, cfg.peak, calmLoad)
 	c := &comparison{config: cfg}
-	if c.sticky, err = members.startGroup("sticky", cfg.members, false); err != nil {
+	c.sticky, err = members.startGroup("sticky", cfg.members, false)
+	if err != nil {
 		return err
 	}
-	if c.leveled, err = members.startGroup("leveling", cfg.members, true); err != nil {
+	c.leveled, err = members.startGroup("leveling", cfg.members, true)
+	if err != nil {
 		return err
 	}
 	if err := cl.awaitGroups(members.ctx, cfg); err != nil {
@@ -121,7 +123,8 @@ func (c *comparison) feed(members *crew, out io.Writer) error {
 
 // bar is full at the backlog of a group that does only half of what it could.
 func (c *comparison) bar(g *group) string {
-	backlog, full := g.backlogs[len(g.backlogs)-1], (peakLoad-0.5)*float64(c.capacity()*c.peakSeconds())
+	backlog := g.backlogs[len(g.backlogs)-1]
+	full := (peakLoad - 0.5) * float64(c.capacity()*c.peakSeconds())
 	return fmt.Sprintf("%6d %-*s", backlog, barWidth, strings.Repeat("#", min(int(barWidth*float64(backlog)/full), barWidth)))
 }
 
@@ -141,7 +144,8 @@ func (c *comparison) summarize(out io.Writer) {
 		if seconds := c.drain(g.backlogs); seconds > 0 {
 			drained = fmt.Sprintf("%d s\t%.2fx", seconds, float64(seconds)/float64(ideal))
 		}
-		t, s := g.count(), g.status()
+		t := g.count()
+		s := g.status()
 		fmt.Fprintf(table, "%s\t%s\t%.0f s\t%d\t%d\t%d\t%d\n", g.label, drained, t.longestWait.Seconds(), s.Rebalances, s.Moves, t.lost, t.repeated)
 	}
 	_ = table.Flush() // nobody is left to tell

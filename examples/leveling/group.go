@@ -35,7 +35,8 @@ type crew struct {
 }
 
 func (c *crew) startGroup(label string, members int, leveling bool) (*group, error) {
-	g, name := &group{label: label, next: map[int32]int64{}}, c.newGroup(label)
+	g := &group{label: label, next: map[int32]int64{}}
+	name := c.newGroup(label)
 	for range members {
 		start := c.startStickyMember
 		if leveling {

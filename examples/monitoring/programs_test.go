@@ -46,7 +46,8 @@ func startServer(t *testing.T, addressPattern, path string, args ...string) (add
 	ctx, stop := context.WithTimeout(context.Background(), 5*patience)
 	var out output
 	server := exec.CommandContext(ctx, path, args...)
-	server.Stdout, server.Stderr = &out, &out
+	server.Stdout = &out
+	server.Stderr = &out
 	t.Cleanup(stop)
 	require.NoError(t, server.Start())
 	t.Cleanup(func() {

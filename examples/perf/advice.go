@@ -33,7 +33,8 @@ func advise(ctx context.Context, cfg config, monitor *kmon.Monitor, topic string
 	if cfg.goal != "" {
 		goals = append(goals, cfg.goal)
 	}
-	all, heading := monitor.Advise(goals...), "Advice for "+cmp.Or(string(cfg.goal), "any goal")+":"
+	all := monitor.Advise(goals...)
+	heading := "Advice for " + cmp.Or(string(cfg.goal), "any goal") + ":"
 	if len(all) == 0 {
 		heading += " none."
 	}

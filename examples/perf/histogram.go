@@ -26,7 +26,8 @@ func (h *histogram) add(latency time.Duration) {
 func (h *histogram) percentile(percent float64) time.Duration {
 	rank := int(math.Ceil(percent * float64(h.count) / 100))
 	for bucket, count := range h.buckets {
-		if rank -= count; rank <= 0 {
+		rank -= count
+		if rank <= 0 {
 			return min(time.Duration(math.Pow(bucketGrowth, float64(bucket))), h.longest)
 		}
 	}

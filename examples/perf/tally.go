@@ -54,7 +54,8 @@ func (t *tally) noteRead(sequence int, sent, now time.Duration) {
 	if sequence < 0 || sequence >= t.total.sent {
 		return
 	}
-	word, bit := &t.wasRead[sequence/64], uint64(1)<<(sequence%64)
+	word := &t.wasRead[sequence/64]
+	bit := uint64(1) << (sequence % 64)
 	if *word&bit != 0 {
 		t.total.repeated++
 		return

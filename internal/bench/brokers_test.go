@@ -77,7 +77,8 @@ func (f fake) start(t testing.TB) broker {
 	settings, err := json.Marshal(f)
 	require.NoError(t, err)
 	cmd := exec.Command(self)
-	cmd.Env, cmd.Stderr = append(os.Environ(), fakeVariable+"="+string(settings)), os.Stderr
+	cmd.Env = append(os.Environ(), fakeVariable+"="+string(settings))
+	cmd.Stderr = os.Stderr
 	in, err := cmd.StdinPipe()
 	require.NoError(t, err)
 	out, err := cmd.StdoutPipe()

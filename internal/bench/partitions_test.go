@@ -33,7 +33,8 @@ func libraryHeap() (bytes int64) {
 	for _, record := range records[:n] {
 		for frames, more := runtime.CallersFrames(record.Stack()), true; more; {
 			var frame runtime.Frame
-			if frame, more = frames.Next(); libraryCode.MatchString(frame.Function) {
+			frame, more = frames.Next()
+			if libraryCode.MatchString(frame.Function) {
 				bytes += record.InUseBytes()
 				break
 			} else if otherCode.MatchString(frame.Function) {

@@ -49,7 +49,8 @@ func (s *solver) priceByDistance() {
 // riseToOpen returns the least rise in price that gives e room, if any does.
 func (s *solver) riseToOpen(e edge) (rise int64, ok bool) {
 	a := s.arc(e)
-	flow, copies := int64(a.Flow), int64(a.Copies)
+	flow := int64(a.Flow)
+	copies := int64(a.Copies)
 	if e.backward() {
 		lastUnit := (flow + copies - 1) / copies
 		return s.tension(a) - a.Cost.of(lastUnit), lastUnit > int64(a.Min)
@@ -76,7 +77,8 @@ func (f *frontier) push(v visit) {
 }
 
 func (f *frontier) pop() visit {
-	heap, last := *f, len(*f)-1
+	heap := *f
+	last := len(*f) - 1
 	top := heap[0]
 	heap[0], heap = heap[last], heap[:last]
 	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {

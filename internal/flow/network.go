@@ -59,17 +59,23 @@ type Arc struct {
 func (a *Arc) window(tension int64) (lo, hi int64) {
 	switch {
 	case a.Cost == Rising:
-		lo, hi = tension-1, tension
+		lo = tension - 1
+		hi = tension
 	case tension < 0:
-		lo, hi = 0, 0
+		lo = 0
+		hi = 0
 	case tension == 0:
-		lo, hi = 0, int64(a.Cost)
+		lo = 0
+		hi = int64(a.Cost)
 	case tension == 1:
-		lo, hi = int64(a.Cost), Unbounded
+		lo = int64(a.Cost)
+		hi = Unbounded
 	default:
-		lo, hi = Unbounded, Unbounded
+		lo = Unbounded
+		hi = Unbounded
 	}
-	least, most := int64(a.Min), int64(a.Max)
+	least := int64(a.Min)
+	most := int64(a.Max)
 	return min(max(lo, least), most), min(max(hi, least), most)
 }
 
@@ -113,7 +119,8 @@ func (n *Network) Minimize() error {
 	for i := range n.Arcs {
 		a := &n.Arcs[i]
 		lo, hi := a.window(s.tension(a))
-		a.Min, a.Max = int32(lo), int32(hi)
+		a.Min = int32(lo)
+		a.Max = int32(hi)
 	}
 	return nil
 }

@@ -58,7 +58,8 @@ func randomNetwork(random *rand.Rand) *flow.Network {
 	n := &flow.Network{Supply: make([]int64, nodes)}
 	for range 1 + random.IntN(5) {
 		a := flow.Arc{From: random.Int32N(nodes), Min: random.Int32N(2), Copies: 1 + random.Int32N(2), Flow: random.Int32N(9)}
-		a.To, a.Max = (a.From+1+random.Int32N(nodes-1))%nodes, a.Min+random.Int32N(4)
+		a.To = (a.From + 1 + random.Int32N(nodes-1)) % nodes
+		a.Max = a.Min + random.Int32N(4)
 		// Now and then this is more than the arc can carry.
 		amount := int64(a.Min*a.Copies + random.Int32N((a.Max-a.Min)*a.Copies+2))
 		n.Supply[a.From] += amount

@@ -22,14 +22,16 @@ func (s *solver) priceNodes() {
 }
 
 func (s *solver) priceNode(v int32) (changed bool) {
-	edges, direction := s.leaving(v), int64(1)
+	edges := s.leaving(v)
+	direction := int64(1)
 	if s.excess[v] < 0 {
 		// Lowering a price is raising all the others.
 		s.cut = s.cut[:0]
 		for _, e := range edges {
 			s.cut = append(s.cut, e.reverse())
 		}
-		edges, direction = s.cut, -1
+		edges = s.cut
+		direction = -1
 	}
 	rise, ok := s.leastRise(edges, direction*s.excess[v])
 	if !ok || rise == 0 {
@@ -66,12 +68,14 @@ func (s *solver) priceCut(stuck []int32) bool {
 
 // leastRise returns the least rise in price that gives edges room for amount.
 func (s *solver) leastRise(edges []edge, amount int64) (rise int64, ok bool) {
-	tooLow, enough := int64(-1), int64(0)
+	tooLow := int64(-1)
+	enough := int64(0)
 	for !s.hasRoom(edges, enough, amount) {
 		if enough > maxRise {
 			return 0, false
 		}
-		tooLow, enough = enough, 2*enough+1
+		tooLow = enough
+		enough = 2*enough + 1
 	}
 	for enough-tooLow > 1 {
 		if middle := (tooLow + enough) / 2; s.hasRoom(edges, middle, amount) {

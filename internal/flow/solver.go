@@ -93,7 +93,8 @@ func (s *solver) room(e edge, rise int64) int64 {
 // fit moves a's flow to the nearest value inside its window.
 func (s *solver) fit(a *Arc) {
 	lo, hi := a.window(s.tension(a))
-	flow, copies := int64(a.Flow), int64(a.Copies)
+	flow := int64(a.Flow)
+	copies := int64(a.Copies)
 	if change := min(max(flow, lo*copies), hi*copies) - flow; change != 0 {
 		a.Flow += int32(change)
 		s.excess[a.From] -= change

@@ -75,11 +75,13 @@ func (g *Group) Add(id string, topics []string, generation int32) int32 {
 }
 
 func (g *Group) subscription(names []string) int32 {
-	topics, key := g.scratchTopics[:0], g.scratchKey[:0]
+	topics := g.scratchTopics[:0]
+	key := g.scratchKey[:0]
 	var next int32
 	for _, name := range names {
 		if t, ok := g.findTopic(name, next); ok {
-			topics, next = append(topics, t), t+1
+			topics = append(topics, t)
+			next = t + 1
 		}
 	}
 	slices.Sort(topics)
@@ -87,7 +89,8 @@ func (g *Group) subscription(names []string) int32 {
 	for _, t := range topics {
 		key = binary.LittleEndian.AppendUint32(key, uint32(t))
 	}
-	g.scratchTopics, g.scratchKey = topics, key
+	g.scratchTopics = topics
+	g.scratchKey = key
 
 	number, ok := g.subscriptionNumbers[string(key)]
 	if !ok {
@@ -115,7 +118,8 @@ func (g *Group) Claim(member int32, topic string, partitions []int32) {
 	if !ok {
 		return
 	}
-	first, end := g.Topics[t].First, g.Topics[t].End
+	first := g.Topics[t].First
+	end := g.Topics[t].End
 	generation := g.Members[member].generation
 	for _, number := range partitions {
 		if number < 0 || number >= end-first {
@@ -124,7 +128,8 @@ func (g *Group) Claim(member int32, topic string, partitions []int32) {
 		p := first + number
 		switch rival := g.claimant[p]; {
 		case rival == Nobody || g.Members[rival].generation < generation:
-			g.claimant[p], g.contested[p] = member, false
+			g.claimant[p] = member
+			g.contested[p] = false
 		case rival != member && g.Members[rival].generation == generation:
 			g.contested[p] = true
 		}

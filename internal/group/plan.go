@@ -17,9 +17,11 @@ func (plan Plan) ByMember(members int) [][]int32 {
 			counts[member]++
 		}
 	}
-	lists, space := make([][]int32, members), make([]int32, len(plan))
+	lists := make([][]int32, members)
+	space := make([]int32, len(plan))
 	for member, count := range counts {
-		lists[member], space = space[:0:count], space[count:]
+		lists[member] = space[:0:count]
+		space = space[count:]
 	}
 	for p, member := range plan {
 		if member != Nobody {
@@ -56,7 +58,8 @@ func (g *Group) Encode(plan Plan) Assignments {
 	for member, partitions := range plan.ByMember(len(g.Members)) {
 		assignment.Topics = assignment.Topics[:0]
 		for t := 0; len(partitions) > 0; t++ {
-			topic, n := &g.Topics[t], 0
+			topic := &g.Topics[t]
+			n := 0
 			for ; n < len(partitions) && partitions[n] < topic.End; n++ {
 				partitions[n] -= topic.First
 			}

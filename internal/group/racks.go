@@ -45,7 +45,8 @@ func (g *Group) SetRacks(members []string, leaders map[string][]string) {
 	}
 	shared := false
 	for _, topic := range g.Topics {
-		partitions, names := racks.partitions[topic.First:topic.End], leaders[topic.Name]
+		partitions := racks.partitions[topic.First:topic.End]
+		names := leaders[topic.Name]
 		for p := range min(len(partitions), len(names)) {
 			partitions[p] = numbers[names[p]]
 			shared = shared || partitions[p] != NoRack

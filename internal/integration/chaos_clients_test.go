@@ -145,7 +145,8 @@ func (x *chaos) addMember(g *chaosGroup) {
 		x.leveled += m.rebalances()
 		delete(g.members, name)
 	}
-	m.kill, m.leave = func() { end(die) }, func() { end(func() {}) }
+	m.kill = func() { end(die) }
+	m.leave = func() { end(func() {}) }
 	g.members[name] = m
 }
 

@@ -51,7 +51,8 @@ func newChaos(c *cluster) *chaos {
 	newGroup := func(balancer string) *chaosGroup {
 		return &chaosGroup{c.newConsumerGroup(x.plain, x.transactional), balancer, map[string]*chaosMember{}}
 	}
-	x.fair, x.leveling = newGroup("fair"), newGroup("level")
+	x.fair = newGroup("fair")
+	x.leveling = newGroup("level")
 	x.ledger = newChaosLedger(1000*int((*chaosFor+10*time.Minute)/time.Second), x.fair.name, x.leveling.name)
 	x.producer = x.newClient(x.producerOpts("producer")...)
 	c.t.Cleanup(x.leaveGroups)
@@ -157,7 +158,8 @@ func TestChaos(t *testing.T) {
 	heap := []int64{workload.Heap()}
 	for {
 		x.round()
-		if heap = append(heap, workload.Heap()); time.Since(began) >= *chaosFor {
+		heap = append(heap, workload.Heap())
+		if time.Since(began) >= *chaosFor {
 			break
 		}
 		x.peak()

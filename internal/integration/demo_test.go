@@ -25,7 +25,8 @@ func TestInterruptedDemoLeavesNothingBehind(t *testing.T) {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	demo := exec.CommandContext(ctx, binary, "-duration", "0", "-brokers", strings.Join(c.seeds, ", "))
-	demo.Stdout, demo.Stderr = &stdout, &stderr
+	demo.Stdout = &stdout
+	demo.Stderr = &stderr
 	require.NoError(t, demo.Start())
 
 	eventually(t, "the demo's group has scaled out", func(t *assert.CollectT) {

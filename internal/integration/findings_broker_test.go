@@ -149,7 +149,8 @@ func TestRollingRestartIsNotCriticalAndLosesNothing(t *testing.T) {
 	for reader, opts := range map[string][]kgo.Opt{"classic": nil, "kip-848": {kgo.ServerSideBalancer()}} {
 		g := c.newConsumerGroup(c.newTopic(6, "min.insync.replicas=2"))
 		w.join(g, reader, opts...)
-		groups[reader], stopLoads = g, append(stopLoads, c.startLoadOn(producer, g.records, g.subscribed...))
+		groups[reader] = g
+		stopLoads = append(stopLoads, c.startLoadOn(producer, g.records, g.subscribed...))
 	}
 	awaitFlowing := func() {
 		for reader, g := range groups {

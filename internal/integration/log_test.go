@@ -33,7 +33,8 @@ func (l *topicLog) write(partition int32, count int) {
 // writeLike appends copies of a record. They share a key, so compaction keeps only the last.
 func (l *topicLog) writeLike(producer *kgo.Client, model kgo.Record, count int) {
 	l.t.Helper()
-	model.Topic, model.Key = l.topic, []byte("key")
+	model.Topic = l.topic
+	model.Key = []byte("key")
 	if model.Value == nil {
 		model.Value = []byte("not a tombstone")
 	}

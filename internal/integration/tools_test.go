@@ -69,7 +69,8 @@ func (c *cluster) groupToolTables(t require.TestingT, groups ...string) map[stri
 	args := []string{"--describe", "--timeout", strconv.FormatInt(attemptTimeout.Milliseconds(), 10)}
 	tables := map[string]map[topicPartition]groupRow{}
 	for _, group := range groups {
-		args, tables[group] = append(args, "--group", group), map[topicPartition]groupRow{}
+		args = append(args, "--group", group)
+		tables[group] = map[topicPartition]groupRow{}
 	}
 	output := c.runTool(t, groupTool, args...)
 

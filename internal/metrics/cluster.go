@@ -48,7 +48,8 @@ func ClusterNames() (names []Name) {
 
 func clusterDefs() []Def {
 	keys := func(k ...attribute.Key) []attribute.Key { return k }
-	broker, topic := keys(KeyBroker), keys(KeyTopic)
+	broker := keys(KeyBroker)
+	topic := keys(KeyTopic)
 	return []Def{
 		{ClusterCheckAvailable, Gauge, "", "1 if the cluster answers a check, 0 if it is denied or unsupported.", keys(KeyCheck), nil, true},
 		{ClusterController, Gauge, "", "1 while the quorum has a leader, 0 while it has none that answers.", nil, nil, true},

@@ -53,7 +53,8 @@ func (c *Collection) Age(name Name, s *Series, since, now time.Time) {
 // export returns how many points it had to fold.
 func (in *instrument) export(o metric.Observer, points []point) (folded int) {
 	in.lastPoints.Store(int64(len(points)))
-	if folded = len(points) - MaxSeries; folded > 0 {
+	folded = len(points) - MaxSeries
+	if folded > 0 {
 		points = in.capped(points)
 	}
 	for _, p := range points {
@@ -76,7 +77,8 @@ func (in *instrument) capped(points []point) []point {
 	}
 	slices.Sort(badness)
 	worst := badness[len(badness)-MaxSeries:]
-	threshold, ties := worst[0], 0
+	threshold := worst[0]
+	ties := 0
 	for ties < len(worst) && worst[ties] == threshold {
 		ties++
 	}

@@ -52,7 +52,8 @@ func (s *Samples) Add(t *Timer, d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue[s.n] = sample{t, max(d, 0)}
-	if s.n++; s.n == len(s.queue) {
+	s.n++
+	if s.n == len(s.queue) {
 		s.replay()
 	}
 }

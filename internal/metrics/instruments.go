@@ -59,7 +59,8 @@ func newInstrumentSet(s *scope, names []Name) (*instrumentSet, error) {
 }
 
 func (set *instrumentSet) create(meter metric.Meter, def Def) (_ metric.Observable, err error) {
-	unit, description := metric.WithUnit(def.Unit), metric.WithDescription(def.Description)
+	unit := metric.WithUnit(def.Unit)
+	description := metric.WithDescription(def.Description)
 	if def.Kind == Histogram {
 		h := histogram{timers: map[attribute.Distinct]*Timer{}}
 		h.instrument, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))

@@ -40,7 +40,8 @@ func NewSeries(attrs ...attribute.KeyValue) *Series {
 	attrs = slices.DeleteFunc(slices.Clone(attrs), func(kv attribute.KeyValue) bool { return kv.Value.AsString() == "" })
 	p := &prepared{set: attribute.NewSet(attrs...)}
 	option := metric.WithAttributeSet(p.set)
-	p.observe[0], p.record[0] = option, option
+	p.observe[0] = option
+	p.record[0] = option
 	s := new(Series)
 	s.prepared.Store(p)
 	return s
@@ -91,7 +92,8 @@ func (s *Series) fold() *Series {
 func place[T any](s *Series, among map[attribute.Distinct]T) *Series {
 	room := MaxSeries
 	if s.topic != nil && len(among) >= room {
-		s, room = s.fold(), room+maxFolded/2
+		s = s.fold()
+		room += maxFolded / 2
 	}
 	for ; ; room = min(room+maxFolded/2, MaxSeries+maxFolded) {
 		if _, there := among[s.identity()]; there || len(among) < room {

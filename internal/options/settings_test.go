@@ -49,34 +49,53 @@ func TestEverySettingIsRead(t *testing.T) {
 			},
 			func(s *Settings) {
 				s.MetadataMaxAge = time.Minute
-				s.ClientID, s.Seeds, s.TLS = "billing", []string{"127.0.0.1:1", "127.0.0.1:2"}, true
-				s.SASL, s.MinVersions, s.MaxVersions = []sasl.Mechanism{mechanism}, cloneVersions(oldest), cloneVersions(newest)
+				s.ClientID = "billing"
+				s.Seeds = []string{"127.0.0.1:1", "127.0.0.1:2"}
+				s.TLS = true
+				s.SASL = []sasl.Mechanism{mechanism}
+				s.MinVersions = cloneVersions(oldest)
+				s.MaxVersions = cloneVersions(newest)
 			},
 		},
 		"DialTLS": {[]kgo.Opt{kgo.DialTLS()}, func(s *Settings) { s.TLS = true }},
 		"producer": {
 			[]kgo.Opt{kgo.ProducerLinger(time.Second), kgo.ManualFlushing(), kgo.MaxBufferedRecords(11), kgo.MaxBufferedBytes(1 << 22)},
 			func(s *Settings) {
-				s.Linger, s.ManualFlushing, s.MaxBufferedRecords, s.MaxBufferedBytes = time.Second, true, 11, 1<<22
+				s.Linger = time.Second
+				s.ManualFlushing = true
+				s.MaxBufferedRecords = 11
+				s.MaxBufferedBytes = 1 << 22
 			},
 		},
 		"transactions": {[]kgo.Opt{kgo.TransactionalID("payments")}, func(s *Settings) { s.Transactional = true }},
 		"patterns": {
 			[]kgo.Opt{kgo.ConsumeTopics("b.*", "a.*"), kgo.ConsumeRegex()},
-			func(s *Settings) { s.Topics, s.Regex = []string{"a.*", "b.*"}, true },
+			func(s *Settings) {
+				s.Topics = []string{"a.*", "b.*"}
+				s.Regex = true
+			},
 		},
 		"partitions": {
 			[]kgo.Opt{kgo.ConsumePartitions(partitions), kgo.FetchIsolationLevel(kgo.ReadCommitted())},
-			func(s *Settings) { s.Partitions, s.ReadCommitted = partitions, true },
+			func(s *Settings) {
+				s.Partitions = partitions
+				s.ReadCommitted = true
+			},
 		},
 		"fetching": {
 			[]kgo.Opt{kgo.FetchMaxWait(time.Second), kgo.MaxConcurrentFetches(2)},
-			func(s *Settings) { s.FetchMaxWait, s.MaxConcurrentFetches = time.Second, 2 },
+			func(s *Settings) {
+				s.FetchMaxWait = time.Second
+				s.MaxConcurrentFetches = 2
+			},
 		},
 		"writing": {
 			[]kgo.Opt{kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(), kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(4096)},
 			func(s *Settings) {
-				s.Acks, s.NotIdempotent, s.Uncompressed, s.MaxBatchBytes = kgo.NoAck(), true, true, 4096
+				s.Acks = kgo.NoAck()
+				s.NotIdempotent = true
+				s.Uncompressed = true
+				s.MaxBatchBytes = 4096
 			},
 		},
 		"reading": {
@@ -85,8 +104,12 @@ func TestEverySettingIsRead(t *testing.T) {
 				kgo.FetchMinBytes(9), kgo.FetchMaxPartitionBytes(99),
 			},
 			func(s *Settings) {
-				s.Group, s.GreedyCommits, s.FetchMinBytes, s.MaxPartitionBytes = "billing", true, 9, 99
-				s.StartOffset, s.ResetOffset = kgo.NewOffset().AtEnd(), kgo.NewOffset().AtEnd()
+				s.Group = "billing"
+				s.GreedyCommits = true
+				s.FetchMinBytes = 9
+				s.MaxPartitionBytes = 99
+				s.StartOffset = kgo.NewOffset().AtEnd()
+				s.ResetOffset = kgo.NewOffset().AtEnd()
 			},
 		},
 		"group": {
@@ -95,32 +118,54 @@ func TestEverySettingIsRead(t *testing.T) {
 				kgo.HeartbeatInterval(time.Second), kgo.SessionTimeout(7 * time.Second), kgo.RebalanceTimeout(9 * time.Second),
 			},
 			func(s *Settings) {
-				s.Group, s.Static, s.Balancers = "billing", true, []kgo.GroupBalancer{kgo.RangeBalancer()}
-				s.HeartbeatInterval, s.SessionTimeout, s.RebalanceTimeout = time.Second, 7*time.Second, 9*time.Second
+				s.Group = "billing"
+				s.Static = true
+				s.Balancers = []kgo.GroupBalancer{kgo.RangeBalancer()}
+				s.HeartbeatInterval = time.Second
+				s.SessionTimeout = 7 * time.Second
+				s.RebalanceTimeout = 9 * time.Second
 			},
 		},
 		"server-side balancer": {
 			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.ServerSideBalancer()},
-			func(s *Settings) { s.Group, s.ServerSideBalancer = "billing", true },
+			func(s *Settings) {
+				s.Group = "billing"
+				s.ServerSideBalancer = true
+			},
 		},
 		"blocked rebalances": {
 			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.BlockRebalanceOnPoll()},
-			func(s *Settings) { s.Group, s.BlockRebalance = "billing", true },
+			func(s *Settings) {
+				s.Group = "billing"
+				s.BlockRebalance = true
+			},
 		},
 		"marks": {
 			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {})},
-			func(s *Settings) { s.Group, s.CommitsMarks, s.RevokeCallback = "billing", true, true },
+			func(s *Settings) {
+				s.Group = "billing"
+				s.CommitsMarks = true
+				s.RevokeCallback = true
+			},
 		},
 		"own offsets": {
 			[]kgo.Opt{
 				kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit(),
 				kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }),
 			},
-			func(s *Settings) { s.Group, s.ManualCommits, s.OffsetCallbacks = "billing", true, true },
+			func(s *Settings) {
+				s.Group = "billing"
+				s.ManualCommits = true
+				s.OffsetCallbacks = true
+			},
 		},
 		"share group": {
 			[]kgo.Opt{kgo.ShareGroup("jobs"), kgo.ConsumeTopics("orders")},
-			func(s *Settings) { s.ShareGroup, s.Topics, s.FetchMaxWait = "jobs", []string{"orders"}, time.Second/2 },
+			func(s *Settings) {
+				s.ShareGroup = "jobs"
+				s.Topics = []string{"orders"}
+				s.FetchMaxWait = time.Second / 2
+			},
 		},
 	} {
 		want := withoutDialer(t, defaults)

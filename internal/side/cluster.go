@@ -162,7 +162,9 @@ func First[T any](ctx context.Context, c *Cluster, ask func(kmsg.Requestor) (T, 
 			if !c.spawn(func() { a.value, a.err = ask(link{c, a.from}) }, func() { answers <- a }) {
 				return none, kgo.ErrClientClosed
 			}
-			unasked, waiting, overdue = unasked[1:], waiting+1, time.After(hedge)
+			unasked = unasked[1:]
+			waiting++
+			overdue = time.After(hedge)
 		}
 		select {
 		case <-ctx.Done():
@@ -176,7 +178,8 @@ func First[T any](ctx context.Context, c *Cluster, ask func(kmsg.Requestor) (T, 
 				c.mu.Unlock()
 				return a.value, nil
 			}
-			waiting, err = waiting-1, cmp.Or(err, a.err)
+			waiting--
+			err = cmp.Or(err, a.err)
 		}
 	}
 	return none, err

@@ -73,7 +73,8 @@ func (q CommitQuery) request(coordinator kmsg.Requestor) kmsg.Request {
 		byTopic[p.Topic] = append(byTopic[p.Topic], p.Index)
 	}
 	req := kmsg.NewPtrOffsetFetchRequest()
-	req.Group, req.RequireStable = q.Group, q.Stable
+	req.Group = q.Group
+	req.RequireStable = q.Stable
 	asked := kmsg.NewOffsetFetchRequestGroup()
 	asked.Group = q.Group
 	for topic, partitions := range byTopic {

@@ -74,7 +74,8 @@ func FindCoordinators(ctx context.Context, via kmsg.Requestor, groups []string) 
 	found := map[string]Coordinator{}
 	for i, name := range groups {
 		req := kmsg.NewPtrFindCoordinatorRequest()
-		req.CoordinatorKey, req.CoordinatorKeys = name, groups[i:]
+		req.CoordinatorKey = name
+		req.CoordinatorKeys = groups[i:]
 		resp, err := req.RequestWith(ctx, via)
 		if err != nil {
 			return nil, err
@@ -163,7 +164,8 @@ func (b batch) describeConsumers(ctx context.Context, coordinator kmsg.Requestor
 		if g == nil {
 			continue
 		}
-		g.Kind, g.State = Consumer, d.State
+		g.Kind = Consumer
+		g.State = d.State
 		for _, m := range d.Members {
 			member := Member{ID: m.MemberID, InstanceID: orEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}
 			for _, t := range m.Assignment.TopicPartitions {
@@ -182,12 +184,14 @@ func (b batch) describeConsumers(ctx context.Context, coordinator kmsg.Requestor
 // nameTopics looks up the assigned topics that came with only an ID. Kafka names
 // them, but kfake does not. A deleted topic has no name.
 func nameTopics(ctx context.Context, via kmsg.Requestor, groups []kmsg.ConsumerGroupDescribeResponseGroup) (map[[16]byte]string, error) {
-	names, req := map[[16]byte]string{}, kmsg.NewPtrMetadataRequest()
+	names := map[[16]byte]string{}
+	req := kmsg.NewPtrMetadataRequest()
 	for _, g := range groups {
 		for _, m := range g.Members {
 			for _, t := range m.Assignment.TopicPartitions {
 				if _, asked := names[t.TopicID]; !asked && t.Topic == "" {
-					names[t.TopicID], req.Topics = "", append(req.Topics, kmsg.MetadataRequestTopic{TopicID: t.TopicID})
+					names[t.TopicID] = ""
+					req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{TopicID: t.TopicID})
 				}
 			}
 		}
@@ -224,7 +228,9 @@ func (b batch) describeClassic(ctx context.Context, coordinator kmsg.Requestor) 
 		if g == nil {
 			continue
 		}
-		if g.Kind, g.State = kindOf(Classic, d.ProtocolType), d.State; !g.Consumes() {
+		g.Kind = kindOf(Classic, d.ProtocolType)
+		g.State = d.State
+		if !g.Consumes() {
 			continue
 		}
 		for _, m := range d.Members {

@@ -99,7 +99,9 @@ func List(ctx context.Context, leader kmsg.Requestor, partitions []Partition, ed
 			req.Topics = append(req.Topics, kmsg.ListOffsetsRequestTopic{Topic: p.Topic})
 		}
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
-		if asked.Partition, asked.Timestamp = p.Index, -1; edge == Start {
+		asked.Partition = p.Index
+		asked.Timestamp = -1
+		if edge == Start {
 			asked.Timestamp = -2
 		}
 		t := &req.Topics[topics[p.Topic]]
@@ -107,7 +109,8 @@ func List(ctx context.Context, leader kmsg.Requestor, partitions []Partition, ed
 	}
 
 	resp, err := req.RequestWith(ctx, leader)
-	offsets, now := unanswered(partitions, Offset{Cause: Cause(err)}), time.Now()
+	offsets := unanswered(partitions, Offset{Cause: Cause(err)})
+	now := time.Now()
 	if err != nil {
 		return offsets
 	}

@@ -47,15 +47,20 @@ type Span struct {
 // PeekSpans is Peek with a limit of its own for each partition.
 func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]Peeked {
 	req := kmsg.NewPtrFetchRequest()
-	req.MaxBytes, req.IsolationLevel, req.SessionEpoch = PeekBytes, 1, -1
-	topics, names := map[string]int{}, map[[16]byte]string{}
+	req.MaxBytes = PeekBytes
+	req.IsolationLevel = 1
+	req.SessionEpoch = -1
+	topics := map[string]int{}
+	names := map[[16]byte]string{}
 	for p, span := range spans {
 		if _, listed := topics[p.Topic]; !listed {
-			topics[p.Topic], names[layout[p.Topic].ID] = len(req.Topics), p.Topic
+			topics[p.Topic] = len(req.Topics)
+			names[layout[p.Topic].ID] = p.Topic
 			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: layout[p.Topic].ID})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset = p.Index, span.Offset
+		asked.Partition = p.Index
+		asked.FetchOffset = span.Offset
 		asked.PartitionMaxBytes = span.Bytes
 		t := &req.Topics[topics[p.Topic]]
 		t.Partitions = append(t.Partitions, asked)

@@ -60,7 +60,10 @@ func (t *Traffic) Add(count, records, bytes int64, now time.Time) {
 	if t.Count == 0 {
 		t.First = now
 	}
-	t.Count, t.Records, t.Bytes, t.Last = t.Count+count, t.Records+records, t.Bytes+bytes, now
+	t.Count += count
+	t.Records += records
+	t.Bytes += bytes
+	t.Last = now
 }
 
 // PerSecond returns the mean rate of Count.

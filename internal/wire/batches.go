@@ -98,8 +98,10 @@ func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
 			break
 		}
 		b.add(offset, p[batchPrefix:batchHeader], aborted)
-		b.Count, b.Bytes = b.Count+1, b.Bytes+size
-		p, taken = p[size:], taken+int(size)
+		b.Count++
+		b.Bytes += size
+		p = p[size:]
+		taken += int(size)
 	}
 	return taken
 }

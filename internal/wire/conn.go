@@ -102,7 +102,8 @@ func (c *conn) follow(f func(*exchange) (framed bool)) {
 
 func (c *conn) end(missed Reason) {
 	c.ended = true
-	observer, open := c.exchange.observer, slices.Concat(c.exchange.pending, c.exchange.unacked)
+	observer := c.exchange.observer
+	open := slices.Concat(c.exchange.pending, c.exchange.unacked)
 	c.exchange = exchange{}
 	if missed != "" {
 		contain(func() { observer.Missed(UnknownKey, missed) })

@@ -20,14 +20,19 @@ const stopped = -1
 
 // start begins a header at buf's first byte.
 func (c *cursor) start(buf []byte) {
-	c.buf, c.off, c.room, c.wanted, c.bulk = buf, 0, min(len(buf), maxHeader), 0, 0
+	c.buf = buf
+	c.off = 0
+	c.room = min(len(buf), maxHeader)
+	c.wanted = 0
+	c.bulk = 0
 }
 
 func (c *cursor) ok() bool { return c.room != stopped }
 
 func (c *cursor) fail(why Reason) {
 	if c.ok() {
-		c.room, c.bad = stopped, why
+		c.room = stopped
+		c.bad = why
 	}
 }
 
@@ -35,11 +40,13 @@ func (c *cursor) fail(why Reason) {
 func (c *cursor) take(n int) []byte {
 	if n > c.room {
 		if c.ok() {
-			c.room, c.wanted = stopped, n
+			c.room = stopped
+			c.wanted = n
 		}
 		return nil
 	}
-	c.off, c.room = c.off+n, c.room-n
+	c.off += n
+	c.room -= n
 	return c.buf[c.off-n : c.off]
 }
 
@@ -80,11 +87,13 @@ func (c *cursor) uuid() (id [16]byte) {
 
 func (c *cursor) uvarint() int {
 	if c.room > 0 && c.buf[c.off] < 0x80 { // nearly all are
-		c.off, c.room = c.off+1, c.room-1
+		c.off++
+		c.room--
 		return int(c.buf[c.off-1])
 	}
 	if v, n := binary.Uvarint(c.buf[c.off : c.off+min(max(c.room, 0), 4)]); n > 0 {
-		c.off, c.room = c.off+n, c.room-n
+		c.off += n
+		c.room -= n
 		return int(v)
 	}
 	var v uint64 // five bytes long, or cut short

@@ -33,14 +33,17 @@ type exchange struct {
 }
 
 func (e *exchange) init(o Observer) {
-	e.observer, e.broker = o, NoBroker
+	e.observer = o
+	e.broker = NoBroker
 	e.out.begin, e.out.end = e.beginRequest, e.endRequest
 	e.in.begin, e.in.end = e.beginAnswer, e.endAnswer
 }
 
 func (e *exchange) beginRequest(w *walker, c *cursor) step {
 	c.flexible = false
-	key, version, id := kmsg.Key(c.int16()), c.int16(), c.int32()
+	key := kmsg.Key(c.int16())
+	version := c.int16()
+	id := c.int32()
 	if !c.ok() {
 		return nil
 	}
@@ -49,7 +52,10 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 		return nil
 	}
 	r := e.newRequest()
-	r.Key, r.Version, r.correlationID, r.Broker = key, version, id, e.broker
+	r.Key = key
+	r.Version = version
+	r.correlationID = id
+	r.Broker = e.broker
 	e.request = r
 
 	var body step
@@ -58,7 +64,8 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 		if version < 0 || version > l.maxVersion {
 			c.fail(NewerVersion)
 		}
-		body, flexible = w.start(l, version, &r.Summary), version >= l.flexibleFrom
+		body = w.start(l, version, &r.Summary)
+		flexible = version >= l.flexibleFrom
 	} else if decoded(key) {
 		r.Message = key.Request()
 		if version < 0 || version > r.Message.MaxVersion() {
@@ -71,7 +78,8 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 	}
 	c.string() // the client ID, which is never in the flexible form
 	c.flexible = flexible
-	if c.skipTags(); body == nil {
+	c.skipTags()
+	if body == nil {
 		return e.out.collect(c)
 	}
 	return body
@@ -173,12 +181,14 @@ func (e *exchange) beginAnswer(w *walker, c *cursor) step {
 }
 
 func (e *exchange) endAnswer(missed Reason) {
-	r, a := e.answered, &e.answer
+	r := e.answered
+	a := &e.answer
 	if r == nil {
 		return
 	}
 	if missed == "" && r.Message != nil {
-		if a.Message = r.Message.ResponseKind(); a.Message.ReadFrom(e.in.collected) != nil {
+		a.Message = r.Message.ResponseKind()
+		if a.Message.ReadFrom(e.in.collected) != nil {
 			missed = Malformed
 		}
 	}
@@ -188,7 +198,8 @@ func (e *exchange) endAnswer(missed Reason) {
 			a.Message = versions
 		}
 	}
-	e.answered, e.pending = nil, slices.Delete(e.pending, 0, 1)
+	e.answered = nil
+	e.pending = slices.Delete(e.pending, 0, 1)
 	if missed != "" {
 		e.observer.Abandoned(r)
 		e.observer.Missed(r.Key, missed)
@@ -198,7 +209,8 @@ func (e *exchange) endAnswer(missed Reason) {
 	}
 	a.Message = nil
 	if r.Key == kmsg.Metadata {
-		a.Topics, e.in.walker.current = nil, nil // can be large, and is rare
+		a.Topics = nil
+		e.in.walker.current = nil // can be large, and is rare
 	}
 	e.release(r)
 }

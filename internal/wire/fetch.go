@@ -53,7 +53,8 @@ func fetchRequestPartition(w *walker, c *cursor) step {
 		c.skip(8) // log start
 	}
 	c.skip(4) // max bytes
-	if c.skipTags(); !c.ok() {
+	c.skipTags()
+	if !c.ok() {
 		return nil
 	}
 	w.addPartition(index, 0).FetchOffset = offset
@@ -65,7 +66,8 @@ func fetchRequestTail(w *walker, c *cursor) step {
 	if w.version < 7 {
 		return nil
 	}
-	w.forgetting, w.layout = true, forgottenTopics
+	w.forgetting = true
+	w.layout = forgottenTopics
 	return w.topics(c)
 }
 
@@ -90,8 +92,12 @@ func fetchAnswerHead(w *walker, c *cursor) step {
 }
 
 func fetchAnswerPartition(w *walker, c *cursor) step {
-	index, errCode, highWatermark := c.int32(), c.int16(), c.int64()
-	lastStable, logStart, aborted := int64(-1), int64(-1), 0
+	index := c.int32()
+	errCode := c.int16()
+	highWatermark := c.int64()
+	lastStable := int64(-1)
+	logStart := int64(-1)
+	aborted := 0
 	if w.version >= 4 {
 		lastStable = c.int64()
 		if w.version >= 5 {
@@ -107,8 +113,11 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 		return nil
 	}
 	p := w.addPartition(index, errCode)
-	p.HighWatermark, p.LastStable, p.LogStart = highWatermark, lastStable, logStart
-	if w.itemsLeft = aborted; aborted > 0 {
+	p.HighWatermark = highWatermark
+	p.LastStable = lastStable
+	p.LogStart = logStart
+	w.itemsLeft = aborted
+	if aborted > 0 {
 		return fetchAnswerAborted
 	}
 	return w.records(size, plainPartitionEnd)
@@ -116,7 +125,8 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 
 func fetchAnswerAborted(w *walker, c *cursor) step {
 	txn := abortedTxn{producerID: c.int64(), firstOffset: c.int64()}
-	if c.skipTags(); c.ok() && len(w.aborted) < maxAborted {
+	c.skipTags()
+	if c.ok() && len(w.aborted) < maxAborted {
 		w.aborted = append(w.aborted, txn)
 	}
 	return w.list(c, w.itemsLeft-1, fetchAnswerAborted, fetchAnswerRecords)
@@ -174,7 +184,8 @@ func shareFetchAnswerHead(w *walker, c *cursor) step {
 }
 
 func shareFetchAnswerPartition(w *walker, c *cursor) step {
-	index, errCode := c.int32(), c.int16()
+	index := c.int32()
+	errCode := c.int16()
 	c.string() // error message
 	c.skip(2)  // acknowledge error code
 	c.string() // acknowledge error message
@@ -193,9 +204,11 @@ func shareFetchAnswerRanges(w *walker, c *cursor) step {
 }
 
 func shareFetchAnswerRange(w *walker, c *cursor) step {
-	first, last := c.int64(), c.int64()
+	first := c.int64()
+	last := c.int64()
 	c.skip(2) // delivery count
-	if c.skipTags(); c.ok() {
+	c.skipTags()
+	if c.ok() {
 		w.current.Acquired += min(max(last-first+1, 0), 1<<31)
 	}
 	return w.list(c, w.itemsLeft-1, shareFetchAnswerRange, plainPartitionEnd)

@@ -46,10 +46,13 @@ func exported(s Summary) Summary {
 	s.Topics = cloneOrNil(s.Topics)
 	for i := range s.Topics {
 		t := &s.Topics[i]
-		t.Name, t.Partitions = cloneOrNil(t.Name), cloneOrNil(t.Partitions)
+		t.Name = cloneOrNil(t.Name)
+		t.Partitions = cloneOrNil(t.Partitions)
 		for j := range t.Partitions {
 			b := &t.Partitions[j].Batches
-			b.Marks, b.dataBatches, b.markShift = cloneOrNil(b.Marks), 0, 0
+			b.Marks = cloneOrNil(b.Marks)
+			b.dataBatches = 0
+			b.markShift = 0
 		}
 	}
 	return s

@@ -36,7 +36,8 @@ func metadataCluster(w *walker, c *cursor) step {
 }
 
 func metadataTopic(w *walker, c *cursor) step {
-	errCode, name := c.int16(), c.string()
+	errCode := c.int16()
+	name := c.string()
 	var id [16]byte
 	if w.version >= w.topicIDsFrom {
 		id = c.uuid()
@@ -48,7 +49,9 @@ func metadataTopic(w *walker, c *cursor) step {
 }
 
 func metadataPartition(w *walker, c *cursor) step {
-	errCode, index, leader := c.int16(), c.int32(), c.int32()
+	errCode := c.int16()
+	index := c.int32()
+	leader := c.int32()
 	if w.version >= 7 {
 		c.skip(4) // leader epoch
 	}
@@ -57,7 +60,8 @@ func metadataPartition(w *walker, c *cursor) step {
 	if w.version >= 5 {
 		c.skipInt32s() // offline replicas
 	}
-	if c.skipTags(); !c.ok() {
+	c.skipTags()
+	if !c.ok() {
 		return nil
 	}
 	w.addPartition(index, errCode).Leader = leader

@@ -22,7 +22,8 @@ func produceRequestHead(w *walker, c *cursor) step {
 }
 
 func produceRequestPartition(w *walker, c *cursor) step {
-	index, size := c.int32(), c.length()
+	index := c.int32()
+	size := c.length()
 	if !c.ok() {
 		return nil
 	}
@@ -34,7 +35,8 @@ func produceRequestPartition(w *walker, c *cursor) step {
 }
 
 func produceAnswerPartition(w *walker, c *cursor) step {
-	index, errCode := c.int32(), c.int16()
+	index := c.int32()
+	errCode := c.int16()
 	c.skip(8) // base offset
 	if w.version >= 2 {
 		c.skip(8) // log append time
@@ -49,7 +51,8 @@ func produceAnswerPartition(w *walker, c *cursor) step {
 	if !c.ok() {
 		return nil
 	}
-	if w.addPartition(index, errCode); w.atLastPartition() {
+	w.addPartition(index, errCode)
+	if w.atLastPartition() {
 		return nil
 	}
 	return w.list(c, recordErrors, produceAnswerRecordError, produceAnswerPartitionEnd)

@@ -39,7 +39,8 @@ func (s *Stamps) MillisAt(offset int64) int64 {
 	if len(s.Marks) == 0 || offset > s.Last.Offset {
 		return 0
 	}
-	before, after := s.Marks[0], s.Last
+	before := s.Marks[0]
+	after := s.Last
 	for _, m := range s.Marks {
 		if m.Offset > offset {
 			after = m

@@ -33,20 +33,27 @@ func (s *stream) feed(p []byte) bool {
 		if s.sizeRead < len(s.size) {
 			n := copy(s.size[s.sizeRead:], p)
 			s.sizeRead += n
-			if p = p[n:]; s.sizeRead < len(s.size) {
+			p = p[n:]
+			if s.sizeRead < len(s.size) {
 				break
 			}
-			if s.left = int(int32(binary.BigEndian.Uint32(s.size[:]))); s.left < 0 {
+			s.left = int(int32(binary.BigEndian.Uint32(s.size[:])))
+			if s.left < 0 {
 				return false
 			}
-			s.step, s.missed, s.cursor.bad = s.begin, "", ""
+			s.step = s.begin
+			s.missed = ""
+			s.cursor.bad = ""
 		}
 		n := min(len(p), s.left)
 		s.walk(p[:n])
 		s.cursor.buf = nil // it is the client's
-		if p = p[n:]; s.left == 0 {
+		p = p[n:]
+		if s.left == 0 {
 			s.end(s.missed)
-			s.sizeRead, s.collecting, s.collected = 0, false, nil
+			s.sizeRead = 0
+			s.collecting = false
+			s.collected = nil
 		}
 	}
 	return true
@@ -57,7 +64,9 @@ func (s *stream) walk(p []byte) {
 	for s.step != nil {
 		if s.bulk > 0 {
 			n := min(s.bulk, len(p))
-			s.bulk, s.left, p = s.bulk-n, s.left-n, p[n:]
+			s.bulk -= n
+			s.left -= n
+			p = p[n:]
 			if s.bulk > 0 {
 				return
 			}
@@ -67,7 +76,9 @@ func (s *stream) walk(p []byte) {
 			// Only what is missing is copied, so carry never holds a record.
 			n := min(s.need, len(p))
 			s.carry = append(s.carry, p[:n]...)
-			s.need, s.left, p = s.need-n, s.left-n, p[n:]
+			s.need -= n
+			s.left -= n
+			p = p[n:]
 			if s.need > 0 {
 				return
 			}
@@ -85,8 +96,11 @@ func (s *stream) walk(p []byte) {
 			continue
 		}
 		used := min(c.off, fresh)
-		s.left, p = s.left-used, p[used:]
-		s.step, s.bulk, s.carry = next, c.bulk, s.carry[:0]
+		s.left -= used
+		p = p[used:]
+		s.step = next
+		s.bulk = c.bulk
+		s.carry = s.carry[:0]
 		if s.bulk > s.left {
 			s.miss(Malformed)
 		}
@@ -94,7 +108,8 @@ func (s *stream) walk(p []byte) {
 	if s.collecting {
 		s.collected = append(s.collected, p...)
 	}
-	s.left, s.bulk = s.left-len(p), 0
+	s.left -= len(p)
+	s.bulk = 0
 }
 
 // stall deals with a header that could not be read, and returns how many of its
@@ -109,7 +124,9 @@ func (s *stream) stall(fresh []byte) int {
 	case short > s.left-len(fresh):
 		s.miss(Malformed)
 	default:
-		s.carry, s.need, s.left = append(s.carry, fresh...), short, s.left-len(fresh)
+		s.carry = append(s.carry, fresh...)
+		s.need = short
+		s.left -= len(fresh)
 		return len(fresh)
 	}
 	return 0
@@ -117,9 +134,12 @@ func (s *stream) stall(fresh []byte) int {
 
 // miss gives up on this frame. The next one is still found by its size.
 func (s *stream) miss(why Reason) {
-	s.step, s.missed, s.collecting = nil, why, false
+	s.step = nil
+	s.missed = why
+	s.collecting = false
 	clear(s.carry) // it may be the start of an unframed SASL token
-	s.carry, s.need = s.carry[:0], 0
+	s.carry = s.carry[:0]
+	s.need = 0
 }
 
 // collect keeps the rest of the frame, for kmsg. The buffer grows only as bytes

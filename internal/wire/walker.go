@@ -36,7 +36,11 @@ type walker struct {
 }
 
 func (w *walker) start(l *layout, version int16, into *Summary) step {
-	w.layout, w.version, w.summary, w.entries, w.forgetting = l, version, into, 0, false
+	w.layout = l
+	w.version = version
+	w.summary = into
+	w.entries = 0
+	w.forgetting = false
 	return l.head
 }
 
@@ -70,8 +74,11 @@ func (w *walker) partitions(c *cursor, name []byte, id [16]byte, errCode int16) 
 	}
 	w.entries += n + 1
 	t := extend(&w.summary.Topics)
-	t.Name, t.Partitions = append(t.Name[:0], name...), t.Partitions[:0]
-	t.ID, t.Err, t.Forgotten = id, errCode, w.forgetting
+	t.Name = append(t.Name[:0], name...)
+	t.Partitions = t.Partitions[:0]
+	t.ID = id
+	t.Err = errCode
+	t.Forgotten = w.forgetting
 	w.partitionsLeft = n
 	return w.nextPartition()
 }
@@ -92,8 +99,11 @@ func (w *walker) addPartition(index int32, errCode int16) *Partition {
 	p := extend(&w.summary.Topics[len(w.summary.Topics)-1].Partitions)
 	marks := p.Batches.Marks[:0]
 	*p = Partition{}
-	p.Index, p.Err, p.Batches.Marks = index, errCode, marks
-	w.current, w.aborted = p, w.aborted[:0]
+	p.Index = index
+	p.Err = errCode
+	p.Batches.Marks = marks
+	w.current = p
+	w.aborted = w.aborted[:0]
 	return p
 }
 
@@ -102,18 +112,21 @@ func (w *walker) records(size int, next step) step {
 	if size == 0 {
 		return next
 	}
-	w.recordsLeft, w.afterRecords = size, next
+	w.recordsLeft = size
+	w.afterRecords = next
 	return batch
 }
 
 func batch(w *walker, c *cursor) step {
 	b := &w.current.Batches
-	if w.recordsLeft -= b.nextBatch(c, w.recordsLeft, &w.aborted); w.recordsLeft == 0 {
+	w.recordsLeft -= b.nextBatch(c, w.recordsLeft, &w.aborted)
+	if w.recordsLeft == 0 {
 		return w.afterRecords
 	}
 	if next := c.off + c.bulk; c.ok() && next < len(c.buf) {
 		n := b.addWhole(c.buf[next:min(len(c.buf), next+w.recordsLeft)], &w.aborted)
-		c.bulk, w.recordsLeft = c.bulk+n, w.recordsLeft-n
+		c.bulk += n
+		w.recordsLeft -= n
 	}
 	if w.recordsLeft > 0 {
 		return batch
@@ -127,7 +140,8 @@ func (w *walker) list(c *cursor, n int, item, next step) step {
 	if !c.ok() {
 		return nil
 	}
-	if w.itemsLeft = n; n == 0 {
+	w.itemsLeft = n
+	if n == 0 {
 		return next
 	}
 	return item
@@ -141,14 +155,16 @@ func plainTopic(w *walker, c *cursor) step {
 }
 
 func plainPartitionEnd(w *walker, c *cursor) step {
-	if c.skipTags(); !c.ok() {
+	c.skipTags()
+	if !c.ok() {
 		return nil
 	}
 	return w.nextPartition()
 }
 
 func plainTopicEnd(w *walker, c *cursor) step {
-	if c.skipTags(); !c.ok() {
+	c.skipTags()
+	if !c.ok() {
 		return nil
 	}
 	return w.nextTopic()

@@ -72,13 +72,16 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 		brokers: map[int32]*broker{}, partitions: map[int32]*partition{}, timed: map[int32]bool{},
 	}
 	rand.Read(c.run[:])
-	if c.config, err = newConfig(topic, opts); err != nil {
+	c.config, err = newConfig(topic, opts)
+	if err != nil {
 		return nil, err
 	}
-	if c.cluster, err = side.NewCluster(clientOpts); err != nil {
+	c.cluster, err = side.NewCluster(clientOpts)
+	if err != nil {
 		return nil, err
 	}
-	if c.meter, err = c.newMeter(); err != nil {
+	c.meter, err = c.newMeter()
+	if err != nil {
 		c.cluster.Close()
 		return nil, err
 	}
@@ -127,7 +130,8 @@ func (c *Canary) progress(rounds int) (done bool, changed <-chan struct{}, err e
 func (c *Canary) Close() {
 	c.update(c.ctx, func() {
 		c.cancel()
-		c.notRunning, c.lookups = closed, streak{}
+		c.notRunning = closed
+		c.lookups = streak{}
 		clear(c.brokers)
 		clear(c.partitions)
 	})

@@ -30,7 +30,8 @@ func (c *Canary) instrument(b *broker) {
 	}
 	for s := range stages {
 		name := metrics.KeyStage.String(s.String())
-		b.stageSeries[s], b.timers[s] = b.series.With(name), c.meter.Timer(metrics.CanaryDuration, timed.With(name))
+		b.stageSeries[s] = b.series.With(name)
+		b.timers[s] = c.meter.Timer(metrics.CanaryDuration, timed.With(name))
 	}
 }
 

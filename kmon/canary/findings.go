@@ -30,7 +30,9 @@ func (c *Canary) Findings() []health.Finding {
 	var all []health.Finding
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		f := found[id]
-		f.Code, f.Topic, f.Cause = health.CanaryFailing, c.topic, metrics.Text(f.Cause)
+		f.Code = health.CanaryFailing
+		f.Topic = c.topic
+		f.Cause = metrics.Text(f.Cause)
 		slices.Sort(f.Partitions)
 		f.Partitions = slices.Compact(f.Partitions)
 		if id != noLeader {
@@ -48,7 +50,8 @@ type verdicts map[int32]health.Finding
 // widens its severity, place and time to cover the later ones.
 func (v verdicts) add(broker int32, f health.Finding) {
 	if first, ok := v[broker]; ok {
-		first.Severity, first.Partitions = max(first.Severity, f.Severity), append(first.Partitions, f.Partitions...)
+		first.Severity = max(first.Severity, f.Severity)
+		first.Partitions = append(first.Partitions, f.Partitions...)
 		if f.Since.Before(first.Since) {
 			first.Since = f.Since
 		}
@@ -132,7 +135,8 @@ func (h harm) finding(since time.Time, partition int32) health.Finding {
 	}
 	switch {
 	case h.lost > 0:
-		f.Severity, f.Cause = health.Critical, "records_lost"
+		f.Severity = health.Critical
+		f.Cause = "records_lost"
 		f.Advice = "Look for an unclean leader election or a lost disk. Other topics may have lost records too."
 	case h.outOfOrder > 0:
 		f.Cause = "records_out_of_order"

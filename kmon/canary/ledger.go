@@ -52,7 +52,8 @@ func (l *ledger) send(sequence uint64, durable bool, w *writes) *entry {
 		l.entries = slices.Delete(l.entries, 0, 1)
 	}
 	e := &entry{sequence: sequence, durable: durable, writes: w, position: l.position}
-	l.entries, l.lastSent = append(l.entries, e), sequence
+	l.entries = append(l.entries, e)
+	l.lastSent = sequence
 	return e
 }
 
@@ -62,7 +63,9 @@ func (l *ledger) acknowledge(e *entry, offset int64, now time.Time) (h harm) {
 	if offset < 0 {
 		return h // a proxy may not know it
 	}
-	e.ackedAt, e.offset, e.sentByAck = now, offset, l.lastSent
+	e.ackedAt = now
+	e.offset = offset
+	e.sentByAck = l.lastSent
 	if !e.durable {
 		return h // a deposed leader still takes these, at offsets that mean nothing
 	}
@@ -89,7 +92,8 @@ func (l *ledger) read(sequence uint64, offset int64) (first *entry, h harm) {
 	if e.copies > 0 && offset <= e.readAt {
 		return nil, h // the reader went back
 	}
-	e.copies, e.readAt = e.copies+1, offset
+	e.copies++
+	e.readAt = offset
 	if e.copies > 1 {
 		if sent, _ := e.writes.load(); e.copies > sent {
 			h.repeated++

@@ -63,7 +63,8 @@ type writes struct {
 func (w *writes) add(at time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.count, w.last = w.count+1, at
+	w.count++
+	w.last = at
 }
 
 func (w *writes) load() (count int, last time.Time) {

@@ -61,11 +61,14 @@ func (c *Canary) startProbes(b *broker) {
 // work. To time connecting, it takes a new connection and stops the clock at the write.
 func (p prober) ping(s stage) {
 	req := kmsg.NewPtrApiVersionsRequest()
-	req.ClientSoftwareName, req.ClientSoftwareVersion = "kmon", metrics.Version
-	o, w := outcome{stage: s, began: time.Now()}, new(writes)
+	req.ClientSoftwareName = "kmon"
+	req.ClientSoftwareVersion = metrics.Version
+	o := outcome{stage: s, began: time.Now()}
+	w := new(writes)
 	resp, err := p.link.request(p.ctx, req, w)
 	_, written := w.load()
-	o.cause, o.took = causeOf(err), time.Since(written)
+	o.cause = causeOf(err)
+	o.took = time.Since(written)
 	if answer, ok := resp.(*kmsg.ApiVersionsResponse); ok {
 		o.cause = causeOfCode(answer.ErrorCode)
 	}
@@ -88,7 +91,8 @@ type sent struct {
 
 // write sends one record to each of the broker's partitions, in one request.
 func (p prober) write(s stage) {
-	began, w := time.Now(), new(writes)
+	began := time.Now()
+	w := new(writes)
 	req, records := p.produceRequest(s, w)
 	if len(records) == 0 {
 		return
@@ -110,7 +114,8 @@ func (p prober) write(s stage) {
 		for _, r := range records {
 			o := outcome{stage: s, cause: cmp.Or(causeOf(err), causes.NoResponse), began: began, took: took}
 			if answer, ok := answers[r.partition.index]; ok {
-				if o.cause = causeOfCode(answer.ErrorCode); o.cause == "" {
+				o.cause = causeOfCode(answer.ErrorCode)
+				if o.cause == "" {
 					p.broker.blame(r.partition, r.partition.acknowledge(r.entry, answer.BaseOffset, time.Now()))
 				}
 			}
@@ -126,7 +131,8 @@ func (p prober) write(s stage) {
 
 func (p prober) produceRequest(s stage, w *writes) (req *kmsg.ProduceRequest, records []sent) {
 	req = kmsg.NewPtrProduceRequest()
-	req.Acks, req.TimeoutMillis = 1, brokerTimeoutMillis
+	req.Acks = 1
+	req.TimeoutMillis = brokerTimeoutMillis
 	if s == fullAck {
 		req.Acks = -1
 	}

@@ -25,7 +25,8 @@ const (
 func (p prober) read(watching func()) {
 	poll := min(p.interval, longestPoll)
 	for p.ctx.Err() == nil {
-		began, advanced := time.Now(), false
+		began := time.Now()
+		advanced := false
 		contained(func() {
 			p.position()
 			if req, from := p.fetchRequest(poll); len(from) > 0 {
@@ -77,7 +78,8 @@ func (p prober) position() {
 				part.seek(start.Offset, end.Offset)
 				part.adrift = false
 			default:
-				part.position, part.positioned = end.Offset, true
+				part.position = end.Offset
+				part.positioned = true
 			}
 		}
 		p.broker.countRound(endToEnd, all...)
@@ -88,7 +90,8 @@ func (p prober) listOffsets(parts []*partition, bound int64) (map[int32]kmsg.Lis
 	topic := kmsg.ListOffsetsRequestTopic{Topic: p.topic}
 	for _, part := range parts {
 		asked := kmsg.NewListOffsetsRequestTopicPartition()
-		asked.Partition, asked.Timestamp = part.index, bound
+		asked.Partition = part.index
+		asked.Timestamp = bound
 		topic.Partitions = append(topic.Partitions, asked)
 	}
 	req := kmsg.NewPtrListOffsetsRequest()
@@ -108,8 +111,12 @@ func (p prober) listOffsets(parts []*partition, bound int64) (map[int32]kmsg.Lis
 
 // fetchRequest also returns the offset from which it asks for each partition.
 func (p prober) fetchRequest(poll time.Duration) (req *kmsg.FetchRequest, from map[*partition]int64) {
-	req, from = kmsg.NewPtrFetchRequest(), map[*partition]int64{}
-	req.MaxWaitMillis, req.MinBytes, req.MaxBytes, req.SessionEpoch = int32(poll.Milliseconds()), 1, maxFetchBytes, -1
+	req = kmsg.NewPtrFetchRequest()
+	from = map[*partition]int64{}
+	req.MaxWaitMillis = int32(poll.Milliseconds())
+	req.MinBytes = 1
+	req.MaxBytes = maxFetchBytes
+	req.SessionEpoch = -1
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	topic := kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID}
@@ -118,10 +125,12 @@ func (p prober) fetchRequest(poll time.Duration) (req *kmsg.FetchRequest, from m
 			continue
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
-		asked.Partition, asked.FetchOffset = part.index, part.position
+		asked.Partition = part.index
+		asked.FetchOffset = part.position
 		asked.PartitionMaxBytes = maxFetchBytes / int32(len(p.broker.leads)) // a busy one must not starve the rest
 		topic.Partitions = append(topic.Partitions, asked)
-		from[part], part.watched = part.position, true
+		from[part] = part.position
+		part.watched = true
 	}
 	req.Topics = append(req.Topics, topic)
 	return req, from

@@ -43,7 +43,8 @@ func decodeRecord(value []byte) (r record, ok bool) {
 		return record{}, false
 	}
 	rest = rest[1+copy(r.run[:], rest[1:]):]
-	r.sequence, r.unixNano = binary.BigEndian.Uint64(rest), int64(binary.BigEndian.Uint64(rest[8:]))
+	r.sequence = binary.BigEndian.Uint64(rest)
+	r.unixNano = int64(binary.BigEndian.Uint64(rest[8:]))
 	return r, true
 }
 

@@ -76,7 +76,10 @@ func (s *streak) note(cause string, broker int32, began, now time.Time) {
 	if s.count == 0 {
 		s.first = began
 	}
-	s.cause, s.broker, s.count, s.last = cause, broker, s.count+1, now
+	s.cause = cause
+	s.broker = broker
+	s.count++
+	s.last = now
 }
 
 func (s *streak) spans(grace time.Duration) bool { return s.count > 1 && s.last.Sub(s.first) >= grace }
@@ -96,7 +99,8 @@ func (i *incident) add(h harm, now time.Time) {
 	if !i.active(now) {
 		*i = incident{first: now}
 	}
-	i.harm, i.last = i.plus(h), now
+	i.harm = i.plus(h)
+	i.last = now
 }
 
 // An outcome is how one probe went.

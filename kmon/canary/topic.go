@@ -139,7 +139,8 @@ func (c *Canary) setBrokers(addresses map[int32]string) {
 func (c *Canary) setPartitions(topic kmsg.MetadataResponseTopic) {
 	before := c.partitions
 	if topic.TopicID != c.topicID { // deleted, and perhaps made anew: its offsets start over
-		c.topicID, before = topic.TopicID, nil
+		c.topicID = topic.TopicID
+		before = nil
 	}
 	c.partitions = map[int32]*partition{}
 	for _, b := range c.brokers {
@@ -151,16 +152,20 @@ func (c *Canary) setPartitions(topic kmsg.MetadataResponseTopic) {
 	for _, listed := range topic.Partitions {
 		p := cmp.Or(before[listed.Partition], &partition{index: listed.Partition, leader: noLeader})
 		c.partitions[p.index] = p
-		leader, cause := noLeader, kerr.LeaderNotAvailable.Message
+		leader := noLeader
+		cause := kerr.LeaderNotAvailable.Message
 		if b := c.brokers[listed.Leader]; b != nil {
 			b.leads = append(b.leads, p)
-			leader, cause = b.id, ""
+			leader = b.id
+			cause = ""
 		} else {
 			p.failing = [stages]streak{}
 		}
 		p.leaderless.note(cause, noLeader, now, now)
 		if p.leader != leader {
-			p.leader, p.watched, p.restUntil = leader, false, time.Time{}
+			p.leader = leader
+			p.watched = false
+			p.restUntil = time.Time{}
 		}
 	}
 }

@@ -58,7 +58,8 @@ func (w window) median() *float64 {
 		if !s.ok {
 			continue
 		}
-		if left -= 2 * s.weight; left <= 0 {
+		left -= 2 * s.weight
+		if left <= 0 {
 			return new(s.took.Seconds())
 		}
 	}

@@ -57,7 +57,8 @@ func askLogs(ctx context.Context, broker kmsg.Requestor) (*logs, error) {
 func (l *logs) add(dir kmsg.DescribeLogDirsResponseDir) {
 	if dir.TotalBytes > 0 && dir.UsableBytes >= 0 && dir.UsableBytes <= dir.TotalBytes {
 		if used := 1 - float64(dir.UsableBytes)/float64(dir.TotalBytes); l.used == nil || used > *l.used {
-			l.fullest, l.used = metrics.Text(dir.Dir), &used
+			l.fullest = metrics.Text(dir.Dir)
+			l.used = &used
 		}
 	}
 	for _, t := range dir.Topics {

@@ -129,7 +129,8 @@ func (c *cycle) visitBrokers(l *layout) {
 
 // visit asks one thing after another, so that a slow disk cannot delay the ping.
 func (c *cycle) visit(id int32, led []side.Partition) {
-	broker, before := c.brokers.Broker(id), c.before.brokers[id]
+	broker := c.brokers.Broker(id)
+	before := c.before.brokers[id]
 	record := func(change func(*brokerReadings)) {
 		c.update(func(o *observations) {
 			readings := o.brokers[id]
@@ -168,7 +169,8 @@ func (c *cycle) start(e errand, work func()) {
 		defer c.errands.Done()
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.underWay[e]--; c.underWay[e] == 0 {
+		c.underWay[e]--
+		if c.underWay[e] == 0 {
 			delete(c.underWay, e)
 		}
 	})

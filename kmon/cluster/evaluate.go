@@ -72,7 +72,8 @@ func evaluate(o observations, now time.Time) *evaluation {
 		e.configs = configs.topics
 	}
 
-	e.Topics, e.topics = make([]Topic, len(l.topics)), make([]topicFacts, len(l.topics))
+	e.Topics = make([]Topic, len(l.topics))
+	e.topics = make([]topicFacts, len(l.topics))
 	for i, t := range l.topics {
 		e.Topics[i], e.topics[i] = e.evaluateTopic(t)
 	}
@@ -94,7 +95,8 @@ func (o observations) checks(now time.Time) Checks {
 	}
 	for _, id := range slices.Sorted(maps.Keys(o.brokers)) {
 		b := o.brokers[id]
-		c.LogDirs, c.Offsets = c.LogDirs.merge(b.logs.check(now)), c.Offsets.merge(b.writes.check(now))
+		c.LogDirs = c.LogDirs.merge(b.logs.check(now))
+		c.Offsets = c.Offsets.merge(b.writes.check(now))
 		if logs := b.logs.fresh(now); logs != nil {
 			c.LogDirs.Cause = cmp.Or(c.LogDirs.Cause, logs.cause)
 		}
@@ -115,7 +117,8 @@ func (e *evaluation) findController(l *layout, now time.Time) {
 			e.noController = q.cause
 		}
 	case known != nil:
-		e.Controller, e.Quorum = &known.leader, &known.Quorum
+		e.Controller = &known.leader
+		e.Quorum = &known.Quorum
 	case !l.hasController: // all that a cluster on ZooKeeper tells
 		e.noController = "no_controller"
 	}
@@ -123,12 +126,16 @@ func (e *evaluation) findController(l *layout, now time.Time) {
 
 func (e *evaluation) findBrokers(l *layout, now time.Time) {
 	for _, listed := range l.brokers {
-		b, readings := &brokerFacts{Broker: listed}, e.observed.brokers[listed.ID]
-		if b.Cause = readings.ping.cause; b.Cause != "" || readings.ping.fresh(now) != nil {
+		b := &brokerFacts{Broker: listed}
+		readings := e.observed.brokers[listed.ID]
+		b.Cause = readings.ping.cause
+		if b.Cause != "" || readings.ping.fresh(now) != nil {
 			b.Answers = new(b.Cause == "")
 		}
 		if logs := readings.logs.fresh(now); logs != nil {
-			if b.logs, b.DiskUsed = *logs, logs.used; logs.cause == "" {
+			b.logs = *logs
+			b.DiskUsed = logs.used
+			if logs.cause == "" {
 				b.SizeBytes = &logs.bytes
 			}
 		}
@@ -153,7 +160,9 @@ func (b *brokerFacts) down() bool { return b.Cause != "" }
 func (e *evaluation) total() {
 	all := &Summary{}
 	var underMinISR, reassigning int
-	minISRKnown, sizeKnown, rateKnown := e.configs != nil, e.Checks.LogDirs.Availability == Available, e.Checks.Offsets.Availability == Available
+	minISRKnown := e.configs != nil
+	sizeKnown := e.Checks.LogDirs.Availability == Available
+	rateKnown := e.Checks.Offsets.Availability == Available
 	for _, t := range e.Topics {
 		all.Partitions += t.Partitions
 		all.Offline += t.Offline
@@ -166,7 +175,8 @@ func (e *evaluation) total() {
 		if t.Reassigning != nil {
 			reassigning += *t.Reassigning
 		}
-		sizeKnown, rateKnown = sizeKnown && t.SizeBytes != nil, rateKnown && t.WriteRate != nil
+		sizeKnown = sizeKnown && t.SizeBytes != nil
+		rateKnown = rateKnown && t.WriteRate != nil
 	}
 	if minISRKnown {
 		all.UnderMinISR = &underMinISR
@@ -180,21 +190,26 @@ func (e *evaluation) total() {
 	holders := 0
 	for _, listed := range e.Brokers {
 		b := e.brokers[listed.ID]
-		brokers, holders = append(brokers, b), holders+min(b.Replicas, 1)
+		brokers = append(brokers, b)
+		holders += min(b.Replicas, 1)
 		size.add(b.ID, b.size)
 		rate.add(b.ID, b.rate)
 	}
 	e.leaders = spreadOf(brokers, func(b *brokerFacts) int { return b.Leaders })
 	e.replicas = spreadOf(brokers, func(b *brokerFacts) int { return b.Replicas })
 	if all.Partitions > 0 {
-		all.PreferredLeaders, all.BrokerSpread = share(e.preferred, all.Partitions), share(holders, len(brokers))
-		all.LeaderSkew, all.ReplicaSkew = share(e.leaders.skewed, len(brokers)), share(e.replicas.skewed, len(brokers))
+		all.PreferredLeaders = share(e.preferred, all.Partitions)
+		all.BrokerSpread = share(holders, len(brokers))
+		all.LeaderSkew = share(e.leaders.skewed, len(brokers))
+		all.ReplicaSkew = share(e.replicas.skewed, len(brokers))
 	}
 	if sizeKnown {
-		all.SizeBytes, all.SizeSkew = new(int64(size.sum)), size.skew()
+		all.SizeBytes = new(int64(size.sum))
+		all.SizeSkew = size.skew()
 	}
 	if rateKnown {
-		all.WriteRate, all.RateSkew = new(rate.sum), rate.skew()
+		all.WriteRate = new(rate.sum)
+		all.RateSkew = rate.skew()
 	}
 	e.Totals = all
 }

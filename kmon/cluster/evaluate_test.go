@@ -52,7 +52,8 @@ func TestSpreadAndSkew(t *testing.T) {
 	m := newModel(4)
 	m.add("orders", []int32{0, 1}, []int32{0, 1}, []int32{0, 2}, []int32{1, 0})[3].leader = 0
 	for i, size := range []int64{500, 100, 100, 100} {
-		m.sizes[at("orders", i)], m.rates[at("orders", i)] = size, 10
+		m.sizes[at("orders", i)] = size
+		m.rates[at("orders", i)] = 10
 	}
 	s := m.snapshot()
 
@@ -63,7 +64,10 @@ func TestSpreadAndSkew(t *testing.T) {
 		SizeBytes: new(int64(800)), WriteRate: new(40.0), SizeSkew: new(2.5), RateSkew: new(1.0),
 	}
 	assert.Equal(t, want, s.Topics[0].Summary)
-	want.LeaderSkew, want.ReplicaSkew, want.SizeSkew, want.RateSkew = new(.25), new(.5), new(4.0), new(4.0)
+	want.LeaderSkew = new(.25)
+	want.ReplicaSkew = new(.5)
+	want.SizeSkew = new(4.0)
+	want.RateSkew = new(4.0)
 	assert.Equal(t, &want, s.Totals)
 	assert.Equal(t, 4, s.Brokers[0].Leaders)
 	assert.Equal(t, 3, s.Brokers[1].Replicas)

@@ -25,7 +25,8 @@ func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 		}
 		for _, id := range p.replicas {
 			b := e.brokers[id]
-			if b.inTopic.replicas++; b.inTopic.replicas == 1 {
+			b.inTopic.replicas++
+			if b.inTopic.replicas == 1 {
 				holders = append(holders, b)
 			}
 		}
@@ -40,7 +41,8 @@ func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 	facts.leaders = spreadOf(holders, func(b *brokerFacts) int { return b.inTopic.leaders })
 	facts.replicas = spreadOf(holders, func(b *brokerFacts) int { return b.inTopic.replicas })
 	for _, b := range holders {
-		b.Leaders, b.Replicas = b.Leaders+b.inTopic.leaders, b.Replicas+b.inTopic.replicas
+		b.Leaders += b.inTopic.leaders
+		b.Replicas += b.inTopic.replicas
 		b.inTopic.leaders, b.inTopic.replicas = 0, 0
 	}
 	e.preferred += preferred
@@ -52,13 +54,17 @@ func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 	if e.moving != nil {
 		t.Reassigning = &reassigning
 	}
-	t.PreferredLeaders, t.BrokerSpread = share(preferred, t.Partitions), share(len(holders), len(e.brokers))
-	t.LeaderSkew, t.ReplicaSkew = share(facts.leaders.skewed, len(holders)), share(facts.replicas.skewed, len(holders))
+	t.PreferredLeaders = share(preferred, t.Partitions)
+	t.BrokerSpread = share(len(holders), len(e.brokers))
+	t.LeaderSkew = share(facts.leaders.skewed, len(holders))
+	t.ReplicaSkew = share(facts.replicas.skewed, len(holders))
 	if facts.size.parts == t.Partitions {
-		t.SizeBytes, t.SizeSkew = new(int64(facts.size.sum)), facts.size.skew()
+		t.SizeBytes = new(int64(facts.size.sum))
+		t.SizeSkew = facts.size.skew()
 	}
 	if facts.rate.parts == t.Partitions {
-		t.WriteRate, t.RateSkew = new(facts.rate.sum), facts.rate.skew()
+		t.WriteRate = new(facts.rate.sum)
+		t.RateSkew = facts.rate.skew()
 	}
 	return t, facts
 }
@@ -74,7 +80,8 @@ func (e *evaluation) checkReplicas(t *Topic, facts *topicFacts, p partition, add
 			inSync++
 		}
 		if !slices.Contains(adding, id) {
-			if factor++; !synced {
+			factor++
+			if !synced {
 				missing = append(missing, e.brokers[id])
 			}
 		}
@@ -98,15 +105,18 @@ func (e *evaluation) checkReplicas(t *Topic, facts *topicFacts, p partition, add
 	out.partitions = append(out.partitions, p.index)
 	for _, id := range p.replicas {
 		if b := e.brokers[id]; b.down() {
-			b.harms, out.brokerDown = true, true
+			b.harms = true
+			out.brokerDown = true
 		}
 	}
 	return factor
 }
 
 func (s *shortfall) add(topic string) {
-	if s.replicas++; topic != s.topic {
-		s.topics, s.topic = s.topics+1, topic
+	s.replicas++
+	if topic != s.topic {
+		s.topics++
+		s.topic = topic
 	}
 }
 

@@ -12,7 +12,8 @@ type summaryNames struct {
 }
 
 func (v *verdict) export(out *metrics.Collection) {
-	s, whole := &v.snapshot, metrics.NewSeries()
+	s := &v.snapshot
+	whole := metrics.NewSeries()
 	s.Checks.export(out)
 	if s.Controller != nil || v.controllerMissing {
 		out.Bool(metrics.ClusterController, whole, s.Controller != nil)

@@ -41,9 +41,11 @@ func (m *model) add(name string, replicas ...[]int32) []partition {
 	t := topicLayout{name: name}
 	for i, ids := range replicas {
 		t.partitions = append(t.partitions, partition{int32(i), ids[0], ids, slices.Clone(ids)})
-		m.sizes[at(name, i)], m.rates[at(name, i)] = 0, 0
+		m.sizes[at(name, i)] = 0
+		m.rates[at(name, i)] = 0
 	}
-	m.topics, m.configs[name] = append(m.topics, t), topicConfig{minISR: new(2)}
+	m.topics = append(m.topics, t)
+	m.configs[name] = topicConfig{minISR: new(2)}
 	return t.partitions
 }
 
@@ -76,7 +78,8 @@ func (m *model) eachPartition(change func(*partition)) {
 func (m *model) stop(id int32) {
 	m.brokers = slices.DeleteFunc(m.brokers, func(b int32) bool { return b == id })
 	m.eachPartition(func(p *partition) {
-		if p.isr = slices.DeleteFunc(p.isr, func(b int32) bool { return b == id }); len(p.isr) == 0 {
+		p.isr = slices.DeleteFunc(p.isr, func(b int32) bool { return b == id })
+		if len(p.isr) == 0 {
 			p.leader = -1
 		} else if p.leader == id {
 			p.leader = p.isr[0]

@@ -45,7 +45,9 @@ func (j *judge) findings(e *evaluation) (all []health.Finding) {
 			if seen.Sub(since[key]) < c.wait {
 				continue
 			}
-			c.Code, c.Since, c.Advice = r.code, since[key], r.advice
+			c.Code = r.code
+			c.Since = since[key]
+			c.Advice = r.advice
 			c.Partitions = c.Partitions[:min(len(c.Partitions), maxPartitions)]
 			if !shown[c.SymptomOf] {
 				c.SymptomOf = ""
@@ -75,7 +77,9 @@ func bounded(found []health.Finding) []health.Finding {
 	}
 	rest := found[maxNamed]
 	rest.Message = fmt.Sprintf("There are %d more like these. The first: %s", len(found)-maxNamed, rest.Message)
-	rest.Topic, rest.Partitions, rest.Broker = "", nil, nil
+	rest.Topic = ""
+	rest.Partitions = nil
+	rest.Broker = nil
 	if slices.ContainsFunc(found[maxNamed:], func(f health.Finding) bool { return f.SymptomOf == "" }) {
 		rest.SymptomOf = ""
 	}

@@ -47,7 +47,10 @@ func (r *reading[T]) record(value *T, err error, asked time.Time, period time.Du
 	case err == nil:
 		*r = reading[T]{value: value, at: asked, expires: asked.Add(2*period + answerTimeout), asked: asked}
 	case refusal == "":
-		r.asked, r.cause, r.failures, r.refusal = asked, side.Cause(err), r.failures+1, ""
+		r.asked = asked
+		r.cause = side.Cause(err)
+		r.failures++
+		r.refusal = ""
 	default:
 		cause := kerr.UnsupportedVersion.Message
 		if refusal == Denied {

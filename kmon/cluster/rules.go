@@ -74,8 +74,10 @@ func (j judge) brokersDown(e *evaluation) (found []condition) {
 			// The cluster works around it, as in any restart.
 			c = holds(j.stuck, health.Warning, b.Cause, fmt.Sprintf("Broker %d has left the cluster with %s.", b.ID, count(b.Replicas, "replica")))
 		}
-		if c.Broker = &b.ID; e.brokers[b.ID].harms {
-			c.Severity, c.wait = health.Critical, min(c.wait, j.grace)
+		c.Broker = &b.ID
+		if e.brokers[b.ID].harms {
+			c.Severity = health.Critical
+			c.wait = min(c.wait, j.grace)
 		}
 		found = append(found, c)
 	}
@@ -108,7 +110,9 @@ func (j judge) outages(e *evaluation, cause *kerr.Error, lack string, of func(to
 			continue
 		}
 		c := holds(j.grace, health.Critical, cause.Message, fmt.Sprintf("Partitions of %s %s: %d of %d.", t.Name, lack, len(out.partitions), t.Partitions))
-		if c.Topic, c.Partitions = t.Name, out.partitions; out.brokerDown {
+		c.Topic = t.Name
+		c.Partitions = out.partitions
+		if out.brokerDown {
 			c.SymptomOf = health.BrokerDown
 		}
 		found = append(found, c)
@@ -131,7 +135,8 @@ func (j judge) underReplicated(e *evaluation) (found []condition) {
 		c := holds(j.stuck, health.Warning, "out_of_sync", fmt.Sprintf("Broker %d is out of sync for %s of %s.", b.ID, count(missing.replicas, "partition"), topics))
 		c.Broker = &b.ID
 		if e.brokers[b.ID].down() {
-			c.Cause, c.SymptomOf = b.Cause, health.BrokerDown
+			c.Cause = b.Cause
+			c.SymptomOf = health.BrokerDown
 		} else if e.moving == nil {
 			c.Message += " Reassignments cannot be read, so it may be that they are being added."
 		}
@@ -147,7 +152,8 @@ func (j judge) disksFilling(e *evaluation) (found []condition) {
 		}
 		c := holds(j.grace, health.Warning, "low_space",
 			fmt.Sprintf("The volume of %s on broker %d is %.0f%% full.", e.brokers[b.ID].logs.fullest, b.ID, 100**b.DiskUsed))
-		if c.Broker = &b.ID; *b.DiskUsed >= diskCritical {
+		c.Broker = &b.ID
+		if *b.DiskUsed >= diskCritical {
 			c.Severity = health.Critical
 		}
 		found = append(found, c)
@@ -174,7 +180,8 @@ func (e *evaluation) skews(wait time.Duration, noun string, overall spread, of f
 	add := func(s spread, topic, where string) {
 		c := holds(wait, health.Info, "uneven",
 			fmt.Sprintf("Broker %d has %s %s, where an even share is at most %d.", s.busiest, count(s.most, noun), where, s.ceiling))
-		c.Topic, c.Broker = topic, &s.busiest
+		c.Topic = topic
+		c.Broker = &s.busiest
 		found = append(found, c)
 	}
 	if overall.excess() >= max(10, overall.ceiling/4) {
@@ -210,7 +217,8 @@ func (j judge) dataSkew(e *evaluation) (found []condition) {
 		default:
 			continue
 		}
-		c.Topic, c.Partitions = t.Name, []int32{c.variant}
+		c.Topic = t.Name
+		c.Partitions = []int32{c.variant}
 		found = append(found, c)
 	}
 	return found

@@ -68,7 +68,8 @@ func TestEachFindingShowsAfterItsWait(t *testing.T) {
 			}
 
 			mended := newModel(3).fill(1, 18, 3)
-			mended.judge, mended.now = m.judge, m.now
+			mended.judge = m.judge
+			mended.now = m.now
 			assert.Empty(t, mended.pass(0))
 		})
 	}
@@ -101,9 +102,11 @@ func TestHarmlessUnevennessIsQuiet(t *testing.T) {
 		m.add(name, []int32{0})
 	}
 	m.add("small", []int32{0, 1}, []int32{1, 2})
-	m.sizes[at("small", 0)], m.rates[at("small", 0)] = sizeFloor-1, rateFloor-1
+	m.sizes[at("small", 0)] = sizeFloor - 1
+	m.rates[at("small", 0)] = rateFloor - 1
 	m.add("__consumer_offsets", []int32{0, 1}, []int32{1, 2})
-	m.topics[len(m.topics)-1].internal, m.sizes[at("__consumer_offsets", 0)] = true, 10*sizeFloor
+	m.topics[len(m.topics)-1].internal = true
+	m.sizes[at("__consumer_offsets", 0)] = 10 * sizeFloor
 	m.add("moving", []int32{0, 1, 2})[0].isr = []int32{0, 1}
 	m.moving[at("moving", 0)] = []int32{2}
 	assert.Empty(t, m.pass(time.Hour))

@@ -19,7 +19,8 @@ func largeCluster(topics int) (*model, observations) {
 	o := m.observe()
 	// Each broker gets maps of its own, as it would give them.
 	for _, b := range o.brokers {
-		b.logs.value.sizes, b.writes.value.rates = map[side.Partition]int64{}, map[side.Partition]float64{}
+		b.logs.value.sizes = map[side.Partition]int64{}
+		b.writes.value.rates = map[side.Partition]float64{}
 	}
 	for _, t := range m.topics {
 		for i, p := range t.partitions {

@@ -23,7 +23,8 @@ func spreadOf(brokers []*brokerFacts, count func(*brokerFacts) int) (s spread) {
 			s.skewed++
 		}
 		if n > s.most || n == s.most && b.ID < s.busiest {
-			s.most, s.busiest = n, b.ID
+			s.most = n
+			s.busiest = b.ID
 		}
 	}
 	return s
@@ -39,9 +40,11 @@ type load struct {
 }
 
 func (l *load) add(part int32, amount float64) {
-	l.parts, l.sum = l.parts+1, l.sum+amount
+	l.parts++
+	l.sum += amount
 	if amount > l.greatest {
-		l.greatest, l.heaviest = amount, part
+		l.greatest = amount
+		l.heaviest = part
 	}
 }
 

@@ -122,16 +122,19 @@ type Summary struct {
 
 func (s Snapshot) clone() Snapshot {
 	detach(&s.Controller)
-	if detach(&s.Quorum); s.Quorum != nil {
+	detach(&s.Quorum)
+	if s.Quorum != nil {
 		s.Quorum.Voters = slices.Clone(s.Quorum.Voters)
 		for i := range s.Quorum.Voters {
 			detach(&s.Quorum.Voters[i].Lag)
 		}
 	}
-	if detach(&s.Totals); s.Totals != nil {
+	detach(&s.Totals)
+	if s.Totals != nil {
 		s.Totals.detach()
 	}
-	s.Brokers, s.Topics = slices.Clone(s.Brokers), slices.Clone(s.Topics)
+	s.Brokers = slices.Clone(s.Brokers)
+	s.Topics = slices.Clone(s.Topics)
 	for i := range s.Brokers {
 		b := &s.Brokers[i]
 		detach(&b.Answers)

@@ -91,7 +91,8 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	}
 	v.judge = judge{grace: v.grace, stuck: v.stuck}
 	v.latest.Store(blankVerdict())
-	if v.brokers, err = side.NewCluster(clientOpts); err != nil {
+	v.brokers, err = side.NewCluster(clientOpts)
+	if err != nil {
 		return err
 	}
 	v.controller = v.brokers.Another()
@@ -138,7 +139,8 @@ func (v *View) Sample(ctx context.Context) error {
 		return err
 	}
 	// The cycle outlives ctx: cancelling its requests would drop connections that others share.
-	err, done := errPanicked, make(chan struct{})
+	err := errPanicked
+	done := make(chan struct{})
 	v.spawn(func() {
 		c := &cycle{View: v, everything: true}
 		failure := c.sample()

@@ -208,7 +208,9 @@ func TestOldVersionsAreUnsupported(t *testing.T) {
 func TestASnapshotIsTheCallersOwn(t *testing.T) {
 	watch(t, func(t *testing.T, _ *kmontest.Kit, view *cluster.View) {
 		s := view.Snapshot()
-		*s.Totals.PreferredLeaders, *s.Topics[0].MinISR, *s.Brokers[0].Answers = -1, -1, false
+		*s.Totals.PreferredLeaders = -1
+		*s.Topics[0].MinISR = -1
+		*s.Brokers[0].Answers = false
 		slices.Reverse(s.Brokers)
 
 		s = view.Snapshot()

@@ -39,7 +39,8 @@ func newConfig(opts []Option) (config, error) {
 	if cfg.registerer == nil {
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-		cfg.registerer, cfg.gatherer = registry, registry
+		cfg.registerer = registry
+		cfg.gatherer = registry
 	}
 	return cfg, nil
 }
@@ -59,7 +60,8 @@ func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer
 		if options.IsNil(registerer) || options.IsNil(gatherer) {
 			return errors.New("WithRegistry: the registerer or the gatherer is nil")
 		}
-		c.registerer, c.gatherer = registerer, gatherer
+		c.registerer = registerer
+		c.gatherer = gatherer
 		return nil
 	})
 }

@@ -32,11 +32,13 @@ func (b *brake) pause(now time.Time, failures int64) time.Duration {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !now.Equal(b.instant) {
-		b.retries, b.answers = 0, 0
+		b.retries = 0
+		b.answers = 0
 	} else if failures > b.failures {
 		b.retries++
 	}
-	b.instant, b.failures = now, failures
+	b.instant = now
+	b.failures = failures
 	b.answers++
 	if b.retries < b.limit {
 		return 0

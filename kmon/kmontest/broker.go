@@ -112,7 +112,8 @@ func (b *broker) refuse() (dropped int) {
 func (b *broker) admit() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.refusals--; b.refusals > 0 {
+	b.refusals--
+	if b.refusals > 0 {
 		return nil
 	}
 	socket, err := b.network.listen(b.addr.String())

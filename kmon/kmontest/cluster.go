@@ -64,7 +64,8 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 		if !builtForVirtualTime {
 			return nil, errNeedsTag
 		}
-		c.network, heartbeatMillis = newMemoryNetwork(), "5000"
+		c.network = newMemoryNetwork()
+		heartbeatMillis = "5000"
 	}
 
 	defaults := []kfake.Opt{
@@ -78,7 +79,8 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = c.checkPlaintext(); err == nil {
+	err = c.checkPlaintext()
+	if err == nil {
 		err = c.createTopics()
 	}
 	if err != nil {

@@ -154,7 +154,8 @@ func (c *brokerConn) outlastBrakes(req requestHeader, answer []byte) bool {
 	if c.brake.busy(time.Now()) && fetchesNothing(req, answer) {
 		c.broker.rules.failures.Add(1)
 	}
-	now, failures := time.Now(), c.broker.rules.failures.Load()
+	now := time.Now()
+	failures := c.broker.rules.failures.Load()
 	pause := max(c.brake.pause(now, failures), c.broker.brake.pause(now, failures))
 	return pause == 0 || c.sleep(pause, nil)
 }

@@ -24,7 +24,8 @@ func (e *election) note(req request) {
 	if req.key == kmsg.JoinGroup {
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		e.join, e.repeated = req, false
+		e.join = req
+		e.repeated = false
 	}
 }
 

@@ -49,7 +49,8 @@ func (k *Kit) WaitCleared(code health.Code) {
 func (k *Kit) RequireQuiet(d time.Duration) {
 	k.t.Helper()
 	k.must("RequireQuiet", options.HasUnit("the duration", d))
-	start, loud := time.Now(), make(chan health.Finding, 1)
+	start := time.Now()
+	loud := make(chan health.Finding, 1)
 	hear := func(f health.Finding) {
 		if f.Severity >= health.Warning {
 			select {

@@ -18,7 +18,8 @@ func (k *Kit) WaitSettled(group string, members int) *kfake.GroupInfo {
 	k.t.Helper()
 	var info *kfake.GroupInfo
 	k.must("WaitSettled", k.await(func() (err error) {
-		if info, err = k.settledGroup(group); err == nil && len(info.Members) != members {
+		info, err = k.settledGroup(group)
+		if err == nil && len(info.Members) != members {
 			err = fmt.Errorf("want %d members, but %s", members, describeGroup(info))
 		}
 		return err

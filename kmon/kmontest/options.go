@@ -81,8 +81,12 @@ func WithTopic(name string, partitions int32) Option {
 // WithTLS makes the brokers serve TLS, and [Cluster.ClientOptions] dial with it.
 // The server's certificate must be for 127.0.0.1 or for client.ServerName.
 func WithTLS(server, client *tls.Config) Option {
-	server, client = server.Clone(), client.Clone()
-	return option(func(c *config) { c.serverTLS, c.clientTLS = server, client })
+	server = server.Clone()
+	client = client.Clone()
+	return option(func(c *config) {
+		c.serverTLS = server
+		c.clientTLS = client
+	})
 }
 
 // WithKfakeOptions passes options to kfake, for SASL, ACLs, older protocol

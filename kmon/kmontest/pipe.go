@@ -80,7 +80,10 @@ func (p *pipeEnd) Close() error {
 }
 
 func (p *pipeEnd) SetDeadline(t time.Time) error {
-	return p.update(func() { p.readDeadline, p.writeDeadline = t, t })
+	return p.update(func() {
+		p.readDeadline = t
+		p.writeDeadline = t
+	})
 }
 
 func (p *pipeEnd) SetReadDeadline(t time.Time) error {

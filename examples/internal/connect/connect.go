@@ -100,7 +100,8 @@ func (s *Settings) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("-tls-ca: %w", err)
 		}
-		if settings.RootCAs = x509.NewCertPool(); !settings.RootCAs.AppendCertsFromPEM(authorities) {
+		settings.RootCAs = x509.NewCertPool()
+		if !settings.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("-tls-ca: %s holds no PEM certificate", s.caFile)
 		}
 	}
@@ -118,7 +119,8 @@ func (s *Settings) tlsConfig() (*tls.Config, error) {
 }
 
 func (s *Settings) saslMechanism() (mechanism sasl.Mechanism, _ error) {
-	user, variable := cmp.Or(s.user, os.Getenv(EnvUser)), EnvPassword
+	user := cmp.Or(s.user, os.Getenv(EnvUser))
+	variable := EnvPassword
 	s.secret = os.Getenv(EnvPassword)
 	switch strings.ToLower(s.mechanism) {
 	case "plain":
@@ -128,7 +130,8 @@ func (s *Settings) saslMechanism() (mechanism sasl.Mechanism, _ error) {
 	case "scram-sha-512":
 		mechanism = scram.Auth{User: user, Pass: s.secret}.AsSha512Mechanism()
 	case "oauthbearer":
-		s.secret, variable = os.Getenv(EnvToken), EnvToken
+		s.secret = os.Getenv(EnvToken)
+		variable = EnvToken
 		mechanism = oauth.Auth{Token: s.secret}.AsMechanism()
 	default:
 		return nil, fmt.Errorf("-sasl %q is not %s", s.mechanism, mechanismNames)

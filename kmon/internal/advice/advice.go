@@ -34,7 +34,10 @@ func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) 
 		}
 		add := func(topic, evidence string) {
 			if a := rule.Advice; evidence != "" {
-				a.Goals, a.Client, a.Topic, a.Evidence = slices.Clone(a.Goals), c.Name, topic, evidence
+				a.Goals = slices.Clone(a.Goals)
+				a.Client = c.Name
+				a.Topic = topic
+				a.Evidence = evidence
 				all = append(all, a)
 			}
 		}

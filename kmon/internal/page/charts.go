@@ -92,11 +92,13 @@ func timeline(m *hooks.Member, now time.Time) (rows []Episode) {
 	const thinnest = 0.8 // so that a quick phase can still be seen
 	scale := (100 - 6*thinnest) / longest.Seconds()
 	for i := range rows {
-		row, free := &rows[i], 0.0
+		row := &rows[i]
+		free := 0.0
 		for _, p := range row.Phases {
 			took := cmp.Or(p.End, now).Sub(p.Start)
 			s := Segment{p.Name, took, max(p.Start.Sub(row.Start).Seconds()*scale, free), max(took.Seconds()*scale, thinnest)}
-			row.Segments, free = append(row.Segments, s), s.X+s.Width
+			row.Segments = append(row.Segments, s)
+			free = s.X + s.Width
 		}
 	}
 	return rows

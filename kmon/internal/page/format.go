@@ -94,9 +94,11 @@ func size(bytes *int64) string {
 	if bytes == nil {
 		return absent
 	}
-	n, units := float64(*bytes), []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}
+	n := float64(*bytes)
+	units := []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}
 	for n >= 999.5 {
-		n, units = n/1000, units[1:]
+		n = n / 1000
+		units = units[1:]
 	}
 	return fmt.Sprintf("%.3g %s", n, units[0])
 }
@@ -119,7 +121,8 @@ func ranges(partitions []int32) string {
 		if last > i {
 			part += "–" + strconv.Itoa(int(partitions[last]))
 		}
-		parts, i = append(parts, part), last+1
+		parts = append(parts, part)
+		i = last + 1
 	}
 	return strings.Join(parts, ", ")
 }

@@ -66,7 +66,8 @@ func inheritBuffer(c *hooks.Facts, w *writer, start time.Time, minAge time.Durat
 
 // see returns since when the buffer has been draining, if it has just drained further.
 func (b *buffer) see(c *hooks.Facts, w *writer, step waiter) (since time.Time) {
-	s, minAge := &c.Sender, step.minAge
+	s := &c.Sender
+	minAge := step.minAge
 	moved := s.SettledRecords > b.last.settled || s.BufferedRecords < b.last.records
 	lowest := b.lowest
 	b.follow(c, w, minAge)

@@ -58,14 +58,16 @@ const blindSpell = 40 * time.Second
 // Judge returns the findings about the groups. The watcher's failure, if any, is
 // why some may be missing.
 func (j *GroupJudge) Judge(groups []lag.Group, failure string, now time.Time) (found []health.Finding) {
-	firstSeen, lastSeen := map[Key]time.Time{}, map[Key]sighting{}
+	firstSeen := map[Key]time.Time{}
+	lastSeen := map[Key]sighting{}
 	blind := func(group, cause, message string) {
 		f := health.Finding{
 			Code: health.MonitorDegraded, Severity: health.Info, Cause: cause, Group: group, Message: message,
 			Advice: "The group is unaffected, but gives no findings. Check the watcher's connection and ACLs.",
 		}
 		f.Since = cmp.Or(j.firstSeen[KeyOf(f)], now)
-		if firstSeen[KeyOf(f)] = f.Since; now.Sub(f.Since) >= j.Grace {
+		firstSeen[KeyOf(f)] = f.Since
+		if now.Sub(f.Since) >= j.Grace {
 			found = append(found, f)
 		}
 	}
@@ -81,16 +83,19 @@ func (j *GroupJudge) Judge(groups []lag.Group, failure string, now time.Time) (f
 			for _, c := range rule.conditions(g.Partitions) {
 				f := rule.finding(c)
 				f.Group = g.Name
-				found, lastSeen[KeyOf(f)] = append(found, f), sighting{f, now}
+				found = append(found, f)
+				lastSeen[KeyOf(f)] = sighting{f, now}
 			}
 		}
 	}
 	for key, s := range j.lastSeen {
 		if _, seen := lastSeen[key]; !seen && now.Sub(s.at) < blindSpell && unknown(groups, s.finding) {
-			found, lastSeen[key] = append(found, s.finding), s
+			found = append(found, s.finding)
+			lastSeen[key] = s
 		}
 	}
-	j.firstSeen, j.lastSeen = firstSeen, lastSeen
+	j.firstSeen = firstSeen
+	j.lastSeen = lastSeen
 	return found
 }
 
@@ -108,7 +113,8 @@ func (r *GroupRule) conditions(partitions []lag.Partition) []condition {
 		func(p *lag.Partition) bool { return p.Status == r.status },
 		func(c *condition, matched []*lag.Partition) {
 			sum := summarize(matched)
-			c.Cause, c.Since = cmp.Or(matched[0].Cause, r.cause), sum.since
+			c.Cause = cmp.Or(matched[0].Cause, r.cause)
+			c.Since = sum.since
 			c.message = fmt.Sprintf("%s%s: %v.", r.what, place(c.Failure), sum)
 		})
 }

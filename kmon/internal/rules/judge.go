@@ -44,7 +44,8 @@ func NewJudge(s Settings) *Judge {
 
 // Judge returns the verdict on all of a Monitor's clients at now.
 func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time) (v Verdict) {
-	firstSeen, skews := map[Key]time.Time{}, map[round]assign.Skew{}
+	firstSeen := map[Key]time.Time{}
+	skews := map[round]assign.Skew{}
 	var steps []step
 	for _, facts := range clients {
 		s := &subject{Settings: j.settings, Facts: facts, lag: lags[facts.Name]}
@@ -52,7 +53,8 @@ func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time)
 		if m := facts.Member; m != nil && m.Assignment != nil && m.Balancer != assign.Protocol {
 			r := round{facts.Name, m.ID, m.Generation}
 			var known bool
-			if s.skew, known = j.skews[r]; !known {
+			s.skew, known = j.skews[r]
+			if !known {
 				s.skew = measure(m.Assignment)
 			}
 			skews[r] = s.skew
@@ -61,7 +63,8 @@ func (j *Judge) Judge(clients []hooks.Facts, lags map[string]Lag, now time.Time)
 		v.Findings = append(v.Findings, found...)
 		steps = append(steps, local...)
 	}
-	j.firstSeen, j.skews = firstSeen, skews
+	j.firstSeen = firstSeen
+	j.skews = skews
 	j.shown = make(map[Key]bool, len(v.Findings))
 	for _, f := range v.Findings {
 		j.shown[KeyOf(f)] = true
@@ -79,11 +82,13 @@ func (j *Judge) findings(s *subject, firstSeen map[Key]time.Time) (found []healt
 		}
 		for _, c := range rule.check(s) {
 			f := rule.finding(c)
-			if f.Client = s.Name; rule.scope != anyClient && s.Member != nil {
+			f.Client = s.Name
+			if rule.scope != anyClient && s.Member != nil {
 				f.Group = s.Member.Group
 			}
 			if f.Since.IsZero() {
-				if f.Since = j.firstSeen[KeyOf(f)]; f.Since.IsZero() {
+				f.Since = j.firstSeen[KeyOf(f)]
+				if f.Since.IsZero() {
 					f.Since = s.At
 				}
 				firstSeen[KeyOf(f)] = f.Since

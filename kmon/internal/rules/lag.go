@@ -48,10 +48,12 @@ func byTopic(partitions []lag.Partition, match func(*lag.Partition) bool, descri
 		}
 		var c condition
 		for _, p := range matched {
-			c.Topic, c.Partitions = p.Topic, append(c.Partitions, p.Partition)
+			c.Topic = p.Topic
+			c.Partitions = append(c.Partitions, p.Partition)
 		}
 		describe(&c, matched)
-		conditions, matched = append(conditions, c), nil
+		conditions = append(conditions, c)
+		matched = nil
 	}
 	return conditions
 }
@@ -65,7 +67,8 @@ type summary struct {
 
 func summarize(partitions []*lag.Partition) (s summary) {
 	for _, p := range partitions {
-		if s.skipped += p.Skipped; p.Lag != nil {
+		s.skipped += p.Skipped
+		if p.Lag != nil {
 			s.lag += *p.Lag
 		}
 		s.timeLag = max(s.timeLag, timeLag(p))
@@ -149,7 +152,8 @@ func stalledBacklogs(partitions []lag.Partition) []condition {
 				}
 			}
 			sum := summarize(stalled)
-			c.Since, c.unusual = sum.since, c.Cause == causes.Paused
+			c.Since = sum.since
+			c.unusual = c.Cause == causes.Paused
 			c.message = fmt.Sprintf("A backlog does not move%s: %s; %v.", place(c.Failure), c.Cause, sum)
 		})
 }
@@ -161,7 +165,8 @@ func growingBacklogs(partitions []lag.Partition, growingSince time.Time) []condi
 	return byTopic(partitions,
 		func(p *lag.Partition) bool { return timeLag(p) > time.Minute && p.Cause != causes.Paused },
 		func(c *condition, behind []*lag.Partition) {
-			c.Cause, c.Since = "too_slow", growingSince
+			c.Cause = "too_slow"
+			c.Since = growingSince
 			c.message = fmt.Sprintf("The backlog keeps growing%s: %v.", place(c.Failure), summarize(behind))
 		})
 }

@@ -45,7 +45,8 @@ func Sort(findings []health.Finding) {
 		root = kind{f.Client, f.Code}
 		// An attached Source's findings could explain each other in a circle.
 		for code := f.SymptomOf; code != "" && depth < 8; code = explainedBy[root] {
-			root.code, depth = code, depth+1
+			root.code = code
+			depth++
 		}
 		return root, depth
 	}
@@ -67,7 +68,8 @@ func Clone(findings []health.Finding) []health.Finding {
 	clone := append([]health.Finding{}, findings...)
 	for i := range clone {
 		f := &clone[i]
-		if f.Partitions = slices.Clone(f.Partitions); f.Broker != nil {
+		f.Partitions = slices.Clone(f.Partitions)
+		if f.Broker != nil {
 			f.Broker = new(*f.Broker)
 		}
 	}
