@@ -13,6 +13,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -21,6 +22,16 @@ linters:
     - unparam
     - usetesting
   settings:
+    gocritic:
+      enabled-checks:
+        - ruleguard
+      settings:
+        ruleguard:
+          rules: ${base-path}/internal/lint/rules.go
+          # Otherwise rules that do not load would pass all code.
+          failOn: all
+    lll:
+      line-length: 160
     nolintlint:
       require-explanation: true
       require-specific: true

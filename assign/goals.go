@@ -1,8 +1,8 @@
 package assign
 
 import (
-	"example.com/kmon/internal/flow"
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/flow"
+	"example.com/kmon/assign/internal/group"
 )
 
 // A goal is something to minimize that does not depend on who owns what.

@@ -3,7 +3,7 @@ package assign
 import (
 	"slices"
 
-	"example.com/kmon/internal/flow"
+	"example.com/kmon/assign/internal/flow"
 )
 
 // newMemberNetwork gives each member one copy of its class's arcs, and deals the

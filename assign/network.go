@@ -1,8 +1,8 @@
 package assign
 
 import (
-	"example.com/kmon/internal/flow"
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/flow"
+	"example.com/kmon/assign/internal/group"
 )
 
 // A pool is the partitions of one topic that are led from one rack. Only their

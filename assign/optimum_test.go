@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // A puzzle is a group described partition by partition, so that it can be

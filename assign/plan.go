@@ -1,6 +1,6 @@
 package assign
 
-import "example.com/kmon/internal/group"
+import "example.com/kmon/assign/internal/group"
 
 // bestPlan returns the plan that meets the goals in order and then moves the
 // fewest partitions.

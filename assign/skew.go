@@ -3,7 +3,7 @@ package assign
 import (
 	"slices"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // A Member is one consumer's part in an assignment.

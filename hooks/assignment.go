@@ -6,7 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // An Assignment is how a settled group's partitions lie on its members.
@@ -73,13 +73,13 @@ func newAssignment(members []kmsg.JoinGroupResponseMember, plan []kmsg.SyncGroup
 		takes = takes || claimed.countNotIn(assigned) > 0
 
 		assignee := Assignee{
-			ID:           metrics.Text(member.MemberID),
+			ID:           text.Clean(member.MemberID),
 			Partitions:   assigned.countNotIn(nil),
 			subscription: string(member.ProtocolMetadata),
 			assignment:   string(planned[member.MemberID]),
 		}
 		if member.InstanceID != nil {
-			assignee.InstanceID = metrics.Text(*member.InstanceID)
+			assignee.InstanceID = text.Clean(*member.InstanceID)
 		}
 		a.Partitions += assignee.Partitions
 		if assignee.Partitions == 0 {

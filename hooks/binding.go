@@ -12,8 +12,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/wire"
 )
 
@@ -42,7 +43,7 @@ var (
 )
 
 func (b *binding) OnNewClient(cl *kgo.Client) {
-	defer metrics.Contain("starting to watch a client")
+	defer task.Recover("starting to watch a client")
 	settings := options.ReadNew(cl)
 	unobserved := b.unobserved
 	if unobserved == "" && b.dialerReplaced(settings) {
@@ -57,7 +58,7 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 		first.update(func(now time.Time) { first.sight.lose(causes.SharedOptions, now) })
 		return
 	}
-	name := metrics.Text(cmp.Or(b.name, settings.ClientID, "kgo"))
+	name := text.Clean(cmp.Or(b.name, settings.ClientID, "kgo"))
 	b.client.Store(b.tracker.add(name, func(name string) *client {
 		return newClient(b.tracker, name, cl, settings, unobserved)
 	}))

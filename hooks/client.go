@@ -10,6 +10,8 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/suspension"
+	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 )
 
 // A client is the state of one franz-go client. Its methods, and those of its
@@ -63,7 +65,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unob
 	c.optionGaps = optionGaps(s, now)
 	c.consumer = c.series
 	if group := s.Group + s.ShareGroup; group != "" {
-		c.consumer = c.series.With(metrics.KeyGroup.String(metrics.Text(group)))
+		c.consumer = c.series.With(metrics.KeyGroup.String(text.Clean(group)))
 		c.member = newMember(c, group)
 	}
 	if unobserved != "" {
@@ -74,7 +76,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, s options.Settings, unob
 
 // update runs f under the lock, and keeps a panic in it from the client.
 func (c *client) update(f func(now time.Time)) {
-	defer metrics.Contain("watching a client")
+	defer task.Recover("watching a client")
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f(time.Now())

@@ -6,8 +6,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/position"
 	"example.com/kmon/internal/wire"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/wire"
 )
 
@@ -61,7 +61,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 	if m := c.member; m != nil && m.status != inside && m.offsetFetches.keepsFailing(c.tracker.grace, now) {
 		// The failure ends each session, and outlasts the moment without partitions.
 		for _, name := range m.subscribed {
-			failing.add(metrics.Text(name), noPartition, m.offsetFetchBroker, m.offsetFetches.cause, m.offsetFetches.first)
+			failing.add(text.Clean(name), noPartition, m.offsetFetchBroker, m.offsetFetches.cause, m.offsetFetches.first)
 		}
 	}
 	if c.member == nil && !c.settings.Regex {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 const (
@@ -101,7 +102,7 @@ func (e *episodes) conclude() {
 		return
 	}
 	e.c.record(e.c.tracker.meter.Timer(metrics.RebalanceDuration, e.c.consumer), r.End.Sub(r.Start))
-	e.c.tracker.spans.add(tracedRebalance{*r, e.c.name, metrics.Text(e.c.member.group), e.moved})
+	e.c.tracker.spans.add(tracedRebalance{*r, e.c.name, text.Clean(e.c.member.group), e.moved})
 	e.history = append(e.history, *r)
 	if old := len(e.history) - minHistory - 1; old >= 0 {
 		e.history[old].Phases = nil

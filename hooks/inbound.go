@@ -5,8 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/position"
 	"example.com/kmon/internal/wire"
 )
 

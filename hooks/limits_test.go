@@ -13,10 +13,10 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/internal/wire"
-	"example.com/kmon/internal/workload"
 )
 
 // A puppet is a client that never connects. Its test plays franz-go and the wire,

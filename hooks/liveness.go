@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/wire"
 )
 
@@ -216,14 +216,14 @@ func (m *member) joinFailure(now time.Time) *Failure {
 
 func (m *member) facts(now time.Time) *Member {
 	c := m.c
-	f := &Member{Group: metrics.Text(m.group), Heartbeat: Unknown}
+	f := &Member{Group: text.Clean(m.group), Heartbeat: Unknown}
 	if !c.sight.seesGroup() {
 		return f
 	}
 	f.Protocol = m.protocol
-	f.ID = metrics.Text(m.id)
+	f.ID = text.Clean(m.id)
 	f.Generation = m.generation
-	f.Balancer = metrics.Text(m.classic.balancer)
+	f.Balancer = text.Clean(m.classic.balancer)
 	f.Offered = slices.Clone(m.classic.offered)
 	f.ServerSideBalancer = c.settings.ServerSideBalancer
 	f.SessionTimeout = c.settings.SessionTimeout
@@ -243,7 +243,7 @@ func (m *member) facts(now time.Time) *Member {
 	f.Assignment = m.classic.assignment.clone()
 	if m.protocol == "" && !c.settings.Regex {
 		for _, name := range c.settings.Topics {
-			f.Owned[metrics.Text(name)] = []int32{}
+			f.Owned[text.Clean(name)] = []int32{}
 		}
 	}
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 const (
@@ -137,7 +138,7 @@ func (m *member) changed(gained, revoked, lost int) {
 func (m *member) ownedByName(owned assignment) map[string][]int32 {
 	byName := map[string][]int32{}
 	for _, name := range m.subscribed {
-		byName[metrics.Text(name)] = []int32{}
+		byName[text.Clean(name)] = []int32{}
 	}
 	for ref, partitions := range owned {
 		name := ref.name
@@ -145,7 +146,7 @@ func (m *member) ownedByName(owned assignment) map[string][]int32 {
 			name = t.key
 		}
 		if name != "" {
-			name = metrics.Text(name)
+			name = text.Clean(name)
 			byName[name] = append(byName[name], partitions...)
 		}
 	}

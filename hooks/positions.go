@@ -7,8 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/text"
 )
 
 // A positionFeed is how package lag reads a Tracker.
@@ -63,7 +63,7 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 		if !ok {
 			return
 		}
-		consumer = position.Consumer{Client: c.kgo, Name: c.name, Group: metrics.Text(c.settings.Group), ReadCommitted: c.settings.ReadCommitted}
+		consumer = position.Consumer{Client: c.kgo, Name: c.name, Group: text.Clean(c.settings.Group), ReadCommitted: c.settings.ReadCommitted}
 		if m != nil && m.gone(now) {
 			return
 		}

@@ -8,6 +8,7 @@ import (
 
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 )
 
 // hindered is how long after a setback the client is taken to be retrying. It
@@ -80,7 +81,7 @@ func (c *client) hindrance(now time.Time) string {
 // timeRequest runs for every request. It records outside the lock, which the
 // connections would otherwise wait for while a run of samples goes to the SDK.
 func (c *client) timeRequest(meta kgo.BrokerMetadata, key kmsg.Key, e2e *kgo.BrokerE2E) {
-	defer metrics.Contain("timing a request")
+	defer task.Recover("timing a request")
 	wait, roundTrip := c.requestEnded(meta.NodeID, key, e2e)
 	if wait != nil {
 		c.record(wait, e2e.WriteWait)

@@ -18,7 +18,7 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 )
 
 func TestProduceIsCountedAndTimed(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 

@@ -11,6 +11,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 )
 
 const (
@@ -88,7 +90,7 @@ func (s *spans) close() {
 }
 
 func (s *spans) emit(r tracedRebalance) {
-	defer metrics.Contain("tracing a rebalance")
+	defer task.Recover("tracing a rebalance")
 	attrs := []attribute.KeyValue{
 		metrics.KeyClient.String(r.client), metrics.KeyGroup.String(r.group),
 		metrics.KeySystem.String("kafka"), metrics.KeyTrigger.String(r.Trigger),
@@ -115,7 +117,7 @@ func (m *member) note(change string, a, b assignment) {
 		return
 	}
 	for ref, partitions := range a {
-		name := metrics.Text(ref.name)
+		name := text.Clean(ref.name)
 		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
 			name = t.name
 		}

@@ -7,6 +7,7 @@ import (
 
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/wire"
 )
 
@@ -113,7 +114,7 @@ func (ts *topics) add(name string) *topic {
 		ts.byName = map[string]*topic{}
 		ts.byID = map[topicID]*topic{}
 	}
-	t := &topic{key: name, name: metrics.Text(name)}
+	t := &topic{key: name, name: text.Clean(name)}
 	ts.byName[name] = t
 	return t
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/usage"
+	"example.com/kmon/internal/bridge/usage"
 )
 
 // A usageFeed is how a Monitor reads what it gives advice on.

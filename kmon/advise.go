@@ -1,7 +1,7 @@
 package kmon
 
 import (
-	"example.com/kmon/internal/usage"
+	"example.com/kmon/internal/bridge/usage"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/advice"

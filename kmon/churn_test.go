@@ -18,9 +18,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/kmontest"
 )

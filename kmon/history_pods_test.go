@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 )
 

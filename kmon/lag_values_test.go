@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/lag"
 )
 

@@ -18,7 +18,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
 )

@@ -24,6 +24,7 @@ import (
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/suspension"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
 )
@@ -96,7 +97,7 @@ func New(opts ...Option) (*Monitor, error) {
 	defer m.mu.Unlock()
 	m.host(func() {
 		m.everyPeriod(context.Background(), func() {
-			defer metrics.Contain("judging the clients")
+			defer task.Recover("judging the clients")
 			m.evaluate()
 		})
 	})

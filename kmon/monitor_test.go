@@ -14,7 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/kmontest"
 )

@@ -28,7 +28,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/assign"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/kmon/internal/rules"
 )
 
@@ -46,7 +46,7 @@ func (m *Monitor) ready(s *state) (err error) {
 	if err := s.live(); err != nil || m.readiness == nil {
 		return err
 	}
-	defer metrics.Contain("calling the readiness rule")
+	defer task.Recover("calling the readiness rule")
 	err = errors.New("the readiness rule panicked") // stands only if it does
 	return m.readiness(rules.Clone(s.verdict.Findings))
 }

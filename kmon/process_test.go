@@ -17,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"example.com/kmon/internal/options"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"

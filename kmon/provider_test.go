@@ -18,9 +18,9 @@ import (
 
 	"example.com/kmon/assign/level"
 	"example.com/kmon/hooks"
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"

@@ -21,7 +21,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"

@@ -11,7 +11,8 @@ import (
 
 	"go.opentelemetry.io/otel"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
@@ -147,18 +148,18 @@ func (a *attached) kinds() []findingKind {
 }
 
 func (a *attached) askForCodes(source codeDeclarer) {
-	defer metrics.Contain("asking a Source for its codes")
+	defer task.Recover("asking a Source for its codes")
 	var kinds []findingKind
 	for _, code := range source.Codes() {
 		for severity := health.Info; severity <= health.Critical; severity++ {
-			kinds = append(kinds, findingKind{code: health.Code(metrics.Text(string(code))), severity: severity})
+			kinds = append(kinds, findingKind{code: health.Code(text.Clean(string(code))), severity: severity})
 		}
 	}
 	a.declared.Store(&kinds)
 }
 
 func (a *attached) ask() {
-	defer metrics.Contain("asking a Source for findings")
+	defer task.Recover("asking a Source for findings")
 	since := map[rules.Key]time.Time{}
 	for _, f := range *a.findings.Load() {
 		since[rules.KeyOf(f)] = f.Since
@@ -166,8 +167,8 @@ func (a *attached) ask() {
 	findings := rules.Clone(a.source.Findings())
 	for i := range findings {
 		f := &findings[i]
-		f.Code = health.Code(metrics.Text(string(f.Code)))
-		f.Client = metrics.Text(f.Client)
+		f.Code = health.Code(text.Clean(string(f.Code)))
+		f.Client = text.Clean(f.Client)
 		for _, text := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
 			*text = strings.ToValidUTF8(*text, "\uFFFD")
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"

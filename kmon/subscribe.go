@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/rules"
 )
@@ -87,7 +87,7 @@ func (s *subscriber) run(ctx context.Context, closed <-chan struct{}) {
 }
 
 func (s *subscriber) deliver(change health.Change) {
-	defer metrics.Contain("calling a subscriber")
+	defer task.Recover("calling a subscriber")
 	s.notify(change)
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 const (
@@ -71,7 +71,7 @@ func (f *Follower) plan(c *consumer, now time.Time) *round {
 }
 
 func (r *round) run() {
-	defer metrics.Contain("asking for offsets")
+	defer task.Recover("asking for offsets")
 	defer r.finish()
 	ctx, cancel := context.WithTimeout(r.follower.ctx, roundTimeout)
 	defer cancel()
@@ -111,7 +111,7 @@ func (r *round) run() {
 
 // ask learns the bounds of one broker's partitions, and then peeks where needed.
 func (r *round) ask(ctx context.Context, leader *kgo.Broker, layout side.Layout, partitions []side.Partition) {
-	defer metrics.Contain("asking for offsets")
+	defer task.Recover("asking for offsets")
 	edge := side.End
 	if r.consumer.readCommitted {
 		edge = side.StableEnd

@@ -6,8 +6,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/text"
 )
 
 // A consumer is a Follower's memory of one client.
@@ -50,7 +51,7 @@ func (c *consumer) update(readings []position.Reading, meter *metrics.Meter, now
 		if i == 0 || r.Topic != readings[i-1].Topic {
 			t = c.topics[r.Topic]
 			if t == nil {
-				t = &followedTopic{series: c.series.With(metrics.KeyTopic.String(metrics.Text(r.Topic)))}
+				t = &followedTopic{series: c.series.With(metrics.KeyTopic.String(text.Clean(r.Topic)))}
 				t.skipped = meter.Count(metrics.SkippedOffsets, t.series)
 			}
 			topics[r.Topic] = t

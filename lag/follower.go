@@ -10,10 +10,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.opentelemetry.io/otel"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
-	"example.com/kmon/internal/position"
 	"example.com/kmon/internal/suspension"
+	"example.com/kmon/internal/task"
 )
 
 // A Follower keeps the lag of a process's own consumers, and exports it as the
@@ -129,7 +130,7 @@ func (f *Follower) run() {
 }
 
 func (f *Follower) tick() {
-	defer metrics.Contain("following lag")
+	defer task.Recover("following lag")
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
 			if round := f.plan(c, now); round != nil {

@@ -8,6 +8,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/text"
 )
 
 // A Group is a group as a [Watcher] last saw it.
@@ -70,7 +71,7 @@ type watchedGroup struct {
 func newWatchedGroup(name string) *watchedGroup {
 	g := &watchedGroup{
 		said: side.Group{Name: name}, failure: causeTooEarly,
-		series: metrics.NewSeries(metrics.KeyGroup.String(metrics.Text(name))), byStatus: map[Status]*metrics.Series{},
+		series: metrics.NewSeries(metrics.KeyGroup.String(text.Clean(name))), byStatus: map[Status]*metrics.Series{},
 	}
 	for _, s := range statuses() {
 		g.byStatus[s] = g.series.With(metrics.KeyStatus.String(string(s)))
@@ -119,7 +120,7 @@ func (g *watchedGroup) describe(cycle uint64, said *side.Group, now time.Time) {
 	topics := map[string]*metrics.Series{}
 	for p, owner := range owners {
 		if topics[p.Topic] == nil {
-			topics[p.Topic] = g.series.With(metrics.KeyTopic.String(metrics.Text(p.Topic)))
+			topics[p.Topic] = g.series.With(metrics.KeyTopic.String(text.Clean(p.Topic)))
 		}
 		g.tracks = append(g.tracks, &track{name: p, owner: owner, series: topics[p.Topic].Partition(p.Index)})
 	}
@@ -142,7 +143,7 @@ func (g *watchedGroup) custodyOf(t *track) custody {
 }
 
 func (g *watchedGroup) report(oldestFresh time.Time) Group {
-	r := Group{Name: metrics.Text(g.said.Name), Kind: metrics.Text(g.said.Kind), Status: Unknown, Cause: g.failure}
+	r := Group{Name: text.Clean(g.said.Name), Kind: text.Clean(g.said.Kind), Status: Unknown, Cause: g.failure}
 	if r.Cause == "" && g.at.Before(oldestFresh) {
 		r.Cause = causeStale
 	}
@@ -153,7 +154,7 @@ func (g *watchedGroup) report(oldestFresh time.Time) Group {
 	if r.Cause != "" {
 		return r
 	}
-	r.State = metrics.Text(g.said.State)
+	r.State = text.Clean(g.said.State)
 	if !g.said.Consumes() {
 		r.Cause = causeOtherKind
 		return r
@@ -190,8 +191,8 @@ func (g *Group) shareOut(members []side.Member, rebalancing bool) {
 	counts := make([]int, len(members))
 	for i, m := range members {
 		g.Members = append(g.Members, Member{
-			ID: metrics.Text(m.ID), InstanceID: metrics.Text(m.InstanceID), ClientID: metrics.Text(m.ClientID),
-			Host: metrics.Text(m.Host), Partitions: map[string][]int32{}, Lag: new(int64),
+			ID: text.Clean(m.ID), InstanceID: text.Clean(m.InstanceID), ClientID: text.Clean(m.ClientID),
+			Host: text.Clean(m.Host), Partitions: map[string][]int32{}, Lag: new(int64),
 		})
 		index[g.Members[i].ID] = i
 	}

@@ -3,7 +3,7 @@ package lag
 import (
 	"time"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // The causes that a Watcher gives, beside Kafka's errors and those of connections.
@@ -150,13 +150,13 @@ func (t *track) losingGround(timeLag time.Duration) bool {
 
 // report returns the verdict, or why there is none. A failure of the whole group comes first.
 func (t *track) report(groupFailure string, oldestFresh time.Time) Partition {
-	p := Partition{Topic: metrics.Text(t.name.Topic), Partition: t.name.Index, Status: Unknown}
+	p := Partition{Topic: text.Clean(t.name.Topic), Partition: t.name.Index, Status: Unknown}
 	v := &t.verdict
 	p.Cause = groupFailure
 	if p.Cause != "" {
 		return p
 	}
-	p.Owner = metrics.Text(t.owner)
+	p.Owner = text.Clean(t.owner)
 	switch {
 	case t.failure != "":
 		p.Cause = t.failure

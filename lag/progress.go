@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"time"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/text"
 )
 
 const (
@@ -155,7 +156,7 @@ func (p *progress) needsPeek() (offset int64, needed bool) {
 
 func (p *progress) report(stuck time.Duration, now time.Time) Partition {
 	r := Partition{
-		Topic: metrics.Text(p.Topic), Partition: p.Index, Status: Unknown,
+		Topic: text.Clean(p.Topic), Partition: p.Index, Status: Unknown,
 		Position: offset(p.Position), Committed: offset(p.Committed), NoCommit: p.CommitKnown && p.Committed == position.Unknown,
 		Lag: optional(p.lag(now)), CommittedLag: optional(p.committedLag(now)), Lead: optional(p.lead(now)),
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/bridge/position"
 )
 
 func second(n int) time.Time { return time.Unix(1e9+int64(n), 0) }

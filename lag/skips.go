@@ -3,7 +3,7 @@ package lag
 import (
 	"time"
 
-	"example.com/kmon/internal/position"
+	"example.com/kmon/internal/bridge/position"
 )
 
 // skipMemory is how long skipped offsets stay in the report.

@@ -16,6 +16,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 // maxCycles may be under way at once. A cycle that waits for a frozen broker
@@ -172,7 +173,7 @@ func (w *Watcher) begin(done func(error)) {
 	w.running.Go(func() {
 		err := errors.New("kmon: sampling groups panicked")
 		defer func() { done(err) }()
-		defer metrics.Contain("watching groups")
+		defer task.Recover("watching groups")
 		err = c.sample()
 		if w.ctx.Err() != nil {
 			err = errWatcherClosed

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 )
 
 // BenchmarkWatcher samples 100 groups on three brokers. Each has a topic of its

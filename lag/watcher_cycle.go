@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 const (
@@ -46,7 +46,7 @@ type crew struct{ sync.WaitGroup }
 
 func (c *crew) do(work func()) {
 	c.Go(func() {
-		defer metrics.Contain("watching groups")
+		defer task.Recover("watching groups")
 		work()
 	})
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/assign"
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 )
 
 // A Balancer is a [kgo.GroupBalancer] that follows lag. It speaks
@@ -65,7 +66,7 @@ func (b *Balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, 
 }
 
 func (b *Balancer) report(ownsAny bool) []byte {
-	defer metrics.Contain("reporting to the leader")
+	defer task.Recover("reporting to the leader")
 	revoked := b.member.join(ownsAny)
 	client, running := b.runningClient()
 	if !running {
@@ -119,7 +120,7 @@ func (r round) Balance(joined *kgo.ConsumerBalancer, partitionCounts map[string]
 
 // balanceByLoad returns nil to leave the round to Fair.
 func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts map[string]int32) group.Assignments {
-	defer metrics.Contain("balancing by load")
+	defer task.Recover("balancing by load")
 	r := newRoster(joined)
 	r.Group = group.FromJoin(joined, partitionCounts)
 	b.checkSilentMembers()

@@ -20,7 +20,7 @@ import (
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 

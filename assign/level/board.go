@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // A problem is a load, numbered as its group is.

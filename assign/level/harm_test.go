@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign/level"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 )
 
 // A variant is one case of a kind of trial.

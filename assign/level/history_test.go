@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 	"example.com/kmon/internal/side"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 const (

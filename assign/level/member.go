@@ -10,8 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 // checkTimeout is how long a rebalance may wait for commits to be read.
@@ -61,7 +61,7 @@ func (c groupClient) fetchCommits(partitions []side.Partition) map[side.Partitio
 func (c groupClient) checkCommits(partitions []side.Partition) offsets {
 	answer := make(chan map[side.Partition]side.Commit, 1)
 	go func() {
-		defer metrics.Contain("reading commits")
+		defer task.Recover("reading commits")
 		answer <- c.fetchCommits(partitions)
 	}()
 	ctx, cancel := context.WithTimeout(c.Context(), checkTimeout)

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 const (
@@ -46,7 +46,7 @@ func (n *notifier) run(ctx context.Context) {
 }
 
 func (n *notifier) step(ctx context.Context) {
-	defer metrics.Contain("timing polls")
+	defer task.Recover("timing polls")
 	now := n.client.look()
 	n.followCommits(now)
 	n.timer.add(now)
@@ -65,7 +65,7 @@ func (n *notifier) step(ctx context.Context) {
 	n.sending.Store(true)
 	go func() {
 		defer n.sending.Store(false)
-		defer metrics.Contain("leaving a note")
+		defer task.Recover("leaving a note")
 		n.send(ctx, next, carrier, generation)
 	}()
 }

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // place plans for a group whose members or topics changed while it is behind.

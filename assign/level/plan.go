@@ -3,7 +3,7 @@ package level
 import (
 	"slices"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // Times are in seconds here.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 // oneTopic returns a problem whose members are all of speed 1, and behind.

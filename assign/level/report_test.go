@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/assign"
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 )
 
 func TestTheTextOfAReport(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 	"example.com/kmon/internal/side"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/group"
+	"example.com/kmon/assign/internal/group"
 	"example.com/kmon/internal/side"
 )
 

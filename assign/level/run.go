@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 const sampleInterval = 5 * time.Second
@@ -147,7 +147,7 @@ func (l *leveler) run(ctx context.Context, cl *kgo.Client) {
 
 // step samples and plans, and reports whether to rebalance now.
 func (l *leveler) step(ctx context.Context) (rebalance bool) {
-	defer metrics.Contain("leveling")
+	defer task.Recover("leveling")
 	l.behind = false
 	l.mu.Lock()
 	led := l.lead.roster

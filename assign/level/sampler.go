@@ -9,10 +9,10 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/group"
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/assign/internal/group"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 // sampleTimeout bounds how far apart a sample's commits and ends can be.
@@ -155,7 +155,7 @@ func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
 // readNotes looks for notes between two samples. A member that commits just before
 // each sample would otherwise always have replaced its note.
 func (s *sampler) readNotes(ctx context.Context) {
-	defer metrics.Contain("reading notes")
+	defer task.Recover("reading notes")
 	if s.locatedFor == nil {
 		return
 	}
@@ -212,7 +212,7 @@ func (s *sampler) list(ctx context.Context, partitions []side.Partition, edge si
 	)
 	for leader, led := range byLeader {
 		listing.Go(func() {
-			defer metrics.Contain("listing offsets")
+			defer task.Recover("listing offsets")
 			listed := side.List(ctx, s.client.Broker(int(leader)), led, edge)
 			mu.Lock()
 			defer mu.Unlock()

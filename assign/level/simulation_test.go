@@ -18,7 +18,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // A Hold is a reason not to start a rebalance.
@@ -74,7 +75,7 @@ type instruments struct {
 }
 
 func (in *instruments) bind(group string) {
-	in.group = metrics.NewSeries(metrics.KeyGroup.String(metrics.Text(group)))
+	in.group = metrics.NewSeries(metrics.KeyGroup.String(text.Clean(group)))
 	in.rebalances = in.meter.Count(metrics.LevelRebalances, in.group)
 	in.moves = in.meter.Count(metrics.LevelMoves, in.group)
 }

@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 )
 
 const recordSize = 100

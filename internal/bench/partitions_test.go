@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"example.com/kmon/internal/collected"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/kmontest"
 )
 

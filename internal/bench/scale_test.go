@@ -14,9 +14,9 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 )
 
 // idleWindow holds a whole number of kmon's samples and of franz-go's fetches.

@@ -15,9 +15,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign"
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/collected"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 )
 
 func TestLevelingDrainsBeforeSticky(t *testing.T) {

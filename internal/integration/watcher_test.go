@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/test/collected"
 	"example.com/kmon/kmon"
 )
 

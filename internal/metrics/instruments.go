@@ -10,6 +10,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/task"
 )
 
 // An instrumentSet is the instruments of one kind of part on one provider.
@@ -102,7 +104,7 @@ func (set *instrumentSet) remove(m *Meter) {
 // observe never fails, since one error makes a periodic reader skip the
 // application's whole export.
 func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
-	defer Contain("collecting metrics")
+	defer task.Recover("collecting metrics")
 	set.mu.Lock()
 	started := set.started
 	set.mu.Unlock()

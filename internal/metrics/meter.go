@@ -4,6 +4,8 @@ import (
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/task"
 )
 
 // A Meter is how one part of kmon, such as a Tracker, exports. Parts of the same
@@ -48,7 +50,7 @@ func (m *Meter) ClientNames() *Names { return &m.scope.clients }
 
 // gather keeps one part's panic from the values of the others.
 func (m *Meter) gather(c *Collection) {
-	defer Contain("collecting metrics")
+	defer task.Recover("collecting metrics")
 	if collect := m.collect.Load(); collect != nil {
 		(*collect)(c)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -117,11 +116,4 @@ func TestQueuedSamplesReachTheSameCollection(t *testing.T) {
 	assert.EqualValues(t, 100, point.Count)
 	assert.Equal(t, 100.0, point.Sum)
 	assert.Equal(t, .0005, point.Bounds[0])
-}
-
-func TestTextIsValidAndBounded(t *testing.T) {
-	assert.Equal(t, "a\uFFFDb", metrics.Text("a\xffb"))
-	long := metrics.Text(strings.Repeat("é", 500))
-	assert.True(t, utf8.ValidString(long))
-	assert.Less(t, len(long), 260)
 }

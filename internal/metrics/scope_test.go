@@ -12,8 +12,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
-	"example.com/kmon/internal/collected"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/test/collected"
 )
 
 func newProvider() (*sdkmetric.MeterProvider, *sdkmetric.ManualReader) {

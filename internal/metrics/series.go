@@ -106,3 +106,6 @@ func place[T any](s *Series, among map[attribute.Distinct]T) *Series {
 		s = coarser
 	}
 }
+
+// Other stands for the attribute values that were folded together past a limit.
+const Other = "_OTHER"

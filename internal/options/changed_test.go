@@ -20,7 +20,7 @@ import (
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
-	"example.com/kmon/internal/workload"
+	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"

@@ -18,8 +18,8 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/task"
 )
 
 const (
@@ -194,7 +194,7 @@ func (c *Cluster) spawn(work, done func()) bool {
 	}
 	c.running.Go(func() {
 		defer done()
-		defer metrics.Contain("asking a broker")
+		defer task.Recover("asking a broker")
 		work()
 	})
 	return true

@@ -19,6 +19,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 )
 
 // The reasons for not running that are no fault.
@@ -171,7 +172,7 @@ func every(ctx context.Context, period time.Duration, work func()) {
 }
 
 func contained(work func()) {
-	defer metrics.Contain("running a canary")
+	defer task.Recover("running a canary")
 	work()
 }
 

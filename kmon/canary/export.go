@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // maxTimedBrokers get histogram series of their own, which never go away.
@@ -40,7 +41,7 @@ func (c *Canary) export(b *broker, o outcome) {
 	if o.cause == "" {
 		c.samples.Add(b.timers[o.stage], o.took)
 	} else {
-		series = series.With(metrics.KeyError.String(metrics.Text(o.cause)))
+		series = series.With(metrics.KeyError.String(text.Clean(o.cause)))
 	}
 	c.meter.Count(metrics.CanaryProbes, series).Add(1)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/kmon/health"
 )
 
@@ -32,7 +32,7 @@ func (c *Canary) Findings() []health.Finding {
 		f := found[id]
 		f.Code = health.CanaryFailing
 		f.Topic = c.topic
-		f.Cause = metrics.Text(f.Cause)
+		f.Cause = text.Clean(f.Cause)
 		slices.Sort(f.Partitions)
 		f.Partitions = slices.Compact(f.Partitions)
 		if id != noLeader {

@@ -3,7 +3,7 @@ package canary
 import (
 	"time"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // A Snapshot is what a Canary knows at one moment. What is unknown is nil.
@@ -63,7 +63,7 @@ type Estimate struct {
 func (c *Canary) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := Snapshot{Topic: c.topic, NotRunning: metrics.Text(c.notRunning), Brokers: []Broker{}, Uncovered: []int32{}}
+	s := Snapshot{Topic: c.topic, NotRunning: text.Clean(c.notRunning), Brokers: []Broker{}, Uncovered: []int32{}}
 	oldest := time.Now().Add(-c.span())
 	for _, b := range c.sortedBrokers() {
 		s.Brokers = append(s.Brokers, b.snapshot(oldest))
@@ -77,7 +77,7 @@ func (c *Canary) Snapshot() Snapshot {
 func (b *broker) snapshot(oldest time.Time) Broker {
 	median := func(s stage) *float64 { return b.recent[s].since(oldest).median() }
 	out := Broker{
-		ID: b.id, Partitions: []int32{}, Failure: metrics.Text(b.failure()),
+		ID: b.id, Partitions: []int32{}, Failure: text.Clean(b.failure()),
 		Median:       Latencies{median(connect), median(noOp), median(leaderAck), median(fullAck), median(endToEnd)},
 		Availability: b.recent[fullAck].since(oldest).availability(),
 		Lost:         b.lost.Load(), Repeated: b.repeated.Load(), OutOfOrder: b.outOfOrder.Load(),

@@ -7,8 +7,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/text"
 )
 
 // ping asks for the metadata of no topic, which needs no ACL.
@@ -57,7 +57,7 @@ func askLogs(ctx context.Context, broker kmsg.Requestor) (*logs, error) {
 func (l *logs) add(dir kmsg.DescribeLogDirsResponseDir) {
 	if dir.TotalBytes > 0 && dir.UsableBytes >= 0 && dir.UsableBytes <= dir.TotalBytes {
 		if used := 1 - float64(dir.UsableBytes)/float64(dir.TotalBytes); l.used == nil || used > *l.used {
-			l.fullest = metrics.Text(dir.Dir)
+			l.fullest = text.Clean(dir.Dir)
 			l.used = &used
 		}
 	}

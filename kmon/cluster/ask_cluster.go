@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/text"
 )
 
 // A layout is the cluster's metadata.
@@ -43,9 +43,9 @@ func askLayout(ctx context.Context, via kmsg.Requestor) (*layout, error) {
 	}
 	l := &layout{hasController: resp.ControllerID >= 0 || resp.Version == 0}
 	for _, b := range resp.Brokers {
-		listed := Broker{ID: b.NodeID, Listed: true, Address: metrics.Text(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))}
+		listed := Broker{ID: b.NodeID, Listed: true, Address: text.Clean(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))}
 		if b.Rack != nil {
-			listed.Rack = metrics.Text(*b.Rack)
+			listed.Rack = text.Clean(*b.Rack)
 		}
 		l.brokers = append(l.brokers, listed)
 	}

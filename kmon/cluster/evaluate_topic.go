@@ -3,13 +3,13 @@ package cluster
 import (
 	"slices"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/text"
 )
 
 func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 	config := e.configs[l.name]
-	t = Topic{Name: metrics.Text(l.name), Internal: l.internal, MinISR: config.minISR, UncleanElection: config.unclean}
+	t = Topic{Name: text.Clean(l.name), Internal: l.internal, MinISR: config.minISR, UncleanElection: config.unclean}
 	t.Partitions = len(l.partitions)
 	var holders []*brokerFacts
 	var preferred, reassigning int

@@ -22,6 +22,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/kmon/health"
 )
 
@@ -175,7 +176,7 @@ func (v *View) run() {
 	defer ticker.Stop()
 	for {
 		func() {
-			defer metrics.Contain("sampling the cluster")
+			defer task.Recover("sampling the cluster")
 			_ = (&cycle{View: v}).sample() // a failure is in the Snapshot
 		}()
 		select {
@@ -194,7 +195,7 @@ func (v *View) spawn(work, done func()) {
 	if open {
 		v.running.Go(func() {
 			defer done()
-			defer metrics.Contain("sampling the cluster")
+			defer task.Recover("sampling the cluster")
 			work()
 		})
 	}

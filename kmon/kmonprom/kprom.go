@@ -17,6 +17,8 @@ import (
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 )
 
 // clientLabel is not kprom's client_id, which two clients can share.
@@ -57,7 +59,7 @@ type kpromClient struct {
 func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
 	collector := k.newCollector(cl)
 	id, _ := cl.OptValue(kgo.ClientID).(string)
-	name, freeName := k.names.Claim(metrics.Text(cmp.Or(id, "kgo")))
+	name, freeName := k.names.Claim(text.Clean(cmp.Or(id, "kgo")))
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{clientLabel: name}, k.registerer)
 	if err := labelled.Register(collector); err != nil {
 		freeName()
@@ -92,7 +94,7 @@ var (
 )
 
 func (h *kpromHooks) OnNewClient(cl *kgo.Client) {
-	defer metrics.Contain("making a client's kprom metrics") // kprom asserts the type of an option
+	defer task.Recover("making a client's kprom metrics") // kprom asserts the type of an option
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	if earlier := h.client.Load(); earlier != nil {

@@ -5,7 +5,7 @@ package advice
 import (
 	"slices"
 
-	"example.com/kmon/internal/usage"
+	"example.com/kmon/internal/bridge/usage"
 	"example.com/kmon/kmon/health"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"example.com/kmon/internal/bridge/usage"
 	"example.com/kmon/internal/options"
-	"example.com/kmon/internal/usage"
 	"example.com/kmon/kmon/internal/advice"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"example.com/kmon/internal/usage"
+	"example.com/kmon/internal/bridge/usage"
 )
 
 const (

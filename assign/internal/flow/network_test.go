@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/kmon/internal/flow"
+	"example.com/kmon/assign/internal/flow"
 )
 
 // price is what an arc charges for a flow spread as evenly as it can be over its copies.
