@@ -90,8 +90,8 @@ func (c *client) record(t *metrics.Timer, d time.Duration) {
 	}
 }
 
-func (c *client) count(name metrics.Name, s *metrics.Series, n int64) {
-	c.tracker.meter.Count(name, s).Add(n)
+func (c *client) count(counter metrics.Counter, s *metrics.Series, n int64) {
+	c.tracker.meter.Count(counter, s).Add(n)
 }
 
 // sample follows what no hook announces: buffers, polls and the passing of time.

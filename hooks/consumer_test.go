@@ -19,18 +19,18 @@ func TestConsumedCountsWhatWasHandedOver(t *testing.T) {
 		workload.Send(t, r.producer(), topic, 0, 100)
 		cl := r.NewClient(kgo.ClientID("reader"), kgo.ConsumeTopics(topic))
 		time.Sleep(10 * time.Second)
-		r.RequireMetric(metrics.FetchRecords, 100)
-		r.RequireMetric(metrics.FetchBatches, 1)
-		r.RequireMetric(metrics.FetchBytes, r.Metric(metrics.ProduceBytes))
-		r.RequireMetric(metrics.ConsumedMessages, 0)
-		assert.False(t, r.HasMetric(metrics.PollAge), "it has never polled")
-		assert.InDelta(t, 10, r.Metric(metrics.PollOverdue), 1)
+		r.RequireMetric(metrics.FetchRecords.Name, 100)
+		r.RequireMetric(metrics.FetchBatches.Name, 1)
+		r.RequireMetric(metrics.FetchBytes.Name, r.Metric(metrics.ProduceBytes.Name))
+		r.RequireMetric(metrics.ConsumedMessages.Name, 0)
+		assert.False(t, r.HasMetric(metrics.PollAge.Name), "it has never polled")
+		assert.InDelta(t, 10, r.Metric(metrics.PollOverdue.Name), 1)
 
 		require.Equal(t, 100, cl.PollFetches(t.Context()).NumRecords())
-		r.RequireMetric(metrics.ConsumedMessages, 100)
+		r.RequireMetric(metrics.ConsumedMessages.Name, 100)
 		time.Sleep(20 * time.Second)
-		assert.InDelta(t, 20, r.Metric(metrics.PollAge), 1)
-		r.RequireMetric(metrics.PollOverdue, 0)
+		assert.InDelta(t, 20, r.Metric(metrics.PollAge.Name), 1)
+		r.RequireMetric(metrics.PollOverdue.Name, 0)
 	})
 }
 
@@ -45,7 +45,7 @@ func TestConsumedLeavesOutMarkersAndAbortedRecords(t *testing.T) {
 		_, polls := r.member("a", kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 		time.Sleep(10 * time.Second)
 		require.EqualValues(t, 20, polls.Done.Load())
-		r.RequireMetric(metrics.ConsumedMessages, 20)
+		r.RequireMetric(metrics.ConsumedMessages.Name, 20)
 	})
 }
 
@@ -62,7 +62,7 @@ func TestConsumedStaysExactThroughRebalancesAndLeaderMoves(t *testing.T) {
 		load.Stop()
 		time.Sleep(20 * time.Second)
 		require.Positive(t, b.Done.Load())
-		r.RequireMetric(metrics.ConsumedMessages, float64(a.Done.Load()), of("a"))
-		r.RequireMetric(metrics.ConsumedMessages, float64(b.Done.Load()), of("b"))
+		r.RequireMetric(metrics.ConsumedMessages.Name, float64(a.Done.Load()), of("a"))
+		r.RequireMetric(metrics.ConsumedMessages.Name, float64(b.Done.Load()), of("b"))
 	})
 }

@@ -8,24 +8,6 @@ import (
 	"example.com/kmon/internal/metrics"
 )
 
-func instruments() []metrics.Name {
-	return []metrics.Name{
-		metrics.ProduceDuration, metrics.ProduceWait, metrics.RequestDuration, metrics.RequestErrors,
-		metrics.ConnectDuration, metrics.ConnectErrors, metrics.ThrottleDuration,
-
-		metrics.SenderAlive, metrics.SenderAge, metrics.SenderInFlight,
-		metrics.BufferRecords, metrics.BufferRecordLimit, metrics.BufferBytes, metrics.BufferByteLimit,
-		metrics.RecordErrors, metrics.SentMessages, metrics.ProduceBytes, metrics.ProduceBatches,
-
-		metrics.ConsumedMessages, metrics.FetchRecords, metrics.FetchBytes, metrics.FetchBatches,
-		metrics.RecordAge, metrics.PollAge, metrics.PollOverdue,
-
-		metrics.HeartbeatAlive, metrics.HeartbeatAge, metrics.RebalanceDuration, metrics.PhaseDuration,
-		metrics.RebalanceAge, metrics.RebalanceEpisodes, metrics.PartitionsOwned, metrics.PartitionChanges,
-		metrics.AssignmentMembers, metrics.AssignmentIdle, metrics.AssignmentSpread, metrics.AssignmentUsable,
-	}
-}
-
 // collect exports the same facts that Tracker.Facts gives.
 func (t *Tracker) collect(out *metrics.Collection) {
 	for _, c := range t.open() {

@@ -38,10 +38,10 @@ func (r rig) requireBlind(cl *kgo.Client, cause string) {
 	require.Len(r.t, facts.Gaps, 1)
 	assert.Equal(r.t, cause, facts.Gaps[0].Cause)
 	assert.Equal(r.t, hooks.Unknown, facts.Member.Heartbeat)
-	for _, unknown := range []string{metrics.HeartbeatAlive, metrics.HeartbeatAge, metrics.PartitionsOwned, metrics.SenderInFlight} {
+	for _, unknown := range []string{metrics.HeartbeatAlive.Name, metrics.HeartbeatAge.Name, metrics.PartitionsOwned.Name, metrics.SenderInFlight.Name} {
 		assert.False(r.t, r.HasMetric(unknown), unknown)
 	}
-	r.RequireMetric(metrics.ProduceDuration, 1)
+	r.RequireMetric(metrics.ProduceDuration.Name, 1)
 }
 
 func TestHooksOnly(t *testing.T) {
@@ -53,7 +53,7 @@ func TestHooksOnly(t *testing.T) {
 		cl.Produce(context.Background(), workload.Record(topic, 0), nil)
 		time.Sleep(35 * time.Second)
 		require.Positive(t, fault.Hits())
-		r.RequireMetric(metrics.SenderAlive, 0)
+		r.RequireMetric(metrics.SenderAlive.Name, 0)
 	}, kmontest.WithMonitorOptions(kmon.WithHooksOnly()))
 }
 
@@ -91,8 +91,8 @@ func TestOptionsCanBeReusedAfterCloseOrWrappedAnew(t *testing.T) {
 
 		workload.Send(t, reopened, topic, 0, 1)
 		workload.Send(t, copied, topic, 0, 2)
-		r.RequireMetric(metrics.SentMessages, 1, of("producer"))
-		r.RequireMetric(metrics.SentMessages, 2, of("producer-2"))
+		r.RequireMetric(metrics.SentMessages.Name, 1, of("producer"))
+		r.RequireMetric(metrics.SentMessages.Name, 2, of("producer-2"))
 		assert.Empty(t, r.facts("producer").Gaps)
 		assert.Empty(t, r.facts("producer-2").Gaps)
 	})

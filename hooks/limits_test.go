@@ -79,7 +79,7 @@ func TestThirtyThousandBrokerIDs(t *testing.T) {
 	assert.Less(t, workload.Heap()-atTheCap, int64(256<<10))
 	assert.LessOrEqual(t, len(p.facts().Brokers.RoundTrips), maxBrokers)
 	all := collected.From(t, p.reader)
-	for _, name := range []string{metrics.ProduceDuration, metrics.ConnectDuration, metrics.ConnectErrors} {
+	for _, name := range []string{metrics.ProduceDuration.Name, metrics.ConnectDuration.Name, metrics.ConnectErrors.Name} {
 		assert.Len(t, all[name], maxBrokerSeries+1, name)
 		assert.Equal(t, 30_000.0, all[name].Sum(), name)
 	}
@@ -100,7 +100,7 @@ func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
 	for _, topic := range topics[maxTopics-1:] {
 		p.send(string(topic.Name), 0)
 	}
-	sent := collected.From(t, p.reader)[metrics.SentMessages]
+	sent := collected.From(t, p.reader)[metrics.SentMessages.Name]
 	assert.Len(t, sent, 2)
 	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(metrics.Other)).Sum())
 	assert.Equal(t, 11.0, sent.Sum())
@@ -120,5 +120,5 @@ func TestPartitionsPastTheLimitAreStillCounted(t *testing.T) {
 	p.describe(wire.Topic{Name: []byte("c"), Partitions: partitions[:1]})
 	assert.Equal(t, causes.TooManyPartitions, p.gap(t))
 	p.send("c", 0)
-	assert.Equal(t, 1.0, collected.From(t, p.reader)[metrics.SentMessages].With(metrics.KeyTopic.String("c")).Sum())
+	assert.Equal(t, 1.0, collected.From(t, p.reader)[metrics.SentMessages.Name].With(metrics.KeyTopic.String("c")).Sum())
 }

@@ -29,20 +29,20 @@ func TestProduceIsCountedAndTimed(t *testing.T) {
 		r.SlowBroker(1, 250*time.Millisecond)
 		workload.Send(t, cl, topic, 1, 3)
 
-		r.RequireMetric(metrics.SentMessages, 9, metrics.KeyTopic.String(topic), metrics.KeySystem.String("kafka"))
-		r.RequireMetric(metrics.ProduceBatches, 3)
+		r.RequireMetric(metrics.SentMessages.Name, 9, metrics.KeyTopic.String(topic), metrics.KeySystem.String("kafka"))
+		r.RequireMetric(metrics.ProduceBatches.Name, 3)
 		stored := r.Kfake().PartitionInfo(topic, 0).NumBytes + r.Kfake().PartitionInfo(topic, 1).NumBytes
-		r.RequireMetric(metrics.ProduceBytes, float64(stored))
-		r.RequireMetric(metrics.ProduceDuration, 1, onBroker("0"))
-		r.RequireMetric(metrics.ProduceDuration, 2, onBroker("1"))
-		assert.InDelta(t, 0.25, r.HistogramSum(metrics.ProduceDuration, onBroker("1")), 1e-9)
-		r.RequireMetric(metrics.ProduceWait, 3)
-		r.RequireMetric(metrics.RequestDuration, 1, api("InitProducerID"))
-		assert.False(t, r.HasMetric(metrics.RequestDuration, api("Produce")))
-		assert.Positive(t, r.Metric(metrics.ConnectDuration, onBroker("seed")))
-		assert.False(t, r.HasMetric(metrics.RequestErrors))
-		r.RequireMetric(metrics.SenderAlive, 1)
-		r.RequireMetric(metrics.SenderAge, 0)
+		r.RequireMetric(metrics.ProduceBytes.Name, float64(stored))
+		r.RequireMetric(metrics.ProduceDuration.Name, 1, onBroker("0"))
+		r.RequireMetric(metrics.ProduceDuration.Name, 2, onBroker("1"))
+		assert.InDelta(t, 0.25, r.HistogramSum(metrics.ProduceDuration.Name, onBroker("1")), 1e-9)
+		r.RequireMetric(metrics.ProduceWait.Name, 3)
+		r.RequireMetric(metrics.RequestDuration.Name, 1, api("InitProducerID"))
+		assert.False(t, r.HasMetric(metrics.RequestDuration.Name, api("Produce")))
+		assert.Positive(t, r.Metric(metrics.ConnectDuration.Name, onBroker("seed")))
+		assert.False(t, r.HasMetric(metrics.RequestErrors.Name))
+		r.RequireMetric(metrics.SenderAlive.Name, 1)
+		r.RequireMetric(metrics.SenderAge.Name, 0)
 		assert.Equal(t, hooks.Idle, r.facts("producer").Sender.State)
 	})
 }
@@ -50,9 +50,9 @@ func TestProduceIsCountedAndTimed(t *testing.T) {
 func TestNoAcksCountsWritesAndHasNoRoundTrip(t *testing.T) {
 	virtual(t, func(t *testing.T, r rig) {
 		workload.Send(t, r.producer(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()), topic, 2, 7)
-		r.RequireMetric(metrics.SentMessages, 7)
-		r.RequireMetric(metrics.SenderInFlight, 0)
-		assert.False(t, r.HasMetric(metrics.ProduceDuration))
+		r.RequireMetric(metrics.SentMessages.Name, 7)
+		r.RequireMetric(metrics.SenderInFlight.Name, 0)
+		assert.False(t, r.HasMetric(metrics.ProduceDuration.Name))
 	})
 }
 
@@ -71,8 +71,8 @@ func TestRetriesDoNotInflateSentCounts(t *testing.T) {
 		require.NoError(t, cl.Flush(t.Context()))
 
 		require.Greater(t, fault.Hits(), 1)
-		r.RequireMetric(metrics.RequestErrors, float64(fault.Hits()), api("Produce"), errorType("NOT_ENOUGH_REPLICAS"))
-		r.RequireMetric(metrics.SentMessages, float64(load.Done.Load()))
+		r.RequireMetric(metrics.RequestErrors.Name, float64(fault.Hits()), api("Produce"), errorType("NOT_ENOUGH_REPLICAS"))
+		r.RequireMetric(metrics.SentMessages.Name, float64(load.Done.Load()))
 	})
 }
 
@@ -82,15 +82,15 @@ func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		fault, start, before := r.FailPartition(topic, 3, kerr.NotEnoughReplicas), time.Now(), load.Done.Load()
 		time.Sleep(29 * time.Second)
-		r.RequireMetric(metrics.SenderAlive, 1)
+		r.RequireMetric(metrics.SenderAlive.Name, 1)
 		time.Sleep(2 * time.Second)
 		require.Positive(t, fault.Hits())
 		require.Greater(t, load.Done.Load(), before+1000, "the other partitions flow")
 
-		r.RequireMetric(metrics.SenderAlive, 0)
-		assert.InDelta(t, 31, r.Metric(metrics.SenderAge), 0.2)
-		assert.InDelta(t, 310, r.Metric(metrics.BufferRecords), 10)
-		r.RequireMetric(metrics.BufferRecordLimit, 50_000)
+		r.RequireMetric(metrics.SenderAlive.Name, 0)
+		assert.InDelta(t, 31, r.Metric(metrics.SenderAge.Name), 0.2)
+		assert.InDelta(t, 310, r.Metric(metrics.BufferRecords.Name), 10)
+		r.RequireMetric(metrics.BufferRecordLimit.Name, 50_000)
 		stalled := r.facts("producer").Sender.Stalled
 		require.Len(t, stalled, 1)
 		assert.WithinDuration(t, start, stalled[0].Since, 200*time.Millisecond)
@@ -99,7 +99,7 @@ func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
 
 		fault.Undo()
 		time.Sleep(10 * time.Second)
-		r.RequireMetric(metrics.SenderAlive, 1)
+		r.RequireMetric(metrics.SenderAlive.Name, 1)
 	})
 }
 
@@ -111,13 +111,13 @@ func TestUnansweredProduceIsInFlightAndThenAnError(t *testing.T) {
 		cl.Produce(t.Context(), workload.Record(topic, 1), nil)
 		time.Sleep(5 * time.Second)
 		require.Equal(t, 1, fault.Hits())
-		r.RequireMetric(metrics.SenderInFlight, 1)
+		r.RequireMetric(metrics.SenderInFlight.Name, 1)
 		assert.Equal(t, hooks.Active, r.facts("producer").Sender.State)
 
 		time.Sleep(30 * time.Second)
-		r.RequireMetric(metrics.RequestErrors, 1, api("Produce"), errorType("no_response"))
-		r.RequireMetric(metrics.ProduceDuration, 1)
-		r.RequireMetric(metrics.SenderAlive, 0)
+		r.RequireMetric(metrics.RequestErrors.Name, 1, api("Produce"), errorType("no_response"))
+		r.RequireMetric(metrics.ProduceDuration.Name, 1)
+		r.RequireMetric(metrics.SenderAlive.Name, 0)
 	})
 }
 
@@ -131,12 +131,12 @@ func TestFailedRecordsAreCountedByError(t *testing.T) {
 		for _, result := range results {
 			require.Error(t, result.Err)
 		}
-		r.RequireMetric(metrics.RecordErrors, 2, errorType("INVALID_RECORD"))
-		r.RequireMetric(metrics.RecordErrors, 1, errorType("MESSAGE_TOO_LARGE"))
-		r.RequireMetric(metrics.RecordErrors, 1, metrics.KeyTopic.String("bad\uFFFD"))
-		r.RequireMetric(metrics.SentMessages, 2, errorType("INVALID_RECORD"))
-		r.RequireMetric(metrics.SentMessages, 2)
-		r.RequireMetric(metrics.SenderAlive, 1)
+		r.RequireMetric(metrics.RecordErrors.Name, 2, errorType("INVALID_RECORD"))
+		r.RequireMetric(metrics.RecordErrors.Name, 1, errorType("MESSAGE_TOO_LARGE"))
+		r.RequireMetric(metrics.RecordErrors.Name, 1, metrics.KeyTopic.String("bad\uFFFD"))
+		r.RequireMetric(metrics.SentMessages.Name, 2, errorType("INVALID_RECORD"))
+		r.RequireMetric(metrics.SentMessages.Name, 2)
+		r.RequireMetric(metrics.SenderAlive.Name, 1)
 	})
 }
 
@@ -152,13 +152,13 @@ func TestABlockedPromiseIsToldFromAStalledBroker(t *testing.T) {
 				}
 				time.Sleep(33 * time.Second)
 				require.EqualValues(t, 1, gate.Held.Load())
-				r.RequireMetric(metrics.SenderAlive, 0)
+				r.RequireMetric(metrics.SenderAlive.Name, 0)
 				sender := r.facts("producer").Sender
 				assert.NotZero(t, sender.BlockedSince)
 				assert.Empty(t, sender.Stalled)
 
 				gate.Open()
-				r.RequireMetric(metrics.SenderAlive, 1)
+				r.RequireMetric(metrics.SenderAlive.Name, 1)
 			})
 		})
 	}
@@ -219,8 +219,8 @@ func TestHeldBackRecordsAreWaitingNotStuck(t *testing.T) {
 			virtual(t, func(t *testing.T, r rig) {
 				r.producer(opt).Produce(context.Background(), workload.Record(topic, 0), nil)
 				time.Sleep(59 * time.Second)
-				r.RequireMetric(metrics.BufferRecords, 1)
-				r.RequireMetric(metrics.SenderAlive, 1)
+				r.RequireMetric(metrics.BufferRecords.Name, 1)
+				r.RequireMetric(metrics.SenderAlive.Name, 1)
 				assert.Equal(t, hooks.Waiting, r.facts("producer").Sender.State)
 			})
 		})
@@ -234,13 +234,13 @@ func TestThrottlesAndFailedDialsAreMeasured(t *testing.T) {
 		workload.Send(t, cl, topic, 0, 1)
 		workload.Send(t, cl, topic, 0, 1)
 		require.Equal(t, 2, throttle.Hits())
-		assert.InDelta(t, 3, r.HistogramSum(metrics.ThrottleDuration, onBroker("0")), 1e-9)
-		assert.InDelta(t, 1.5, r.HistogramSum(metrics.ProduceWait), 0.02)
-		assert.Zero(t, r.HistogramSum(metrics.ProduceDuration), "the wait is no part of the round trip")
+		assert.InDelta(t, 3, r.HistogramSum(metrics.ThrottleDuration.Name, onBroker("0")), 1e-9)
+		assert.InDelta(t, 1.5, r.HistogramSum(metrics.ProduceWait.Name), 0.02)
+		assert.Zero(t, r.HistogramSum(metrics.ProduceDuration.Name), "the wait is no part of the round trip")
 
 		r.RefuseDials(2)
 		cl.Produce(context.Background(), workload.Record(topic, 2), nil)
 		time.Sleep(time.Second)
-		assert.Positive(t, r.Metric(metrics.ConnectErrors, onBroker("2"), errorType("dial_failed")))
+		assert.Positive(t, r.Metric(metrics.ConnectErrors.Name, onBroker("2"), errorType("dial_failed")))
 	})
 }

@@ -59,7 +59,7 @@ func New(opts ...Option) (*Tracker, error) {
 	t.positionFeed = t.readPositions
 	t.usageFeed = t.readUsage
 	var err error
-	t.meter, err = metrics.NewMeter(t.provider, t.collect, instruments()...)
+	t.meter, err = metrics.NewMeter(t.provider, metrics.Tracker, t.collect)
 	if err != nil {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}

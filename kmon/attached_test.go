@@ -37,7 +37,7 @@ func TestAClusterViewAndACanaryJoinTheReport(t *testing.T) {
 		require.Len(t, report.Clusters, 1)
 		require.Len(t, report.Canaries, 1)
 		assert.Len(t, report.Clusters[0].Brokers, 3)
-		s.RequireMetric(metrics.FindingActive, 0, metrics.KeyCode.String(string(health.BrokerDown)))
+		s.RequireMetric(metrics.FindingActive.Name, 0, metrics.KeyCode.String(string(health.BrokerDown)))
 
 		fault := s.RefuseDials(1)
 		assert.Equal(t, new(int32(1)), s.WaitFinding(health.BrokerDown).Broker)

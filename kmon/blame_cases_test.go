@@ -136,7 +136,7 @@ func TestOneRefusedHeartbeatAndALateRejoinIsNotFailing(t *testing.T) {
 		fault := s.FailHeartbeats(billing, kerr.UnknownMemberID)
 		s.showsAfterGrace("a", health.RebalanceBlocked)
 		require.Equal(t, 1, fault.Hits())
-		s.RequireMetric(metrics.HeartbeatAlive, 0)
+		s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
 		fault.Undo()
 		gate.Open()
 		for range 100 {
@@ -144,7 +144,7 @@ func TestOneRefusedHeartbeatAndALateRejoinIsNotFailing(t *testing.T) {
 			f, found := s.find("a", health.HeartbeatFailing)
 			require.False(t, found, "%v", f)
 		}
-		s.RequireMetric(metrics.PartitionsOwned, 6)
+		s.RequireMetric(metrics.PartitionsOwned.Name, 6)
 	})
 }
 
@@ -160,7 +160,7 @@ func TestADeadCoordinatorStopsTheHeartbeatBeingAlive(t *testing.T) {
 				assert.Equal(t, "dial_failed", s.shows("a", health.HeartbeatFailing, grace-5*time.Second, grace+late).Cause)
 				require.Positive(t, fault.Hits())
 				s.lasts("a", health.HeartbeatFailing, time.Minute)
-				s.RequireMetric(metrics.HeartbeatAlive, 0)
+				s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
 			})
 		})
 	}

@@ -125,7 +125,7 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 		series, goroutines, heap := visits(50)
 		seriesAfter, goroutinesAfter, heapAfter := visits(1000)
 
-		assert.Equal(t, 1050.0, c.collect(t)[metrics.SentMessages].Sum())
+		assert.Equal(t, 1050.0, c.collect(t)[metrics.SentMessages.Name].Sum())
 		assert.Equal(t, series, seriesAfter)
 		assert.LessOrEqual(t, goroutinesAfter, goroutines)
 		t.Logf("the heap grew by %d bytes", heapAfter-heap)
@@ -148,7 +148,7 @@ func TestClientsWithEverNewNamesStopAtTheCap(t *testing.T) {
 		assert.Equal(t, series, seriesAfter)
 		assert.Less(t, heapAfter-heap, int64(512<<10))
 		all := c.collect(t)
-		for _, name := range []string{metrics.SentMessages, metrics.ProduceDuration} {
+		for _, name := range []string{metrics.SentMessages.Name, metrics.ProduceDuration.Name} {
 			assert.Equal(t, 3000.0, all[name].Sum(), name)
 			assert.GreaterOrEqual(t, all[name].With(metrics.KeyClient.String(metrics.Other)).Sum(), 1000.0, name)
 		}
@@ -183,7 +183,7 @@ func TestShortLivedTopicsStopAtTheCapAndAreForgotten(t *testing.T) {
 		t.Logf("the heap grew by %d bytes", heapAfter-heap)
 		assert.Less(t, heapAfter-heap, int64(512<<10), "one topic holds over 1 KB")
 		workload.Send(t, cl, "orders", 0, 1)
-		sent := c.collect(t)[metrics.SentMessages]
+		sent := c.collect(t)[metrics.SentMessages.Name]
 		assert.Equal(t, 7002.0, sent.Sum())
 		assert.Equal(t, 2.0, sent.With(metrics.KeyTopic.String("orders")).Sum(), "an idle topic that the client still has is not forgotten")
 	})

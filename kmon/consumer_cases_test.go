@@ -37,7 +37,7 @@ func TestAnApplicationThatStopsPolling(t *testing.T) {
 		playBoth(t, func(t *testing.T, s *scene) {
 			cl := stop(s)
 			assert.Equal(t, health.Warning, s.shows("a", health.PollStalled, stuck, stuck+late).Severity)
-			s.RequireMetric(metrics.HeartbeatAlive, 1)
+			s.RequireMetric(metrics.HeartbeatAlive.Name, 1)
 			s.staysLive(10 * time.Minute)
 			s.only(health.PollStalled)
 			workload.Poll(t, cl)
@@ -210,10 +210,10 @@ func TestAShareFetchThatSlowConnectingCutsShortIsNoFailure(t *testing.T) {
 		broker := (s.Kfake().CoordinatorFor(billing) + 1) % 3
 		timeouts := func() float64 {
 			attrs := []attribute.KeyValue{metrics.KeyAPI.String("ShareFetch"), metrics.KeyError.String("no_response")}
-			if !s.HasMetric(metrics.RequestErrors, attrs...) {
+			if !s.HasMetric(metrics.RequestErrors.Name, attrs...) {
 				return 0
 			}
-			return s.Metric(metrics.RequestErrors, attrs...)
+			return s.Metric(metrics.RequestErrors.Name, attrs...)
 		}
 		fault := s.SilenceBroker(broker)
 		for timeouts() == 0 {

@@ -51,12 +51,12 @@ func TestAFindingReachesJSONTheMetricAndTheLog(t *testing.T) {
 		s.traffic()
 		s.RequireQuiet(time.Minute)
 		assert.Zero(t, s.active("producer", health.ProduceStalled))
-		assert.False(t, s.HasMetric(metrics.FindingActive, metrics.KeyCode.String(string(health.JoinFailing))), "it has no group")
+		assert.False(t, s.HasMetric(metrics.FindingActive.Name, metrics.KeyCode.String(string(health.JoinFailing))), "it has no group")
 		assert.Contains(t, get(s.Monitor.Handler(), "/report.json").Body.String(), `"findings": []`)
 
 		fault := s.FailPartition(orders, 3, kerr.NotEnoughReplicas)
 		f := s.WaitFinding(health.ProduceStalled)
-		s.RequireMetric(metrics.FindingActive, 1, metrics.KeySeverity.String("critical"))
+		s.RequireMetric(metrics.FindingActive.Name, 1, metrics.KeySeverity.String("critical"))
 		var report struct{ Findings []json.RawMessage }
 		require.NoError(t, json.Unmarshal(get(s.Monitor.Handler(), "/report.json").Body.Bytes(), &report))
 		assert.JSONEq(t, fmt.Sprintf(`{"code": "produce_stalled", "severity": "critical", "cause": "NOT_ENOUGH_REPLICAS",
@@ -82,7 +82,7 @@ func TestClosingAClientClearsItsFindings(t *testing.T) {
 		s.WaitFinding(health.ProduceRejected)
 		cl.Close()
 		assert.Empty(t, s.Monitor.Report().Findings)
-		assert.False(t, s.HasMetric(metrics.FindingActive))
+		assert.False(t, s.HasMetric(metrics.FindingActive.Name))
 	})
 }
 
@@ -154,7 +154,7 @@ func TestSourcesAreReportedButNeverAffectAProbe(t *testing.T) {
 		gate.Shut()
 		s.staysLive(time.Minute)
 		require.EqualValues(t, 1, gate.Held.Load())
-		s.RequireMetric(metrics.FindingActive, 1)
+		s.RequireMetric(metrics.FindingActive.Name, 1)
 		detach()
 		assert.Empty(t, s.Monitor.Report().Findings)
 	}, kmon.WithReadiness(objectToAnything))

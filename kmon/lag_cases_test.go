@@ -27,8 +27,8 @@ func TestLagKeepsRisingWhenPollingStops(t *testing.T) {
 		for start := time.Now(); time.Since(start) < 10*time.Minute; {
 			time.Sleep(7 * time.Second)
 			truth := float64(load.Done.Load() - polls.Done.Load())
-			require.InDelta(t, truth-12*22, s.Metric(metrics.ConsumerLag), 12*23, "at most 45 s old")
-			require.InDelta(t, time.Since(start).Seconds(), s.Metric(metrics.ConsumerTimeLag, partition(0)), 1)
+			require.InDelta(t, truth-12*22, s.Metric(metrics.ConsumerLag.Name), 12*23, "at most 45 s old")
+			require.InDelta(t, time.Since(start).Seconds(), s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 1)
 		}
 		growing, _ := s.find("a", health.LagGrowing)
 		assert.Equal(t, health.PollStalled, growing.SymptomOf)
@@ -83,7 +83,7 @@ func TestAPausedPartitionWithNoBacklogIsFine(t *testing.T) {
 		require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
 		time.Sleep(10 * time.Minute)
 		assert.Equal(t, new(int64(11)), s.lagOf(0).End)
-		s.RequireMetric(metrics.ConsumerLag, 0)
+		s.RequireMetric(metrics.ConsumerLag.Name, 0)
 		assert.Empty(t, s.Monitor.Report().Findings)
 	})
 }
@@ -148,7 +148,7 @@ func TestBurstsThatAreWorkedOffAreNotGrowth(t *testing.T) {
 		for _, burst := range []int{1000, 1500, 2000, 2300} {
 			workload.Send(t, producer, orders, 0, burst)
 			time.Sleep(90 * time.Second)
-			require.Greater(t, s.Metric(metrics.ConsumerTimeLag, partition(0)), 60.0)
+			require.Greater(t, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 60.0)
 			time.Sleep(150 * time.Second)
 		}
 		s.only()
@@ -190,7 +190,7 @@ func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
 		near, ok := s.find("a", health.RetentionNear)
 		require.True(t, ok)
 		assert.Equal(t, []int32{0}, near.Partitions)
-		before := s.Metric(metrics.ConsumerLag)
+		before := s.Metric(metrics.ConsumerLag.Name)
 
 		for missed == 0 {
 			require.Zero(t, s.active("a", health.RecordsSkipped))
@@ -199,13 +199,13 @@ func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
 		skipped := s.shows("a", health.RecordsSkipped, 0, 0)
 		assert.Equal(t, health.Critical, skipped.Severity)
 		assert.Contains(t, skipped.Message, fmt.Sprint(" ", missed, " "))
-		s.RequireMetric(metrics.SkippedOffsets, missed)
-		assert.Less(t, s.Metric(metrics.ConsumerLag), before)
+		s.RequireMetric(metrics.SkippedOffsets.Name, missed)
+		assert.Less(t, s.Metric(metrics.ConsumerLag.Name), before)
 
 		workload.Poll(t, cl)
 		s.lasts("a", health.RecordsSkipped, 3*time.Minute)
 		s.clears(2 * time.Minute)
-		s.RequireMetric(metrics.SkippedOffsets, missed)
+		s.RequireMetric(metrics.SkippedOffsets.Name, missed)
 	})
 }
 
@@ -220,12 +220,12 @@ func TestRetentionPassesAPausedPartitionOnce(t *testing.T) {
 		workload.Send(t, producer, orders, 0, 90)
 		s.AdvanceRetention(orders, 0, 70)
 		s.shows("a", health.RecordsSkipped, 0, clearIn)
-		s.RequireMetric(metrics.ConsumerLag, 30)
+		s.RequireMetric(metrics.ConsumerLag.Name, 30)
 
 		cl.ResumeFetchTopics(orders)
 		time.Sleep(time.Minute)
 		require.EqualValues(t, 40, polls.Done.Load())
-		s.RequireMetric(metrics.SkippedOffsets, 60)
+		s.RequireMetric(metrics.SkippedOffsets.Name, 60)
 	})
 }
 
@@ -240,7 +240,7 @@ func TestRetentionThatTakesNothingUnreadIsNoFinding(t *testing.T) {
 			time.Sleep(20 * time.Second)
 			require.Positive(t, s.AdvanceRetention(orders, 0, end).Hits())
 		}
-		s.RequireMetric(metrics.SkippedOffsets, 0)
+		s.RequireMetric(metrics.SkippedOffsets.Name, 0)
 		s.only()
 	})
 }

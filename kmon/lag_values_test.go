@@ -62,9 +62,9 @@ func TestLagWithNoCommitCountsFromTheLogStart(t *testing.T) {
 				s.AdvanceRetention(orders, 0, start)
 				s.idleMember("a")
 				time.Sleep(time.Minute)
-				s.RequireMetric(metrics.ConsumerCommittedLag, want, partition(0))
-				s.RequireMetric(metrics.ConsumerLag, want, partition(0))
-				s.RequireMetric(metrics.ConsumerLead, 0, partition(0))
+				s.RequireMetric(metrics.ConsumerCommittedLag.Name, want, partition(0))
+				s.RequireMetric(metrics.ConsumerLag.Name, want, partition(0))
+				s.RequireMetric(metrics.ConsumerLead.Name, 0, partition(0))
 				p := s.lagOf(0)
 				assert.True(t, p.NoCommit)
 				assert.Nil(t, p.Committed)
@@ -89,8 +89,8 @@ func TestMarkersAbortsAndOpenTransactionsAreNoLag(t *testing.T) {
 
 		require.EqualValues(t, 10, polls.Done.Load())
 		require.EqualValues(t, 32, s.Kfake().PartitionInfo(orders, 0).HighWatermark)
-		s.RequireMetric(metrics.ConsumerLag, 0)
-		s.RequireMetric(metrics.ConsumerTimeLag, 0, partition(0))
+		s.RequireMetric(metrics.ConsumerLag.Name, 0)
+		s.RequireMetric(metrics.ConsumerTimeLag.Name, 0, partition(0))
 		assert.Equal(t, lag.OK, s.lagOf(0).Status)
 		s.only()
 	})
@@ -111,9 +111,9 @@ func TestPositionFollowsASlowlyDrainedBuffer(t *testing.T) {
 		assert.InDelta(t, 10, *p.ConsumeRate, 0.2)
 		assert.InDelta(t, 0, *p.ProduceRate, 0)
 		assert.InDelta(t, 50, float64(*p.CatchUpIn), 2)
-		s.RequireMetric(metrics.ConsumerLag, 500)
-		s.RequireMetric(metrics.ConsumerLead, 9000, partition(0))
-		assert.InDelta(t, 900, s.Metric(metrics.ConsumerTimeLag, partition(0)), 6)
+		s.RequireMetric(metrics.ConsumerLag.Name, 500)
+		s.RequireMetric(metrics.ConsumerLead.Name, 9000, partition(0))
+		assert.InDelta(t, 900, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 6)
 		s.only()
 	})
 }
@@ -126,7 +126,7 @@ func TestPartitionsThatWaitTheirTurnAreNotStalled(t *testing.T) {
 		}
 		polls := workload.PollSlowly(t, consumer(), 10, time.Second)
 		time.Sleep(15*time.Minute + 500*time.Millisecond)
-		s.RequireMetric(metrics.ConsumerLag, float64(12000-polls.Done.Load()))
+		s.RequireMetric(metrics.ConsumerLag.Name, float64(12000-polls.Done.Load()))
 		s.only()
 	})
 }
@@ -141,7 +141,7 @@ func TestTimeLagOfAReplay(t *testing.T) {
 				time.Sleep(44 * time.Minute)
 				consumer().PauseFetchTopics(pause...)
 				time.Sleep(time.Minute)
-				assert.InDelta(t, 45*60, s.Metric(metrics.ConsumerTimeLag, partition(0)), 0.1)
+				assert.InDelta(t, 45*60, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 0.1)
 			})
 		})
 	}
@@ -160,9 +160,9 @@ func TestTimeLagIsNotFooledByIdlenessOrTimestamps(t *testing.T) {
 					producer.Produce(t.Context(), &kgo.Record{Topic: orders, Timestamp: time.Now().Add(skew)}, nil)
 				}
 				time.Sleep(20 * time.Second)
-				assert.Positive(t, s.Metric(metrics.ConsumerLag, partition(0)))
-				assert.InDelta(t, 20, s.Metric(metrics.ConsumerTimeLag, partition(0)), 7)
-				assert.GreaterOrEqual(t, s.HistogramSum(metrics.RecordAge), 0.0)
+				assert.Positive(t, s.Metric(metrics.ConsumerLag.Name, partition(0)))
+				assert.InDelta(t, 20, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 7)
+				assert.GreaterOrEqual(t, s.HistogramSum(metrics.RecordAge.Name), 0.0)
 			})
 		})
 	}
@@ -177,9 +177,9 @@ func TestRecordAgeIsOneSamplePerTopicAndAnswer(t *testing.T) {
 		time.Sleep(2 * time.Second)
 		workload.Poll(t, s.direct())
 		time.Sleep(time.Minute)
-		s.RequireMetric(metrics.RecordAge, 1, metrics.KeyTopic.String(orders))
-		assert.InDelta(t, 7, s.HistogramSum(metrics.RecordAge), 0.1)
-		assert.False(t, s.HasMetric(metrics.ConsumerCommittedLag), "it has no group")
+		s.RequireMetric(metrics.RecordAge.Name, 1, metrics.KeyTopic.String(orders))
+		assert.InDelta(t, 7, s.HistogramSum(metrics.RecordAge.Name), 0.1)
+		assert.False(t, s.HasMetric(metrics.ConsumerCommittedLag.Name), "it has no group")
 	})
 }
 
@@ -188,24 +188,24 @@ func TestOnlyTheOwnerExportsAPartition(t *testing.T) {
 		producer := s.producer()
 		workload.Send(t, producer, orders, 0, 5)
 		a := s.idleMember("a")
-		s.WaitMetric(metrics.ConsumerLag, 5, named("a"))
+		s.WaitMetric(metrics.ConsumerLag.Name, 5, named("a"))
 		a.LeaveGroup()
 		workload.Send(t, producer, orders, 0, 1)
 		b := s.idleMember("b")
-		s.WaitMetric(metrics.ConsumerLag, 6, named("b"))
-		s.RequireMetric(metrics.ConsumerLag, 6)
+		s.WaitMetric(metrics.ConsumerLag.Name, 6, named("b"))
+		s.RequireMetric(metrics.ConsumerLag.Name, 6)
 
 		s.member("c")
 		s.WaitSettled(billing, 2)
 		time.Sleep(10 * time.Second)
 		for p := range 6 {
-			assert.NotEqual(t, s.HasMetric(metrics.ConsumerLag, named("b"), partition(p)), s.HasMetric(metrics.ConsumerLag, named("c"), partition(p)))
+			assert.NotEqual(t, s.HasMetric(metrics.ConsumerLag.Name, named("b"), partition(p)), s.HasMetric(metrics.ConsumerLag.Name, named("c"), partition(p)))
 		}
 		b.Close()
 		time.Sleep(time.Minute)
-		s.RequireMetric(metrics.ConsumerLag, 0)
-		s.RequireMetric(metrics.ConsumerCommittedLag, 0)
-		assert.False(t, s.HasMetric(metrics.ConsumerTimeLag, named("a")) || s.HasMetric(metrics.ConsumerTimeLag, named("b")))
+		s.RequireMetric(metrics.ConsumerLag.Name, 0)
+		s.RequireMetric(metrics.ConsumerCommittedLag.Name, 0)
+		assert.False(t, s.HasMetric(metrics.ConsumerTimeLag.Name, named("a")) || s.HasMetric(metrics.ConsumerTimeLag.Name, named("b")))
 	})
 }
 
@@ -218,7 +218,7 @@ func TestADirectConsumerDropsWhatItRemoves(t *testing.T) {
 		cl.RemoveConsumePartitions(map[string][]int32{orders: {0, 1, 4}}) // half of one broker's, and all of another's
 		time.Sleep(grace)
 		for p, kept := range []bool{false, false, true, true, false, true} {
-			assert.Equal(t, kept, s.HasMetric(metrics.ConsumerLag, partition(p)), p)
+			assert.Equal(t, kept, s.HasMetric(metrics.ConsumerLag.Name, partition(p)), p)
 		}
 		s.RequireQuiet(10 * time.Minute)
 	})
@@ -229,7 +229,7 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 		workload.Send(t, s.producer(), orders, 0, 100)
 		cl := s.direct()
 		polls := workload.Poll(t, cl)
-		s.WaitMetric(metrics.ConsumerLead, 100, partition(0))
+		s.WaitMetric(metrics.ConsumerLead.Name, 100, partition(0))
 		require.NoError(t, s.Kfake().DeleteTopic(orders))
 		require.NoError(t, s.Kfake().CreateTopic(orders, 6, nil))
 		workload.Send(t, s.producer(), orders, 0, 20)
@@ -241,7 +241,7 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 		p := s.lagOf(0)
 		assert.Equal(t, new(int64(20)), p.End)
 		assert.Equal(t, lag.OK, p.Status)
-		s.RequireMetric(metrics.SkippedOffsets, 0)
+		s.RequireMetric(metrics.SkippedOffsets.Name, 0)
 		s.only()
 	})
 }
@@ -255,7 +255,7 @@ func TestAPartitionThatCannotBeFetchedIsUnknownAndAlone(t *testing.T) {
 		time.Sleep(46 * time.Second)
 		require.Positive(t, fault.Hits())
 		for p := range 6 {
-			assert.Equal(t, p != 4, s.HasMetric(metrics.ConsumerLag, partition(p)), p)
+			assert.Equal(t, p != 4, s.HasMetric(metrics.ConsumerLag.Name, partition(p)), p)
 		}
 		p := s.lagOf(4)
 		assert.Equal(t, lag.Unknown, p.Status)
@@ -279,7 +279,7 @@ func TestADirectConsumersPartitionThatMissedTheFirstFetchHasLag(t *testing.T) {
 		require.Equal(t, "not_fetched", s.lagOf(4).Cause)
 
 		time.Sleep(untilAllAreKnown)
-		s.RequireMetric(metrics.ConsumerLag, 10, partition(4))
+		s.RequireMetric(metrics.ConsumerLag.Name, 10, partition(4))
 	})
 }
 
@@ -300,9 +300,9 @@ func TestSumsStayExactWhenPartitionsAreFolded(t *testing.T) {
 		s.direct(kgo.ConsumeTopics("wide"))
 		time.Sleep(untilAllAreKnown)
 
-		s.RequireMetric(metrics.ConsumerLag, n+7)
-		s.RequireMetric(metrics.ConsumerLag, 8, partition(n-1))
-		s.RequireMetric(metrics.ConsumerLag, n-metrics.MaxSeries, metrics.KeyPartition.String(metrics.Other))
-		s.RequireMetric(metrics.SeriesFolded, n-metrics.MaxSeries, metrics.KeyMetric.String(metrics.ConsumerLag))
+		s.RequireMetric(metrics.ConsumerLag.Name, n+7)
+		s.RequireMetric(metrics.ConsumerLag.Name, 8, partition(n-1))
+		s.RequireMetric(metrics.ConsumerLag.Name, n-metrics.MaxSeries, metrics.KeyPartition.String(metrics.Other))
+		s.RequireMetric(metrics.SeriesFolded.Name, n-metrics.MaxSeries, metrics.KeyMetric.String(metrics.ConsumerLag.Name))
 	})
 }

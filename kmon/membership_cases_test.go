@@ -43,8 +43,8 @@ func TestPurgingAndAddingATopicBlocksNoRebalance(t *testing.T) {
 						workload.Produce(t, s.producer(), orders, partitions, 5*time.Second)
 						s.RequireQuiet(stuck + time.Minute)
 						require.Greater(t, polls.Done.Load(), int64(60*partitions))
-						s.RequireMetric(metrics.PartitionsOwned, float64(partitions))
-						s.RequireMetric(metrics.RebalanceAge, 0)
+						s.RequireMetric(metrics.PartitionsOwned.Name, float64(partitions))
+						s.RequireMetric(metrics.RebalanceAge.Name, 0)
 					})
 				})
 			}
@@ -88,11 +88,11 @@ func TestAStaticMemberThatLeavesIsQuiet(t *testing.T) {
 						}
 						cl := start(s, kgo.InstanceID("a"), opt)
 						time.Sleep(20 * time.Second)
-						s.RequireMetric(metrics.PartitionsOwned, 6)
+						s.RequireMetric(metrics.PartitionsOwned.Name, 6)
 						cl.LeaveGroup()
 						cl.ResumeFetchTopics(orders)
 						s.RequireQuiet(stuck + time.Minute)
-						s.RequireMetric(metrics.PartitionsOwned, 0)
+						s.RequireMetric(metrics.PartitionsOwned.Name, 0)
 					})
 				})
 			}

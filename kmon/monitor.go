@@ -85,7 +85,7 @@ func New(opts ...Option) (*Monitor, error) {
 		goroutines: map[chan struct{}]struct{}{},
 	}
 	m.state.Store(&state{})
-	m.meter, err = metrics.NewMeter(cfg.provider, m.collect, metrics.FindingActive)
+	m.meter, err = metrics.NewMeter(cfg.provider, metrics.Monitor, m.collect)
 	if err != nil {
 		follower.Close()
 		tracker.Close()

@@ -73,7 +73,7 @@ func TestGaugesEndWithTheirClientAndCountersStay(t *testing.T) {
 			defer cancel()
 			cl := k.NewClient(kgo.WithContext(ctx))
 			workload.Send(t, cl, "orders", 0, 4)
-			k.RequireMetric(metrics.SenderAlive, 1)
+			k.RequireMetric(metrics.SenderAlive.Name, 1)
 
 			if end == "close" {
 				cl.Close()
@@ -81,13 +81,13 @@ func TestGaugesEndWithTheirClientAndCountersStay(t *testing.T) {
 				cancel()
 			}
 			assert.Empty(t, clientNames(k.Monitor))
-			assert.False(t, k.HasMetric(metrics.SenderAlive))
-			assert.False(t, k.HasMetric(metrics.BufferRecords))
-			k.RequireMetric(metrics.SentMessages, 4)
-			assert.Positive(t, k.Metric(metrics.ProduceDuration))
+			assert.False(t, k.HasMetric(metrics.SenderAlive.Name))
+			assert.False(t, k.HasMetric(metrics.BufferRecords.Name))
+			k.RequireMetric(metrics.SentMessages.Name, 4)
+			assert.Positive(t, k.Metric(metrics.ProduceDuration.Name))
 
 			workload.Send(t, k.NewClient(), "orders", 0, 1)
-			k.RequireMetric(metrics.SentMessages, 5, metrics.KeyClient.String("kgo"))
+			k.RequireMetric(metrics.SentMessages.Name, 5, metrics.KeyClient.String("kgo"))
 		})
 	}
 }
@@ -101,9 +101,9 @@ func TestCloseLeavesClientsAndCountersAlone(t *testing.T) {
 
 	k.Monitor.Close()
 	k.Monitor.Close()
-	k.RequireMetric(metrics.SentMessages, 1)
-	k.RequireMetric(metrics.ProduceDuration, 1)
-	assert.False(t, k.HasMetric(metrics.SenderAlive))
+	k.RequireMetric(metrics.SentMessages.Name, 1)
+	k.RequireMetric(metrics.ProduceDuration.Name, 1)
+	assert.False(t, k.HasMetric(metrics.SenderAlive.Name))
 	workload.Send(t, cl, "orders", 0, 1)
 
 	_, err := k.Monitor.NewClient()
@@ -119,7 +119,7 @@ func get(h http.Handler, path string) *httptest.ResponseRecorder {
 func TestReportIsServedAsJSONUnderAPrefix(t *testing.T) {
 	k := kmontest.New(t, kmontest.WithTopic("orders", 2))
 	k.NewClient(kgo.ClientID("<b>"), kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
-	k.WaitMetric(metrics.PartitionsOwned, 2)
+	k.WaitMetric(metrics.PartitionsOwned.Name, 2)
 
 	handler := http.StripPrefix("/kafka", k.Monitor.Handler())
 	w := get(handler, "/kafka/report.json")
@@ -136,7 +136,7 @@ func TestReportIsServedAsJSONUnderAPrefix(t *testing.T) {
 func TestReportIsACopy(t *testing.T) {
 	k := kmontest.New(t, kmontest.WithTopic("orders", 2))
 	k.NewClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"))
-	k.WaitMetric(metrics.PartitionsOwned, 2)
+	k.WaitMetric(metrics.PartitionsOwned.Name, 2)
 
 	member := k.Monitor.Report().Clients[0].Member
 	member.Owned["orders"][0] = 9

@@ -122,7 +122,7 @@ func TestTheUserMayChangeTheConsumePartitionsMap(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		workload.Send(t, producer, orders, 0, 4)
 		time.Sleep(time.Minute)
-		s.RequireMetric(metrics.ConsumerLag, 5) // which only the side client can know
+		s.RequireMetric(metrics.ConsumerLag.Name, 5) // which only the side client can know
 	})
 }
 

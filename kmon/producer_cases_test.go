@@ -38,7 +38,7 @@ func TestABlockedPromise(t *testing.T) {
 		require.EqualValues(t, 1, gate.Held.Load())
 		require.Greater(t, s.Kfake().PartitionInfo(orders, 1).HighWatermark, int64(70), "the broker still gets records")
 		assert.Equal(t, health.Critical, f.Severity)
-		s.RequireMetric(metrics.SenderAlive, 0)
+		s.RequireMetric(metrics.SenderAlive.Name, 0)
 		s.diesOf(f, stuck)
 		assert.Zero(t, s.active("producer", health.ProduceStalled))
 		full, _ := s.find("producer", health.ProduceBufferFull)
@@ -136,7 +136,7 @@ func TestAllConnectionsRefused(t *testing.T) {
 				assert.Equal(t, health.Critical, f.Severity)
 				s.staysLive(10 * time.Minute)
 				s.lasts("producer", health.BrokerUnreachable, time.Minute)
-				s.RequireMetric(metrics.BufferRecords, 10)
+				s.RequireMetric(metrics.BufferRecords.Name, 10)
 
 				fault.Undo()
 				s.clears(clearIn)
@@ -222,8 +222,8 @@ func TestRareOrIntendedFailuresAreNoFinding(t *testing.T) {
 		cancel()
 		workload.Repeat(t, time.Second, func(context.Context, *workload.Loop) { cl.Produce(cancelled, workload.Record(orders, 1), nil) })
 		s.RequireQuiet(10 * time.Minute)
-		assert.Greater(t, s.Metric(metrics.RecordErrors, metrics.KeyError.String("INVALID_RECORD")), 10.0)
-		assert.Greater(t, s.Metric(metrics.RecordErrors, metrics.KeyError.String("canceled")), 500.0)
+		assert.Greater(t, s.Metric(metrics.RecordErrors.Name, metrics.KeyError.String("INVALID_RECORD")), 10.0)
+		assert.Greater(t, s.Metric(metrics.RecordErrors.Name, metrics.KeyError.String("canceled")), 500.0)
 	})
 }
 

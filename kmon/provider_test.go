@@ -57,8 +57,8 @@ func TestClientNamesAreUniqueOnAProvider(t *testing.T) {
 		s.SilenceBroker(0)
 		stalled.Produce(context.Background(), workload.Record(orders, 0), nil)
 		s.WaitFinding(health.ProduceStalled)
-		s.RequireMetric(metrics.SenderAlive, 0, metrics.KeyClient.String("producer"))
-		s.RequireMetric(metrics.SenderAlive, 1, metrics.KeyClient.String("producer-2"))
+		s.RequireMetric(metrics.SenderAlive.Name, 0, metrics.KeyClient.String("producer"))
+		s.RequireMetric(metrics.SenderAlive.Name, 1, metrics.KeyClient.String("producer-2"))
 
 		second.Close()
 		defer producerOf(t, tracker.NewClient, s.Kit).Close()
@@ -80,8 +80,8 @@ func TestCountersCarryOnFromMonitorToMonitor(t *testing.T) {
 			cl.Close()
 			mon.Close()
 			runtime.GC()
-			assert.EqualValues(t, 5*round, collected.From(t, cumulative)[metrics.SentMessages].Sum())
-			assert.EqualValues(t, 5, collected.From(t, delta)[metrics.SentMessages].Sum())
+			assert.EqualValues(t, 5*round, collected.From(t, cumulative)[metrics.SentMessages.Name].Sum())
+			assert.EqualValues(t, 5, collected.From(t, delta)[metrics.SentMessages.Name].Sum())
 		}
 	})
 }

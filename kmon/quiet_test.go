@@ -68,7 +68,7 @@ func TestQuietThroughARolloutOf100Members(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		time.Sleep(2 * time.Minute)
-		s.RequireMetric(metrics.PartitionsOwned, 200)
+		s.RequireMetric(metrics.PartitionsOwned.Name, 200)
 		assert.Len(t, s.Monitor.Report().Clients, 100)
 		s.only()
 	})
@@ -83,7 +83,7 @@ func TestQuietThroughASlowJoin(t *testing.T) {
 		time.Sleep(time.Minute)
 		s.member("b")
 		time.Sleep(5 * time.Minute)
-		require.GreaterOrEqual(t, s.HistogramSum(metrics.RebalanceDuration, named("a")), 20.0)
+		require.GreaterOrEqual(t, s.HistogramSum(metrics.RebalanceDuration.Name, named("a")), 20.0)
 		s.only()
 	})
 }
@@ -99,8 +99,8 @@ func TestQuietStandby(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 		var standbys int
 		for _, c := range s.Monitor.Report().Clients[:3] {
-			s.RequireMetric(metrics.HeartbeatAlive, 1, named(c.Name))
-			if s.Metric(metrics.PartitionsOwned, named(c.Name)) == 0 {
+			s.RequireMetric(metrics.HeartbeatAlive.Name, 1, named(c.Name))
+			if s.Metric(metrics.PartitionsOwned.Name, named(c.Name)) == 0 {
 				standbys++
 			}
 		}
@@ -120,7 +120,7 @@ func TestQuietWhenLeadersAndCoordinatorsMove(t *testing.T) {
 			s.Kfake().RehashCoordinators()
 		}
 		time.Sleep(10 * time.Minute)
-		require.Positive(t, s.Metric(metrics.RequestErrors, metrics.KeyError.String("NOT_COORDINATOR")))
+		require.Positive(t, s.Metric(metrics.RequestErrors.Name, metrics.KeyError.String("NOT_COORDINATOR")))
 		s.only()
 	})
 }

@@ -157,7 +157,7 @@ func (s *scene) only(codes ...health.Code) {
 
 func (s *scene) active(client string, code health.Code) float64 {
 	s.t.Helper()
-	return s.Metric(metrics.FindingActive, metrics.KeyClient.String(client), metrics.KeyCode.String(string(code)))
+	return s.Metric(metrics.FindingActive.Name, metrics.KeyClient.String(client), metrics.KeyCode.String(string(code)))
 }
 
 func (s *scene) requireProbes(status int) {

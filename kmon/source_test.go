@@ -36,7 +36,7 @@ func (s *scene) timeAttach(source health.Source) time.Duration {
 }
 
 func (s *scene) hasDeclaredCode() bool {
-	return s.HasMetric(metrics.FindingActive, metrics.KeyCode.String("disk_slow"))
+	return s.HasMetric(metrics.FindingActive.Name, metrics.KeyCode.String("disk_slow"))
 }
 
 func TestAttachHasAPromptSourcesAnswersAtOnce(t *testing.T) {
@@ -92,6 +92,6 @@ func TestANilSourceIsNotAttached(t *testing.T) {
 		report := s.Monitor.Report()
 		assert.Empty(t, report.Clusters)
 		assert.Empty(t, report.Canaries)
-		assert.False(t, s.HasMetric(metrics.FindingActive))
+		assert.False(t, s.HasMetric(metrics.FindingActive.Name))
 	})
 }

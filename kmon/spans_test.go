@@ -52,7 +52,7 @@ func TestEachRebalanceIsASpan(t *testing.T) {
 				s.member("b")
 				time.Sleep(time.Minute)
 				require.Positive(t, recorder.gate.Held.Load())
-				s.RequireMetric(metrics.PartitionsOwned, 3, named("b")) // although the exporter hangs
+				s.RequireMetric(metrics.PartitionsOwned.Name, 3, named("b")) // although the exporter hangs
 				var given []string
 				for _, p := range s.Monitor.Report().Clients[1].Member.Owned[orders] {
 					given = append(given, fmt.Sprint("orders-", p))
@@ -70,7 +70,7 @@ func TestEachRebalanceIsASpan(t *testing.T) {
 						episodes = append(episodes, span)
 					}
 				}
-				require.Len(t, episodes, int(s.Metric(metrics.RebalanceDuration, named("a"))))
+				require.Len(t, episodes, int(s.Metric(metrics.RebalanceDuration.Name, named("a"))))
 				require.GreaterOrEqual(t, len(episodes), 3)
 				assert.Contains(t, episodes[0].Attributes(), attribute.Int("kmon.partition.gained.count", 6))
 				assert.Contains(t, episodes[1].Attributes(), attribute.StringSlice("kmon.partition.revoked", given))

@@ -55,7 +55,7 @@ func TestFindingsAboutAWatchedGroup(t *testing.T) {
 				cl := s.watch()
 				polls := workload.Poll(t, cl)
 				s.RequireQuiet(10 * time.Minute)
-				s.RequireMetric(metrics.FindingActive, 0, metrics.KeyCode.String(string(code)))
+				s.RequireMetric(metrics.FindingActive.Name, 0, metrics.KeyCode.String(string(code)))
 				require.Len(t, s.Monitor.Report().Groups, 1)
 
 				polls.Stop()

@@ -84,8 +84,7 @@ func NewFollower(tracker Tracker, opts ...FollowerOption) (*Follower, error) {
 	f.sampling.Lock()
 	defer f.sampling.Unlock()
 	var err error
-	f.meter, err = metrics.NewMeter(f.provider, f.collect,
-		metrics.ConsumerLag, metrics.ConsumerCommittedLag, metrics.ConsumerLead, metrics.ConsumerTimeLag, metrics.SkippedOffsets)
+	f.meter, err = metrics.NewMeter(f.provider, metrics.Follower, f.collect)
 	if err != nil {
 		f.cancel()
 		return nil, fmt.Errorf("kmon: %w", err)

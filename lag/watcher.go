@@ -70,8 +70,7 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kmon: NewWatcher: %w", err)
 	}
-	w.meter, err = metrics.NewMeter(w.provider, w.collect, metrics.GroupLag, metrics.GroupLead, metrics.GroupTimeLag,
-		metrics.GroupPartitions, metrics.GroupMembers, metrics.GroupIdle, metrics.GroupSkew)
+	w.meter, err = metrics.NewMeter(w.provider, metrics.Watcher, w.collect)
 	if err != nil {
 		w.cluster.Close()
 		return nil, fmt.Errorf("kmon: %w", err)

@@ -29,7 +29,7 @@ func TestWatchedWithNoCommitCountsFromTheLogStart(t *testing.T) {
 		r.requireBilling(lag.OK, "no_commit", 40)
 		require.True(t, r.billing().NoCommit)
 		require.Nil(t, r.billing().Committed)
-		require.False(t, r.HasMetric(metrics.GroupLead))
+		require.False(t, r.HasMetric(metrics.GroupLead.Name))
 
 		r.AdvanceRetention("orders", 0, 100)
 		time.Sleep(15 * time.Second)
@@ -56,8 +56,8 @@ func TestWatchedLagIsClampedBeforeItIsSummed(t *testing.T) {
 		r.watch()
 		r.requireBilling(lag.OK, "", 0)
 		require.Equal(t, int64(40), *r.group("billing").Lag)
-		r.RequireMetric(metrics.GroupLag, 40)
-		r.RequireMetric(metrics.GroupLead, 0, metrics.KeyPartition.String("1"))
+		r.RequireMetric(metrics.GroupLag.Name, 40)
+		r.RequireMetric(metrics.GroupLead.Name, 0, metrics.KeyPartition.String("1"))
 		require.Equal(t, []int{1}, slices.Compact(commitsBeforeEnds))
 	})
 }
@@ -78,7 +78,7 @@ func TestWatchedTransactionsLeaveNothingToRead(t *testing.T) {
 			}
 			r.requireBilling(lag.OK, "no_records", behind)
 			require.Equal(t, logEnd, *r.billing().End)
-			r.RequireMetric(metrics.GroupTimeLag, 0)
+			r.RequireMetric(metrics.GroupTimeLag.Name, 0)
 		}
 		begin(10, 1)
 		end(kgo.TryCommit)
@@ -109,7 +109,7 @@ func TestWatchedWithoutReadGoesByOffsets(t *testing.T) {
 		r.watch()
 		time.Sleep(6 * time.Minute)
 		r.requireBilling(lag.Stopped, "offsets_only", 1)
-		require.False(t, r.HasMetric(metrics.GroupTimeLag))
+		require.False(t, r.HasMetric(metrics.GroupTimeLag.Name))
 		require.Equal(t, 2, denial.Hits())
 	})
 }
@@ -123,7 +123,7 @@ func TestWatchedTimeLag(t *testing.T) {
 			time.Sleep(time.Minute)
 			r.commit("billing", 0)
 			r.watch()
-			require.InDelta(t, 45*60, r.Metric(metrics.GroupTimeLag), 1)
+			require.InDelta(t, 45*60, r.Metric(metrics.GroupTimeLag.Name), 1)
 		})
 	})
 	t.Run("of a burst after idleness is short", func(t *testing.T) {
@@ -135,7 +135,7 @@ func TestWatchedTimeLag(t *testing.T) {
 			r.write(r.admin, 50_000, kgo.Record{Timestamp: time.Now().Add(-75 * time.Hour)})
 			time.Sleep(30 * time.Second)
 			r.requireBilling(lag.OK, "", 50_000)
-			require.InDelta(t, 15, r.Metric(metrics.GroupTimeLag), 15)
+			require.InDelta(t, 15, r.Metric(metrics.GroupTimeLag.Name), 15)
 		})
 	})
 	t.Run("of a record from the future is not negative", func(t *testing.T) {
@@ -143,9 +143,9 @@ func TestWatchedTimeLag(t *testing.T) {
 			r.write(r.admin, 1, kgo.Record{Timestamp: time.Now().Add(time.Hour)})
 			r.commit("billing", 0)
 			r.watch()
-			r.RequireMetric(metrics.GroupTimeLag, 0)
+			r.RequireMetric(metrics.GroupTimeLag.Name, 0)
 			time.Sleep(time.Minute)
-			require.InDelta(t, 60, r.Metric(metrics.GroupTimeLag), 1)
+			require.InDelta(t, 60, r.Metric(metrics.GroupTimeLag.Name), 1)
 		})
 	})
 	t.Run("is known behind large batches, for each group", func(t *testing.T) {
@@ -180,8 +180,8 @@ func TestWatchedSawtoothIsFallingBehind(t *testing.T) {
 		require.Equal(t, lag.FallingBehind, p.Status)
 		require.InDelta(t, 200, *p.ProduceRate, 10)
 		require.InDelta(t, 100, *p.ConsumeRate, 10)
-		r.RequireMetric(metrics.GroupPartitions, 1, metrics.KeyStatus.String("falling_behind"))
-		r.RequireMetric(metrics.GroupPartitions, 0, metrics.KeyStatus.String("ok"))
+		r.RequireMetric(metrics.GroupPartitions.Name, 1, metrics.KeyStatus.String("falling_behind"))
+		r.RequireMetric(metrics.GroupPartitions.Name, 0, metrics.KeyStatus.String("ok"))
 	})
 }
 
@@ -201,8 +201,8 @@ func TestWatchedGroupThatDiesIsStopped(t *testing.T) {
 		r.requireBilling(lag.Stopped, "no_members", 4900)
 		g := r.group("billing")
 		require.Equal(t, []string{"Empty", "stopped", "no_members"}, []string{g.State, string(g.Status), g.Cause})
-		r.RequireMetric(metrics.GroupMembers, 0)
-		r.RequireMetric(metrics.GroupLag, 4900)
+		r.RequireMetric(metrics.GroupMembers.Name, 0)
+		r.RequireMetric(metrics.GroupLag.Name, 4900)
 	})
 }
 
@@ -238,7 +238,7 @@ func TestWatchedGroupStaysOKThroughADeploy(t *testing.T) {
 		start()
 		run(8 * time.Minute)
 		require.True(t, states["Empty"])
-		r.RequireMetric(metrics.GroupMembers, 2)
+		r.RequireMetric(metrics.GroupMembers.Name, 2)
 	})
 }
 
@@ -275,7 +275,7 @@ func TestWatchedMembersOfEitherProtocol(t *testing.T) {
 			time.Sleep(20 * time.Second)
 			r.watch()
 			require.Equal(t, lag.OK, r.group("billing").Status)
-			r.RequireMetric(metrics.GroupIdle, 0)
+			r.RequireMetric(metrics.GroupIdle.Name, 0)
 
 			r.produce(2, 9)
 			time.Sleep(15 * time.Second)
@@ -290,9 +290,9 @@ func TestWatchedMembersOfEitherProtocol(t *testing.T) {
 					require.Zero(t, *m.Lag)
 				}
 			}
-			r.RequireMetric(metrics.GroupMembers, 7)
-			r.RequireMetric(metrics.GroupIdle, 1)
-			r.RequireMetric(metrics.GroupSkew, 1)
+			r.RequireMetric(metrics.GroupMembers.Name, 7)
+			r.RequireMetric(metrics.GroupIdle.Name, 1)
+			r.RequireMetric(metrics.GroupSkew.Name, 1)
 		})
 	}
 }
@@ -313,9 +313,9 @@ func TestWatchedSumsStayExactWhenFolded(t *testing.T) {
 				r.commit(string('a'+group), commits...)
 			}
 			r.watch()
-			r.RequireMetric(metrics.SeriesFolded, 1000, metrics.KeyMetric.String(metrics.GroupLag))
-			r.RequireMetric(metrics.GroupLag, float64(want))
-			r.RequireMetric(metrics.GroupPartitions, 2500)
+			r.RequireMetric(metrics.SeriesFolded.Name, 1000, metrics.KeyMetric.String(metrics.GroupLag.Name))
+			r.RequireMetric(metrics.GroupLag.Name, float64(want))
+			r.RequireMetric(metrics.GroupPartitions.Name, 2500)
 		})
 	}
 }

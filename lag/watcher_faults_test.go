@@ -56,11 +56,11 @@ func TestOneBadBrokerDelaysNoOtherWatchedGroup(t *testing.T) {
 					require.Equal(t, lag.Group{Name: names[bad], Status: lag.Unknown, Cause: cause}, r.group(names[bad]))
 					require.Equal(t, cause, r.group(names[good]).Partitions[bad].Cause)
 					require.Nil(t, r.group(names[good]).Lag)
-					require.False(t, r.HasMetric(metrics.GroupLag, metrics.KeyPartition.String(fmt.Sprint(bad))))
+					require.False(t, r.HasMetric(metrics.GroupLag.Name, metrics.KeyPartition.String(fmt.Sprint(bad))))
 
 					fault.Undo()
 					time.Sleep(5 * time.Second)
-					r.RequireMetric(metrics.GroupLag, 3*(21+15))
+					r.RequireMetric(metrics.GroupLag.Name, 3*(21+15))
 				})
 			})
 		}
@@ -76,8 +76,8 @@ func TestWatchedGroupsOutlastTheirFrozenCoordinator(t *testing.T) {
 		require.Positive(t, fault.Hits())
 		require.Equal(t, "no_response", r.Failure())
 		require.Equal(t, "no_response", r.group(names[0]).Cause)
-		r.RequireMetric(metrics.GroupPartitions, 3, metrics.KeyGroup.String(names[0]), metrics.KeyStatus.String("unknown"))
-		r.RequireMetric(metrics.GroupLag, 4*7)
+		r.RequireMetric(metrics.GroupPartitions.Name, 3, metrics.KeyGroup.String(names[0]), metrics.KeyStatus.String("unknown"))
+		r.RequireMetric(metrics.GroupLag.Name, 4*7)
 	})
 }
 
@@ -90,7 +90,7 @@ func TestOneBadWatchedPartitionHidesNoOther(t *testing.T) {
 			r.watch()
 			require.Positive(t, fault.Hits())
 			require.Equal(t, lag.Partition{Topic: "orders", Status: lag.Unknown, Cause: err.Message}, r.billing())
-			r.RequireMetric(metrics.GroupLag, 5)
+			r.RequireMetric(metrics.GroupLag.Name, 5)
 		})
 	}
 }
@@ -123,7 +123,7 @@ func TestAWatchedPartitionWithNoLeaderIsUnknown(t *testing.T) {
 		})
 		r.watch()
 		require.Equal(t, lag.Partition{Topic: "orders", Status: lag.Unknown, Cause: "LEADER_NOT_AVAILABLE"}, r.billing())
-		r.RequireMetric(metrics.GroupLag, 5)
+		r.RequireMetric(metrics.GroupLag.Name, 5)
 	})
 }
 
@@ -144,8 +144,8 @@ func TestAWatchedGroupThatCannotBeReadIsUnknown(t *testing.T) {
 				require.Equal(t, lag.Group{Name: "billing", Kind: "classic", Status: lag.Unknown, Cause: err.Message, Partitions: []lag.Partition{
 					{Topic: "orders", Status: lag.Unknown, Cause: err.Message},
 				}}, r.group("billing"))
-				require.False(t, r.HasMetric(metrics.GroupLag))
-				require.False(t, r.HasMetric(metrics.GroupMembers))
+				require.False(t, r.HasMetric(metrics.GroupLag.Name))
+				require.False(t, r.HasMetric(metrics.GroupMembers.Name))
 
 				fault.Undo()
 				time.Sleep(15 * time.Second)
@@ -161,13 +161,13 @@ func TestWatcherSampleFailsOnlyForTheWholeCluster(t *testing.T) {
 		r.watch()
 		fault := r.FailRequests(kmsg.ListGroups, kerr.ClusterAuthorizationFailed)
 		require.ErrorIs(t, r.Sample(t.Context()), kerr.ClusterAuthorizationFailed)
-		r.RequireMetric(metrics.GroupLag, 9*7) // known groups are found without a list
+		r.RequireMetric(metrics.GroupLag.Name, 9*7) // known groups are found without a list
 		fault.Undo()
 
 		fault = r.RefuseDials()
 		require.ErrorContains(t, r.Sample(t.Context()), "no broker can be reached")
 		require.Equal(t, "dial_failed", r.Failure())
-		require.False(t, r.HasMetric(metrics.GroupLag))
+		require.False(t, r.HasMetric(metrics.GroupLag.Name))
 		fault.Undo()
 		require.NoError(t, r.Sample(t.Context()))
 		require.Empty(t, r.Failure())
@@ -198,14 +198,14 @@ func TestWatchedGroupsComeAndGo(t *testing.T) {
 		time.Sleep(15 * time.Second)
 		require.Greater(t, r.Revision(), revision)
 		require.Len(t, r.Groups(), 2)
-		r.RequireMetric(metrics.GroupLag, 0, metrics.KeyGroup.String("job-\uFFFD"))
+		r.RequireMetric(metrics.GroupLag.Name, 0, metrics.KeyGroup.String("job-\uFFFD"))
 
 		_, err := (&kmsg.DeleteGroupsRequest{Groups: []string{"billing", "job-\xff"}}).RequestWith(t.Context(), r.admin)
 		require.NoError(t, err)
 		time.Sleep(15 * time.Second)
 		require.Equal(t, missing, r.Groups())
-		require.False(t, r.HasMetric(metrics.GroupLag))
-		require.False(t, r.HasMetric(metrics.GroupPartitions))
+		require.False(t, r.HasMetric(metrics.GroupLag.Name))
+		require.False(t, r.HasMetric(metrics.GroupPartitions.Name))
 	})
 }
 
@@ -229,7 +229,7 @@ func TestWatcherReadsAnOldCluster(t *testing.T) {
 			r.commit(name, 9)
 		}
 		r.watch(lag.WithGroups("absent", "missing"), lag.WithGroupPattern(regexp.MustCompile("")))
-		r.RequireMetric(metrics.GroupLag, 9*7+4)
+		r.RequireMetric(metrics.GroupLag.Name, 9*7+4)
 		require.Equal(t, "classic", r.group("a").Kind)
 		require.NotNil(t, r.group("a").TimeLag)
 		require.Equal(t, "GROUP_ID_NOT_FOUND", r.group("missing").Cause)

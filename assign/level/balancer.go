@@ -42,8 +42,7 @@ func New(opts ...Option) (*Balancer, error) {
 		return nil, fmt.Errorf("level: %w", err)
 	}
 	b := &Balancer{fairOptions: c.fair}
-	b.instruments.meter, err = metrics.NewMeter(c.provider, nil,
-		metrics.LevelRebalances, metrics.LevelMoves, metrics.LevelGain, metrics.LevelHolding)
+	b.instruments.meter, err = metrics.NewMeter(c.provider, metrics.Leveling, nil)
 	if err != nil {
 		return nil, fmt.Errorf("level: %w", err)
 	}

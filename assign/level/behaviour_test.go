@@ -39,13 +39,13 @@ func TestItReportsWhatItDoesAndWhyNot(t *testing.T) {
 	inSmallGroup(t, asItIs, func(t *testing.T, s *simulation) {
 		leader, group := s.members[0], metrics.KeyGroup.String(groupID)
 		holding := func(reason level.Hold, members float64) {
-			s.RequireMetric(metrics.LevelHolding, members, group, metrics.KeyHold.String(string(reason)))
+			s.RequireMetric(metrics.LevelHolding.Name, members, group, metrics.KeyHold.String(string(reason)))
 		}
 		s.feedUntil(1, level.CaughtUp)
 		holding(level.CaughtUp, 1)
 		holding(level.NotLeader, 3)
-		s.RequireMetric(metrics.LevelRebalances, 0, group)
-		assert.False(t, s.HasMetric(metrics.LevelGain))
+		s.RequireMetric(metrics.LevelRebalances.Name, 0, group)
+		assert.False(t, s.HasMetric(metrics.LevelGain.Name))
 
 		s.feedUntil(overload, level.Rebalancing)
 		s.feedUntil(overload, level.CoolingDown)
@@ -55,16 +55,16 @@ func TestItReportsWhatItDoesAndWhyNot(t *testing.T) {
 		assert.Equal(t, s.handovers(), status.Moves)
 		assert.Greater(t, status.ExpectedGain, 4*time.Second)
 		assert.WithinDuration(t, time.Now(), status.LastRebalance, 30*time.Second)
-		s.RequireMetric(metrics.LevelRebalances, 1, group)
-		s.RequireMetric(metrics.LevelMoves, float64(status.Moves), group)
-		s.RequireMetric(metrics.LevelGain, status.ExpectedGain.Seconds(), group)
+		s.RequireMetric(metrics.LevelRebalances.Name, 1, group)
+		s.RequireMetric(metrics.LevelMoves.Name, float64(status.Moves), group)
+		s.RequireMetric(metrics.LevelGain.Name, status.ExpectedGain.Seconds(), group)
 
 		for _, m := range s.members {
 			s.leave(m)
 		}
 		time.Sleep(time.Minute)
-		assert.False(t, s.HasMetric(metrics.LevelHolding))
-		s.RequireMetric(metrics.LevelRebalances, 1, group)
+		assert.False(t, s.HasMetric(metrics.LevelHolding.Name))
+		s.RequireMetric(metrics.LevelRebalances.Name, 1, group)
 	})
 }
 

@@ -110,7 +110,7 @@ func BenchmarkScale(b *testing.B) {
 			b.ReportMetric(median(whole), "ms-collection")
 			b.ReportMetric(median(own), "ms-kmon")
 			b.ReportMetric(float64(series.Count()), "series")
-			b.ReportMetric(series[metrics.SeriesFolded].Sum(), "folded")
+			b.ReportMetric(series[metrics.SeriesFolded.Name].Sum(), "folded")
 			b.ReportMetric(float64(monitor), "B-monitor")
 			b.ReportMetric(float64(watched.heap-bare.heap), "B-clients")
 			b.ReportMetric(100*float64(watched.cpu-bare.cpu)/float64(idleWindow), "%core")

@@ -201,13 +201,13 @@ func (x *chaos) assertNothingLost() {
 func (x *chaos) assertCounts() {
 	t, all := x.c.t, collected.From(x.c.t, x.reader)
 	for _, client := range []string{"producer", "transactor"} {
-		counted := x.read(t, metrics.SentMessages, client).by(metrics.KeyError)[""]
+		counted := x.read(t, metrics.SentMessages.Name, client).by(metrics.KeyError)[""]
 		t.Logf("%s: %d acknowledged, %.0f counted", client, x.ledger.acknowledged[client], counted)
 		assert.Positive(t, counted)
 		assert.EqualValues(t, x.ledger.acknowledged[client], counted, client)
 	}
 	for _, g := range x.groups() {
-		polled, counted := x.ledger.polled[g.name], int(all[metrics.ConsumedMessages].With(metrics.KeyGroup.String(g.name)).Sum())
+		polled, counted := x.ledger.polled[g.name], int(all[metrics.ConsumedMessages.Name].With(metrics.KeyGroup.String(g.name)).Sum())
 		// Nobody seeks, so the count can only be short: by a fetch, when a partition is given up.
 		allowed := x.ledger.tenures[g.name] * chaosRecordsPerFetch
 		t.Logf("%s: %d polled, %d counted, and %d fewer are allowed", g.balancer, polled, counted, allowed)

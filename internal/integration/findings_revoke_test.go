@@ -41,7 +41,7 @@ func TestBlockedRevokeBlamesOnlyTheBlockedMember(t *testing.T) {
 						<-blocking.Done()
 					}
 				}))
-			culprit.awaitValue(metrics.PartitionsOwned, "blocked", partitions)
+			culprit.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions)
 
 			bystander.join(g, "newcomer", protocol.balancer, kgo.RebalanceTimeout(rebalanceTimeout))
 			blocked := health.Finding{
@@ -59,7 +59,7 @@ func TestBlockedRevokeBlamesOnlyTheBlockedMember(t *testing.T) {
 			culprit.awaitReported(blocked)
 
 			if protocol.evicts {
-				bystander.awaitValue(metrics.PartitionsOwned, "newcomer", partitions)
+				bystander.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions)
 			}
 			assert.Contains(t, describeAll(culprit.monitor.Report().Findings, health.Critical), describe(blocked))
 			probe := culprit.livez()
@@ -68,8 +68,8 @@ func TestBlockedRevokeBlamesOnlyTheBlockedMember(t *testing.T) {
 
 			release()
 			culprit.awaitCleared()
-			culprit.awaitValue(metrics.PartitionsOwned, "blocked", partitions/2)
-			bystander.awaitValue(metrics.PartitionsOwned, "newcomer", partitions/2)
+			culprit.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions/2)
+			bystander.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions/2)
 			bystander.assertOnly()
 			bystander.assertNeverBlamed()
 		})

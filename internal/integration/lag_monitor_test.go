@@ -28,7 +28,7 @@ func (w *watcher) awaitLag(position, end int64) (p lag.Partition) {
 		require.Equal(t, &end, p.End)
 		require.Equal(t, new(end-position), p.Lag)
 		require.NotNil(t, p.TimeLag)
-		require.Equal(t, float64(end-position), w.value(t, metrics.ConsumerLag, "reader"))
+		require.Equal(t, float64(end-position), w.value(t, metrics.ConsumerLag.Name, "reader"))
 	})
 	return p
 }
@@ -113,7 +113,7 @@ func TestRecordsDeletedBeforeTheyAreReadAreCounted(t *testing.T) {
 		require.Equal(t, 5+40, delivered)
 	})
 	assert.EqualValues(t, 50, p.Skipped)
-	w.awaitValue(metrics.SkippedOffsets, "reader", 50)
+	w.awaitValue(metrics.SkippedOffsets.Name, "reader", 50)
 	w.awaitReported(health.Finding{
 		Code: health.RecordsSkipped, Severity: health.Critical, Cause: "retention",
 		Client: "reader", Group: g.name, Topic: l.topic, Partitions: []int32{0},

@@ -46,7 +46,7 @@ func TestPurgingARecreatedTopicBlocksNoRebalance(t *testing.T) {
 	slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { time.Sleep(time.Second) })
 	reader := w.newClient(g.memberOpts("reader", quickRetries(slowRevoke)...)...)
 	consume(t, reader, g.records)
-	w.awaitValue(metrics.PartitionsOwned, "reader", 6)
+	w.awaitValue(metrics.PartitionsOwned.Name, "reader", 6)
 
 	_, err := c.admin.DeleteTopic(t.Context(), topic)
 	require.NoError(t, err)

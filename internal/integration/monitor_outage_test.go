@@ -27,13 +27,13 @@ func TestCountsStayExactAcrossAKilledBroker(t *testing.T) {
 
 	// Until the controller misses it, the dead broker still leads its partition.
 	c.killNode(victim)
-	w.awaitValue(metrics.SenderAlive, "producer", 0)
+	w.awaitValue(metrics.SenderAlive.Name, "producer", 0)
 	c.awaitFenced(victim)
 	g.records.awaitReaders(t, owned)
-	w.awaitValue(metrics.SenderAlive, "producer", 1)
-	w.awaitValue(metrics.HeartbeatAlive, "reader", 1)
+	w.awaitValue(metrics.SenderAlive.Name, "producer", 1)
+	w.awaitValue(metrics.HeartbeatAlive.Name, "reader", 1)
 
-	assert.Contains(t, w.read(t, metrics.ConnectErrors, "producer").where(metrics.KeyBroker, "3").by(metrics.KeyError), "dial_failed")
+	assert.Contains(t, w.read(t, metrics.ConnectErrors.Name, "producer").where(metrics.KeyBroker, "3").by(metrics.KeyError), "dial_failed")
 	assert.Contains(t, w.requestErrors(t, "reader"), "Fetch connection_closed")
 
 	// The leader moves once more, back to the restarted broker.
@@ -42,7 +42,7 @@ func TestCountsStayExactAcrossAKilledBroker(t *testing.T) {
 	stopLoad()
 	g.records.awaitAllReceived(t)
 	acknowledged, delivered := g.records.totals()
-	assert.Equal(t, float64(acknowledged), w.value(t, metrics.SentMessages, "producer"))
+	assert.Equal(t, float64(acknowledged), w.value(t, metrics.SentMessages.Name, "producer"))
 	w.awaitConsumed(delivered, "reader")
 	w.assertNoGaps()
 }
@@ -66,7 +66,7 @@ func TestOneLostPartitionStallsTheSenderWhileOthersFlow(t *testing.T) {
 			require.Len(t, stalled, 1)
 			require.Equal(t, topic, stalled[0].Topic)
 			require.Equal(t, []int32{lost}, stalled[0].Partitions)
-			require.Equal(t, 0.0, w.value(t, metrics.SenderAlive, "producer"))
+			require.Equal(t, 0.0, w.value(t, metrics.SenderAlive.Name, "producer"))
 		})
 	}
 	requireStalled()
@@ -74,7 +74,7 @@ func TestOneLostPartitionStallsTheSenderWhileOthersFlow(t *testing.T) {
 	c.send(producer, records, 1, flowing)
 	requireStalled()
 	require.Empty(t, outcome, "the record for the lost partition must still be waiting")
-	assert.GreaterOrEqual(t, w.value(t, metrics.SenderAge, "producer"), 1.0)
+	assert.GreaterOrEqual(t, w.value(t, metrics.SenderAge.Name, "producer"), 1.0)
 
 	c.restore()
 	eventually(t, "the waiting record has its answer", func(t *assert.CollectT) { require.Len(t, outcome, 1) })
@@ -83,6 +83,6 @@ func TestOneLostPartitionStallsTheSenderWhileOthersFlow(t *testing.T) {
 	eventually(t, "the sender is idle", func(t *assert.CollectT) {
 		require.Equal(t, hooks.Idle, w.facts(t, "producer").Sender.State)
 	})
-	assert.Equal(t, 1.0, w.value(t, metrics.SenderAlive, "producer"))
-	assert.Equal(t, float64(sent+1), w.read(t, metrics.SentMessages, "producer").by(metrics.KeyTopic)[topic])
+	assert.Equal(t, 1.0, w.value(t, metrics.SenderAlive.Name, "producer"))
+	assert.Equal(t, float64(sent+1), w.read(t, metrics.SentMessages.Name, "producer").by(metrics.KeyTopic)[topic])
 }

@@ -18,23 +18,23 @@ func TestMonitorGivesTheFiveSignals(t *testing.T) {
 	g, w := c.newConsumerGroup(small, large), c.newWatcher()
 	began := time.Now()
 	w.join(g, "leader", fairThenSticky())
-	w.awaitValue(metrics.RebalanceDuration, "leader", 1)
+	w.awaitValue(metrics.RebalanceDuration.Name, "leader", 1)
 	w.join(g, "follower", fairThenSticky())
 	g.awaitSettled(fairProtocol, "leader", "follower")
 	sent := c.send(w.newProducer(), g.records, 100, small, large)
 	g.records.awaitAllReceived(t)
 
 	assert.Equal(t, map[string]float64{small: 300, large: 600},
-		w.read(t, metrics.SentMessages, "producer").by(metrics.KeyTopic))
+		w.read(t, metrics.SentMessages.Name, "producer").by(metrics.KeyTopic))
 	w.awaitConsumed(sent, "leader", "follower")
 
 	t.Run("sender liveness", func(t *testing.T) {
-		assert.Equal(t, 1.0, w.value(t, metrics.SenderAlive, "producer"))
-		assert.Equal(t, 0.0, w.value(t, metrics.SenderInFlight, "producer"))
+		assert.Equal(t, 1.0, w.value(t, metrics.SenderAlive.Name, "producer"))
+		assert.Equal(t, 0.0, w.value(t, metrics.SenderInFlight.Name, "producer"))
 	})
 
 	t.Run("produce RTT", func(t *testing.T) {
-		roundTrips := w.read(t, metrics.ProduceDuration, "producer")
+		roundTrips := w.read(t, metrics.ProduceDuration.Name, "producer")
 		require.Equal(t, []string{"1", "2", "3"}, roundTrips.labels(metrics.KeyBroker))
 		for _, p := range roundTrips {
 			assert.Positive(t, p.sum)
@@ -47,8 +47,8 @@ func TestMonitorGivesTheFiveSignals(t *testing.T) {
 		eventually(t, "another heartbeat is accepted", func(t *assert.CollectT) {
 			for _, name := range []string{"leader", "follower"} {
 				require.Equal(t, hooks.Active, w.facts(t, name).Member.Heartbeat)
-				require.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive, name))
-				require.Less(t, w.value(t, metrics.HeartbeatAge, name), time.Since(asked).Seconds())
+				require.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive.Name, name))
+				require.Less(t, w.value(t, metrics.HeartbeatAge.Name, name), time.Since(asked).Seconds())
 			}
 		})
 	})
@@ -57,14 +57,14 @@ func TestMonitorGivesTheFiveSignals(t *testing.T) {
 		eventually(t, "the metric and the Report agree", func(t *assert.CollectT) {
 			episodes := w.facts(t, "leader").Member.Rebalances
 			require.Len(t, episodes, 2)
-			samples := w.read(t, metrics.RebalanceDuration, "leader").only(t)
+			samples := w.read(t, metrics.RebalanceDuration.Name, "leader").only(t)
 			require.Equal(t, 2.0, samples.value)
 			took := episodes[0].End.Sub(episodes[0].Start) + episodes[1].End.Sub(episodes[1].Start)
 			require.InDelta(t, took.Seconds(), samples.sum, 1e-6)
 			require.GreaterOrEqual(t, took, initialRebalanceDelay)
 		})
 		assert.Equal(t, []string{"join", "revoke", "sync"},
-			w.read(t, metrics.PhaseDuration, "leader").labels(metrics.KeyPhase))
+			w.read(t, metrics.PhaseDuration.Name, "leader").labels(metrics.KeyPhase))
 	})
 
 	t.Run("partitions per member", func(t *testing.T) {
@@ -73,11 +73,11 @@ func TestMonitorGivesTheFiveSignals(t *testing.T) {
 		assert.Equal(t, byTool, w.leadersView(t, "leader"))
 		for name, counts := range byTool.counts(small, large) {
 			assert.Equal(t, map[string]float64{small: float64(counts[0]), large: float64(counts[1])},
-				w.read(t, metrics.PartitionsOwned, name).by(metrics.KeyTopic))
+				w.read(t, metrics.PartitionsOwned.Name, name).by(metrics.KeyTopic))
 		}
-		assert.Equal(t, 1.0, w.value(t, metrics.AssignmentSpread, "leader"))
-		assert.Equal(t, 0.0, w.value(t, metrics.AssignmentIdle, "leader"))
-		assert.Equal(t, 0.9, w.value(t, metrics.AssignmentUsable, "leader"), "9 partitions fill 9 of 2×5 places")
+		assert.Equal(t, 1.0, w.value(t, metrics.AssignmentSpread.Name, "leader"))
+		assert.Equal(t, 0.0, w.value(t, metrics.AssignmentIdle.Name, "leader"))
+		assert.Equal(t, 0.9, w.value(t, metrics.AssignmentUsable.Name, "leader"), "9 partitions fill 9 of 2×5 places")
 		assert.Nil(t, w.facts(t, "follower").Member.Assignment)
 	})
 	w.assertNoGaps()
@@ -95,16 +95,16 @@ func TestHealthyScaleOutIsOneEpisodePerMemberAndNoError(t *testing.T) {
 		members = append(members, newcomer)
 		g.records.awaitReaders(t, g.awaitSettled(fairProtocol, members...))
 		for i, name := range members {
-			w.awaitValue(metrics.RebalanceDuration, name, float64(len(members)-i))
+			w.awaitValue(metrics.RebalanceDuration.Name, name, float64(len(members)-i))
 		}
 	}
 	stopLoad()
 	g.records.awaitAllReceived(t)
 
 	assert.Equal(t, map[string]float64{"first_join": 1, "group": 3},
-		w.read(t, metrics.RebalanceEpisodes, "a").by(metrics.KeyTrigger))
+		w.read(t, metrics.RebalanceEpisodes.Name, "a").by(metrics.KeyTrigger))
 	for _, name := range members {
-		changes := w.read(t, metrics.PartitionChanges, name).by(metrics.KeyChange)
+		changes := w.read(t, metrics.PartitionChanges.Name, name).by(metrics.KeyChange)
 		assert.Equal(t, 3.0, changes["gained"]-changes["revoked"], name)
 		assert.Zero(t, changes["lost"], name)
 		assert.Empty(t, w.requestErrors(t, name), name)
@@ -118,15 +118,15 @@ func TestMonitorFollowsAKIP848Group(t *testing.T) {
 	topic := c.newTopic(6)
 	g, w := c.newConsumerGroup(topic), c.newWatcher()
 	w.join(g, "a", kgo.ServerSideBalancer())
-	w.awaitValue(metrics.PartitionsOwned, "a", 6)
-	w.awaitValue(metrics.RebalanceDuration, "a", 1)
+	w.awaitValue(metrics.PartitionsOwned.Name, "a", 6)
+	w.awaitValue(metrics.RebalanceDuration.Name, "a", 1)
 	w.join(g, "b", kgo.ServerSideBalancer())
 
 	for name, episodes := range map[string]float64{"a": 2, "b": 1} {
-		w.awaitValue(metrics.PartitionsOwned, name, 3)
-		w.awaitValue(metrics.RebalanceDuration, name, episodes)
+		w.awaitValue(metrics.PartitionsOwned.Name, name, 3)
+		w.awaitValue(metrics.RebalanceDuration.Name, name, episodes)
 		assert.Equal(t, hooks.ConsumerProtocol, w.facts(t, name).Member.Protocol)
-		assert.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive, name))
+		assert.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive.Name, name))
 		assert.Empty(t, w.requestErrors(t, name), name)
 	}
 	assert.Equal(t, g.toolOwners(t), w.reportedOwners(t, "a", "b"))
@@ -153,9 +153,9 @@ func TestMonitorFollowsAShareGroup(t *testing.T) {
 	_, delivered := records.totals()
 	w.awaitConsumed(delivered, "sharer")
 	assert.Equal(t, hooks.ShareProtocol, w.facts(t, "sharer").Member.Protocol)
-	assert.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive, "sharer"))
-	assert.Equal(t, 3.0, w.value(t, metrics.PartitionsOwned, "sharer"))
-	assert.Equal(t, 1.0, w.value(t, metrics.RebalanceDuration, "sharer"),
+	assert.Equal(t, 1.0, w.value(t, metrics.HeartbeatAlive.Name, "sharer"))
+	assert.Equal(t, 3.0, w.value(t, metrics.PartitionsOwned.Name, "sharer"))
+	assert.Equal(t, 1.0, w.value(t, metrics.RebalanceDuration.Name, "sharer"),
 		"%+v", w.facts(t, "sharer").Member.Rebalances)
 	w.assertNoGaps()
 }
@@ -180,9 +180,9 @@ func TestAbortedRecordsAreSentButNotConsumed(t *testing.T) {
 	_, delivered := g.records.totals()
 	require.Equal(t, committed, delivered, "the application saw aborted records")
 
-	assert.Equal(t, float64(committed+aborted), w.value(t, metrics.SentMessages, "producer"))
+	assert.Equal(t, float64(committed+aborted), w.value(t, metrics.SentMessages.Name, "producer"))
 	assert.Nil(t, w.facts(t, "producer").Sender.Transaction)
-	assert.Equal(t, float64(committed), w.value(t, metrics.FetchRecords, "reader"), "neither markers nor aborted records")
+	assert.Equal(t, float64(committed), w.value(t, metrics.FetchRecords.Name, "reader"), "neither markers nor aborted records")
 	w.awaitConsumed(committed, "reader")
 	w.assertNoGaps()
 }

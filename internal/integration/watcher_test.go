@@ -75,7 +75,7 @@ type point struct {
 }
 
 // read collects from the SDK and returns a metric's points for one client.
-func (w *watcher) read(t require.TestingT, name metrics.Name, client string) series {
+func (w *watcher) read(t require.TestingT, name string, client string) series {
 	var points series
 	for _, p := range collected.From(t, w.reader)[name] {
 		points = append(points, point{p.Attributes, p.Value, p.Total})
@@ -116,12 +116,12 @@ func (s series) only(t require.TestingT) point {
 }
 
 // value returns the value of a client's only point of a metric.
-func (w *watcher) value(t require.TestingT, name metrics.Name, client string) float64 {
+func (w *watcher) value(t require.TestingT, name string, client string) float64 {
 	return w.read(t, name, client).only(t).value
 }
 
 // awaitValue waits until a client's only point of a metric has the value.
-func (w *watcher) awaitValue(name metrics.Name, client string, want float64) {
+func (w *watcher) awaitValue(name string, client string, want float64) {
 	w.c.t.Helper()
 	eventually(w.c.t, name+" of "+client+" is as expected", func(t *assert.CollectT) {
 		require.Equal(t, want, w.value(t, name, client))
@@ -136,7 +136,7 @@ func (w *watcher) awaitConsumed(want int, clients ...string) {
 	eventually(w.c.t, "the consumed records are counted", func(t *assert.CollectT) {
 		total = 0
 		for _, client := range clients {
-			for _, p := range w.read(t, metrics.ConsumedMessages, client) {
+			for _, p := range w.read(t, metrics.ConsumedMessages.Name, client) {
 				total += p.value
 			}
 		}
@@ -148,7 +148,7 @@ func (w *watcher) awaitConsumed(want int, clients ...string) {
 // requestErrors returns a client's error counts by "API error".
 func (w *watcher) requestErrors(t require.TestingT, client string) map[string]float64 {
 	counts := map[string]float64{}
-	for _, p := range w.read(t, metrics.RequestErrors, client) {
+	for _, p := range w.read(t, metrics.RequestErrors.Name, client) {
 		counts[p.label(metrics.KeyAPI)+" "+p.label(metrics.KeyError)] += p.value
 	}
 	return counts

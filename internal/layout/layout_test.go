@@ -75,7 +75,7 @@ func TestImportsPointDown(t *testing.T) {
 
 func TestOnlyTheKitsLinkHeavyDependencies(t *testing.T) {
 	for pkg, deps := range list(t, "Deps") {
-		if layer(pkg) >= layer("kmon/kmontest") || pkg == "internal/collected" { // only tests import that
+		if layer(pkg) >= layer("kmon/kmontest") || pkg == "internal/test/collected" { // only tests import that
 			continue
 		}
 		for _, dep := range deps {

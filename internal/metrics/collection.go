@@ -11,7 +11,7 @@ import (
 // A Collection gathers the present values of gauges and up-down counters.
 // What is not set has no series, which is how unknown is exported.
 type Collection struct {
-	points map[Name]*[]point
+	points map[*Def]*[]point
 	set    *instrumentSet
 }
 
@@ -21,33 +21,33 @@ type point struct {
 }
 
 // Float sets one series.
-func (c *Collection) Float(name Name, s *Series, v float64) {
-	points := c.points[name]
+func (c *Collection) Float(r Reading, s *Series, v float64) {
+	points := c.points[r.Def]
 	if points == nil {
-		points = new(make([]point, 0, c.set.observed[name].lastPoints.Load()))
-		c.points[name] = points
+		points = new(make([]point, 0, c.set.observed[r.Def].lastPoints.Load()))
+		c.points[r.Def] = points
 	}
 	*points = append(*points, point{s, v})
 }
 
 // Int sets one series.
-func (c *Collection) Int(name Name, s *Series, v int64) { c.Float(name, s, float64(v)) }
+func (c *Collection) Int(r Reading, s *Series, v int64) { c.Float(r, s, float64(v)) }
 
 // Bool sets one series to 1 or 0.
-func (c *Collection) Bool(name Name, s *Series, v bool) {
+func (c *Collection) Bool(r Reading, s *Series, v bool) {
 	if v {
-		c.Float(name, s, 1)
+		c.Float(r, s, 1)
 	} else {
-		c.Float(name, s, 0)
+		c.Float(r, s, 0)
 	}
 }
 
 // Age sets one series to the seconds from since to now, or to 0 if since is zero.
-func (c *Collection) Age(name Name, s *Series, since, now time.Time) {
+func (c *Collection) Age(r Reading, s *Series, since, now time.Time) {
 	if since.IsZero() {
 		since = now
 	}
-	c.Float(name, s, max(now.Sub(since), 0).Seconds())
+	c.Float(r, s, max(now.Sub(since), 0).Seconds())
 }
 
 // export returns how many points it had to fold.
@@ -138,7 +138,7 @@ func (set *pointSet) add(s *Series, value float64) {
 	case !there:
 		set.index[s.identity()] = len(set.points)
 		set.points = append(set.points, point{s, value})
-	case in.Kind == UpDownCounter:
+	case in.Kind == KindUpDownCounter:
 		set.points[i].value += value
 	case in.badness(value) > in.badness(set.points[i].value):
 		set.points[i].value = value

@@ -20,10 +20,10 @@ type counts struct {
 
 // Count returns the counter's series, which starts at 0. It takes a lock, so
 // callers on a hot path keep the result.
-func (m *Meter) Count(name Name, s *Series) *Count {
+func (m *Meter) Count(counter Counter, s *Series) *Count {
 	m.set.mu.Lock()
 	defer m.set.mu.Unlock()
-	cs := &m.set.observed[name].counts
+	cs := &m.set.observed[counter.Def].counts
 	if cs.bySeries == nil {
 		cs.bySeries = map[attribute.Distinct]*Count{}
 	}

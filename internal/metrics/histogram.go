@@ -22,10 +22,10 @@ type histogram struct {
 
 // Timer returns the histogram's series. The SDK keeps it for good, so its
 // attributes should have few values. Like Count, it takes a lock.
-func (m *Meter) Timer(name Name, s *Series) *Timer {
+func (m *Meter) Timer(of Histogram, s *Series) *Timer {
 	m.set.mu.Lock()
 	defer m.set.mu.Unlock()
-	h := m.set.histograms[name]
+	h := m.set.histograms[of.Def]
 	s = place(s, h.timers)
 	if h.timers[s.identity()] == nil {
 		h.timers[s.identity()] = &Timer{h.instrument, s}

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -20,29 +19,25 @@ import (
 // comes after kmon has closed, and a counter that vanished would seem to fall.
 type instrumentSet struct {
 	scope      *scope // keeps it alive for as long as the provider holds the callback
-	histograms map[Name]histogram
-	observed   map[Name]*instrument
+	histograms map[*Def]histogram
+	observed   map[*Def]*instrument
 
 	mu      sync.Mutex // also guards the instruments' counts and timers
 	started []*Meter   // replaced, never changed
 }
 
 type instrument struct {
-	Def
+	*Def
 	whole      metric.Int64Observable // one of these two is set
 	fractional metric.Float64Observable
 	counts     counts
 	lastPoints atomic.Int64 // sizes the next collection
 }
 
-func newInstrumentSet(s *scope, names []Name) (*instrumentSet, error) {
-	set := &instrumentSet{scope: s, histograms: map[Name]histogram{}, observed: map[Name]*instrument{}}
-	names = append(slices.Clip(names), SeriesFolded)
+func newInstrumentSet(s *scope, part *Part) (*instrumentSet, error) {
+	set := &instrumentSet{scope: s, histograms: map[*Def]histogram{}, observed: map[*Def]*instrument{}}
 	var observables []metric.Observable
-	for _, def := range Catalogue() {
-		if !slices.Contains(names, def.Name) {
-			continue
-		}
+	for _, def := range part.exported() {
 		observable, err := set.create(s.meter, def)
 		if err != nil {
 			return nil, fmt.Errorf("creating %s: %w", def.Name, err)
@@ -51,30 +46,27 @@ func newInstrumentSet(s *scope, names []Name) (*instrumentSet, error) {
 			observables = append(observables, observable)
 		}
 	}
-	if len(set.histograms)+len(set.observed) != len(names) {
-		return nil, errors.New("an instrument is not in the catalogue")
-	}
 	if _, err := s.meter.RegisterCallback(set.observe, observables...); err != nil {
 		return nil, fmt.Errorf("registering the metric callback: %w", err)
 	}
 	return set, nil
 }
 
-func (set *instrumentSet) create(meter metric.Meter, def Def) (_ metric.Observable, err error) {
+func (set *instrumentSet) create(meter metric.Meter, def *Def) (_ metric.Observable, err error) {
 	unit := metric.WithUnit(def.Unit)
 	description := metric.WithDescription(def.Description)
-	if def.Kind == Histogram {
+	if def.Kind == KindHistogram {
 		h := histogram{timers: map[attribute.Distinct]*Timer{}}
 		h.instrument, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
-		set.histograms[def.Name] = h
+		set.histograms[def] = h
 		return nil, err
 	}
 	in := &instrument{Def: def}
-	set.observed[def.Name] = in
+	set.observed[def] = in
 	switch {
-	case def.Kind == Counter:
+	case def.Kind == KindCounter:
 		in.whole, err = meter.Int64ObservableCounter(def.Name, unit, description)
-	case def.Kind == UpDownCounter:
+	case def.Kind == KindUpDownCounter:
 		in.whole, err = meter.Int64ObservableUpDownCounter(def.Name, unit, description)
 	case def.Unit == "s" || def.Unit == "{share}":
 		in.fractional, err = meter.Float64ObservableGauge(def.Name, unit, description)
@@ -109,17 +101,17 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 	started := set.started
 	set.mu.Unlock()
 
-	c := Collection{points: map[Name]*[]point{}, set: set}
+	c := Collection{points: map[*Def]*[]point{}, set: set}
 	for _, m := range started {
 		m.gather(&c)
 	}
-	for name, points := range c.points {
-		in := set.observed[name]
-		if len(started) > 1 && in.Kind == Gauge {
+	for def, points := range c.points {
+		in := set.observed[def]
+		if len(started) > 1 && in.Kind == KindGauge {
 			*points = in.merged(*points)
 		}
 		if folded := in.export(o, *points); folded > 0 {
-			o.ObserveInt64(set.observed[SeriesFolded].whole, int64(folded), metric.WithAttributes(KeyMetric.String(name)))
+			o.ObserveInt64(set.observed[SeriesFolded.Def].whole, int64(folded), metric.WithAttributes(KeyMetric.String(def.Name)))
 		}
 	}
 	for _, in := range set.observed {

@@ -16,11 +16,11 @@ type Meter struct {
 	collect atomic.Pointer[func(*Collection)]
 }
 
-// NewMeter creates the named instruments, unless the provider has them already.
+// NewMeter creates the part's instruments, unless the provider has them already.
 // If collect is not nil, it calls [Meter.Start] with it.
-func NewMeter(provider metric.MeterProvider, collect func(*Collection), names ...Name) (*Meter, error) {
+func NewMeter(provider metric.MeterProvider, part *Part, collect func(*Collection)) (*Meter, error) {
 	scope := scopeOf(provider)
-	set, err := scope.instrumentSet(names)
+	set, err := scope.instrumentSet(part)
 	if err != nil {
 		return nil, err
 	}

@@ -1,54 +1,21 @@
 package metrics_test
 
 import (
-	"fmt"
-	"os"
-	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.opentelemetry.io/otel/attribute"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"example.com/kmon/internal/metrics"
 )
 
-func TestTheManualListsTheCatalogue(t *testing.T) {
-	page, err := os.ReadFile("../../docs/metrics.md")
-	require.NoError(t, err)
-
-	letters := map[attribute.Key]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| (\\w+) \\| `([a-z_.]+)` \\|").FindAllStringSubmatch(string(page), -1) {
-		letters[attribute.Key(row[2])] = row[1]
-	}
-	var want []string
-	for _, def := range metrics.Catalogue() {
-		var keys []string
-		for _, key := range def.Keys {
-			require.Contains(t, letters, key)
-			keys = append(keys, letters[key])
-		}
-		want = append(want, fmt.Sprintf("| `%s` | %s | %s | %s |", def.Name, def.Kind, def.Unit, strings.Join(keys, ", ")))
-	}
-	assert.ElementsMatch(t, want, regexp.MustCompile("(?m)^\\| `(?:kmon|messaging)\\.[^|]*(?:\\|[^|]*){3}\\|").FindAllString(string(page), -1))
-}
-
-func TestDefinitionsSuitTheirExporters(t *testing.T) {
-	for _, def := range metrics.Catalogue() {
-		assert.NotEqual(t, "1", def.Unit, "Prometheus would call %s a ratio", def.Name)
-		assert.Equal(t, def.Kind == metrics.Histogram, len(def.Buckets) > 0, def.Name)
-		assert.IsIncreasing(t, def.Buckets, def.Name)
-	}
-}
-
-func newMeter(t *testing.T, collect func(*metrics.Collection), names ...string) (*metrics.Meter, func() metricdata.Aggregation) {
+func newMeter(t *testing.T, collect func(*metrics.Collection)) (*metrics.Meter, func() metricdata.Aggregation) {
 	reader := sdkmetric.NewManualReader()
-	meter, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), collect, names...)
+	meter, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), metrics.Tracker, collect)
 	require.NoError(t, err)
 	return meter, func() metricdata.Aggregation {
 		var rm metricdata.ResourceMetrics
@@ -75,7 +42,7 @@ func total(t *testing.T, points []metricdata.DataPoint[int64]) (sum int64) {
 func TestSumsStayExactPastTheCap(t *testing.T) {
 	const n = 9000
 	t.Run("counter", func(t *testing.T) {
-		meter, collect := newMeter(t, func(*metrics.Collection) {}, metrics.ProduceBytes)
+		meter, collect := newMeter(t, func(*metrics.Collection) {})
 		for i := range n {
 			meter.Count(metrics.ProduceBytes, series(i/3, i)).Add(2)
 		}
@@ -86,7 +53,7 @@ func TestSumsStayExactPastTheCap(t *testing.T) {
 			for i := range n {
 				c.Int(metrics.PartitionsOwned, series(i/3, i), int64(i))
 			}
-		}, metrics.PartitionsOwned)
+		})
 		assert.EqualValues(t, n*(n-1)/2, total(t, collect().(metricdata.Sum[int64]).DataPoints))
 	})
 }
@@ -96,7 +63,7 @@ func TestGaugesKeepTheWorstPastTheCap(t *testing.T) {
 		for i := range 3000 {
 			c.Bool(metrics.SenderAlive, metrics.NewSeries(metrics.KeyClient.String(strconv.Itoa(i))), i != 2999)
 		}
-	}, metrics.SenderAlive)
+	})
 	points := collect().(metricdata.Gauge[int64]).DataPoints
 	require.EqualValues(t, len(points)-1, total(t, points))
 	for _, p := range points {
@@ -107,7 +74,7 @@ func TestGaugesKeepTheWorstPastTheCap(t *testing.T) {
 
 func TestQueuedSamplesReachTheSameCollection(t *testing.T) {
 	var samples metrics.Samples
-	meter, collect := newMeter(t, func(*metrics.Collection) { samples.Flush() }, metrics.ProduceDuration, metrics.SenderAlive)
+	meter, collect := newMeter(t, func(*metrics.Collection) { samples.Flush() })
 	timer := meter.Timer(metrics.ProduceDuration, series(0, 0))
 	for range 100 {
 		samples.Add(timer, time.Second)

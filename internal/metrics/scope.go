@@ -3,7 +3,6 @@ package metrics
 import (
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
 	"weak"
 
@@ -17,8 +16,8 @@ type scope struct {
 	meter    metric.Meter
 	clients  Names
 
-	mu   sync.Mutex                // never taken during a collection
-	sets map[string]*instrumentSet // by their instruments' names
+	mu   sync.Mutex // never taken during a collection
+	sets map[*Part]*instrumentSet
 }
 
 // scopes has to be global, because a provider offers no place to keep a value. Its
@@ -49,11 +48,12 @@ func scopeOf(provider metric.MeterProvider) *scope {
 		if s == nil {
 			continue
 		}
-		if same(s.provider, provider) || same(s.meter, meter) || isGlobal && same(s.provider, firstGlobal) {
+		bothGlobal := isGlobal && same(s.provider, firstGlobal)
+		if same(s.provider, provider) || same(s.meter, meter) || bothGlobal {
 			return s
 		}
 	}
-	s := &scope{provider: provider, meter: meter, sets: map[string]*instrumentSet{}}
+	s := &scope{provider: provider, meter: meter, sets: map[*Part]*instrumentSet{}}
 	scopes.all = append(scopes.all, weak.Make(s))
 	return s
 }
@@ -63,17 +63,16 @@ func same[T comparable](a, b T) bool {
 	return reflect.ValueOf(a).Comparable() && a == b
 }
 
-func (s *scope) instrumentSet(names []Name) (*instrumentSet, error) {
+func (s *scope) instrumentSet(part *Part) (*instrumentSet, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := strings.Join(names, " ")
-	if set := s.sets[key]; set != nil {
+	if set := s.sets[part]; set != nil {
 		return set, nil
 	}
-	set, err := newInstrumentSet(s, names)
+	set, err := newInstrumentSet(s, part)
 	if err != nil {
 		return nil, err
 	}
-	s.sets[key] = set
+	s.sets[part] = set
 	return set, nil
 }

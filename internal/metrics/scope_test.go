@@ -22,7 +22,7 @@ func newProvider() (*sdkmetric.MeterProvider, *sdkmetric.ManualReader) {
 }
 
 func meterOn(t *testing.T, provider metric.MeterProvider, collect func(*metrics.Collection)) *metrics.Meter {
-	meter, err := metrics.NewMeter(provider, collect, metrics.SenderAlive, metrics.ProduceBytes)
+	meter, err := metrics.NewMeter(provider, metrics.Tracker, collect)
 	require.NoError(t, err)
 	return meter
 }
@@ -78,8 +78,8 @@ func TestMetersOnOneProviderShareItsSeriesLimit(t *testing.T) {
 		})
 	}
 	got := collected.From(t, reader)
-	assert.Less(t, len(got[metrics.SenderAlive]), 2000, "the SDK's own limit")
-	assert.EqualValues(t, 3000-metrics.MaxSeries, got[metrics.SeriesFolded].Sum())
+	assert.Less(t, len(got[metrics.SenderAlive.Name]), 2000, "the SDK's own limit")
+	assert.EqualValues(t, 3000-metrics.MaxSeries, got[metrics.SeriesFolded.Name].Sum())
 }
 
 func TestTheWorstValueOfASharedGaugeStands(t *testing.T) {
@@ -91,8 +91,8 @@ func TestTheWorstValueOfASharedGaugeStands(t *testing.T) {
 			})
 		}
 		got := collected.From(t, reader)
-		require.Len(t, got[metrics.SenderAlive], 1)
-		assert.Zero(t, got[metrics.SenderAlive].Sum())
+		require.Len(t, got[metrics.SenderAlive.Name], 1)
+		assert.Zero(t, got[metrics.SenderAlive.Name].Sum())
 	}
 }
 
@@ -100,7 +100,7 @@ func TestOneMetersPanicSparesTheOthers(t *testing.T) {
 	provider, reader := newProvider()
 	meterOn(t, provider, func(*metrics.Collection) { panic("staged") })
 	meterOn(t, provider, func(c *metrics.Collection) { c.Bool(metrics.SenderAlive, series(0, 0), true) })
-	assert.Len(t, collected.From(t, reader)[metrics.SenderAlive], 1)
+	assert.Len(t, collected.From(t, reader)[metrics.SenderAlive.Name], 1)
 }
 
 func TestADroppedProviderIsFreed(t *testing.T) {

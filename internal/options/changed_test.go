@@ -83,11 +83,11 @@ func TestAChangedOptionCostsOnlyWhatNeedsIt(t *testing.T) {
 
 		seesWire := option != "Dialer"
 		seesGroup := seesWire && option != "ConsumerGroup"
-		assert.Equal(t, seesWire, k.HasMetric(metrics.SentMessages))
-		assert.Equal(t, seesWire, k.HasMetric(metrics.ConsumedMessages))
-		assert.Equal(t, seesGroup, k.HasMetric(metrics.HeartbeatAlive))
-		assert.Equal(t, seesGroup, k.HasMetric(metrics.ConsumerLag))
-		assert.Equal(t, option != "MaxBufferedRecords", k.HasMetric(metrics.BufferRecordLimit))
+		assert.Equal(t, seesWire, k.HasMetric(metrics.SentMessages.Name))
+		assert.Equal(t, seesWire, k.HasMetric(metrics.ConsumedMessages.Name))
+		assert.Equal(t, seesGroup, k.HasMetric(metrics.HeartbeatAlive.Name))
+		assert.Equal(t, seesGroup, k.HasMetric(metrics.ConsumerLag.Name))
+		assert.Equal(t, option != "MaxBufferedRecords", k.HasMetric(metrics.BufferRecordLimit.Name))
 		if seesWire {
 			k.FailPartition(orders, 1, kerr.NotEnoughReplicas, kmsg.Produce)
 			assert.Equal(t, "NOT_ENOUGH_REPLICAS", k.WaitFinding(health.ProduceStalled).Cause)

@@ -42,11 +42,11 @@ func TestEachStageIsTimedByBroker(t *testing.T) {
 			 "produce_estimate": null}]}`, string(document))
 
 		fullAck := metrics.KeyStage.String("full_ack")
-		s.RequireMetric(metrics.CanaryProbes, 3, onBroker(1), fullAck)
-		assert.InDelta(t, 0.03, s.HistogramSum(metrics.CanaryDuration, onBroker(1), fullAck), 1e-9)
-		s.RequireMetric(metrics.CanaryAvailability, 1, onBroker(1))
-		s.RequireMetric(metrics.CanaryPartitions, 0, onBroker(2))
-		assert.False(t, s.HasMetric(metrics.CanaryAvailability, onBroker(2)))
+		s.RequireMetric(metrics.CanaryProbes.Name, 3, onBroker(1), fullAck)
+		assert.InDelta(t, 0.03, s.HistogramSum(metrics.CanaryDuration.Name, onBroker(1), fullAck), 1e-9)
+		s.RequireMetric(metrics.CanaryAvailability.Name, 1, onBroker(1))
+		s.RequireMetric(metrics.CanaryPartitions.Name, 0, onBroker(2))
+		assert.False(t, s.HasMetric(metrics.CanaryAvailability.Name, onBroker(2)))
 	})
 }
 
@@ -133,8 +133,8 @@ func TestOnlyTheFirstBrokersGetHistogramsOfTheirOwn(t *testing.T) {
 		s.start()
 		require.NoError(t, s.canary.Wait(t.Context(), 1))
 		assert.Equal(t, 1.0, s.timed(31, "no_op"))
-		assert.False(t, s.HasMetric(metrics.CanaryDuration, onBroker(32)))
-		s.RequireMetric(metrics.CanaryDuration, 2, metrics.KeyBroker.String(metrics.Other), metrics.KeyStage.String("no_op"))
+		assert.False(t, s.HasMetric(metrics.CanaryDuration.Name, onBroker(32)))
+		s.RequireMetric(metrics.CanaryDuration.Name, 2, metrics.KeyBroker.String(metrics.Other), metrics.KeyStage.String("no_op"))
 	})
 }
 
@@ -166,7 +166,7 @@ func TestCloseLeavesOnlyCounts(t *testing.T) {
 		assert.Empty(t, s.canary.Findings())
 		assert.Equal(t, canary.Snapshot{Topic: topic, NotRunning: "closed", Brokers: []canary.Broker{}, Uncovered: []int32{}}, s.canary.Snapshot())
 		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), "closed")
-		assert.False(t, s.HasMetric(metrics.CanaryAvailability))
-		assert.Equal(t, s.Metric(metrics.CanaryProbes, onBroker(0), metrics.KeyStage.String("no_op")), s.timed(0, "no_op"))
+		assert.False(t, s.HasMetric(metrics.CanaryAvailability.Name))
+		assert.Equal(t, s.Metric(metrics.CanaryProbes.Name, onBroker(0), metrics.KeyStage.String("no_op")), s.timed(0, "no_op"))
 	})
 }

@@ -12,8 +12,7 @@ import (
 const maxTimedBrokers = 32
 
 func (c *Canary) newMeter() (*metrics.Meter, error) {
-	return metrics.NewMeter(c.provider, c.collect, metrics.CanaryDuration, metrics.CanaryProbes, metrics.CanaryAvailability,
-		metrics.CanaryPartitions, metrics.CanaryLost, metrics.CanaryRepeated, metrics.CanaryOutOfOrder)
+	return metrics.NewMeter(c.provider, metrics.Canary, c.collect)
 }
 
 // instrument prepares a broker's series. One that returns carries on with its counts.

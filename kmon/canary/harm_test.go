@@ -97,7 +97,7 @@ func TestALostRecordIsDetected(t *testing.T) {
 			inScene(t, func(t *testing.T, s *scene) {
 				value := s.intercept(allAcks, new(*s.nextFullAck()+cut))
 				require.Zero(t, s.copiesOf(value))
-				s.requireHarm(harm{lost: 1}, metrics.CanaryLost, "records_lost", health.Critical)
+				s.requireHarm(harm{lost: 1}, metrics.CanaryLost.Name, "records_lost", health.Critical)
 			})
 		})
 	}
@@ -108,7 +108,7 @@ func TestARepeatedRecordIsDetected(t *testing.T) {
 		value := s.log()[0]
 		s.append(value)
 		require.Equal(t, 2, s.copiesOf(value))
-		s.requireHarm(harm{repeated: 1}, metrics.CanaryRepeated, "records_repeated", health.Warning)
+		s.requireHarm(harm{repeated: 1}, metrics.CanaryRepeated.Name, "records_repeated", health.Warning)
 	})
 }
 
@@ -119,7 +119,7 @@ func TestARecordOutOfOrderIsDetected(t *testing.T) {
 		time.Sleep(interval + time.Second)
 		require.Greater(t, s.end(1), *offset, "later records have overtaken it")
 		s.append(value)
-		s.requireHarm(harm{outOfOrder: 1}, metrics.CanaryOutOfOrder, "records_out_of_order", health.Warning)
+		s.requireHarm(harm{outOfOrder: 1}, metrics.CanaryOutOfOrder.Name, "records_out_of_order", health.Warning)
 	})
 }
 
@@ -147,7 +147,7 @@ func TestNoHarmIsSeenWhereThereIsNone(t *testing.T) {
 				require.Equal(t, 3, s.MoveLeaders().Hits())
 				s.RequireQuiet(13 * time.Second)
 			}
-			s.RequireMetric(metrics.CanaryAvailability, 1, onBroker(1))
+			s.RequireMetric(metrics.CanaryAvailability.Name, 1, onBroker(1))
 		},
 		"a short outage": func(t *testing.T, s *scene) {
 			outage := s.RefuseDials()
@@ -177,7 +177,7 @@ func TestNoHarmIsSeenWhereThereIsNone(t *testing.T) {
 			s.RequireQuiet(3 * interval)
 			require.Positive(t, s.AdvanceRetention(topic, 1, s.end(1)-1).Hits())
 			unread.Undo()
-			s.WaitMetric(metrics.CanaryProbes, 1, metrics.KeyError.String("OFFSET_OUT_OF_RANGE"))
+			s.WaitMetric(metrics.CanaryProbes.Name, 1, metrics.KeyError.String("OFFSET_OUT_OF_RANGE"))
 		},
 		"a topic made anew": func(t *testing.T, s *scene) {
 			_, err := s.admin().DeleteTopic(t.Context(), topic)

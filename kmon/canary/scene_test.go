@@ -70,7 +70,7 @@ func (s *scene) broker(id int) canary.Broker { return s.canary.Snapshot().Broker
 
 // timed returns how many probes of a stage have succeeded.
 func (s *scene) timed(broker int, stage string) float64 {
-	return s.Metric(metrics.CanaryDuration, onBroker(broker), metrics.KeyStage.String(stage))
+	return s.Metric(metrics.CanaryDuration.Name, onBroker(broker), metrics.KeyStage.String(stage))
 }
 
 func onBroker(id int) attribute.KeyValue { return metrics.KeyBroker.Int(id) }
@@ -88,7 +88,7 @@ func harmOf(c *canary.Canary) (h harm) {
 func (s *scene) requireSound() {
 	s.t.Helper()
 	s.RequireQuiet(3 * interval)
-	readBack := func() float64 { return s.Metric(metrics.CanaryDuration, metrics.KeyStage.String("end_to_end")) }
+	readBack := func() float64 { return s.Metric(metrics.CanaryDuration.Name, metrics.KeyStage.String("end_to_end")) }
 	before, partitions := readBack(), 0
 	s.RequireQuiet(8 * interval)
 	for _, b := range s.canary.Snapshot().Brokers {

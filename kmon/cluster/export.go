@@ -6,9 +6,9 @@ import (
 	"example.com/kmon/internal/metrics"
 )
 
-// summaryNames are the instruments of a Summary: the cluster's, or a topic's.
-type summaryNames struct {
-	partitions, affected, preferred, spread, skewed, dataSkew metrics.Name
+// summaryMetrics are the instruments of a Summary: the cluster's, or a topic's.
+type summaryMetrics struct {
+	partitions, affected, preferred, spread, skewed, dataSkew metrics.Reading
 }
 
 func (v *verdict) export(out *metrics.Collection) {
@@ -24,7 +24,7 @@ func (v *verdict) export(out *metrics.Collection) {
 		}
 	}
 	if s.Totals != nil {
-		s.Totals.export(out, whole, summaryNames{
+		s.Totals.export(out, whole, summaryMetrics{
 			metrics.ClusterPartitions, metrics.ClusterAffected, metrics.ClusterPreferred,
 			metrics.ClusterSpread, metrics.ClusterSkewed, metrics.ClusterDataSkew,
 		})
@@ -35,7 +35,7 @@ func (v *verdict) export(out *metrics.Collection) {
 	for _, t := range s.Topics {
 		series := metrics.NewSeries(metrics.KeyTopic.String(t.Name))
 		setKnown(out, metrics.ClusterTopicSize, series, t.SizeBytes)
-		t.export(out, series, summaryNames{
+		t.export(out, series, summaryMetrics{
 			metrics.ClusterTopicPartitions, metrics.ClusterTopicAffected, metrics.ClusterTopicPreferred,
 			metrics.ClusterTopicSpread, metrics.ClusterTopicSkewed, metrics.ClusterTopicDataSkew,
 		})
@@ -65,29 +65,29 @@ func (b Broker) export(out *metrics.Collection) {
 	setKnown(out, metrics.ClusterBrokerDiskUsed, series, b.DiskUsed)
 }
 
-func (s *Summary) export(out *metrics.Collection, series *metrics.Series, names summaryNames) {
+func (s *Summary) export(out *metrics.Collection, series *metrics.Series, of summaryMetrics) {
 	in := func(condition string) *metrics.Series { return series.With(metrics.KeyCondition.String(condition)) }
 	by := func(measure string) *metrics.Series { return series.With(metrics.KeyMeasure.String(measure)) }
 
-	out.Int(names.partitions, series, int64(s.Partitions))
-	out.Int(names.affected, in("offline"), int64(s.Offline))
-	out.Int(names.affected, in("under_replicated"), int64(s.UnderReplicated))
-	setKnown(out, names.affected, in("under_min_isr"), s.UnderMinISR)
-	setKnown(out, names.affected, in("reassigning"), s.Reassigning)
-	setKnown(out, names.preferred, series, s.PreferredLeaders)
-	setKnown(out, names.spread, series, s.BrokerSpread)
-	setKnown(out, names.skewed, by("leaders"), s.LeaderSkew)
-	setKnown(out, names.skewed, by("replicas"), s.ReplicaSkew)
-	setKnown(out, names.dataSkew, by("size"), s.SizeSkew)
-	setKnown(out, names.dataSkew, by("write_rate"), s.RateSkew)
+	out.Int(of.partitions, series, int64(s.Partitions))
+	out.Int(of.affected, in("offline"), int64(s.Offline))
+	out.Int(of.affected, in("under_replicated"), int64(s.UnderReplicated))
+	setKnown(out, of.affected, in("under_min_isr"), s.UnderMinISR)
+	setKnown(out, of.affected, in("reassigning"), s.Reassigning)
+	setKnown(out, of.preferred, series, s.PreferredLeaders)
+	setKnown(out, of.spread, series, s.BrokerSpread)
+	setKnown(out, of.skewed, by("leaders"), s.LeaderSkew)
+	setKnown(out, of.skewed, by("replicas"), s.ReplicaSkew)
+	setKnown(out, of.dataSkew, by("size"), s.SizeSkew)
+	setKnown(out, of.dataSkew, by("write_rate"), s.RateSkew)
 }
 
 func brokerSeries(id int32) *metrics.Series {
 	return metrics.NewSeries(metrics.KeyBroker.String(strconv.Itoa(int(id))))
 }
 
-func setKnown[T int | int64 | float64](out *metrics.Collection, name metrics.Name, series *metrics.Series, value *T) {
+func setKnown[T int | int64 | float64](out *metrics.Collection, reading metrics.Reading, series *metrics.Series, value *T) {
 	if value != nil {
-		out.Float(name, series, float64(*value))
+		out.Float(reading, series, float64(*value))
 	}
 }

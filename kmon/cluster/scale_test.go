@@ -54,7 +54,7 @@ func BenchmarkEvaluate(b *testing.B) {
 func TestSeriesStayCapped(t *testing.T) {
 	m, o := largeCluster(2000)
 	reader, shown := sdkmetric.NewManualReader(), &verdict{snapshot: evaluate(o, m.now).Snapshot}
-	_, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), shown.export, metrics.ClusterNames()...)
+	_, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), metrics.ClusterView, shown.export)
 	require.NoError(t, err)
 	var collected metricdata.ResourceMetrics
 	require.NoError(t, reader.Collect(t.Context(), &collected))
@@ -74,7 +74,7 @@ func TestSeriesStayCapped(t *testing.T) {
 	for name, n := range series {
 		assert.Less(t, n, metrics.MaxSeries+10, name)
 	}
-	assert.GreaterOrEqual(t, series[metrics.ClusterTopicDataSkew], metrics.MaxSeries)
-	assert.EqualValues(t, 100_000, sums[metrics.ClusterTopicPartitions])
-	assert.EqualValues(t, 3000, sums[metrics.ClusterTopicAffected])
+	assert.GreaterOrEqual(t, series[metrics.ClusterTopicDataSkew.Name], metrics.MaxSeries)
+	assert.EqualValues(t, 100_000, sums[metrics.ClusterTopicPartitions.Name])
+	assert.EqualValues(t, 3000, sums[metrics.ClusterTopicAffected.Name])
 }

@@ -97,7 +97,7 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 		return err
 	}
 	v.controller = v.brokers.Another()
-	v.meter, err = metrics.NewMeter(v.provider, func(out *metrics.Collection) { v.latest.Load().export(out) }, metrics.ClusterNames()...)
+	v.meter, err = metrics.NewMeter(v.provider, metrics.ClusterView, func(out *metrics.Collection) { v.latest.Load().export(out) })
 	return err
 }
 

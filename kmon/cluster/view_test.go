@@ -54,11 +54,11 @@ func TestAHealthyClusterIsQuietAndOnlyRead(t *testing.T) {
 		time.Sleep(10*time.Minute + time.Second)
 
 		assert.Empty(t, view.Findings())
-		kit.RequireMetric(metrics.ClusterPartitions, 6)
-		kit.RequireMetric(metrics.ClusterAffected, 0, metrics.KeyCondition.String("under_replicated"))
-		kit.RequireMetric(metrics.ClusterBrokerLeaders, 2, metrics.KeyBroker.Int(0))
-		kit.RequireMetric(metrics.ClusterBrokerAnswers, 1, metrics.KeyBroker.Int(0))
-		assert.False(t, kit.HasMetric(metrics.ClusterController), "kfake has no quorum")
+		kit.RequireMetric(metrics.ClusterPartitions.Name, 6)
+		kit.RequireMetric(metrics.ClusterAffected.Name, 0, metrics.KeyCondition.String("under_replicated"))
+		kit.RequireMetric(metrics.ClusterBrokerLeaders.Name, 2, metrics.KeyBroker.Int(0))
+		kit.RequireMetric(metrics.ClusterBrokerAnswers.Name, 1, metrics.KeyBroker.Int(0))
+		assert.False(t, kit.HasMetric(metrics.ClusterController.Name), "kfake has no quorum")
 
 		mu.Lock()
 		defer mu.Unlock()
@@ -81,7 +81,7 @@ func TestANewTopicHasItsSettingsAtOnce(t *testing.T) {
 
 		require.NoError(t, kit.Kfake().DeleteTopic("audit"))
 		time.Sleep(15 * time.Second)
-		assert.False(t, kit.HasMetric(metrics.ClusterTopicPartitions, metrics.KeyTopic.String("audit")))
+		assert.False(t, kit.HasMetric(metrics.ClusterTopicPartitions.Name, metrics.KeyTopic.String("audit")))
 	})
 }
 
@@ -97,8 +97,8 @@ func TestWritesToOneKeyAreDataSkew(t *testing.T) {
 		require.NoError(t, view.Sample(t.Context()))
 
 		assert.Equal(t, new(20.0), view.Snapshot().Topics[0].WriteRate, "a sample so soon after the last keeps its rate")
-		kit.RequireMetric(metrics.ClusterTopicDataSkew, 6, metrics.KeyMeasure.String("write_rate"))
-		kit.RequireMetric(metrics.ClusterTopicDataSkew, 6, metrics.KeyMeasure.String("size"))
+		kit.RequireMetric(metrics.ClusterTopicDataSkew.Name, 6, metrics.KeyMeasure.String("write_rate"))
+		kit.RequireMetric(metrics.ClusterTopicDataSkew.Name, 6, metrics.KeyMeasure.String("size"))
 	})
 }
 
@@ -139,11 +139,11 @@ func TestAnUnreachableClusterIsUnknown(t *testing.T) {
 		assert.Nil(t, findings[0].Broker)
 		assert.Nil(t, view.Snapshot().Totals)
 		assert.Equal(t, cluster.Check{Availability: cluster.Unknown, Cause: "dial_failed"}, view.Snapshot().Checks.Metadata)
-		assert.False(t, kit.HasMetric(metrics.ClusterAffected))
+		assert.False(t, kit.HasMetric(metrics.ClusterAffected.Name))
 
 		fault.Undo()
 		kit.WaitCleared(health.BrokerDown)
-		kit.RequireMetric(metrics.ClusterPartitions, 6)
+		kit.RequireMetric(metrics.ClusterPartitions.Name, 6)
 	})
 }
 
@@ -176,13 +176,13 @@ func TestADeniedCheckBacksOffAlone(t *testing.T) {
 					if name == c.check || name == "quorum" {
 						want = 0
 					}
-					kit.RequireMetric(metrics.ClusterCheckAvailable, want, metrics.KeyCheck.String(name))
+					kit.RequireMetric(metrics.ClusterCheckAvailable.Name, want, metrics.KeyCheck.String(name))
 				}
-				assert.Equal(t, c.key != kmsg.DescribeLogDirs, kit.HasMetric(metrics.ClusterBrokerSize))
+				assert.Equal(t, c.key != kmsg.DescribeLogDirs, kit.HasMetric(metrics.ClusterBrokerSize.Name))
 
 				fault.Undo()
 				time.Sleep(16 * time.Minute)
-				kit.RequireMetric(metrics.ClusterCheckAvailable, 1, metrics.KeyCheck.String(c.check))
+				kit.RequireMetric(metrics.ClusterCheckAvailable.Name, 1, metrics.KeyCheck.String(c.check))
 			})
 		})
 	}
@@ -236,6 +236,6 @@ func TestCloseEndsASampleAndRemovesEverything(t *testing.T) {
 		assert.Equal(t, time.Second, time.Since(began))
 		require.ErrorContains(t, view.Sample(t.Context()), "closed")
 		assert.Nil(t, view.Snapshot().Brokers)
-		assert.False(t, kit.HasMetric(metrics.ClusterPartitions))
+		assert.False(t, kit.HasMetric(metrics.ClusterPartitions.Name))
 	})
 }

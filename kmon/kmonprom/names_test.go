@@ -36,13 +36,13 @@ func scrapeCatalogue(t *testing.T) families {
 			return nil
 		})
 		switch def.Kind {
-		case metrics.Counter:
+		case metrics.KindCounter:
 			_, err = meter.Float64ObservableCounter(def.Name, unit, help, one)
-		case metrics.UpDownCounter:
+		case metrics.KindUpDownCounter:
 			_, err = meter.Float64ObservableUpDownCounter(def.Name, unit, help, one)
-		case metrics.Gauge:
+		case metrics.KindGauge:
 			_, err = meter.Float64ObservableGauge(def.Name, unit, help, one)
-		case metrics.Histogram:
+		case metrics.KindHistogram:
 			var histogram metric.Float64Histogram
 			histogram, err = meter.Float64Histogram(def.Name, unit, help)
 			histogram.Record(t.Context(), 1, series)
@@ -68,7 +68,7 @@ func TestCataloguePassesPromlint(t *testing.T) {
 
 func TestTranslatedNamesAreUnique(t *testing.T) {
 	got := scrapeCatalogue(t)
-	translated := map[metrics.Name]string{}
+	translated := map[string]string{}
 	for name := range got {
 		instruments := slices.Collect(maps.Keys(got.sumBy(name, "instrument")))
 		require.Len(t, instruments, 1, name)

@@ -1,0 +1,19 @@
+package metrics
+
+import "go.opentelemetry.io/otel/attribute"
+
+// The metrics of kmon itself.
+var (
+	FindingActive = Monitor.upDownCounter(Def{
+		Name:        "kmon.finding.active",
+		Unit:        "{finding}",
+		Description: "Findings that are active.",
+		Keys:        []attribute.Key{KeyClient, KeyCode, KeySeverity},
+	})
+	SeriesFolded = everyPart.upDownCounter(Def{
+		Name:        "kmon.series.folded",
+		Unit:        "{series}",
+		Description: "Series that were folded together to stay within the limit.",
+		Keys:        []attribute.Key{KeyMetric},
+	})
+)
