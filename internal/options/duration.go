@@ -22,3 +22,22 @@ func HasUnit(option string, d time.Duration) error {
 	}
 	return nil
 }
+
+// NotNegative checks a duration for which 0 is allowed.
+func NotNegative(option string, d time.Duration) error {
+	if d < 0 {
+		return fmt.Errorf("%s: %v is negative", option, d)
+	}
+	return HasUnit(option, d)
+}
+
+// Between checks a duration that has a range, with both ends included.
+func Between(option string, d, shortest, longest time.Duration) error {
+	if err := HasUnit(option, d); err != nil {
+		return err
+	}
+	if d < shortest || d > longest {
+		return fmt.Errorf("%s: %v is not between %v and %v", option, d, shortest, longest)
+	}
+	return nil
+}
