@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
+	"example.com/kmon/hooks/internal/network"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/task"
@@ -55,7 +56,7 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 
 	if first := b.client.Load(); first != nil && !first.detachIfCancelled() {
 		// Hooks do not say which client calls them, so the two cannot be told apart.
-		first.update(func(now time.Time) { first.sight.lose(causes.SharedOptions, now) })
+		first.update(func(now time.Time) { first.network.Gaps.LoseAll(causes.SharedOptions, now) })
 		return
 	}
 	name := text.Clean(cmp.Or(b.name, settings.ClientID, "kgo"))
@@ -74,7 +75,7 @@ func (b *binding) OnBrokerConnect(meta kgo.BrokerMetadata, took time.Duration, c
 	if c := b.client.Load(); c != nil {
 		c.running.Store(true)
 		wire.Identify(conn, meta.NodeID)
-		c.update(func(now time.Time) { c.connected(meta, took, conn != nil, err, now) })
+		c.connectEnded(network.Attempt{Broker: meta, Took: took, Dialed: conn != nil, Err: err})
 	}
 }
 
@@ -84,21 +85,21 @@ func (b *binding) OnBrokerE2E(meta kgo.BrokerMetadata, key int16, e2e kgo.Broker
 		return
 	}
 	if err := e2e.Err(); err != nil {
-		c.update(func(now time.Time) { c.requestFailed(meta, kmsg.Key(key), err, now.Add(-e2e.DurationE2E()), now) })
+		c.requestFailed(meta.NodeID, kmsg.Key(key), err, e2e.DurationE2E())
 	} else {
-		c.timeRequest(meta, kmsg.Key(key), &e2e)
+		c.requestAnswered(meta.NodeID, kmsg.Key(key), &e2e)
 	}
 }
 
 func (b *binding) OnBrokerThrottle(meta kgo.BrokerMetadata, pause time.Duration, _ bool) {
 	if c := b.client.Load(); c != nil {
-		c.update(func(now time.Time) { c.throttled(meta, pause, now) })
+		c.throttled(meta.NodeID, pause)
 	}
 }
 
 func (b *binding) OnGroupManageError(err error) {
-	if c := b.client.Load(); c != nil && c.member != nil {
-		c.update(func(now time.Time) { c.member.sessionFailed(causes.Of(err), now) })
+	if c := b.client.Load(); c != nil {
+		c.sessionFailed(err)
 	}
 }
 
@@ -109,7 +110,7 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	if c == nil {
 		return
 	}
-	c.sender.promises.begin(r.Timestamp.UnixNano(), r.Offset)
+	c.producer.PromiseBegan(r.Timestamp.UnixNano(), r.Offset)
 	if err != nil {
 		c.promiseFailed(r, err)
 	}
@@ -118,6 +119,6 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 // OnPollStart only counts, since an application may poll once per record.
 func (b *binding) OnPollStart(context.Context) {
 	if c := b.client.Load(); c != nil {
-		c.polls.count.Add(1)
+		c.progress.PollStarted()
 	}
 }

@@ -27,7 +27,8 @@ var (
 // that it could turn TLS off, or drop the user's minimum versions.
 func canObserveDials(s options.Settings) bool {
 	knowsTLS := s.Knows("DialTLSConfig") || s.Knows("DialTLS")
-	return s.Knows("Dialer") && knowsTLS && (!s.TLS || s.Knows("MinVersions"))
+	knowsVersions := !s.TLS || s.Knows("MinVersions")
+	return s.Knows("Dialer") && knowsTLS && knowsVersions
 }
 
 // observeDials returns the options that put the observer on each connection. It
@@ -53,14 +54,15 @@ func (b *binding) dial(ctx context.Context, network, host string) (net.Conn, err
 	}
 	if c != nil {
 		c.running.Store(true)
-		c.dialing.Add(1)
-		defer c.dialing.Add(-1)
+		c.network.DialStarted()
+		defer c.network.DialEnded()
 	}
 	conn, err := b.userDial(ctx, network, host)
 	if err != nil {
 		return conn, err
 	}
-	if _, secure := conn.(*tls.Conn); b.minVersions != nil && !secure {
+	_, secure := conn.(*tls.Conn)
+	if b.minVersions != nil && !secure {
 		conn.Close()
 		return nil, errPlain
 	}

@@ -12,13 +12,13 @@ import (
 func (t *Tracker) collect(out *metrics.Collection) {
 	for _, c := range t.open() {
 		f := c.facts()
-		c.samples.Flush()
-		exportSender(out, c.series, &f.Sender, f.At)
+		c.recorder.flush()
+		exportSender(out, c.recorder.client, &f.Sender, f.At)
 		if f.Consumer != nil {
-			exportConsumer(out, c.consumer, f.Consumer, f.At)
+			exportConsumer(out, c.recorder.consumer, f.Consumer, f.At)
 		}
 		if f.Member != nil && f.Member.Heartbeat != Unknown {
-			exportMember(out, c.consumer, f.Member, f.At)
+			exportMember(out, c.recorder.consumer, f.Member, f.At)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package hooks
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
+	"example.com/kmon/hooks/internal/network"
+	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/collected"
@@ -19,15 +22,15 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-// A puppet is a client that never connects. Its test plays franz-go and the wire,
+// A scriptedClient is a client that never connects. Its test plays franz-go and the wire,
 // which is the only quick way to a cluster of this size.
-type puppet struct {
+type scriptedClient struct {
 	*client
 	hooks  *binding
 	reader *sdkmetric.ManualReader
 }
 
-func newPuppet(t *testing.T) puppet {
+func newScriptedClient(t *testing.T) scriptedClient {
 	reader := sdkmetric.NewManualReader()
 	tracker, err := New(WithMeterProvider(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))))
 	require.NoError(t, err)
@@ -35,19 +38,19 @@ func newPuppet(t *testing.T) puppet {
 	cl, err := tracker.NewClient()
 	require.NoError(t, err)
 	t.Cleanup(cl.Close)
-	p := puppet{tracker.open()[0], &binding{tracker: tracker}, reader}
+	p := scriptedClient{tracker.open()[0], &binding{tracker: tracker}, reader}
 	p.hooks.client.Store(p.client)
 	return p
 }
 
-func (p puppet) describe(topics ...wire.Topic) {
+func (p scriptedClient) describe(topics ...wire.Topic) {
 	request := &wire.Request{Key: kmsg.Metadata}
 	observer{p.client}.Sent(request)
 	observer{p.client}.Answered(request, &wire.Answer{At: time.Now(), Summary: wire.Summary{Topics: topics}})
 }
 
 // send has one record acknowledged.
-func (p puppet) send(topic string, partition int32) {
+func (p scriptedClient) send(topic string, partition int32) {
 	summary := wire.Summary{Topics: []wire.Topic{{
 		Name: []byte(topic), Partitions: []wire.Partition{{Index: partition, Batches: wire.Batches{Count: 1, Records: 1}}},
 	}}}
@@ -56,14 +59,14 @@ func (p puppet) send(topic string, partition int32) {
 	observer{p.client}.Answered(request, &wire.Answer{At: time.Now(), Summary: summary})
 }
 
-func (p puppet) gap(t *testing.T) string {
+func (p scriptedClient) gap(t *testing.T) string {
 	gaps := p.facts().Gaps
 	require.Len(t, gaps, 1)
 	return gaps[0].Cause
 }
 
 func TestThirtyThousandBrokerIDs(t *testing.T) {
-	p := newPuppet(t)
+	p := newScriptedClient(t)
 	meet := func(from, to int32) {
 		for id := from; id < to; id++ {
 			broker := kgo.BrokerMetadata{NodeID: id}
@@ -72,12 +75,12 @@ func TestThirtyThousandBrokerIDs(t *testing.T) {
 			p.hooks.OnBrokerE2E(broker, kmsg.Produce.Int16(), kgo.BrokerE2E{BytesRead: 1, ReadWait: time.Millisecond})
 		}
 	}
-	meet(0, maxBrokers)
+	meet(0, network.MaxBrokers)
 	atTheCap := workload.Heap()
-	meet(maxBrokers, 30_000)
+	meet(network.MaxBrokers, 30_000)
 
 	assert.Less(t, workload.Heap()-atTheCap, int64(256<<10))
-	assert.LessOrEqual(t, len(p.facts().Brokers.RoundTrips), maxBrokers)
+	assert.LessOrEqual(t, len(p.facts().Brokers.RoundTrips), network.MaxBrokers)
 	all := collected.From(t, p.reader)
 	for _, name := range []string{metrics.ProduceDuration.Name, metrics.ConnectDuration.Name, metrics.ConnectErrors.Name} {
 		assert.Len(t, all[name], maxBrokerSeries+1, name)
@@ -86,18 +89,18 @@ func TestThirtyThousandBrokerIDs(t *testing.T) {
 }
 
 func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
-	p := newPuppet(t)
-	topics := make([]wire.Topic, maxTopics+10)
+	p := newScriptedClient(t)
+	topics := make([]wire.Topic, topology.MaxTopics+10)
 	for i := range topics {
 		topics[i] = wire.Topic{Name: fmt.Append(nil, "topic-", i), Partitions: []wire.Partition{{}}}
 	}
-	p.describe(topics[:maxTopics]...)
+	p.describe(topics[:topology.MaxTopics]...)
 	require.Empty(t, p.facts().Gaps)
 
 	p.describe(topics...)
 	assert.Equal(t, causes.TooManyTopics, p.gap(t))
-	assert.Len(t, p.topics.byName, maxTopics+1)
-	for _, topic := range topics[maxTopics-1:] {
+	assert.Len(t, slices.Collect(p.topology.All()), topology.MaxTopics+1)
+	for _, topic := range topics[topology.MaxTopics-1:] {
 		p.send(string(topic.Name), 0)
 	}
 	sent := collected.From(t, p.reader)[metrics.SentMessages.Name]
@@ -106,14 +109,14 @@ func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
 	assert.Equal(t, 11.0, sent.Sum())
 
 	for hour := range 3 {
-		p.update(func(now time.Time) { p.topics.sweep(time.Hour, now.Add(time.Duration(hour)*time.Hour)) })
+		p.update(func(now time.Time) { p.sweepTopics(now.Add(time.Duration(hour) * time.Hour)) })
 	}
 	assert.Empty(t, p.facts().Gaps, "once the topics are out of use")
 }
 
 func TestPartitionsPastTheLimitAreStillCounted(t *testing.T) {
-	p := newPuppet(t)
-	partitions := make([]wire.Partition, maxPartitions/2)
+	p := newScriptedClient(t)
+	partitions := make([]wire.Partition, topology.MaxPartitions/2)
 	p.describe(wire.Topic{Name: []byte("a"), Partitions: partitions}, wire.Topic{Name: []byte("b"), Partitions: partitions})
 	require.Empty(t, p.facts().Gaps)
 

@@ -6,12 +6,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 )
 
-// An observer hands what the wire shows to the part of the client it concerns.
-// The connection contains any panic.
+// An observer hands what the wire shows to the state machines that it concerns.
+// The connection recovers from any panic.
 type observer struct{ *client }
 
 var _ wire.Observer = observer{}
@@ -21,14 +22,13 @@ func (o observer) Sent(r *wire.Request) {
 	defer o.mu.Unlock()
 	switch r.Key {
 	case kmsg.Produce:
-		o.produceSent(r)
+		o.producer.ProduceSent(r)
 	case kmsg.Fetch:
-		o.fetchSent(r)
+		o.fetcher.FetchSent(r)
 	default:
-		o.requests.await(r.Key, 1)
+		o.network.Sent(r)
 		if o.member != nil {
-			o.member.learnBalancers(r)
-			o.member.sent(r)
+			o.member.Sent(r)
 		}
 	}
 }
@@ -36,46 +36,52 @@ func (o observer) Sent(r *wire.Request) {
 func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.sight.regain(r.Key)
-	if !r.NoAcks {
-		o.requests.answered(r.Key, a.At)
-	}
 	code := a.ErrorCode()
-	if code != 0 && !routine(r.Key, code) {
-		o.countError(r.Key, causes.OfCode(code))
+	o.network.Answered(r, a, code)
+	if code != 0 && !isRoutine(r.Key, code) {
+		o.recorder.requestFailed(r.Key, causes.OfCode(code))
 	}
 	switch r.Key {
 	case kmsg.Produce:
-		o.produceAnswered(r, a)
+		o.producer.ProduceAnswered(r, a)
 	case kmsg.Fetch, kmsg.ShareFetch:
-		o.fetchAnswered(r, a)
+		o.fetcher.FetchAnswered(r, a)
 	case kmsg.Metadata:
-		o.requests.await(r.Key, -1)
-		o.learn(a)
+		for _, recreated := range o.topology.MetadataAnswered(a) {
+			o.fetcher.TopicRecreated(recreated)
+		}
 	default:
-		o.requests.await(r.Key, -1)
-		o.controlAnswered(r, a, code)
+		o.decodedAnswer(r, a, code)
 	}
 }
 
-// controlAnswered takes the answers that kmsg decodes.
-func (o observer) controlAnswered(r *wire.Request, a *wire.Answer, code int16) {
-	if prerequisite(r.Key) && code != 0 {
-		o.requests.setback.fail(causes.OfCode(code), r.At, a.At, recent)
-	}
+// decodedAnswer takes the small and rare answers, which kmsg decodes.
+func (o observer) decodedAnswer(r *wire.Request, a *wire.Answer, code int16) {
 	switch answer := a.Message.(type) {
 	case *kmsg.ListOffsetsResponse:
-		o.offsetsListed(r, answer, a.At)
+		o.fetcher.OffsetsListed(answer, r.At, a.At)
 	case *kmsg.ApiVersionsResponse:
-		o.traffic.learnVersions(answer)
+		o.recorder.traffic.learnVersions(answer)
 	case *kmsg.FindCoordinatorResponse:
 		o.learnTransactional(r)
 	}
-	if o.settings.Transactional {
-		o.txn.answered(r, code, a.At)
-	}
+	o.producer.Answered(r, code, a.At)
 	if o.member != nil {
-		o.member.answered(r, a, code)
+		o.member.Answered(r, a, code)
+	}
+}
+
+// learnTransactional stands in for an option that cannot be read. No assumed value
+// would do: a callback that waits for a transaction must be excused, and a plain
+// producer must not be blamed for one.
+func (o observer) learnTransactional(r *wire.Request) {
+	if !producer.FindsTransactionCoordinator(r) || o.settings.Knows("TransactionalID") {
+		return
+	}
+	o.settings.Transactional = true
+	o.producer.FoundTransactional()
+	if o.member != nil {
+		o.member.FoundTransactional()
 	}
 }
 
@@ -84,24 +90,24 @@ func (o observer) Abandoned(r *wire.Request) {
 	defer o.mu.Unlock()
 	switch r.Key {
 	case kmsg.Produce:
-		o.produceAbandoned(r)
+		o.producer.ProduceAbandoned(r)
 	case kmsg.Fetch:
-		o.fetchEnded(r)
+		o.fetcher.FetchAbandoned(r)
 	default:
-		o.requests.await(r.Key, -1)
+		o.network.Abandoned(r)
 		if o.member != nil {
-			o.member.abandoned(r, time.Now())
+			o.member.Abandoned(r, time.Now())
 		}
 	}
 }
 
 func (o observer) Missed(key kmsg.Key, why wire.Reason) {
-	o.update(func(now time.Time) { o.sight.miss(key, why, now) })
+	o.update(func(now time.Time) { o.network.Gaps.Missed(key, why, now) })
 }
 
-// routine reports whether an error code is only how the protocol says "go on":
-// counting those would make every healthy deploy look like a fault.
-func routine(key kmsg.Key, code int16) bool {
+// isRoutine reports whether an error code is only how the protocol tells a member
+// to go on. Counting those would make every healthy deploy look like a fault.
+func isRoutine(key kmsg.Key, code int16) bool {
 	switch key {
 	case kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat:
 		return code == kerr.MemberIDRequired.Code || code == kerr.RebalanceInProgress.Code

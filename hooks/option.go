@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -10,8 +9,6 @@ import (
 	"example.com/kmon/internal/options"
 )
 
-var errNilOption = errors.New("kmon: an option is nil")
-
 type config struct {
 	provider  metric.MeterProvider
 	tracers   trace.TracerProvider
@@ -19,10 +16,11 @@ type config struct {
 	hooksOnly bool
 }
 
-// period is how often clients are sampled. It is just under a round number, so
-// that it does not keep step with an application's own timers.
+// period is how often clients are sampled: a tenth of the grace period, from 10 ms to 1 s.
 func (c *config) period() time.Duration {
-	return min(max(c.grace/10, 10*time.Millisecond), time.Second) * 997 / 1000
+	period := min(max(c.grace/10, 10*time.Millisecond), time.Second)
+	// It is just under a round number, so that it does not keep step with an application's own timers.
+	return period * 997 / 1000
 }
 
 // An Option configures a Tracker.
@@ -35,11 +33,8 @@ func (f optionFunc) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
-		if options.IsNil(provider) {
-			return errors.New("WithMeterProvider: the provider is nil")
-		}
 		c.provider = provider
-		return nil
+		return options.NotNil("WithMeterProvider", "provider", provider)
 	})
 }
 
@@ -47,16 +42,13 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // children and the partitions that it moved. By default there are no spans.
 func WithTracerProvider(provider trace.TracerProvider) Option {
 	return optionFunc(func(c *config) error {
-		if options.IsNil(provider) {
-			return errors.New("WithTracerProvider: the provider is nil")
-		}
 		c.tracers = provider
-		return nil
+		return options.NotNil("WithTracerProvider", "provider", provider)
 	})
 }
 
-// WithGrace sets how long something may wait or fail before it counts as stuck
-// or failing. The default is 30 s, which outlasts a leader election.
+// WithGrace sets the grace period: how long something may wait or fail before it
+// counts as stuck or failing. The default is 30 s, which outlasts a leader election.
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.grace = grace

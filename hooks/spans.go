@@ -3,39 +3,35 @@ package hooks
 import (
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
+	"example.com/kmon/hooks/internal/membership"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/task"
-	"example.com/kmon/internal/text"
 )
 
-const (
-	maxQueuedSpans      = 256 // further rebalances get none
-	maxListedPartitions = 200
-)
+// maxQueuedSpans bounds the rebalances that wait for their spans. Further ones get none.
+const maxQueuedSpans = 256
 
 // spans turns finished rebalances into spans, on a goroutine of its own, since a
 // span processor may block. A nil *spans does nothing.
 type spans struct {
-	tracer      trace.Tracer
-	queue       chan tracedRebalance
-	stop, ended chan struct{}
+	tracer trace.Tracer
+	queue  chan tracedRebalance
+	stop   chan struct{} // closed to end the goroutine
+	ended  chan struct{} // closed once it has ended
 }
 
 type tracedRebalance struct {
-	Rebalance
-	client, group string
-	moved         moves
+	membership.Rebalance
+	client string
+	group  string
+	moved  membership.Moves
 }
-
-// moves are the names of the partitions that an episode changed, by kind of change.
-type moves map[string][]string
 
 func newSpans(provider trace.TracerProvider) *spans {
 	if provider == nil {
@@ -44,7 +40,8 @@ func newSpans(provider trace.TracerProvider) *spans {
 	s := &spans{
 		tracer: provider.Tracer(metrics.ScopeName, trace.WithInstrumentationVersion(metrics.Version), trace.WithSchemaURL(metrics.SchemaURL)),
 		queue:  make(chan tracedRebalance, maxQueuedSpans),
-		stop:   make(chan struct{}), ended: make(chan struct{}),
+		stop:   make(chan struct{}),
+		ended:  make(chan struct{}),
 	}
 	go s.run()
 	return s
@@ -81,11 +78,11 @@ func (s *spans) close() {
 		return
 	}
 	close(s.stop)
-	patience := time.NewTimer(time.Second)
-	defer patience.Stop()
+	timeout := time.NewTimer(time.Second)
+	defer timeout.Stop()
 	select {
 	case <-s.ended:
-	case <-patience.C:
+	case <-timeout.C:
 	}
 }
 
@@ -95,12 +92,16 @@ func (s *spans) emit(r tracedRebalance) {
 		metrics.KeyClient.String(r.client), metrics.KeyGroup.String(r.group),
 		metrics.KeySystem.String("kafka"), metrics.KeyTrigger.String(r.Trigger),
 	}
-	for change, n := range map[string]int{changeGained: r.Gained, changeRevoked: r.Revoked, changeLost: r.Lost} {
+	addChange := func(change string, listed []string, count int) {
 		key := metrics.PartitionKeyPrefix + change
-		attrs = append(attrs, attribute.StringSlice(key, slices.Sorted(slices.Values(r.moved[change]))), attribute.Int(key+".count", n))
+		attrs = append(attrs, attribute.StringSlice(key, slices.Sorted(slices.Values(listed))), attribute.Int(key+".count", count))
 	}
+	addChange(changeGained, r.moved.Gained, r.Gained)
+	addChange(changeRevoked, r.moved.Revoked, r.Revoked)
+	addChange(changeLost, r.moved.Lost, r.Lost)
+
 	ctx, span := s.tracer.Start(context.Background(), "rebalance", trace.WithTimestamp(r.Start), trace.WithAttributes(attrs...))
-	if r.Trigger == triggerError {
+	if r.Trigger == membership.TriggerError {
 		span.SetStatus(codes.Error, "the member's session failed")
 	}
 	for _, p := range r.Phases {
@@ -108,23 +109,4 @@ func (s *spans) emit(r tracedRebalance) {
 		phase.End(trace.WithTimestamp(p.End))
 	}
 	span.End(trace.WithTimestamp(r.End))
-}
-
-// note lists the partitions of a that are not in b.
-func (m *member) note(change string, a, b assignment) {
-	e := &m.episodes
-	if m.c.tracker.spans == nil || !e.inProgress() {
-		return
-	}
-	for ref, partitions := range a {
-		name := text.Clean(ref.name)
-		if t := m.c.topics.lookup(ref.name, ref.id); t != nil {
-			name = t.name
-		}
-		for _, p := range partitions {
-			if len(e.moved[change]) < maxListedPartitions && !b.has(ref, p) {
-				e.moved[change] = append(e.moved[change], name+"-"+strconv.Itoa(int(p)))
-			}
-		}
-	}
 }

@@ -13,14 +13,14 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/timing"
 )
 
 // A Tracker watches any number of clients. It is safe for concurrent use.
@@ -28,33 +28,25 @@ type Tracker struct {
 	config
 	positionFeed
 	usageFeed
-	meter *metrics.Meter
-	spans *spans
+	meter  *metrics.Meter
+	spans  *spans // nil without a TracerProvider
+	labels labels
 
 	samplers sync.WaitGroup
 
 	mu      sync.Mutex
 	closed  bool
 	clients map[*client]func() // each with the release of its name
-	// The values that have histogram series of their own.
-	brokers, topics map[string]bool
 }
 
 // New returns a Tracker with no clients.
 func New(opts ...Option) (*Tracker, error) {
 	t := &Tracker{
-		config:  config{provider: otel.GetMeterProvider(), grace: 30 * time.Second},
+		config:  config{provider: otel.GetMeterProvider(), grace: timing.DefaultGrace},
 		clients: map[*client]func(){},
-		brokers: map[string]bool{},
-		topics:  map[string]bool{},
 	}
-	for _, opt := range opts {
-		if opt == nil {
-			return nil, errNilOption
-		}
-		if err := opt.apply(&t.config); err != nil {
-			return nil, fmt.Errorf("kmon: %w", err)
-		}
+	if err := options.Apply(&t.config, opts, Option.apply); err != nil {
+		return nil, fmt.Errorf("kmon: %w", err)
 	}
 	t.positionFeed = t.readPositions
 	t.usageFeed = t.readUsage
@@ -83,7 +75,7 @@ func (t *Tracker) Facts() []Facts {
 // collection. It may be called more than once.
 func (t *Tracker) Close() {
 	t.mu.Lock()
-	again := t.closed
+	wasClosed := t.closed
 	t.closed = true
 	t.mu.Unlock()
 	for _, c := range t.open() {
@@ -91,7 +83,7 @@ func (t *Tracker) Close() {
 	}
 	t.samplers.Wait()
 	t.meter.Stop()
-	if !again {
+	if !wasClosed {
 		t.spans.close()
 	}
 }
@@ -129,31 +121,4 @@ func (t *Tracker) remove(c *client) {
 		release()
 	}
 	delete(t.clients, c)
-}
-
-// Limits on histograms' series, which never go away. Some services give their
-// brokers new IDs all the time.
-const (
-	maxBrokerSeries = 32
-	maxTopicSeries  = 100
-)
-
-func (t *Tracker) brokerLabel(id int32) string {
-	if id < 0 {
-		return "seed"
-	}
-	return t.label(t.brokers, maxBrokerSeries, strconv.Itoa(int(id)))
-}
-
-func (t *Tracker) topicLabel(name string) string { return t.label(t.topics, maxTopicSeries, name) }
-
-// label returns the value if it is one of the first so many, and else _OTHER.
-func (t *Tracker) label(first map[string]bool, limit int, value string) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !first[value] && len(first) == limit {
-		return metrics.Other
-	}
-	first[value] = true
-	return value
 }

@@ -56,7 +56,7 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case nil:
-			return nil, errNilOption
+			return nil, errors.New("kmon: an option is nil")
 		case addedOpt:
 			continue
 		case nameOpt:
@@ -69,7 +69,8 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	}
 
 	added := []kgo.Opt{kgo.WithHooks(b)}
-	switch settings, err := options.Probe(own...); {
+	settings, err := options.Probe(own...)
+	switch {
 	case errors.Is(err, options.ErrSurprise):
 		b.unobserved = causes.UnreadableOptions
 	case err != nil:

@@ -7,6 +7,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/text"
 )
 
 // The SDK keeps 2,000 points per instrument. Past that it swaps series at
@@ -108,4 +110,4 @@ func place[T any](s *Series, among map[attribute.Distinct]T) *Series {
 }
 
 // Other stands for the attribute values that were folded together past a limit.
-const Other = "_OTHER"
+const Other = text.Other

@@ -15,3 +15,6 @@ func Clean(s string) string {
 	}
 	return s
 }
+
+// Other stands for the names that were folded together past a limit.
+const Other = "_OTHER"

@@ -49,3 +49,11 @@ func HoldSince(since *time.Time, holds bool, now time.Time) {
 		*since = now
 	}
 }
+
+// Postponed returns t moved on by d, but not past now. A zero time stays zero.
+func Postponed(t time.Time, d time.Duration, now time.Time) time.Time {
+	if t.IsZero() {
+		return t
+	}
+	return Earliest(t.Add(d), now)
+}

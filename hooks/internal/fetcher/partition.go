@@ -1,0 +1,185 @@
+package fetcher
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/kmon/hooks/internal/progress"
+	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/internal/wire"
+)
+
+// A partition is the state of fetching one partition, for as long as the client
+// owns it without a break. Offsets that are not known are position.Unknown.
+type partition struct {
+	serial int32 // tells it from the partition's earlier states
+
+	broker  *broker        // that was last asked for it; nil before the first Fetch
+	session int            // of that broker; 0 once the partition has left it
+	answers int            // of that broker, when the partition was last asked for or failed
+	errors  *timing.Streak // nil while it has none
+
+	position int64 // the records below it have been handed to the application
+
+	// These describe the last answer that had records.
+	arrived     wire.Stamps
+	arrivedFrom int64 // the offset that was asked for
+	arrivedTo   int64 // the offset after its last batch
+	taken       int64 // how far into it the application is known to have got
+	arrival     int   // its place among all of the client's
+	arrivedAt   time.Time
+	undelivered int64 // its records that may not have been handed over
+
+	progress progress.Partition
+
+	committed   int64
+	commitKnown bool // the coordinator has said what is committed, which may be nothing
+
+	logStart    int64
+	readableEnd int64     // the last stable offset under read_committed, else the high watermark
+	boundsAt    time.Time // when those two last held; zero until they are known
+	fetchedAt   time.Time // when a Fetch last covered it
+
+	outOfRange int64 // the offset that was refused, until the next good answer
+	skipped    int64 // offsets that retention removed before they were fetched
+	skippedTo  int64 // the offset after the last of them
+}
+
+// find returns nil for a partition that has no state.
+func (f *Fetcher) find(t *topology.Topic, index int32) *partition {
+	state := f.topics.Get(t)
+	if state == nil {
+		return nil
+	}
+	return state.partitions.Get(index)
+}
+
+// findOrAdd returns nil for a partition that cannot be followed.
+func (f *Fetcher) findOrAdd(t *topology.Topic, state *topic, index int32) *partition {
+	if known := state.partitions.Get(index); known != nil {
+		return known
+	}
+	return f.add(t, state, index)
+}
+
+func (f *Fetcher) add(t *topology.Topic, state *topic, index int32) *partition {
+	if !t.Has(index) {
+		return nil
+	}
+	f.created++
+	added := &partition{
+		serial:      f.created,
+		position:    position.Unknown,
+		committed:   position.Unknown,
+		logStart:    position.Unknown,
+		readableEnd: position.Unknown,
+		outOfRange:  position.Unknown,
+	}
+	state.partitions.Set(t, index, added)
+	return added
+}
+
+// inSession reports whether each Fetch to its broker covers the partition. In a
+// fetch session both sides leave out the partitions that have not changed.
+func (p *partition) inSession() bool { return p.session != 0 && p.session == p.broker.session }
+
+// coveredByAnswer reports whether the broker's last answer speaks for the partition.
+func (p *partition) coveredByAnswer() bool { return p.inSession() && p.broker.answers > p.answers }
+
+// catchUp applies the requests and answers that left the partition out.
+func (p *partition) catchUp() {
+	if p.inSession() {
+		p.fetchedAt = timing.Latest(p.fetchedAt, p.broker.askedAt, p.broker.answeredAt)
+		p.catchUpOnAnswers()
+	}
+}
+
+func (p *partition) catchUpOnAnswers() {
+	if !p.coveredByAnswer() {
+		return
+	}
+	p.errors = nil
+	if !p.boundsAt.IsZero() {
+		p.boundsAt = p.broker.answeredAt
+	}
+}
+
+func (p *partition) fail(code int16, sentAt, now time.Time) {
+	p.catchUp()
+	if p.errors == nil {
+		p.errors = new(timing.Streak)
+	}
+	p.errors.Fail(causes.OfCode(code), sentAt, now, timing.FailureTTL)
+}
+
+// updateProgress takes the offset of a Fetch, before the position moves to it.
+func (p *partition) updateProgress(offset int64) {
+	switch {
+	case p.broker == nil:
+		p.progress.StartAt(offset)
+	case offset == p.position:
+		// Nothing was handed over.
+	case offset < p.position, offset > p.arrivedTo:
+		p.progress.StartAt(offset) // a seek
+	case p.undelivered > 0:
+		p.progress.AnswerTaken(min(offset, p.arrived.Last.Offset+1))
+	}
+}
+
+// deliver moves the position to offset, and returns how many records that
+// handed over. Offsets have gaps, so it is at most the number that arrived.
+func (p *partition) deliver(offset int64) int64 {
+	delivered := min(max(offset-p.position, 0), p.undelivered)
+	p.position = offset
+	p.undelivered -= delivered
+	return delivered
+}
+
+func (p *partition) refused(code int16, now time.Time) {
+	p.fail(code, now, now)
+	p.answers = p.broker.answers + 1 // this answer must not clear its own error
+	// An offset that the application merely guessed at was never there to lose.
+	wasReal := p.committed >= 0 || !p.boundsAt.IsZero()
+	if code == kerr.OffsetOutOfRange.Code && p.outOfRange < 0 && wasReal {
+		p.outOfRange = p.position
+	}
+}
+
+func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Time) {
+	if a.Err != 0 {
+		p.refused(a.Err, now)
+		return
+	}
+	p.errors = nil
+	if p.outOfRange >= 0 {
+		if resumed := min(p.position, a.LogStart); resumed > p.outOfRange {
+			p.skipped += resumed - p.outOfRange
+			p.skippedTo = resumed
+		}
+		p.outOfRange = position.Unknown
+	}
+
+	end := a.HighWatermark
+	if readCommitted && a.LastStable >= 0 {
+		end = a.LastStable
+	}
+	if end >= 0 {
+		p.logStart = max(a.LogStart, position.Unknown)
+		p.readableEnd = end
+		p.boundsAt = now
+	}
+	if a.Batches.Count > 0 {
+		p.arrived.Marks = append(p.arrived.Marks[:0], a.Batches.Marks...) // the answer's are reused
+		p.arrived.Last = a.Batches.Last
+		p.arrivedAt = now
+		p.taken = p.position
+		p.arrivedFrom = p.position
+		p.arrivedTo = a.Batches.Next
+		// The first batch may begin before the offset that was asked for.
+		p.undelivered = max(min(a.Batches.Records, a.Batches.Last.Offset+1-p.position), 0)
+	}
+}

@@ -1,0 +1,131 @@
+package fetcher
+
+import (
+	"time"
+
+	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/text"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/internal/wire"
+)
+
+// A Snapshot describes the fetcher.
+type Snapshot struct {
+	// Failing are the partitions that have not been fetchable for the grace period.
+	Failing []failure.Failure
+	// RecordsInHand is at most how many polled records are unfinished.
+	RecordsInHand int64
+}
+
+// Snapshot changes nothing. It expects Advance, and for a member GroupSampled,
+// to have been called since the last event.
+func (f *Fetcher) Snapshot(now time.Time) Snapshot {
+	s := Snapshot{RecordsInHand: f.recordsInHand(now)}
+	if !f.network.Gaps.SeesFetch() || f.group.Departed {
+		return s
+	}
+	var failing failure.Set
+	for t, index := range f.consumed() {
+		if why := f.partitionFailure(t, index, now); why.cause != "" {
+			failing.Add(t.Name, index, why.broker, why.cause, why.since)
+		}
+	}
+	if f.config.InGroup {
+		f.addOffsetFetchFailures(&failing, now)
+	} else {
+		f.addUnloadedTopics(&failing, now)
+	}
+	s.Failing = failing.Sorted()
+	return s
+}
+
+func (f *Fetcher) recordsInHand(now time.Time) int64 {
+	if f.config.InGroup {
+		return f.progress.Unfinished()
+	}
+	if !f.progress.OverdueFor(0, now) {
+		return 0
+	}
+	var records int64
+	for t, index := range f.consumed() {
+		p := f.find(t, index)
+		records += max(p.arrivedTo-p.progress.TakenAnswerStart(), 0)
+	}
+	return records
+}
+
+// addOffsetFetchFailures covers the time between two sessions. Such a failure
+// ends each session, and must outlast the moment in which the member owns nothing.
+func (f *Fetcher) addOffsetFetchFailures(failing *failure.Set, now time.Time) {
+	g := &f.group
+	if g.Active || !g.OffsetFetches.KeepsFailing(f.config.Grace, now) {
+		return
+	}
+	for _, name := range f.topology.Subscription.InGroup {
+		failing.Add(text.Clean(name), failure.NoPartition, g.OffsetFetchBroker, g.OffsetFetches.Cause, g.OffsetFetches.First)
+	}
+}
+
+// addUnloadedTopics is for a direct consumer whose topic never loads, and so has no partition to blame.
+func (f *Fetcher) addUnloadedTopics(failing *failure.Set, now time.Time) {
+	subscription := &f.topology.Subscription
+	if subscription.Regex {
+		return
+	}
+	for t := range f.topology.All() {
+		if len(t.Partitions) == 0 && subscription.MayInclude(t) && t.Errors.KeepsFailing(f.config.Grace, now) {
+			failing.Add(t.Name, failure.NoPartition, wire.NoBroker, t.Errors.Cause, t.Errors.First)
+		}
+	}
+}
+
+// A partitionFailure says why fetching a partition keeps failing. Its cause is empty if it does not.
+type partitionFailure struct {
+	cause  string
+	since  time.Time
+	broker int32
+}
+
+func failureOf(streak *timing.Streak, broker int32) partitionFailure {
+	return partitionFailure{cause: streak.Cause, since: streak.First, broker: broker}
+}
+
+func (f *Fetcher) partitionFailure(t *topology.Topic, index int32, now time.Time) partitionFailure {
+	if !t.Has(index) {
+		return partitionFailure{}
+	}
+	grace := f.config.Grace
+	p := f.find(t, index)
+	fetched := p != nil && p.broker != nil
+	if !fetched && f.group.OffsetFetches.KeepsFailing(grace, now) {
+		return failureOf(&f.group.OffsetFetches, f.group.OffsetFetchBroker)
+	}
+	if p != nil && p.errors.KeepsFailing(grace, now) {
+		return failureOf(p.errors, t.Partitions[index].LastLeader)
+	}
+	if fetched {
+		inEachRequest := p.inSession() || f.config.ShareGroup
+		if inEachRequest && p.broker.failures.KeepsFailing(grace, now) {
+			return failureOf(&p.broker.failures, p.broker.id)
+		}
+		// Metadata can be minutes old, so an answer since then overrules it.
+		if p.coveredByAnswer() && now.Sub(p.broker.answeredAt) < grace {
+			return partitionFailure{}
+		}
+	}
+	return f.leaderFailure(t, index, now)
+}
+
+// leaderFailure goes by Metadata and by failed connections.
+func (f *Fetcher) leaderFailure(t *topology.Topic, index int32, now time.Time) partitionFailure {
+	described := &t.Partitions[index]
+	if connects := f.network.ConnectFailures(described.Leader, now); connects != nil && !connects.Spans(f.config.Grace) {
+		return partitionFailure{}
+	}
+	cause, since := f.topology.PartitionCause(t, index, now)
+	if cause == "" || now.Sub(since) < f.config.Grace {
+		return partitionFailure{}
+	}
+	return partitionFailure{cause: cause, since: since, broker: described.LastLeader}
+}

@@ -1,0 +1,87 @@
+package membership
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/kmon/hooks/internal/network"
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/internal/wire"
+)
+
+// commits is the state of a member's offset commits.
+type commits struct {
+	inFlight int       // for any group
+	sentAt   time.Time // the last for this group
+	errors   timing.Streak
+	wanted   []wire.GroupOffset // the offsets of the last commit sent, until one succeeds
+}
+
+// forget ends the failures, along with the offsets that they were about.
+func (c *commits) forget() {
+	c.errors.Reset()
+	c.wanted = nil
+}
+
+// retrying reports whether a commit has failed and is still being tried.
+func (c *commits) retrying(now time.Time) bool {
+	return c.errors.FailedWithin(network.RetryWindow, now) || c.errors.Active() && c.inFlight > 0
+}
+
+func (m *Member) commitSent(r *wire.Request) {
+	m.commits.inFlight++
+	group, offsets := wire.CommitOffsets(r.Message)
+	if group != m.config.Group {
+		return
+	}
+	m.commits.wanted = offsets
+	m.commits.sentAt = r.At
+	m.fetcher.CommitSent(offsets)
+}
+
+func (m *Member) commitAnswered(r *wire.Request, code int16, now time.Time) {
+	if code == 0 || crossedRebalance(code) {
+		m.reachedAt = now
+	}
+	group, offsets := wire.CommitOffsets(r.Message)
+	if group != m.config.Group {
+		return
+	}
+	c := &m.commits
+	switch {
+	case code == 0:
+		c.forget()
+		m.fetcher.CommitAccepted(offsets)
+	case !crossedRebalance(code):
+		c.errors.Fail(causes.OfCode(code), r.At, now, timing.Forever)
+	case !c.errors.FailedWithin(timing.FailureTTL, now):
+		// Crossing a rebalance is neither a failure nor a success, but in time it outdates an earlier error.
+		c.errors.Reset()
+	}
+}
+
+// crossedRebalance reports whether a commit was refused only because the group was rebalancing.
+func crossedRebalance(code int16) bool {
+	switch kerr.TypedErrorForCode(code) {
+	case kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.StaleMemberEpoch, kerr.FencedMemberEpoch:
+		return true
+	}
+	return false
+}
+
+// dropObsoleteCommits ends the failures once none of their offsets is left to commit.
+// That is so when nothing retries, and each partition is gone or was regained and starts afresh.
+func (m *Member) dropObsoleteCommits(now time.Time) {
+	if m.commits.retrying(now) {
+		return
+	}
+	for _, o := range m.commits.wanted {
+		t := m.topology.Lookup(o.Topic, o.TopicID)
+		if t != nil && m.owned.Includes(t, o.Partition) && m.fetcher.HasPosition(t, o.Partition) {
+			return
+		}
+	}
+	m.commits.forget()
+}

@@ -1,0 +1,174 @@
+package hooks
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/hooks/internal/membership"
+	"example.com/kmon/hooks/internal/network"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
+)
+
+// A recorder turns one client's events into counters, histograms and spans, so
+// that the state machines need not know of OpenTelemetry. The client's lock
+// guards it, except for record, flush and stopQueueing.
+type recorder struct {
+	meter  *metrics.Meter
+	labels *labels
+	spans  *spans
+
+	name     string
+	group    string          // safe to export; empty without a group
+	client   *metrics.Series // names the client
+	consumer *metrics.Series // names the client and its group
+
+	// Finding a series takes a lock that all clients share, so these keep what was found.
+	brokers       map[int32]*brokerSeries // at most network.MaxBrokers
+	lastBroker    *brokerSeries           // spares most requests the map
+	requestTimers map[kmsg.Key]*metrics.Timer
+	requestErrors map[requestError]*metrics.Count
+
+	traffic traffic
+
+	unqueued atomic.Bool // no collection will ask for the samples any more
+	samples  metrics.Samples
+}
+
+type brokerSeries struct {
+	id               int32
+	series           *metrics.Series
+	produceRoundTrip *metrics.Timer
+	produceWait      *metrics.Timer
+}
+
+type requestError struct {
+	key   kmsg.Key
+	cause string
+}
+
+func newRecorder(t *Tracker, name, group string, maxPartitionBytes int32) *recorder {
+	r := &recorder{
+		meter:         t.meter,
+		labels:        &t.labels,
+		spans:         t.spans,
+		name:          name,
+		group:         text.Clean(group),
+		client:        metrics.NewSeries(metrics.KeyClient.String(name)),
+		brokers:       map[int32]*brokerSeries{},
+		requestTimers: map[kmsg.Key]*metrics.Timer{},
+		requestErrors: map[requestError]*metrics.Count{},
+		traffic:       traffic{maxPartitionBytes: maxPartitionBytes},
+	}
+	r.consumer = r.client
+	if group != "" {
+		r.consumer = r.client.With(metrics.KeyGroup.String(r.group))
+	}
+	return r
+}
+
+// record adds a sample to a histogram.
+func (r *recorder) record(timer *metrics.Timer, d time.Duration) {
+	r.samples.Add(timer, d)
+	if r.unqueued.Load() {
+		r.flush()
+	}
+}
+
+func (r *recorder) flush() { r.samples.Flush() }
+
+// stopQueueing is for a detached client, whose hooks may run on.
+func (r *recorder) stopQueueing() {
+	r.unqueued.Store(true)
+	r.flush()
+}
+
+func (r *recorder) broker(id int32) *brokerSeries {
+	if r.lastBroker == nil || r.lastBroker.id != id {
+		r.lastBroker = r.brokers[id]
+		if r.lastBroker == nil {
+			r.lastBroker = r.addBroker(id)
+		}
+	}
+	return r.lastBroker
+}
+
+func (r *recorder) addBroker(id int32) *brokerSeries {
+	if len(r.brokers) == network.MaxBrokers {
+		clear(r.brokers)
+	}
+	series := r.client.With(metrics.KeyBroker.String(r.labels.broker(id)))
+	b := &brokerSeries{
+		id:               id,
+		series:           series,
+		produceRoundTrip: r.meter.Timer(metrics.ProduceDuration, series),
+		produceWait:      r.meter.Timer(metrics.ProduceWait, series),
+	}
+	r.brokers[id] = b
+	return b
+}
+
+// connectEnded takes the cause that the network gave the attempt.
+func (r *recorder) connectEnded(attempt network.Attempt, cause string) {
+	series := r.broker(attempt.Broker.NodeID).series
+	if attempt.Err == nil {
+		r.record(r.meter.Timer(metrics.ConnectDuration, series), attempt.Took)
+	} else if cause != "" {
+		r.meter.Count(metrics.ConnectErrors, series.With(metrics.KeyError.String(cause))).Add(1)
+	}
+}
+
+func (r *recorder) throttled(broker int32, pause time.Duration) {
+	r.record(r.meter.Timer(metrics.ThrottleDuration, r.broker(broker).series), pause)
+}
+
+func (r *recorder) requestTimer(key kmsg.Key) *metrics.Timer {
+	timer := r.requestTimers[key]
+	if timer == nil {
+		timer = r.meter.Timer(metrics.RequestDuration, r.client.With(metrics.KeyAPI.String(key.Name())))
+		r.requestTimers[key] = timer
+	}
+	return timer
+}
+
+func (r *recorder) requestFailed(key kmsg.Key, cause string) {
+	count := r.requestErrors[requestError{key, cause}]
+	if count == nil {
+		series := r.client.With(metrics.KeyAPI.String(key.Name()), metrics.KeyError.String(cause))
+		count = r.meter.Count(metrics.RequestErrors, series)
+		r.requestErrors[requestError{key, cause}] = count
+	}
+	count.Add(1)
+}
+
+func (r *recorder) RebalanceBegan(trigger string) {
+	r.meter.Count(metrics.RebalanceEpisodes, r.consumer.With(metrics.KeyTrigger.String(trigger))).Add(1)
+}
+
+func (r *recorder) PhaseEnded(name string, took time.Duration) {
+	r.record(r.meter.Timer(metrics.PhaseDuration, r.consumer.With(metrics.KeyPhase.String(name))), took)
+}
+
+func (r *recorder) RebalanceEnded(ended membership.Rebalance, moved membership.Moves) {
+	r.record(r.meter.Timer(metrics.RebalanceDuration, r.consumer), ended.End.Sub(ended.Start))
+	r.spans.add(tracedRebalance{Rebalance: ended, client: r.name, group: r.group, moved: moved})
+}
+
+// The kinds of change to a member's partitions.
+const (
+	changeGained  = "gained"
+	changeRevoked = "revoked"
+	changeLost    = "lost"
+)
+
+// PartitionsChanged adds zeros too, so that each series exists before its first change.
+func (r *recorder) PartitionsChanged(gained, revoked, lost int) {
+	add := func(change string, partitions int) {
+		r.meter.Count(metrics.PartitionChanges, r.consumer.With(metrics.KeyChange.String(change))).Add(int64(partitions))
+	}
+	add(changeGained, gained)
+	add(changeRevoked, revoked)
+	add(changeLost, lost)
+}
