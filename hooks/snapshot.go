@@ -20,9 +20,9 @@ func (c *client) facts() Facts {
 	return f
 }
 
+// advance leaves the network to the ticks, so that its windows do not depend on who reads.
 func (c *client) advance(now time.Time) {
 	c.sampleBuffers(now)
-	c.network.Advance(now)
 	c.producer.Advance(now)
 	if c.member != nil {
 		c.member.Advance(now)

@@ -69,4 +69,6 @@ func (p *Producer) stillSince() time.Time {
 func (p *Producer) promisesBehind() bool { return p.buffer.promises < p.expected }
 
 // lastPromiseMayRun reports whether a promise has begun that is not known to have returned.
-func (p *Producer) lastPromiseMayRun() bool { return p.buffer.promises > 0 && !p.buffer.promiseReturned }
+func (p *Producer) lastPromiseMayRun() bool {
+	return p.buffer.promises > 0 && !p.buffer.promiseReturned
+}
