@@ -1,7 +1,11 @@
-// Package layout_test holds the module to the structure in docs/architecture.md.
+// Package layout_test checks that the repository has the structure that
+// docs/architecture.md describes. table_test.go says what each package may import.
 package layout_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,79 +13,74 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
 
-const module = "example.com/kmon/"
+const root = "../.."
 
-// layer returns a package's place in the order in which packages may import
-// each other: only from a lower layer, or within the two internal trees.
-func layer(pkg string) int {
-	rows := [][]string{
-		{"internal"},
-		{"hooks", "lag", "assign"},
-		{"assign/level"},
-		{"kmon/health"},
-		{"kmon/cluster", "kmon/canary"},
-		{"kmon/internal"},
-		{"kmon"},
-		{"kmon/kmontest", "kmon/kmonprom"},
-		{"examples"},
-	}
-	for path := pkg; ; path = path[:strings.LastIndex(path, "/")] {
-		if row := slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, path) }); row >= 0 {
-			return row
+func TestPackagesFollowTheTable(t *testing.T) {
+	for _, pkg := range listPackages(t) {
+		for _, problem := range checkPackage(pkg) {
+			t.Error(problem)
 		}
 	}
 }
 
-// list returns, for each package of the workspace, a list that go list knows.
-func list(t *testing.T, field string) map[string][]string {
-	workspace, err := filepath.Abs("../../go.work")
+func TestTheTopLevelHoldsOnlyWhatIsListed(t *testing.T) {
+	entries, err := os.ReadDir(root)
 	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "work")
-	cmd.Env = append(os.Environ(), "GOWORK="+workspace) // also when the test runs with GOWORK=off
-	out, err := cmd.Output()
-	require.NoError(t, err)
-	packages := map[string][]string{}
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Fields(line)
-		if pkg, ok := strings.CutPrefix(fields[0], module); ok {
-			packages[pkg] = fields[1:]
+	var names []string
+	for _, entry := range entries {
+		if !isIgnoredByGit(t, entry.Name()) {
+			names = append(names, entry.Name())
 		}
 	}
-	require.Contains(t, packages, "kmon")
-	require.Contains(t, packages, "examples/demo")
+	require.Contains(t, names, "go.work")
+	for _, problem := range checkTopLevel(names) {
+		t.Error(problem)
+	}
+}
+
+// isIgnoredByGit lets a profile or a test binary lie in the root.
+func isIgnoredByGit(t *testing.T, name string) bool {
+	patterns, err := os.ReadFile(filepath.Join(root, ".gitignore"))
+	require.NoError(t, err)
+	return slices.ContainsFunc(strings.Fields(string(patterns)), func(pattern string) bool {
+		matched, err := filepath.Match(strings.Trim(pattern, "/"), name)
+		return err == nil && matched
+	})
+}
+
+// listPackages returns the packages of every module in the workspace.
+func listPackages(t *testing.T) (packages []goPackage) {
+	dependOnEveryFolder(t)
+	workspace, err := filepath.Abs(filepath.Join(root, "go.work"))
+	require.NoError(t, err)
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Imports,Deps", "work")
+	cmd.Env = append(os.Environ(), "GOWORK="+workspace) // also when the test runs with GOWORK=off
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+
+	var paths []string
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var pkg goPackage
+		require.NoError(t, decoder.Decode(&pkg))
+		packages = append(packages, pkg)
+		paths = append(paths, pkg.ImportPath)
+	}
+	require.Subset(t, paths, []string{module + "/kmon", module + "/examples/demo"})
 	return packages
 }
 
-func TestImportsPointDown(t *testing.T) {
-	for pkg, imports := range list(t, "Imports") {
-		for _, path := range imports {
-			imported, own := strings.CutPrefix(path, module)
-			switch {
-			case pkg == "kmon/health":
-				assert.NotContains(t, strings.Split(path, "/")[0], ".", "health uses only the standard library")
-			case !own:
-			case layer(imported) == layer(pkg):
-				assert.Contains(t, "/"+imported, "/internal/", "%s imports its sibling", pkg)
-			default:
-				assert.Less(t, layer(imported), layer(pkg), "%s imports %s", pkg, imported)
-			}
+// dependOnEveryFolder makes go test run the test again after any file has changed.
+// Its cache notes the folders that a test lists, but not what a child process reads.
+func dependOnEveryFolder(t *testing.T) {
+	require.NoError(t, filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
 		}
-	}
-}
-
-func TestOnlyTheKitsLinkHeavyDependencies(t *testing.T) {
-	for pkg, deps := range list(t, "Deps") {
-		if layer(pkg) >= layer("kmon/kmontest") || pkg == "internal/test/collected" { // only tests import that
-			continue
-		}
-		for _, dep := range deps {
-			for _, heavy := range []string{"go.opentelemetry.io/otel/sdk", "prometheus", "kfake", "testify"} {
-				assert.NotContains(t, dep, heavy, "linked by %s", pkg)
-			}
-		}
-	}
+		return err
+	}))
 }
