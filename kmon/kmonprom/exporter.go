@@ -1,6 +1,6 @@
-// Package kmonprom serves kmon's metrics to Prometheus, for a service that has
-// no OpenTelemetry pipeline, and kprom's beside them, for one that has kprom
-// dashboards:
+// Package kmonprom serves kmon's metrics to Prometheus, for a service that has no
+// OpenTelemetry pipeline. It can also serve the metrics of kprom, franz-go's own
+// Prometheus plugin, so that existing kprom dashboards keep working:
 //
 //	prom, err := kmonprom.New(kmonprom.WithKprom("billing"))
 //	mon, err := kmon.New(kmon.WithMeterProvider(prom.MeterProvider()))
@@ -22,22 +22,23 @@ import (
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 )
 
-// An Exporter joins a MeterProvider and any number of clients' kprom metrics in
-// one Prometheus registry. It is safe for concurrent use. It works only when
-// scraped, and has nothing to close.
+// An Exporter puts the metrics of a MeterProvider, and the kprom metrics of any number
+// of clients, in one Prometheus registry. It is safe for concurrent use. It does no work
+// between scrapes, and does not need to be closed.
 type Exporter struct {
 	provider *sdkmetric.MeterProvider
 	handler  http.Handler
 	kprom    *kpromClients
 }
 
-// New returns an Exporter. A registry can have only one.
+// New returns an Exporter. It returns an error if an option is invalid, or if the
+// registry already has an Exporter.
 func New(opts ...Option) (*Exporter, error) {
 	cfg, err := newConfig(opts)
 	if err != nil {
 		return nil, fmt.Errorf("kmonprom: %w", err)
 	}
-	if err := claim(cfg.registerer); err != nil {
+	if err := claimRegistry(cfg.registerer); err != nil {
 		return nil, fmt.Errorf("kmonprom: %w", err)
 	}
 	reader, err := otelprom.New(otelprom.WithRegisterer(cfg.registerer))
@@ -54,9 +55,10 @@ func New(opts ...Option) (*Exporter, error) {
 	}, nil
 }
 
-// claim marks a registry with a metric that has no series. The registry cannot
-// see a second OpenTelemetry exporter for itself until their series clash.
-func claim(registerer prometheus.Registerer) error {
+// claimRegistry registers a metric that has no series, so that a second Exporter on
+// the same registry fails here. The registry would not otherwise notice a second
+// OpenTelemetry exporter until their series clashed in a scrape.
+func claimRegistry(registerer prometheus.Registerer) error {
 	err := registerer.Register(prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "kmonprom_claim"}, nil))
 	if _, taken := errors.AsType[prometheus.AlreadyRegisteredError](err); taken {
 		return errors.New("the registry already has an Exporter; share that one")
@@ -68,18 +70,20 @@ func claim(registerer prometheus.Registerer) error {
 // service's own instruments can use it too.
 func (e *Exporter) MeterProvider() metric.MeterProvider { return e.provider }
 
-// Handler serves the registry at any path. If a collector fails it still serves
-// the others, and gives the error to otel.Handle.
+// Handler returns the handler for Prometheus to scrape, which may be mounted at any path.
+// If one collector fails, it still serves the others and passes the error to otel.Handle.
 func (e *Exporter) Handler() http.Handler { return e.handler }
 
-// KpromHooks returns the option that gives one client kprom's metrics, until it
-// is closed or its context ends. Call it for each client: franz-go does not tell
-// a hook who calls it, so open clients that share the result are counted as one.
+// KpromHooks returns the option that gives one client kprom's metrics, until the client
+// is closed or its context ends. Call it once for each client. franz-go does not tell a
+// hook which client is calling, so open clients that share one result are counted as one.
 //
-// The series have one more label than kprom gives them, kprom_client: the Kafka
-// client ID, with the lowest free suffix if an open client has that name.
+// The series have one more label than kprom gives them, kprom_client. Its value is the
+// client ID (client.id). If an open client already has that name, the lowest free
+// suffix is added, as in "billing-2".
 func (e *Exporter) KpromHooks() kgo.Opt { return kgo.WithHooks(&kpromHooks{clients: e.kprom}) }
 
+// scrapeErrors passes what promhttp would log to OpenTelemetry's error handler.
 type scrapeErrors struct{}
 
 func (scrapeErrors) Println(words ...any) {

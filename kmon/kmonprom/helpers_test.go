@@ -62,10 +62,11 @@ func newService(t *testing.T, opts ...kmonprom.Option) *service {
 	return s
 }
 
-func (s *service) takeErrors() (reported []error) {
+func (s *service) takeErrors() []error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	reported, s.reported = s.reported, nil
+	reported := s.reported
+	s.reported = nil
 	return reported
 }
 

@@ -21,7 +21,7 @@ import (
 	"example.com/kmon/internal/text"
 )
 
-// clientLabel is not kprom's client_id, which two clients can share.
+// clientLabel tells clients apart. kprom's own client_id cannot, since two clients may share an ID.
 const clientLabel = "kprom_client"
 
 // kpromClients gives each open client kprom metrics of its own.
@@ -29,19 +29,20 @@ type kpromClients struct {
 	registerer prometheus.Registerer
 	names      metrics.Names
 
-	mu       sync.Mutex // kprom writes each client's ID to the template's labels
-	template *kprom.Metrics
+	mu       sync.Mutex     // guards template's label map, to which kprom writes each client's ID
+	template *kprom.Metrics // holds only settings, and is copied for each client
 }
 
-// newKpromClients applies kprom's options once, since they read the user's label map
-// each time that they are applied.
+// newKpromClients applies kprom's options only once, because they read the caller's
+// label map each time that they are applied, and the caller may change it later.
 func newKpromClients(cfg kpromConfig, registerer prometheus.Registerer) *kpromClients {
 	// Left to register itself, kprom would panic at the first conflict.
 	opts := append(slices.Clip(cfg.opts), kprom.Registry(nil))
 	return &kpromClients{registerer: registerer, template: kprom.NewMetrics(cfg.namespace, opts...)}
 }
 
-// newCollector copies the template, which has only settings until its OnNewClient.
+// newCollector copies the template. That is safe because a kprom.Metrics holds only
+// settings until its OnNewClient is called.
 func (k *kpromClients) newCollector(cl *kgo.Client) *kprom.Metrics {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -50,10 +51,11 @@ func (k *kpromClients) newCollector(cl *kgo.Client) *kprom.Metrics {
 	return &collector
 }
 
+// A kpromClient is one client and its registered metrics.
 type kpromClient struct {
 	kgo     *kgo.Client
 	metrics *kprom.Metrics
-	remove  func() // may be called twice
+	remove  func() // unregisters the metrics and frees the name; may be called more than once
 }
 
 func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
@@ -70,16 +72,17 @@ func (k *kpromClients) add(cl *kgo.Client) (*kpromClient, error) {
 		freeName()
 	})
 	context.AfterFunc(cl.Context(), remove)
-	return &kpromClient{cl, collector, remove}, nil
+	return &kpromClient{kgo: cl, metrics: collector, remove: remove}, nil
 }
 
-// kpromHooks passes franz-go's calls to the metrics of the client that was last
-// built with it. A kprom.Metrics cannot itself serve a second client.
+// kpromHooks passes franz-go's calls on to the metrics of the client that was most
+// recently built with it. This lets a service reuse its options after closing a client,
+// which a plain kprom.Metrics does not allow.
 type kpromHooks struct {
 	clients *kpromClients
 
-	opening sync.Mutex
-	client  atomic.Pointer[kpromClient] // nil if the registry refused it
+	opening sync.Mutex                  // held while client is being replaced
+	client  atomic.Pointer[kpromClient] // nil before the first client, and if the registry refused its metrics
 }
 
 var (
@@ -94,7 +97,8 @@ var (
 )
 
 func (h *kpromHooks) OnNewClient(cl *kgo.Client) {
-	defer task.Recover("making a client's kprom metrics") // kprom asserts the type of an option
+	// kprom asserts the type of a client option, so it panics if franz-go changes that type.
+	defer task.Recover("making a client's kprom metrics")
 	h.opening.Lock()
 	defer h.opening.Unlock()
 	if earlier := h.client.Load(); earlier != nil {
@@ -102,7 +106,7 @@ func (h *kpromHooks) OnNewClient(cl *kgo.Client) {
 			otel.Handle(errors.New("kmonprom: two open clients share hooks and are counted as one; call KpromHooks for each"))
 			return
 		}
-		earlier.remove() // now, so that its successor gets its name
+		earlier.remove() // without waiting for its context's callback, so that the new client gets its name
 	}
 	client, err := h.clients.add(cl)
 	if err != nil {

@@ -28,13 +28,8 @@ type kpromConfig struct {
 
 func newConfig(opts []Option) (config, error) {
 	cfg := config{kprom: kpromConfig{namespace: "kgo"}}
-	for _, opt := range opts {
-		if opt == nil {
-			return config{}, errors.New("an option is nil")
-		}
-		if err := opt.apply(&cfg); err != nil {
-			return config{}, err
-		}
+	if err := options.Apply(&cfg, opts, Option.apply); err != nil {
+		return config{}, err
 	}
 	if cfg.registerer == nil {
 		registry := prometheus.NewRegistry()
@@ -45,16 +40,17 @@ func newConfig(opts []Option) (config, error) {
 	return cfg, nil
 }
 
-// An Option configures an Exporter. New checks its value.
+// An Option configures an [Exporter]. [New] returns an error if its value is invalid.
 type Option interface{ apply(*config) error }
 
 type optionFunc func(*config) error
 
 func (f optionFunc) apply(c *config) error { return f(c) }
 
-// WithRegistry sets where metrics are registered and what Handler serves: one
-// *prometheus.Registry twice, or prometheus.DefaultRegisterer and
-// DefaultGatherer. The default is a new registry with the Go and process collectors.
+// WithRegistry sets where metrics are registered, and what [Exporter.Handler] serves.
+// Pass the same *prometheus.Registry as both arguments, or prometheus.DefaultRegisterer
+// and prometheus.DefaultGatherer. The default is a new registry that also has
+// Prometheus's Go and process collectors.
 func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer) Option {
 	return optionFunc(func(c *config) error {
 		if options.IsNil(registerer) || options.IsNil(gatherer) {
@@ -66,7 +62,8 @@ func WithRegistry(registerer prometheus.Registerer, gatherer prometheus.Gatherer
 	})
 }
 
-// WithProviderOptions adds a resource, views or further readers to the MeterProvider.
+// WithProviderOptions passes options to the MeterProvider, such as a resource, views
+// or further readers.
 func WithProviderOptions(opts ...sdkmetric.Option) Option {
 	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
@@ -78,9 +75,11 @@ func WithProviderOptions(opts ...sdkmetric.Option) Option {
 	})
 }
 
-// WithKprom takes the arguments of kprom.NewMetrics, for [Exporter.KpromHooks].
-// The default namespace is kgo. The Exporter has the registry and the handler,
-// so kprom's Registry, Registerer, Gatherer, GoCollectors and HandlerOpts have no effect.
+// WithKprom configures the metrics of [Exporter.KpromHooks], and takes the same arguments
+// as kprom.NewMetrics. The default namespace is "kgo", and "kmon" is not allowed.
+//
+// The Exporter owns the registry and the handler, so kprom's Registry, Registerer,
+// Gatherer, GoCollectors and HandlerOpts options have no effect.
 func WithKprom(namespace string, opts ...kprom.Opt) Option {
 	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
@@ -92,7 +91,7 @@ func WithKprom(namespace string, opts ...kprom.Opt) Option {
 		case slices.Contains(opts, nil):
 			return errors.New("WithKprom: an option is nil")
 		}
-		c.kprom = kpromConfig{namespace, opts}
+		c.kprom = kpromConfig{namespace: namespace, opts: opts}
 		return nil
 	})
 }

@@ -16,13 +16,14 @@ type reporter interface {
 	Fatal(args ...any)
 }
 
-// panicker is the reporter of a Cluster that has no test.
-type panicker struct{}
+// panicReporter is the reporter of a Cluster that belongs to no test.
+type panicReporter struct{}
 
-func (panicker) Helper()           {}
-func (panicker) Fatal(args ...any) { panic(fmt.Sprint(args...)) }
+func (panicReporter) Helper()           {}
+func (panicReporter) Fatal(args ...any) { panic(fmt.Sprint(args...)) }
 
-// must ends the test, or panics, if a call to method has any of these problems.
+// must fails the test, or panics if there is none, unless all of the problems are nil.
+// The message names method as the call that was wrong.
 func (c *Cluster) must(method string, problems ...error) {
 	c.reporter.Helper()
 	if err := errors.Join(problems...); err != nil {
@@ -30,7 +31,7 @@ func (c *Cluster) must(method string, problems ...error) {
 	}
 }
 
-// checkOpen comes before any question to kfake, which would wait for ever once closed.
+// checkOpen must pass before any call to kfake, which blocks for ever once it is closed.
 func (c *Cluster) checkOpen() error {
 	if c.closed.Load() {
 		return errors.New("the cluster is closed")
@@ -101,9 +102,9 @@ func checkNamed(what, name string) error {
 	return nil
 }
 
-func checkDuration(d, least, most time.Duration) error {
-	if d < least || d > most {
-		return fmt.Errorf("the duration %v is not between %v and %v", d, least, most)
+func checkDuration(d, shortest, longest time.Duration) error {
+	if d < shortest || d > longest {
+		return fmt.Errorf("the duration %v is not between %v and %v", d, shortest, longest)
 	}
 	return nil
 }

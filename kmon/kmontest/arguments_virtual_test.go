@@ -9,7 +9,7 @@ import (
 )
 
 func TestRequireQuietRefusesADurationWithoutAUnit(t *testing.T) {
-	onFindingBench(t, "30 ns of quiet would prove nothing", func(t *testing.T, b findingBench) {
+	withFindingFixture(t, "30 ns of quiet would prove nothing", func(t *testing.T, b findingFixture) {
 		assert.Contains(t, b.failure(func() { b.RequireQuiet(30) }), "30 * time.Second")
 	})
 }

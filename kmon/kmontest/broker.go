@@ -6,25 +6,25 @@ import (
 	"sync"
 )
 
-// A broker is the listener that kfake sees for one node. It outlives the
+// A broker is the net.Listener that kfake sees for one node. It outlives the
 // socket under it, which is closed for as long as dials are to be refused.
 type broker struct {
 	id       int32
-	addr     net.Addr
+	addr     net.Addr // stays the same when the socket is reopened
 	network  network
-	tls      *tls.Config
-	rules    *rulebook
-	brake    brake
-	accepted chan net.Conn
-	closed   chan struct{}
+	tls      *tls.Config // nil for plain text
+	faults   *connFaults // shared by the cluster's brokers
+	retries  retryLimiter
+	accepted chan net.Conn // passes new connections to kfake's Accept
+	closed   chan struct{} // closed by Close, under mu
 
-	mu       sync.Mutex
+	mu       sync.Mutex   // guards the fields below
 	socket   net.Listener // nil while dials are refused
 	refusals int          // faults may overlap, and the last to end reopens the socket
 	conns    map[*brokerConn]struct{}
 }
 
-func newBroker(id int32, address string, network network, tls *tls.Config, rules *rulebook) (*broker, error) {
+func newBroker(id int32, address string, network network, tls *tls.Config, faults *connFaults) (*broker, error) {
 	socket, err := network.listen(address)
 	if err != nil {
 		return nil, err
@@ -34,8 +34,8 @@ func newBroker(id int32, address string, network network, tls *tls.Config, rules
 		addr:     socket.Addr(),
 		network:  network,
 		tls:      tls,
-		rules:    rules,
-		brake:    brake{limit: brokerRetryLimit},
+		faults:   faults,
+		retries:  retryLimiter{limit: brokerRetryLimit},
 		accepted: make(chan net.Conn),
 		closed:   make(chan struct{}),
 		socket:   socket,
@@ -64,7 +64,8 @@ func (b *broker) serve(socket net.Listener) {
 	}
 }
 
-// track reports false for a connection that slipped in as its socket closed.
+// track adds a connection to the open ones. It reports false, and does not add it,
+// if the socket that accepted it has been closed in the meantime.
 func (b *broker) track(conn *brokerConn, from net.Listener) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -91,7 +92,7 @@ func (b *broker) openConns() []*brokerConn {
 	return conns
 }
 
-// refuse closes the socket and every connection, and says how many there were.
+// refuse closes the socket and every connection, and returns the number of connections.
 func (b *broker) refuse() (dropped int) {
 	b.mu.Lock()
 	b.refusals++
@@ -108,8 +109,8 @@ func (b *broker) refuse() (dropped int) {
 	return len(conns)
 }
 
-// admit ends one refusal.
-func (b *broker) admit() error {
+// endRefusal undoes one call to refuse. The last one reopens the socket.
+func (b *broker) endRefusal() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.refusals--
@@ -134,7 +135,7 @@ func (b *broker) Accept() (net.Conn, error) {
 	}
 }
 
-// Close is a refusal that never ends. kfake calls it more than once.
+// Close refuses dials for good. kfake calls it more than once.
 func (b *broker) Close() error {
 	b.refuse()
 	b.mu.Lock()

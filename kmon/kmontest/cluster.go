@@ -16,28 +16,28 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// dialTimeout is franz-go's default, which a custom dialer does not get.
+// dialTimeout is franz-go's default, which it does not apply to a custom dialer.
 const dialTimeout = 10 * time.Second
 
 // A Cluster is a fake Kafka cluster in which faults can be staged. Faults act
-// on the brokers' side, so they hold for any client, over TLS and SASL too.
-// A Cluster is safe for concurrent use.
+// on the brokers' side, so they affect any client, including one that uses TLS or
+// SASL. A Cluster is safe for concurrent use.
 //
-// A fault's arguments are part of the program, so a bad one, such as an unknown
-// broker, is not returned as an error. It fails the test if the Cluster belongs
-// to a [Kit], and panics otherwise.
+// A bad argument to a fault, such as an unknown broker, is a mistake in the program,
+// so it is not returned as an error. It fails the test if the Cluster belongs to a
+// [Kit], and panics otherwise.
 type Cluster struct {
-	kfake    *kfake.Cluster
-	cfg      config
-	virtual  bool
-	network  network
-	rules    rulebook
-	reporter reporter
-	closed   atomic.Bool
+	kfake      *kfake.Cluster
+	cfg        config
+	virtual    bool // it runs in a synctest bubble, on the in-memory network
+	network    network
+	connFaults connFaults
+	reporter   reporter
+	closed     atomic.Bool
 
-	mu      sync.Mutex
-	brokers []*broker // by ID
-	faults  []*Fault  // not yet undone
+	mu      sync.Mutex // guards the fields below
+	brokers []*broker  // indexed by ID; a removed broker keeps its place
+	faults  []*Fault   // those not yet undone, oldest first
 }
 
 // NewCluster starts a cluster, which the caller must close. It listens on
@@ -46,7 +46,7 @@ type Cluster struct {
 // KIP-848 and share groups heartbeat every 5 s in virtual time, as on Kafka,
 // and every 100 ms in real time, so that they settle quickly.
 func NewCluster(opts ...Option) (*Cluster, error) {
-	c, err := newCluster(opts, panicker{})
+	c, err := newCluster(opts, panicReporter{})
 	if err != nil {
 		return nil, fmt.Errorf("kmontest: %w", err)
 	}
@@ -94,7 +94,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 func (c *Cluster) listen(_, address string) (net.Listener, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	b, err := newBroker(int32(len(c.brokers)), address, c.network, c.cfg.serverTLS, &c.rules)
+	b, err := newBroker(int32(len(c.brokers)), address, c.network, c.cfg.serverTLS, &c.connFaults)
 	if err != nil {
 		return nil, err
 	}
@@ -102,8 +102,9 @@ func (c *Cluster) listen(_, address string) (net.Listener, error) {
 	return b, nil
 }
 
-// checkPlaintext catches kfake.TLS, which would hide requests from the faults.
-// Options are opaque, so the only way to know is to ask a broker something.
+// checkPlaintext refuses a cluster that was given kfake.TLS, whose encryption would hide
+// requests from the faults. kfake's options cannot be inspected, so the only way to find
+// out is to send a broker a request.
 func (c *Cluster) checkPlaintext() error {
 	b := c.allBrokers()[0]
 	client, server := newPipe(b.addr, b.addr)
@@ -112,7 +113,7 @@ func (c *Cluster) checkPlaintext() error {
 
 	_, err := client.Write(new(kmsg.RequestFormatter).AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 0))
 	if err == nil {
-		_, err = io.ReadFull(client, make([]byte, answerHeaderLen))
+		_, err = io.ReadFull(client, make([]byte, responseHeaderLen))
 	}
 	if err != nil {
 		return fmt.Errorf("kfake does not answer in plain text; use WithTLS in place of kfake.TLS: %w", err)
@@ -135,19 +136,19 @@ func (c *Cluster) createTopics() error {
 	return nil
 }
 
-// Close stops the brokers and drops their connections. It may be called twice.
+// Close stops the brokers and drops their connections. It may be called more than once.
 func (c *Cluster) Close() {
 	c.closed.Store(true)
 	c.kfake.Close()
 }
 
-// Kfake returns the cluster underneath, for all that this package leaves out.
-// Faults know a broker added through it by the next ID in order, so let kfake
-// choose the ID.
+// Kfake returns the underlying kfake cluster, for anything that this package does
+// not offer. If you add a broker through it, let kfake choose the ID: faults assume
+// that each new broker has the next ID in order.
 func (c *Cluster) Kfake() *kfake.Cluster { return c.kfake }
 
 // SeedBrokers returns each broker's host:port. In real time they are all that a
-// client needs; in virtual time it needs [Cluster.ClientOptions].
+// client needs. In virtual time it also needs the dialer in [Cluster.ClientOptions].
 func (c *Cluster) SeedBrokers() []string {
 	var seeds []string
 	for _, b := range c.allBrokers() {
@@ -156,8 +157,8 @@ func (c *Cluster) SeedBrokers() []string {
 	return seeds
 }
 
-// ClientOptions returns the seed brokers and a dialer, for any number of
-// clients. They only connect a client: they do not monitor it.
+// ClientOptions returns kgo.SeedBrokers and kgo.Dialer options, which any number of
+// clients may share. They only connect a client to the cluster, and do not monitor it.
 func (c *Cluster) ClientOptions() []kgo.Opt {
 	return []kgo.Opt{kgo.SeedBrokers(c.SeedBrokers()...), kgo.Dialer(c.dial)}
 }
@@ -186,19 +187,20 @@ func (c *Cluster) dial(ctx context.Context, _, address string) (net.Conn, error)
 	return secure, nil
 }
 
-// countRefusal is the dialer's job because a closed socket sees no dials.
+// countRefusal counts a failed dial as a hit of the fault that refuses it. The dialer
+// has to do that, because a broker whose socket is closed sees no dials.
 func (c *Cluster) countRefusal(address string) {
 	for _, b := range c.allBrokers() {
 		if b.addr.String() != address {
 			continue
 		}
-		if refusal := c.rules.find(refusing, b.id, requestHeader{}); refusal != nil {
+		if refusal := c.connFaults.find(refusing, b.id, requestHeader{}); refusal != nil {
 			refusal.hits.Add(1)
 		}
 	}
 }
 
-// allBrokers leaves out those that were removed through kfake.
+// allBrokers returns the brokers in order of ID, without those removed through kfake.
 func (c *Cluster) allBrokers() []*broker {
 	c.mu.Lock()
 	defer c.mu.Unlock()

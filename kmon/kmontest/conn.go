@@ -13,33 +13,34 @@ import (
 const (
 	// readAhead is how many requests are read while an earlier one is held.
 	readAhead = 64
-	// maxUnanswered bounds what is kept of acks=0 produces, which get no answer.
-	// kfake takes only two requests at a time, so nothing else is forgotten.
-	maxUnanswered = 8
+	// maxAwaiting bounds the list of requests that await a response, in which produces
+	// with acks=0 would otherwise pile up. kfake takes only two requests at a time, so
+	// the bound never drops a request that will get a response.
+	maxAwaiting = 8
 )
 
-// A brokerConn is kfake's end of a connection, above TLS. It applies the rules
-// to whole requests as kfake reads them and to whole answers as it writes them.
+// A brokerConn is kfake's end of a connection, above TLS. It applies the connection
+// faults to whole requests as kfake reads them, and to whole responses as it writes them.
 type brokerConn struct {
 	net.Conn
-	transport net.Conn // below TLS
-	broker    *broker
-	ended     context.Context // by either side
-	end       context.CancelFunc
-	requests  chan request
-	unread    []byte // the rest of the request that kfake is reading
-	brake     brake
-	election  election
+	transport   net.Conn // below TLS
+	broker      *broker
+	ended       context.Context // done once either side has closed the connection
+	end         context.CancelFunc
+	requests    chan request // read from the client, and not yet by kfake
+	unread      []byte       // the rest of the request that kfake is reading; only Read uses it
+	retries     retryLimiter
+	leaderCheck leaderCheck
 
-	mu         sync.Mutex
-	clientID   string
-	unanswered []requestHeader
+	mu       sync.Mutex      // guards the fields below
+	clientID string          // of the latest request; empty before the first
+	awaiting []requestHeader // given to kfake, with no response yet; oldest first
 }
 
 func newBrokerConn(b *broker, transport net.Conn) *brokerConn {
 	c := &brokerConn{Conn: transport, transport: transport, broker: b, requests: make(chan request, readAhead)}
-	c.election.again = make(chan request, 1)
-	c.brake.limit = connRetryLimit
+	c.leaderCheck.rejoin = make(chan request, 1)
+	c.retries.limit = connRetryLimit
 	c.ended, c.end = context.WithCancel(context.Background())
 	if b.tls != nil {
 		c.Conn = tls.Server(transport, b.tls)
@@ -47,8 +48,8 @@ func newBrokerConn(b *broker, transport net.Conn) *brokerConn {
 	return c
 }
 
-// receive reads ahead of kfake, so that a client's hanging up is noticed while
-// its request is held.
+// receive reads requests ahead of kfake, so that it notices when a client closes the
+// connection while a fault holds its request.
 func (c *brokerConn) receive() {
 	defer close(c.requests)
 	defer c.end()
@@ -60,7 +61,7 @@ func (c *brokerConn) receive() {
 		c.mu.Lock()
 		c.clientID = req.clientID
 		c.mu.Unlock()
-		if kill := c.broker.rules.find(killing, c.broker.id, req.requestHeader); kill != nil {
+		if kill := c.broker.faults.find(killing, c.broker.id, req.requestHeader); kill != nil {
 			kill.hits.Add(1)
 			c.Close()
 			return
@@ -79,7 +80,7 @@ func (c *brokerConn) Read(b []byte) (int, error) {
 		if !ok {
 			return 0, io.EOF
 		}
-		c.expectAnswer(req.requestHeader)
+		c.expectResponse(req.requestHeader)
 		c.unread = req.frame
 	}
 	n := copy(b, c.unread)
@@ -89,78 +90,81 @@ func (c *brokerConn) Read(b []byte) (int, error) {
 
 func (c *brokerConn) nextRequest() (request, bool) {
 	select {
-	case req := <-c.election.again:
+	case req := <-c.leaderCheck.rejoin:
 		return req, true
 	case req, ok := <-c.requests:
-		c.election.note(req)
-		return req, ok && c.outlastSilence(req.requestHeader)
+		c.leaderCheck.note(req)
+		return req, ok && c.waitOutSilence(req.requestHeader)
 	}
 }
 
-// Write relies on kfake writing one whole answer at a time.
-func (c *brokerConn) Write(answer []byte) (int, error) {
-	req, ok := c.answered(answer)
+// Write applies the faults to a response. It relies on kfake writing one whole response at a time.
+func (c *brokerConn) Write(response []byte) (int, error) {
+	req, ok := c.takeRequestOf(response)
 	if !ok {
-		return c.Conn.Write(answer)
+		return c.Conn.Write(response)
 	}
-	if c.election.asksAgain(req, answer) {
-		return len(answer), nil
+	if c.leaderCheck.repeatsJoin(req, response) {
+		return len(response), nil
 	}
-	// A long poll or a join may have begun before the silence did.
-	if !c.outlastBrakes(req, answer) || !c.outlastDelay(req) || !c.outlastSilence(req) {
+	// Silence is checked again, because a long poll or a join may have begun before it did.
+	if !c.waitOutRetryLimit(req, response) || !c.waitOutDelay(req) || !c.waitOutSilence(req) {
 		return 0, net.ErrClosed
 	}
-	if _, err := c.Conn.Write(c.throttled(req, answer)); err != nil {
+	if _, err := c.Conn.Write(c.throttled(req, response)); err != nil {
 		return 0, err
 	}
-	return len(answer), nil
+	return len(response), nil
 }
 
-// Close sends no TLS goodbye, as a process that dies would not.
+// Close sends no TLS close_notify alert, just as a process that dies sends none.
 func (c *brokerConn) Close() error {
 	c.end()
 	c.broker.forget(c)
 	return c.transport.Close()
 }
 
-// outlastSilence reports whether the connection is still open once no rule
-// silences req.
-func (c *brokerConn) outlastSilence(req requestHeader) bool {
+// waitOutSilence waits until no fault silences req. Like the other waits, it
+// reports whether the connection is still open.
+func (c *brokerConn) waitOutSilence(req requestHeader) bool {
 	for {
-		silence := c.broker.rules.find(silencing, c.broker.id, req)
+		silence := c.broker.faults.find(silencing, c.broker.id, req)
 		if silence == nil {
 			return true
 		}
 		silence.hits.Add(1)
 		select {
-		case <-silence.lifted:
+		case <-silence.removed:
 		case <-c.ended.Done():
 			return false
 		}
 	}
 }
 
-func (c *brokerConn) outlastDelay(req requestHeader) bool {
-	slow := c.broker.rules.find(slowing, c.broker.id, req)
+func (c *brokerConn) waitOutDelay(req requestHeader) bool {
+	slow := c.broker.faults.find(slowing, c.broker.id, req)
 	if slow == nil {
 		return true
 	}
 	slow.hits.Add(1)
-	return c.sleep(slow.duration, slow.lifted)
+	return c.sleep(slow.duration, slow.removed)
 }
 
-func (c *brokerConn) outlastBrakes(req requestHeader, answer []byte) bool {
-	// Some errors are not staged, such as those for a topic that was deleted.
-	if c.brake.busy(time.Now()) && fetchesNothing(req, answer) {
-		c.broker.rules.failures.Add(1)
+func (c *brokerConn) waitOutRetryLimit(req requestHeader, response []byte) bool {
+	// Some errors are not staged, such as those for a topic that was deleted. They
+	// show as a run of empty fetches at one instant.
+	if c.retries.busy(time.Now()) && fetchesNothing(req, response) {
+		c.broker.faults.failures.Add(1)
 	}
 	now := time.Now()
-	failures := c.broker.rules.failures.Load()
-	pause := max(c.brake.pause(now, failures), c.broker.brake.pause(now, failures))
-	return pause == 0 || c.sleep(pause, nil)
+	failures := c.broker.faults.failures.Load()
+	connDelay := c.retries.delay(now, failures)
+	brokerDelay := c.broker.retries.delay(now, failures)
+	delay := max(connDelay, brokerDelay)
+	return delay == 0 || c.sleep(delay, nil)
 }
 
-// sleep reports whether the connection is still open after d, or when woken.
+// sleep waits for d or until wake is closed, and reports whether the connection is still open.
 func (c *brokerConn) sleep(d time.Duration, wake <-chan struct{}) bool {
 	select {
 	case <-time.After(d):
@@ -171,31 +175,33 @@ func (c *brokerConn) sleep(d time.Duration, wake <-chan struct{}) bool {
 	return true
 }
 
-func (c *brokerConn) throttled(req requestHeader, answer []byte) []byte {
-	if quota := c.broker.rules.find(throttling, c.broker.id, req); quota != nil {
-		if changed, ok := withThrottle(req, answer, quota.duration); ok {
+func (c *brokerConn) throttled(req requestHeader, response []byte) []byte {
+	if quota := c.broker.faults.find(throttling, c.broker.id, req); quota != nil {
+		if changed, ok := withThrottle(req, response, quota.duration); ok {
 			quota.hits.Add(1)
 			return changed
 		}
 	}
-	return answer
+	return response
 }
 
-func (c *brokerConn) expectAnswer(req requestHeader) {
+func (c *brokerConn) expectResponse(req requestHeader) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.unanswered) == maxUnanswered {
-		c.unanswered = slices.Delete(c.unanswered, 0, 1)
+	if len(c.awaiting) == maxAwaiting {
+		c.awaiting = slices.Delete(c.awaiting, 0, 1)
 	}
-	c.unanswered = append(c.unanswered, req)
+	c.awaiting = append(c.awaiting, req)
 }
 
-func (c *brokerConn) answered(answer []byte) (requestHeader, bool) {
+// takeRequestOf finds the request that a response belongs to, and forgets it
+// along with any older ones, which will get no response.
+func (c *brokerConn) takeRequestOf(response []byte) (requestHeader, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for i, req := range c.unanswered {
-		if req.correlationID == correlationID(answer) {
-			c.unanswered = slices.Delete(c.unanswered, 0, i+1)
+	for i, req := range c.awaiting {
+		if req.correlationID == correlationID(response) {
+			c.awaiting = slices.Delete(c.awaiting, 0, i+1)
 			return req, true
 		}
 	}

@@ -5,22 +5,22 @@ import (
 	"sync"
 )
 
-// A Fault is something wrong with a [Cluster]. It lasts until it is undone.
-// Faults may overlap; of two delays or throttles on one answer the newer applies.
+// A Fault is something wrong with a [Cluster]. It lasts until it is undone. Faults may
+// overlap. If two delays or two throttles match one response, the newer applies.
 //
-// In virtual time, a client that keeps retrying a staged error at one instant is
-// made to wait a second for its next answer, or the clock would never move.
+// In virtual time, a client that keeps retrying a staged error at one instant is made
+// to wait a second for its next response. Otherwise the clock would never move.
 type Fault struct {
 	cluster *Cluster
 	hits    func() int
-	undo    func() error
+	undo    func() error // acts only the first time that it is called
 }
 
-// Hits says how often the fault has struck, so that a test can prove it did.
+// Hits returns how often the fault has taken effect, so that a test can prove that it did.
 // It counts requests, unless the method that staged the fault says otherwise.
 func (f *Fault) Hits() int { return f.hits() }
 
-// Undo ends the fault. It may be called twice, or after the cluster has closed.
+// Undo ends the fault. It may be called more than once, and after the cluster has closed.
 func (f *Fault) Undo() {
 	f.cluster.reporter.Helper()
 	f.cluster.must("Undo", f.undo())
@@ -43,7 +43,7 @@ func (c *Cluster) newFault(hits func() int, undo func() error) *Fault {
 	return f
 }
 
-// undoFaults is for the end of a test, when a failure to undo no longer matters.
+// undoFaults undoes every fault, newest first. It ignores errors, because it runs when the test has ended.
 func (c *Cluster) undoFaults() {
 	c.mu.Lock()
 	faults := slices.Clone(c.faults)

@@ -14,60 +14,62 @@ import (
 // It is not -1, which kfake returns for a leader that it cannot find.
 const AllBrokers int32 = math.MinInt32
 
-// longestDelay is the most that Kafka's 32 bits of milliseconds can say.
+// longestDelay is the most that fits in a Kafka field of 32 bits of milliseconds.
 const longestDelay = math.MaxInt32 * time.Millisecond
 
-// SilenceBroker makes a broker accept connections and read requests, but
-// neither act on them nor answer. Given keys, only those requests go
-// unanswered, along with any behind them on the same connection.
+// SilenceBroker makes a broker accept connections and read requests, but neither
+// act on them nor respond. If keys are given, only those kinds of request are held,
+// along with any that follow them on the same connection.
 //
 // After Undo the broker serves the requests whose clients are still waiting,
-// as a frozen process would.
+// as a frozen process would when it resumes.
 func (c *Cluster) SilenceBroker(id int32, keys ...kmsg.Key) *Fault {
 	c.reporter.Helper()
 	c.must("SilenceBroker", c.checkBrokers(id), checkKeys(keys...))
-	return c.impose(&rule{effect: silencing, brokers: selected(id), keys: slices.Clone(keys)})
+	return c.stage(&connFault{effect: silencing, brokers: selectBrokers(id), keys: slices.Clone(keys)})
 }
 
-// SlowBroker delays each of a broker's answers. A connection is served one
+// SlowBroker delays each of a broker's responses. A connection is served one
 // request at a time, as on Kafka, so the delays of pipelined requests add up.
-// Undo releases the answers being delayed.
+// Undo releases the responses that are being delayed.
 func (c *Cluster) SlowBroker(id int32, delay time.Duration) *Fault {
 	c.reporter.Helper()
 	c.must("SlowBroker", c.checkBrokers(id), checkDuration(delay, time.Nanosecond, longestDelay))
-	return c.impose(&rule{effect: slowing, brokers: selected(id), duration: delay})
+	return c.stage(&connFault{effect: slowing, brokers: selectBrokers(id), duration: delay})
 }
 
-// Throttle sets the throttle time in a broker's otherwise real answers: to
-// produces and fetches, as a byte-rate quota would, or to the given requests.
-// It is left to the client to wait, which franz-go does.
+// Throttle sets throttle_time_ms to d, at least 1 ms, in a broker's otherwise real
+// responses. By default it does so for Produce, Fetch and ShareFetch, as a byte-rate quota
+// would. If keys are given, it does so for those requests instead. The broker itself does
+// not wait: it leaves that to the client, and franz-go does wait.
 func (c *Cluster) Throttle(id int32, d time.Duration, keys ...kmsg.Key) *Fault {
 	c.reporter.Helper()
 	c.must("Throttle", c.checkBrokers(id), checkDuration(d, time.Millisecond, longestDelay), checkKeys(keys...))
-	return c.impose(&rule{effect: throttling, brokers: selected(id), keys: orDataKeys(keys), duration: d})
+	return c.stage(&connFault{effect: throttling, brokers: selectBrokers(id), keys: orDataKeys(keys), duration: d})
 }
 
 // RefuseDials closes the brokers' connections and refuses new ones with
-// ECONNREFUSED. No IDs means every broker. The brokers stay in the metadata and
-// keep their partitions and groups.
+// ECONNREFUSED. With no IDs it applies to every broker. The brokers stay in the
+// metadata and keep their partitions and groups.
 //
 // Hits counts the connections closed, and the refused dials of clients that use
-// [Cluster.ClientOptions]. In real time the port is given up until Undo.
+// [Cluster.ClientOptions]. In real time the broker's port is free until Undo.
 func (c *Cluster) RefuseDials(ids ...int32) *Fault {
 	c.reporter.Helper()
 	c.must("RefuseDials", c.checkBrokers(ids...))
-	refusal := &rule{effect: refusing, brokers: selected(ids...)}
-	c.rules.add(refusal)
+	refusal := &connFault{effect: refusing, brokers: selectBrokers(ids...)}
+	c.connFaults.add(refusal)
 	brokers := slices.DeleteFunc(c.allBrokers(), func(b *broker) bool {
 		return !refusal.matches(b.id, requestHeader{})
 	})
 	for _, b := range brokers {
-		refusal.hits.Add(int64(b.refuse()))
+		dropped := b.refuse()
+		refusal.hits.Add(int64(dropped))
 	}
 	return c.newFault(refusal.hitCount, func() (err error) {
-		defer c.rules.lift(refusal)
+		defer c.connFaults.remove(refusal)
 		for _, b := range brokers {
-			err = errors.Join(err, b.admit())
+			err = errors.Join(err, b.endRefusal())
 		}
 		return err
 	})
@@ -75,16 +77,16 @@ func (c *Cluster) RefuseDials(ids ...int32) *Fault {
 
 // KillMember cuts off the client that has this kgo.ClientID, as if its process
 // had died. Its connections are closed, and each new one is dropped at its first
-// request. It cannot leave its group, so the coordinator finds out by session
-// timeout. The client must have connected, and needs an ID of its own: all that
-// share it are cut off.
+// request. It cannot leave its group, so the coordinator evicts it when its session
+// times out. The client must have connected already. Give it an ID of its own,
+// because every client with that ID is cut off.
 //
 // Hits counts the connections closed. After Undo the client can rejoin.
 func (c *Cluster) KillMember(clientID string) *Fault {
 	c.reporter.Helper()
 	c.must("KillMember", checkNamed("client ID", clientID), c.checkConnected(clientID))
-	kill := &rule{effect: killing, clientID: clientID}
-	fault := c.impose(kill)
+	kill := &connFault{effect: killing, clientID: clientID}
+	fault := c.stage(kill)
 	for _, conn := range c.openConns() {
 		if conn.client() == clientID {
 			kill.hits.Add(1)
@@ -114,23 +116,23 @@ func (c *Cluster) openConns() []*brokerConn {
 	return conns
 }
 
-func (c *Cluster) impose(r *rule) *Fault {
-	c.rules.add(r)
-	return c.newFault(r.hitCount, func() error {
-		c.rules.lift(r)
+func (c *Cluster) stage(f *connFault) *Fault {
+	c.connFaults.add(f)
+	return c.newFault(f.hitCount, func() error {
+		c.connFaults.remove(f)
 		return nil
 	})
 }
 
-// selected returns ids in a rule's terms, where none means all.
-func selected(ids ...int32) []int32 {
+// selectBrokers returns ids as a connFault holds them, where an empty list means all brokers.
+func selectBrokers(ids ...int32) []int32 {
 	if slices.Contains(ids, AllBrokers) {
 		return nil
 	}
 	return slices.Clone(ids)
 }
 
-// orDataKeys defaults to the requests that carry records.
+// orDataKeys returns keys or, if there are none, the requests that carry records.
 func orDataKeys(keys []kmsg.Key) []kmsg.Key {
 	if len(keys) == 0 {
 		return []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.ShareFetch}

@@ -6,11 +6,11 @@ import (
 	"slices"
 )
 
-// MoveLeaders hands each partition of the topics to the next broker. No topics
-// means all those made by [WithTopic].
+// MoveLeaders makes the next broker the leader of each partition of the topics.
+// With no topics it moves all those that [WithTopic] made.
 //
-// Hits counts the partitions moved. Undo moves them back, which to a client is
-// one more election.
+// Hits counts the partitions moved. Undo moves them back, which a client sees as
+// one more leader election.
 func (c *Cluster) MoveLeaders(topics ...string) *Fault {
 	c.reporter.Helper()
 	if len(topics) == 0 {
@@ -20,13 +20,14 @@ func (c *Cluster) MoveLeaders(topics ...string) *Fault {
 	c.must("MoveLeaders", c.checkMovable(topics))
 
 	type placement struct {
-		topic             string
-		partition, leader int32
+		topic     string
+		partition int32
+		leader    int32
 	}
 	var before []placement
 	for _, topic := range topics {
 		for _, p := range c.kfake.PartitionInfos(topic) {
-			before = append(before, placement{topic, p.Partition, p.Leader})
+			before = append(before, placement{topic: topic, partition: p.Partition, leader: p.Leader})
 		}
 	}
 	for _, p := range before {
@@ -57,10 +58,10 @@ func (c *Cluster) checkMovable(topics []string) error {
 	return nil
 }
 
-// AdvanceRetention deletes a partition's records before offset, which must lie
-// between the log's start and its end.
+// AdvanceRetention deletes a partition's records before offset, as retention would.
+// The offset must lie between the log start offset and the high watermark.
 //
-// Hits counts the offsets deleted. They are gone for good: Undo does nothing.
+// Hits counts the offsets deleted. Undo does nothing, since the records are gone.
 func (c *Cluster) AdvanceRetention(topic string, partition int32, offset int64) *Fault {
 	c.reporter.Helper()
 	c.must("AdvanceRetention", c.checkPartition(topic, partition))

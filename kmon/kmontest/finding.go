@@ -13,8 +13,9 @@ import (
 	"example.com/kmon/kmon/internal/rules"
 )
 
-// WaitFinding waits until the Monitor reports a finding with this code, and
-// returns it: of several, the first in the Report.
+// WaitFinding waits until the Monitor reports a finding with this code, and returns it.
+// If there are several, it returns the first in the Report. Like every wait of a Kit,
+// it fails the test after the timeout that [WithWaitTimeout] describes.
 func (k *Kit) WaitFinding(code health.Code) (found health.Finding) {
 	k.t.Helper()
 	k.must("WaitFinding", k.await(func() error {
@@ -29,12 +30,13 @@ func (k *Kit) WaitFinding(code health.Code) (found health.Finding) {
 	return found
 }
 
-// WaitCleared waits until the Monitor reports no finding with this code. So that
-// a misspelling cannot pass, the code must be one of kmon's or active now.
+// WaitCleared waits until the Monitor reports no finding with this code. A misspelt
+// code would pass at once, so the code must be one of kmon's own or be active now.
 func (k *Kit) WaitCleared(code health.Code) {
 	k.t.Helper()
-	if findings := k.Monitor.Report().Findings; !declared(code) && !slices.ContainsFunc(findings, hasCode(code)) {
-		k.must("WaitCleared", fmt.Errorf("%q is not a code of kmon's; %s", code, describeFindings(findings)))
+	atStart := k.Monitor.Report().Findings
+	if !declared(code) && !slices.ContainsFunc(atStart, hasCode(code)) {
+		k.must("WaitCleared", fmt.Errorf("%q is not a code of kmon's; %s", code, describeFindings(atStart)))
 	}
 	k.must("WaitCleared", k.await(func() error {
 		if findings := k.Monitor.Report().Findings; slices.ContainsFunc(findings, hasCode(code)) {
@@ -50,31 +52,32 @@ func (k *Kit) RequireQuiet(d time.Duration) {
 	k.t.Helper()
 	k.must("RequireQuiet", options.HasUnit("the duration", d))
 	start := time.Now()
-	loud := make(chan health.Finding, 1)
-	hear := func(f health.Finding) {
+	firstAlarm := make(chan health.Finding, 1)
+	note := func(f health.Finding) {
 		if f.Severity >= health.Warning {
 			select {
-			case loud <- f:
+			case firstAlarm <- f:
 			default:
 			}
 		}
 	}
 	k.quiesce()
 	k.Monitor.Report() // so that the subscription starts from the present
-	defer k.Monitor.Subscribe(func(c health.Change) { hear(c.Finding) })()
+	unsubscribe := k.Monitor.Subscribe(func(c health.Change) { note(c.Finding) })
+	defer unsubscribe()
 
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
-	case f := <-loud:
-		hear(f)
+	case f := <-firstAlarm:
+		note(f) // puts it back for the check below
 	case <-timer.C:
 		for _, f := range k.Monitor.Report().Findings {
-			hear(f)
+			note(f)
 		}
 	}
 	select {
-	case f := <-loud:
+	case f := <-firstAlarm:
 		k.must("RequireQuiet", fmt.Errorf("after %v: %v", time.Since(start).Round(time.Millisecond), f))
 	default:
 	}

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	sizeLen         = 4         // every frame begins with its size
-	answerHeaderLen = 8         // the size and the correlation ID
-	maxRequestSize  = 100 << 20 // Kafka's socket.request.max.bytes
+	sizeLen           = 4         // every frame begins with its size
+	responseHeaderLen = 8         // the size and the correlation ID
+	maxRequestSize    = 100 << 20 // Kafka's socket.request.max.bytes
 )
 
 type requestHeader struct {
@@ -26,8 +26,8 @@ type requestHeader struct {
 
 type request struct {
 	requestHeader
-	frame  []byte
-	bodyAt int // in frame, if the header has no tags
+	frame  []byte // the whole request, with its size
+	bodyAt int    // the body's index in frame; in a flexible version, the header's tags come first
 }
 
 func readRequest(r io.Reader) (request, error) {
@@ -59,37 +59,37 @@ func readRequest(r io.Reader) (request, error) {
 	return req, header.Complete()
 }
 
-func correlationID(answer []byte) int32 {
-	return int32(binary.BigEndian.Uint32(answer[sizeLen:]))
+func correlationID(response []byte) int32 {
+	return int32(binary.BigEndian.Uint32(response[sizeLen:]))
 }
 
-func answerBodyAt(resp kmsg.Response) int {
+func responseBodyAt(resp kmsg.Response) int {
 	if resp.IsFlexible() && resp.Key() != kmsg.ApiVersions.Int16() {
-		return answerHeaderLen + 1 // kfake's empty header tags
+		return responseHeaderLen + 1 // kfake's empty header tags
 	}
-	return answerHeaderLen
+	return responseHeaderLen
 }
 
-// withThrottle returns the answer to req with its throttle time set, or false
-// if that version of the answer has no such field.
-func withThrottle(req requestHeader, answer []byte, d time.Duration) ([]byte, bool) {
+// withThrottle returns the response to req with its throttle time set, or false
+// if that version of the response has no such field.
+func withThrottle(req requestHeader, response []byte, d time.Duration) ([]byte, bool) {
 	resp := req.key.Response()
 	resp.SetVersion(req.version)
-	bodyAt := answerBodyAt(resp)
+	bodyAt := responseBodyAt(resp)
 	throttled, ok := resp.(kmsg.SetThrottleResponse)
-	if !ok || resp.ReadFrom(answer[bodyAt:]) != nil {
+	if !ok || resp.ReadFrom(response[bodyAt:]) != nil {
 		return nil, false
 	}
 	throttled.SetThrottle(int32(d.Milliseconds()))
-	// The field is of fixed width, so the frame's size stands.
-	changed := resp.AppendTo(bytes.Clone(answer[:bodyAt]))
-	return changed, !bytes.Equal(changed, answer)
+	// The field is of fixed width, so the frame's size does not change.
+	changed := resp.AppendTo(bytes.Clone(response[:bodyAt]))
+	return changed, !bytes.Equal(changed, response)
 }
 
-// fetchesNothing reports whether the answer is to a Fetch, and has no records.
-func fetchesNothing(req requestHeader, answer []byte) bool {
+// fetchesNothing reports whether the response is to a Fetch, and has no records.
+func fetchesNothing(req requestHeader, response []byte) bool {
 	resp := &kmsg.FetchResponse{Version: req.version}
-	if req.key != kmsg.Fetch || resp.ReadFrom(answer[answerBodyAt(resp):]) != nil {
+	if req.key != kmsg.Fetch || resp.ReadFrom(response[responseBodyAt(resp):]) != nil {
 		return false
 	}
 	for _, topic := range resp.Topics {

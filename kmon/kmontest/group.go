@@ -11,9 +11,9 @@ import (
 	"example.com/kmon/assign"
 )
 
-// WaitSettled waits until a classic, KIP-848 or share group is stable with this
-// many members and every partition that they subscribe to is assigned. It
-// returns the coordinator's view, which can be a moment ahead of the members'.
+// WaitSettled waits until a classic, KIP-848 or share group is stable with this many
+// members, and every partition that they subscribe to is assigned. It returns the
+// group as the coordinator sees it, which can be a moment ahead of the members.
 func (k *Kit) WaitSettled(group string, members int) *kfake.GroupInfo {
 	k.t.Helper()
 	var info *kfake.GroupInfo
@@ -27,9 +27,9 @@ func (k *Kit) WaitSettled(group string, members int) *kfake.GroupInfo {
 	return info
 }
 
-// RequireEvenAssignment waits for a classic or KIP-848 group to settle, then
-// fails the test if moving partitions between subscribers could even the members'
-// totals. A member that has just started may not have joined yet: call
+// RequireEvenAssignment waits for a classic or KIP-848 group to settle. It then fails
+// the test if moving partitions between subscribers could make the members' partition
+// counts more even. A member that has just started may not have joined yet, so call
 // [Kit.WaitSettled] first.
 func (k *Kit) RequireEvenAssignment(group string) {
 	k.t.Helper()
@@ -53,7 +53,8 @@ func (c *Cluster) settledGroup(group string) (*kfake.GroupInfo, error) {
 		return nil, fmt.Errorf("not settled: %s", describeGroup(info))
 	}
 
-	// Between two cooperative rounds a group is stable, with partitions withheld.
+	// Between the two rounds of a cooperative rebalance a group is stable, but the
+	// partitions that are moving have no owner.
 	assigned := make(map[string][]int32)
 	for _, m := range info.Members {
 		for _, topic := range slices.AppendSeq(m.SubscribedTopics, maps.Keys(m.Assignment)) {
@@ -74,7 +75,8 @@ func checkEven(info *kfake.GroupInfo) error {
 	for _, m := range info.Members {
 		members = append(members, assign.Member{ID: m.MemberID, Topics: m.SubscribedTopics, Assigned: m.Assignment})
 	}
-	switch skew := assign.Measure(members); {
+	skew := assign.Measure(members)
+	switch {
 	case len(members) == 0:
 		return fmt.Errorf("no assignment: %s", describeGroup(info))
 	case skew.Unsettled:

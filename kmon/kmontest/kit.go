@@ -18,7 +18,7 @@ import (
 
 // A Kit is a [Cluster], a Monitor and assertions on both, for one test.
 //
-// Its methods stop the test when they fail, so call them from the test's own
+// Its methods call t.Fatal when they fail, so call them from the test's own
 // goroutine. In virtual time an assertion first lets every other goroutine
 // finish what it can do at that instant.
 type Kit struct {
@@ -35,17 +35,17 @@ type Kit struct {
 	t           testing.TB
 	waitTimeout time.Duration
 
-	clientsCtx context.Context
-	clientsMu  sync.Mutex
+	clientsCtx context.Context // of every client; canceled just before they are closed
+	clientsMu  sync.Mutex      // guards clients
 	clients    []*kgo.Client
 }
 
 // New starts a Kit, in virtual time if it is called in a synctest bubble such
 // as [Virtual]'s, and in real time otherwise.
 //
-// When the test ends, faults are undone, then the Kit's clients, the Monitor and
-// the cluster are closed. franz-go's Close waits for a client's callbacks, so one
-// that blocks on purpose should wait on t.Context().Done().
+// When the test ends, all faults are undone, and then the Kit's clients, the Monitor
+// and the cluster are closed. franz-go's Close waits for a client's callbacks, so a
+// callback that blocks on purpose should return on t.Context().Done().
 func New(t testing.TB, opts ...Option) *Kit {
 	if options.IsNil(t) {
 		panic("kmontest: New: the test is nil; outside a test, use NewCluster")
@@ -71,24 +71,24 @@ func New(t testing.TB, opts ...Option) *Kit {
 	var abandonClients context.CancelFunc
 	k.clientsCtx, abandonClients = context.WithCancel(context.Background())
 	t.Cleanup(func() {
-		// Leaving a group in good order could wait for a rebalance or a dead member.
+		// Without this, leaving a group could wait for a rebalance or for a dead member.
 		abandonClients()
 		k.closeClients()
 	})
 
-	// The test's context ends before any cleanup runs, so a client that the test
-	// closes in a cleanup of its own does not wait on a silent broker.
-	healed := make(chan struct{})
+	// Faults are undone when the test's context ends, which is before any cleanup runs.
+	// So a client that the test closes in its own cleanup does not wait on a silent broker.
+	undone := make(chan struct{})
 	context.AfterFunc(t.Context(), func() {
-		defer close(healed)
+		defer close(undone)
 		k.undoFaults()
 	})
-	t.Cleanup(func() { <-healed })
+	t.Cleanup(func() { <-undone })
 	return k
 }
 
-// NewClient returns a client of the cluster, made through the Monitor and closed
-// with the test. The test may close it sooner.
+// NewClient returns a client of the cluster that the Kit's Monitor watches. It is
+// closed when the test ends, and the test may close it sooner.
 func (k *Kit) NewClient(opts ...kgo.Opt) *kgo.Client {
 	k.t.Helper()
 	cl, err := k.Monitor.NewClient(slices.Concat(k.ClientOptions(), []kgo.Opt{kgo.WithContext(k.clientsCtx)}, opts)...)
@@ -99,7 +99,7 @@ func (k *Kit) NewClient(opts ...kgo.Opt) *kgo.Client {
 	return cl
 }
 
-// closeClients closes all at once, since one member may be waiting for another.
+// closeClients closes the clients concurrently, since one member may be waiting for another.
 func (k *Kit) closeClients() {
 	k.clientsMu.Lock()
 	clients := k.clients

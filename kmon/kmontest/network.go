@@ -15,7 +15,7 @@ type network interface {
 	dial(ctx context.Context, address string) (net.Conn, error)
 }
 
-// loopback is the network of real time.
+// loopback is the network that a cluster uses in real time.
 type loopback struct{}
 
 func (loopback) listen(address string) (net.Listener, error) {
@@ -31,13 +31,13 @@ const (
 	firstClientPort = 32768
 )
 
-// memoryNetwork is the network of virtual time, whose clock would stand still
-// while a goroutine waited on a socket.
+// memoryNetwork is the network that a cluster uses in virtual time, where the clock
+// would stand still while a goroutine waited on a real socket.
 type memoryNetwork struct {
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the fields below
 	listeners map[netip.AddrPort]*memoryListener
-	picked    uint16 // ports chosen for listeners that asked for any
-	dialed    uint16
+	picked    uint16 // how many ports have been chosen for listeners that asked for port 0
+	dialed    uint16 // how many dials there have been, which gives each a client port
 }
 
 func newMemoryNetwork() *memoryNetwork {

@@ -25,11 +25,12 @@ type config struct {
 	brokers   int
 	topics    []seedTopic
 	kfake     []kfake.Opt
-	serverTLS *tls.Config
+	serverTLS *tls.Config // nil for plain text, and then so is clientTLS
 	clientTLS *tls.Config
 
+	// Only a Kit uses these.
 	monitor     []kmon.Option
-	waitTimeout time.Duration
+	waitTimeout time.Duration // 0 means the default
 }
 
 type seedTopic struct {
@@ -68,12 +69,13 @@ func newConfig(opts []Option) (config, error) {
 	return cfg, nil
 }
 
-// WithBrokers sets the number of brokers, 3 by default. Their IDs count from 0.
+// WithBrokers sets the number of brokers, which is 3 by default. Their IDs start at 0.
 func WithBrokers(n int) Option {
 	return option(func(c *config) { c.brokers = n })
 }
 
-// WithTopic creates a topic. Of n brokers, broker p mod n leads partition p.
+// WithTopic creates a topic, and may be given more than once. With n brokers, the
+// leader of partition p is broker p mod n.
 func WithTopic(name string, partitions int32) Option {
 	return option(func(c *config) { c.topics = append(c.topics, seedTopic{name, partitions}) })
 }
@@ -89,24 +91,24 @@ func WithTLS(server, client *tls.Config) Option {
 	})
 }
 
-// WithKfakeOptions passes options to kfake, for SASL, ACLs, older protocol
-// versions or broker settings. Faults must be able to read the connections, so
-// kfake.ListenFn has no effect and kfake.TLS is an error: use [WithTLS].
+// WithKfakeOptions passes options to kfake, for SASL, ACLs, older protocol versions
+// or broker settings. Faults must be able to read the connections, so kfake.ListenFn
+// has no effect, and kfake.TLS is an error. Use [WithTLS] for TLS.
 func WithKfakeOptions(opts ...kfake.Opt) Option {
 	opts = slices.Clone(opts)
 	return option(func(c *config) { c.kfake = append(c.kfake, opts...) })
 }
 
-// WithMonitorOptions configures a Kit's Monitor, all but its meter provider,
-// which is always [Kit.Provider]. [NewCluster] has no use for it.
+// WithMonitorOptions passes options to a Kit's Monitor. kmon.WithMeterProvider has no
+// effect, because the provider is always [Kit.Provider]. [NewCluster] ignores this option.
 func WithMonitorOptions(opts ...kmon.Option) Option {
 	opts = slices.Clone(opts)
 	return option(func(c *config) { c.monitor = append(c.monitor, opts...) })
 }
 
-// WithWaitTimeout sets how long a Kit waits for a condition before it fails the
-// test: by default 1 min in real time and 30 min in virtual time. [NewCluster]
-// has no use for it.
+// WithWaitTimeout sets how long a Kit waits for a condition before it fails the test.
+// The default is 1 min in real time and 30 min in virtual time. [NewCluster] ignores
+// this option.
 func WithWaitTimeout(d time.Duration) Option {
 	return option(func(c *config) { c.waitTimeout = d })
 }

@@ -20,11 +20,11 @@ type pipeEnd struct {
 	addr net.Addr
 	peer *pipeEnd
 
-	changed       *sync.Cond // shared with peer; its lock guards both ends
-	unread        bytes.Buffer
+	changed       *sync.Cond   // shared with peer; its lock guards the fields below, at both ends
+	unread        bytes.Buffer // written by peer
 	closed        bool
-	readDeadline  time.Time
-	writeDeadline time.Time
+	readDeadline  time.Time // zero means none
+	writeDeadline time.Time // zero means none
 }
 
 func newPipe(clientAddr, serverAddr net.Addr) (client, server *pipeEnd) {

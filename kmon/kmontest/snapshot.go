@@ -12,19 +12,20 @@ import (
 	"example.com/kmon/internal/metrics"
 )
 
-type shape int
+// A kind is how a metric's points are aggregated.
+type kind int
 
 const (
-	summed shape = iota // counters and up-down counters
-	gauged
-	sampled // histograms
+	sumKind kind = iota // counters and up-down counters
+	gaugeKind
+	histogramKind
 )
 
 type point struct {
-	shape shape
+	kind  kind
 	attrs attribute.Set
-	value float64 // of a histogram, its sample count
-	sum   float64 // of a histogram's samples
+	value float64 // for a histogram, the number of samples
+	sum   float64 // the sum of a histogram's samples, and 0 for other kinds
 }
 
 // A snapshot is one collection's points, by metric name.
@@ -44,15 +45,15 @@ func pointsOf[N int64 | float64](data metricdata.Aggregation) (points []point) {
 	switch data := data.(type) {
 	case metricdata.Sum[N]:
 		for _, p := range data.DataPoints {
-			points = append(points, point{shape: summed, attrs: p.Attributes, value: float64(p.Value)})
+			points = append(points, point{kind: sumKind, attrs: p.Attributes, value: float64(p.Value)})
 		}
 	case metricdata.Gauge[N]:
 		for _, p := range data.DataPoints {
-			points = append(points, point{shape: gauged, attrs: p.Attributes, value: float64(p.Value)})
+			points = append(points, point{kind: gaugeKind, attrs: p.Attributes, value: float64(p.Value)})
 		}
 	case metricdata.Histogram[N]:
 		for _, p := range data.DataPoints {
-			points = append(points, point{shape: sampled, attrs: p.Attributes, value: float64(p.Count), sum: float64(p.Sum)})
+			points = append(points, point{kind: histogramKind, attrs: p.Attributes, value: float64(p.Count), sum: float64(p.Sum)})
 		}
 	}
 	return points
@@ -66,18 +67,19 @@ type query struct {
 
 func (q query) String() string { return q.name + describeAttrs(q.attrs) }
 
-// matches compares values as text. Otherwise partition 3 would silently miss
-// partition "3", as the semantic conventions spell it.
+// matches compares values as text. The semantic conventions make a partition's ID
+// a string, so a query for the number 3 would otherwise silently match nothing.
 func (q query) matches(p point) bool {
 	for _, want := range q.attrs {
-		if got, ok := p.attrs.Value(want.Key); !ok || text(got) != text(want.Value) {
+		if got, ok := p.attrs.Value(want.Key); !ok || valueText(got) != valueText(want.Value) {
 			return false
 		}
 	}
 	return true
 }
 
-// find returns an error if the query looks misspelt, and not if it merely has no points.
+// find returns the matching points. It returns an error if the query looks misspelt,
+// but not if it merely has no points.
 func (s snapshot) find(q query) ([]point, error) {
 	if err := s.checkSpelling(q); err != nil {
 		return nil, err
@@ -91,9 +93,9 @@ func (s snapshot) checkSpelling(q query) error {
 	if i < 0 && len(s[q.name]) == 0 {
 		err := fmt.Errorf("%s is not one of kmon's metrics and has not been exported; %s", q.name, s.describe(q.name))
 		if strings.HasPrefix(q.name, "kmon.") {
-			return hopelessError{err}
+			return permanentError{err}
 		}
-		return err // the user's own may yet appear
+		return err // a metric of the code under test may still appear
 	}
 	for _, attr := range q.attrs {
 		declared := i >= 0 && slices.Contains(catalogue[i].Keys, attr.Key)
@@ -112,10 +114,10 @@ func (s snapshot) total(q query) (point, error) {
 		return point{}, err
 	case len(points) == 0:
 		return point{}, fmt.Errorf("%v is absent; %s", q, s.describe(q.name))
-	case len(points) > 1 && points[0].shape == gauged:
+	case len(points) > 1 && points[0].kind == gaugeKind:
 		return point{}, fmt.Errorf("%v matches %d points of a gauge, so add attributes; %s", q, len(points), s.describe(q.name))
 	}
-	total := point{shape: points[0].shape}
+	total := point{kind: points[0].kind}
 	for _, p := range points {
 		total.value += p.value
 		total.sum += p.sum
@@ -150,11 +152,11 @@ func (s snapshot) describe(name string) string {
 func describeAttrs(attrs []attribute.KeyValue) string {
 	var pairs []string
 	for _, attr := range attrs {
-		pairs = append(pairs, string(attr.Key)+"="+text(attr.Value))
+		pairs = append(pairs, string(attr.Key)+"="+valueText(attr.Value))
 	}
 	return "{" + strings.Join(pairs, ", ") + "}"
 }
 
-// text avoids Value.String, which older OpenTelemetry lacks, and Value.Emit,
-// which newer OpenTelemetry deprecates.
-func text(v attribute.Value) string { return fmt.Sprint(v.AsInterface()) }
+// valueText formats an attribute's value. It avoids Value.String, which older
+// OpenTelemetry lacks, and Value.Emit, which newer OpenTelemetry deprecates.
+func valueText(v attribute.Value) string { return fmt.Sprint(v.AsInterface()) }

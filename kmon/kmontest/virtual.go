@@ -31,8 +31,8 @@ func Virtual(t *testing.T, test func(t *testing.T)) {
 	synctest.Test(t, test)
 }
 
-// inBubble relies on a bubble's clock having no monotonic reading. Package
-// synctest has no way to ask that does not panic or block.
+// inBubble reports whether the caller is in a synctest bubble. It relies on a bubble's clock
+// having no monotonic reading, since package synctest has no way to ask that does not panic or block.
 func inBubble() bool {
 	return !strings.Contains(time.Now().String(), " m=")
 }

@@ -9,22 +9,22 @@ import (
 
 func defaultWaitTimeout(virtual bool) time.Duration {
 	if virtual {
-		return 30 * time.Minute // outlasts the slowest finding
+		return 30 * time.Minute // longer than any finding takes to be reported
 	}
-	return time.Minute // outlasts a session timeout
+	return time.Minute // longer than a session timeout
 }
 
-// A hopelessError is a problem that waiting cannot mend.
-type hopelessError struct{ error }
+// A permanentError is a problem that waiting cannot fix.
+type permanentError struct{ error }
 
-// await tries check until it passes, or returns its last complaint. The pauses
-// grow with the wait, so that a short one is prompt and a long one is cheap.
+// await calls check until it passes, or returns its last error at the timeout. The pauses
+// grow with the time waited, so that a short wait ends promptly and a long one is cheap.
 func (k *Kit) await(check func() error) error {
 	start := time.Now()
 	for {
 		k.quiesce()
 		err := check()
-		if err == nil || errors.As(err, new(hopelessError)) {
+		if err == nil || errors.As(err, new(permanentError)) {
 			return err
 		}
 		waited := time.Since(start)
