@@ -1,5 +1,5 @@
-// Package advice says which settings are worth changing. It is pure: options,
-// observations and goals go in, and advice comes out.
+// Package advice says which settings are worth changing. It does no I/O and keeps no
+// state: a client's options, its observed use and the user's goals go in, and advice comes out.
 package advice
 
 import (
@@ -9,50 +9,61 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// TopicSettings are what a cluster view could read. What it could not is nil.
+// TopicSettings are a topic's settings as a cluster view read them. One that it could not read is nil.
 type TopicSettings struct {
 	ReplicationFactor *int
 	MinISR            *int
 	UncleanElection   *bool
 }
 
-// A Rule declares one kind of advice. It has one of the two checks, which return
-// the evidence, or "" if there is none.
+// A Rule defines one kind of advice. Exactly one of its two checks is set. A check
+// returns its evidence as a sentence, or "" if the advice does not apply.
 type Rule struct {
 	health.Advice
-	client func(*usage.Client) string
-	topic  func(*usage.Client, usage.Topic, TopicSettings) string
+	client func(*usage.Client) string                             // called once for the client
+	topic  func(*usage.Client, usage.Topic, TopicSettings) string // called for each topic that it uses
 }
 
-// For returns the advice for a client that serves any of the goals, or all of it
-// if there are none.
-func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) (all []health.Advice) {
+// For returns the advice for one client that serves any of the goals. With no goals,
+// it returns all of the client's advice.
+func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) []health.Advice {
+	var all []health.Advice
 	for _, rule := range Catalogue() {
-		wanted := func(g health.Goal) bool { return slices.Contains(rule.Goals, g) }
-		if len(goals) > 0 && !slices.ContainsFunc(goals, wanted) {
+		if !rule.serves(goals) {
 			continue
 		}
-		add := func(topic, evidence string) {
-			if a := rule.Advice; evidence != "" {
-				a.Goals = slices.Clone(a.Goals)
-				a.Client = c.Name
-				a.Topic = topic
-				a.Evidence = evidence
-				all = append(all, a)
-			}
-		}
 		if rule.client != nil {
-			add("", rule.client(c))
+			if evidence := rule.client(c); evidence != "" {
+				all = append(all, rule.adviceFor(c.Name, "", evidence))
+			}
 			continue
 		}
 		for _, t := range c.Topics {
-			add(t.Name, rule.topic(c, t, topics[t.Name]))
+			if evidence := rule.topic(c, t, topics[t.Name]); evidence != "" {
+				all = append(all, rule.adviceFor(c.Name, t.Name, evidence))
+			}
 		}
 	}
 	return all
 }
 
-// Catalogue returns every rule, those that prevent harm first.
+func (r Rule) serves(goals []health.Goal) bool {
+	if len(goals) == 0 {
+		return true
+	}
+	return slices.ContainsFunc(goals, func(g health.Goal) bool { return slices.Contains(r.Goals, g) })
+}
+
+func (r Rule) adviceFor(client, topic, evidence string) health.Advice {
+	a := r.Advice
+	a.Goals = slices.Clone(a.Goals) // several rules share one list
+	a.Client = client
+	a.Topic = topic
+	a.Evidence = evidence
+	return a
+}
+
+// Catalogue returns every rule. Those that prevent harm come first.
 func Catalogue() []Rule {
 	type goals = []health.Goal
 	var (
@@ -61,48 +72,50 @@ func Catalogue() []Rule {
 		latency    = goals{health.Latency}
 		durability = goals{health.Durability}
 	)
+	// internal/compat finds the codes in the source, as the first argument of this function.
 	advise := func(code string, serves goals, option, kafkaName, change string) health.Advice {
 		return health.Advice{Code: code, Goals: serves, Option: option, KafkaName: kafkaName, Change: change}
 	}
 	return []Rule{
 		{client: slowHeartbeat, Advice: advise("slow_heartbeat", every, "kgo.HeartbeatInterval", "heartbeat.interval.ms",
-			"Heartbeat at least three times a session, so that one lost heartbeat does not evict the member.")},
+			"Set the heartbeat interval to at most a third of the session timeout, so that one lost heartbeat does not get the member evicted.")},
 		{client: longPollWork, Advice: advise("long_poll_work", every, "kgo.RebalanceTimeout", "max.poll.interval.ms",
-			"Take less at a time with PollRecords, or raise the timeout: a member that misses a rebalance is evicted and its work repeated.")},
+			"Poll fewer records at a time with PollRecords, or raise the rebalance timeout. "+
+				"A member that does not rejoin in time is evicted, and its uncommitted records are processed again.")},
 		{topic: largeRecords, Advice: advise("large_records", every, "kgo.ProducerBatchMaxBytes", "max.request.size",
-			"Make records smaller, or raise this together with the topic's max.message.bytes.")},
+			"Make the records smaller, or raise the producer's batch limit together with the topic's max.message.bytes.")},
 		{client: pinnedVersions, Advice: advise("pinned_versions", every, "kgo.MaxVersions", "none; the Java client always negotiates",
-			"Remove the option. Old versions lack faster recovery from leader moves, and protection against log truncation.")},
+			"Remove kgo.MaxVersions. Older request versions recover more slowly from a change of leader, and cannot detect log truncation.")},
 
 		{client: weakAcks, Advice: advise("weak_acks", durability, "kgo.RequiredAcks", "acks",
-			"Use kgo.AllISRAcks(), the default, or acknowledged records are lost when a leader fails.")},
+			"Use kgo.AllISRAcks(), which is the default. Otherwise records that were reported as written can be lost when a leader fails.")},
 		{client: noIdempotence, Advice: advise("no_idempotence", durability, "kgo.DisableIdempotentWrite", "enable.idempotence",
-			"Remove the option, or a retry can repeat and reorder records.")},
+			"Remove kgo.DisableIdempotentWrite. Without idempotence, a retry can duplicate and reorder records.")},
 		{client: skippingReset, Advice: advise("skipping_reset", durability, "kgo.ConsumeResetOffset", "auto.offset.reset",
-			"Leave this and kgo.ConsumeStartOffset at their defaults, or use kgo.NoResetOffset() to get an error instead.")},
+			"Leave kgo.ConsumeResetOffset and kgo.ConsumeStartOffset at their defaults, or use kgo.NoResetOffset() to get an error instead of skipping.")},
 		{client: greedyCommits, Advice: advise("greedy_commits", durability, "kgo.GreedyAutoCommit", "enable.auto.commit",
-			"Use kgo.AutoCommitMarks(), and mark each record when it is done.")},
+			"Use kgo.AutoCommitMarks() instead, and mark each record once it has been processed.")},
 		{topic: fewReplicas, Advice: advise("few_replicas", goals{health.Durability, health.Availability}, "", "replication.factor",
-			"Reassign the topic to three replicas.")},
+			"Reassign the topic's partitions so that each has three replicas.")},
 		{topic: lowMinISR, Advice: advise("low_min_isr", durability, "", "min.insync.replicas",
-			"Set it to 2, or acks=all can mean the leader alone.")},
+			"Set min.insync.replicas to 2. Otherwise a write with acks=all can succeed when only the leader has it.")},
 		{topic: highMinISR, Advice: advise("high_min_isr", goals{health.Availability}, "", "min.insync.replicas",
-			"Keep it below the replication factor, or each broker restart stops acks=all writes.")},
+			"Keep min.insync.replicas below the replication factor. Otherwise writes with acks=all fail whenever a replica's broker restarts.")},
 		{topic: uncleanElection, Advice: advise("unclean_election", durability, "", "unclean.leader.election.enable",
-			"Set it to false, or a replica that is behind can become leader and drop acknowledged records.")},
+			"Set unclean.leader.election.enable to false. Otherwise a replica that is behind can become the leader and lose acknowledged records.")},
 
 		{client: tinyBatches, Advice: advise("tiny_batches", throughput, "kgo.ProducerLinger", "linger.ms",
-			"Linger longer, and use Produce rather than a ProduceSync for each record, which never lingers.")},
+			"Raise the linger so that batches fill. Use Produce instead of calling ProduceSync for each record, because ProduceSync never lingers.")},
 		{client: noCompression, Advice: advise("no_compression", throughput, "kgo.ProducerBatchCompression", "compression.type",
-			"Compress with lz4 or zstd, unless the records are compressed already.")},
+			"Compress batches with lz4 or zstd, unless the records are already compressed.")},
 		{client: smallFetches, Advice: advise("small_fetch_limit", throughput, "kgo.FetchMaxPartitionBytes", "max.partition.fetch.bytes",
-			"Raise it towards the default of 1 MiB, unless it is low to keep a poll's work short.")},
+			"Raise the limit towards its default of 1 MiB, unless you lowered it on purpose to keep the work of each poll short.")},
 		{client: tinyFetches, Advice: advise("tiny_fetches", throughput, "kgo.FetchMinBytes", "fetch.min.bytes",
-			"Let the broker gather some tens of KiB, and bound the delay with kgo.FetchMaxWait.")},
+			"Raise kgo.FetchMinBytes to some tens of KiB, and limit the added delay with kgo.FetchMaxWait.")},
 
 		{client: longLinger, Advice: advise("long_linger", latency, "kgo.ProducerLinger", "linger.ms",
-			"Lower it to the default of 10 ms, or to 0.")},
+			"Lower the linger to its default of 10 ms, or to 0.")},
 		{client: gatheringFetches, Advice: advise("gathering_fetches", latency, "kgo.FetchMinBytes", "fetch.min.bytes",
-			"Set it to 1, the default, or lower kgo.FetchMaxWait.")},
+			"Set kgo.FetchMinBytes to its default of 1, or lower kgo.FetchMaxWait.")},
 	}
 }

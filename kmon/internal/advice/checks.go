@@ -11,44 +11,60 @@ import (
 	"example.com/kmon/internal/bridge/usage"
 )
 
+// franz-go's defaults.
 const (
 	defaultLinger         = 10 * time.Millisecond
 	defaultPartitionBytes = 1 << 20
-
-	// Requests are a cost worth a word above highRate a second, and with less than
-	// tiny bytes in each. Fewer than enough of them may be a passing burst.
-	highRate = 500
-	tiny     = 1024
-	enough   = 2000
 )
 
-// when returns the evidence if holds is true.
-func when(holds bool, evidence string) string {
-	if holds {
-		return evidence
-	}
-	return ""
-}
+// Batches or fetch responses are worth advice when they are both frequent and tiny.
+const (
+	highRate    = 500  // a second
+	tinyBytes   = 1024 // the mean size that they stay under
+	tinyRecords = 4    // the mean number of records that they stay under
+	// minSample is how many it takes to tell steady traffic from a passing burst.
+	minSample = 2000
+)
+
+// minFetches is how many fetch responses it takes to say that most of them are full.
+const minFetches = 10
 
 func slowHeartbeat(c *usage.Client) string {
-	return when(c.Group != "" && !c.ServerSide && c.Knows("HeartbeatInterval", "SessionTimeout") && c.HeartbeatInterval > c.SessionTimeout/3,
-		fmt.Sprintf("Heartbeats are %v apart, in a session of %v.", c.HeartbeatInterval, c.SessionTimeout))
+	// Under KIP-848 the broker sets both the interval and the timeout.
+	isClassicMember := c.Group != "" && !c.ServerSide
+	if !isClassicMember || !c.Knows("HeartbeatInterval", "SessionTimeout") {
+		return ""
+	}
+	if c.HeartbeatInterval <= c.SessionTimeout/3 {
+		return ""
+	}
+	return fmt.Sprintf("The heartbeat interval is %v, and the session timeout is %v.", c.HeartbeatInterval, c.SessionTimeout)
 }
 
 func longPollWork(c *usage.Client) string {
-	return when(c.Group != "" && c.Knows("RebalanceTimeout") && c.LongestWork > c.RebalanceTimeout/2,
-		fmt.Sprintf("One poll's work took %v, and a rebalance waits %v.", c.LongestWork.Round(time.Second), c.RebalanceTimeout))
+	if c.Group == "" || !c.Knows("RebalanceTimeout") {
+		return ""
+	}
+	if c.LongestWork <= c.RebalanceTimeout/2 {
+		return ""
+	}
+	return fmt.Sprintf("Processing the records of one poll took %v, and the rebalance timeout is %v.",
+		c.LongestWork.Round(time.Second), c.RebalanceTimeout)
 }
 
 func largeRecords(c *usage.Client, t usage.Topic, _ TopicSettings) string {
 	if t.TooLarge {
-		return "Records have been refused as too large."
+		return "Records have been refused because they were too large."
 	}
-	return when(t.LargestRecord > int64(c.MaxBatchBytes)*8/10,
-		fmt.Sprintf("A record took %d bytes, and the limit is %d.", t.LargestRecord, c.MaxBatchBytes))
+	nearLimit := int64(c.MaxBatchBytes) * 8 / 10
+	if t.LargestRecord <= nearLimit {
+		return ""
+	}
+	return fmt.Sprintf("One record took %d bytes, and a batch may take at most %d.", t.LargestRecord, c.MaxBatchBytes)
 }
 
-// pinnedVersions does not count a broker that is newer than franz-go itself.
+// pinnedVersions compares each limit with the newest version that both the broker and
+// franz-go support. A broker that is newer than franz-go is not the option's doing.
 func pinnedVersions(c *usage.Client) string {
 	if c.MaxVersions == nil {
 		return ""
@@ -56,92 +72,143 @@ func pinnedVersions(c *usage.Client) string {
 	unpinned := kversion.Stable()
 	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.Fetch, kmsg.Metadata} {
 		pinned, _ := c.MaxVersions.LookupMaxKeyVersion(int16(key))
-		known, _ := unpinned.LookupMaxKeyVersion(int16(key))
-		if offered, asked := c.BrokerVersions[key]; asked && pinned >= 0 && pinned < min(offered, known) {
-			return fmt.Sprintf("%s is held at version %d, and the broker takes %d.", key.Name(), pinned, offered)
+		franzGo, _ := unpinned.LookupMaxKeyVersion(int16(key))
+		broker, brokerIsKnown := c.BrokerVersions[key]
+		if brokerIsKnown && pinned >= 0 && pinned < min(broker, franzGo) {
+			return fmt.Sprintf("%s requests are limited to version %d, and the broker supports version %d.", key.Name(), pinned, broker)
 		}
 	}
 	return ""
 }
 
 func weakAcks(c *usage.Client) string {
-	if c.Acks == kgo.NoAck() {
-		return "No acknowledgement is awaited."
+	switch c.Acks {
+	case kgo.NoAck():
+		return "The producer does not wait for any acknowledgement (acks=0)."
+	case kgo.LeaderAck():
+		return "The producer waits only for the leader's acknowledgement (acks=1)."
 	}
-	return when(c.Acks == kgo.LeaderAck(), "Only the leader's acknowledgement is awaited.")
+	return ""
 }
 
 func noIdempotence(c *usage.Client) string {
-	return when(c.NotIdempotent, "Idempotent writes are off.")
+	if !c.NotIdempotent {
+		return ""
+	}
+	return "Idempotent writes are turned off."
 }
 
 func skippingReset(c *usage.Client) string {
-	const end = -1
-	if c.ResetOffset.EpochOffset().Offset == end {
-		return "When its offset is lost or out of range, the consumer jumps to the end."
+	const logEnd = -1
+	if c.ResetOffset.EpochOffset().Offset == logEnd {
+		return "When its offset is lost or out of range, the consumer skips to the end of the partition."
 	}
-	return when(c.Group != "" && c.StartOffset.EpochOffset().Offset == end,
-		"With no commit the member starts at the end, so it misses the first records of a new partition.")
+	if c.Group != "" && c.StartOffset.EpochOffset().Offset == logEnd {
+		return "Where there is no committed offset the member starts at the end, so it misses the first records of a new partition."
+	}
+	return ""
 }
 
 func greedyCommits(c *usage.Client) string {
-	return when(c.GreedyCommits, "Records are committed when they are polled, before they are handled.")
+	if !c.GreedyCommits {
+		return ""
+	}
+	return "Offsets can be committed as soon as their records are polled, before the records have been processed."
 }
 
 func fewReplicas(_ *usage.Client, _ usage.Topic, s TopicSettings) string {
-	if s.ReplicationFactor == nil {
+	if s.ReplicationFactor == nil || *s.ReplicationFactor >= 3 {
 		return ""
 	}
-	return when(*s.ReplicationFactor < 3, fmt.Sprintf("The replication factor is %d.", *s.ReplicationFactor))
+	return fmt.Sprintf("The topic's replication factor is %d.", *s.ReplicationFactor)
 }
 
+func (s TopicSettings) knowsReplication() bool { return s.MinISR != nil && s.ReplicationFactor != nil }
+
 func lowMinISR(_ *usage.Client, t usage.Topic, s TopicSettings) string {
-	return when(t.Produced && s.MinISR != nil && *s.MinISR < 2 && s.ReplicationFactor != nil && *s.ReplicationFactor >= 3,
-		"One in-sync replica is enough for a write.")
+	if !t.Produced || !s.knowsReplication() {
+		return ""
+	}
+	if *s.MinISR >= 2 || *s.ReplicationFactor < 3 {
+		return ""
+	}
+	return "The topic accepts writes with only one replica in sync."
 }
 
 func highMinISR(_ *usage.Client, t usage.Topic, s TopicSettings) string {
-	return when(t.Produced && s.MinISR != nil && s.ReplicationFactor != nil && *s.MinISR > 1 && *s.MinISR >= *s.ReplicationFactor,
-		"Every replica must be in sync for a write.")
+	if !t.Produced || !s.knowsReplication() {
+		return ""
+	}
+	if *s.MinISR <= 1 || *s.MinISR < *s.ReplicationFactor {
+		return ""
+	}
+	return "The topic accepts writes only while all of its replicas are in sync."
 }
 
 func uncleanElection(_ *usage.Client, _ usage.Topic, s TopicSettings) string {
-	return when(s.UncleanElection != nil && *s.UncleanElection, "Unclean leader election is on.")
+	if s.UncleanElection == nil || !*s.UncleanElection {
+		return ""
+	}
+	return "The topic allows unclean leader elections."
 }
 
-func chatty(t *usage.Traffic) bool {
-	return t.Count >= enough && t.PerSecond() >= highRate && t.Bytes < tiny*t.Count && t.Records < 4*t.Count
+func isFrequentAndTiny(t *usage.Traffic) bool {
+	isFrequent := t.Count >= minSample && t.PerSecond() >= highRate
+	isTiny := t.Bytes < tinyBytes*t.Count && t.Records < tinyRecords*t.Count
+	return isFrequent && isTiny
 }
 
 func tinyBatches(c *usage.Client) string {
-	if t := &c.Produced; chatty(t) && c.Knows("ProducerLinger") {
-		return fmt.Sprintf("%.0f batches a second hold %.1f records and %d bytes each, with a linger of %v.",
-			t.PerSecond(), float64(t.Records)/float64(t.Count), t.Bytes/t.Count, c.Linger)
+	t := &c.Produced
+	if !isFrequentAndTiny(t) || !c.Knows("ProducerLinger") {
+		return ""
 	}
-	return ""
+	return fmt.Sprintf("The producer sends %.0f batches a second, which average %.1f records and %d bytes. Its linger is %v.",
+		t.PerSecond(), float64(t.Records)/float64(t.Count), t.Bytes/t.Count, c.Linger)
 }
 
 func noCompression(c *usage.Client) string {
-	return when(c.Uncompressed, "Batches are not compressed.")
+	if !c.Uncompressed {
+		return ""
+	}
+	return "The producer does not compress its batches."
 }
 
 func smallFetches(c *usage.Client) string {
-	return when(c.MaxPartitionBytes < defaultPartitionBytes && c.Fetched.Count >= 10 && c.FullFetches > c.Fetched.Count/2,
-		fmt.Sprintf("%d of %d fetches reached the limit of %d bytes a partition.", c.FullFetches, c.Fetched.Count, c.MaxPartitionBytes))
+	mostAreFull := c.Fetched.Count >= minFetches && c.FullFetches > c.Fetched.Count/2
+	if c.MaxPartitionBytes >= defaultPartitionBytes || !mostAreFull {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d fetches reached the limit of %d bytes for a partition.", c.FullFetches, c.Fetched.Count, c.MaxPartitionBytes)
 }
 
 func tinyFetches(c *usage.Client) string {
-	if t := &c.Fetched; chatty(t) && c.Knows("FetchMinBytes", "FetchMaxPartitionBytes") && c.FetchMinBytes < tiny && c.FullFetches < t.Count/2 {
-		return fmt.Sprintf("%.0f fetches a second bring %d bytes each.", t.PerSecond(), t.Bytes/t.Count)
+	t := &c.Fetched
+	if !isFrequentAndTiny(t) || !c.Knows("FetchMinBytes", "FetchMaxPartitionBytes") {
+		return ""
 	}
-	return ""
+	// A fetch that is tiny because it reached the partition limit would not grow by waiting.
+	mostHaveRoom := c.FullFetches < t.Count/2
+	if c.FetchMinBytes >= tinyBytes || !mostHaveRoom {
+		return ""
+	}
+	return fmt.Sprintf("The consumer makes %.0f fetches a second, which average %d bytes.", t.PerSecond(), t.Bytes/t.Count)
 }
 
 func longLinger(c *usage.Client) string {
-	return when(c.Knows("ProducerLinger") && c.Linger > defaultLinger, fmt.Sprintf("A record may wait %v for its batch to fill.", c.Linger))
+	if !c.Knows("ProducerLinger") || c.Linger <= defaultLinger {
+		return ""
+	}
+	return fmt.Sprintf("A record may wait %v for its batch to fill.", c.Linger)
 }
 
 func gatheringFetches(c *usage.Client) string {
-	return when(c.Knows("FetchMaxWait") && c.FetchMinBytes > 1 && c.FetchMaxWait > defaultLinger,
-		fmt.Sprintf("A record may wait %v at the broker for %d bytes to gather.", c.FetchMaxWait, c.FetchMinBytes))
+	if !c.Knows("FetchMaxWait") || c.FetchMinBytes <= 1 {
+		return ""
+	}
+	// A wait no longer than the producer's default linger is not worth mentioning.
+	if c.FetchMaxWait <= defaultLinger {
+		return ""
+	}
+	return fmt.Sprintf("A record may wait %v at the broker, until there are %d bytes to fetch.", c.FetchMaxWait, c.FetchMinBytes)
 }

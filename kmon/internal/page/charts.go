@@ -11,21 +11,24 @@ import (
 	"example.com/kmon/hooks"
 )
 
-// Charts are inline SVG, sized by attributes: the policy allows no style attribute.
+// Charts are inline SVG. They are sized by SVG attributes, because the page's
+// Content-Security-Policy allows no style attribute.
 
 // A Bar is one row of a bar chart.
 type Bar struct {
-	Label, Value string
-	Width        float64 // of 100
-	Own          bool    // it stands for the client shown
+	Label string
+	Value string  // as it is printed beside the bar
+	Width float64 // the raw value, until scaled makes it a percentage of the longest bar
+	Own   bool    // the bar stands for the client shown, and is highlighted
 }
 
-// memberBars gives every member's partitions if the client leads its group, and
-// otherwise its own by topic. Of too many, it keeps both extremes.
+// memberBars returns a bar for each member if the client leads its group. Any other
+// member knows only its own partitions, and gets a bar for each topic. If there are
+// too many bars, those in the middle are left out, so that both extremes show.
 func memberBars(m *hooks.Member) Top[Bar] {
 	var bars []Bar
 	add := func(label string, partitions int, own bool) {
-		bars = append(bars, Bar{label, count(int64(partitions)), float64(partitions), own})
+		bars = append(bars, Bar{Label: label, Value: count(int64(partitions)), Width: float64(partitions), Own: own})
 	}
 	if m.Assignment != nil {
 		for _, share := range m.Assignment.Members {
@@ -41,19 +44,24 @@ func memberBars(m *hooks.Member) Top[Bar] {
 	if more > 0 {
 		bars = slices.Delete(bars, maxMembers/2, maxMembers/2+more)
 	}
-	return Top[Bar]{scaled(bars), int64(more)}
+	return Top[Bar]{Items: scaled(bars), More: int64(more)}
 }
 
 func roundTripBars(trips []hooks.RoundTrips) Top[Bar] {
 	var bars []Bar
 	for _, t := range trips {
-		bars = append(bars, Bar{fmt.Sprint("broker ", t.Broker), seconds(t.MeanSeconds) + ", at most " + seconds(t.MaxSeconds), t.MeanSeconds, true})
+		bars = append(bars, Bar{
+			Label: fmt.Sprint("broker ", t.Broker),
+			Value: seconds(t.MeanSeconds) + ", at most " + seconds(t.MaxSeconds),
+			Width: t.MeanSeconds,
+			Own:   true,
+		})
 	}
 	slices.SortStableFunc(bars, func(a, b Bar) int { return cmp.Compare(b.Width, a.Width) })
 	return top(scaled(bars), maxMembers)
 }
 
-// scaled makes the first bar, which is the longest, 100 wide.
+// scaled turns the widths into percentages of the first bar, which must be the longest.
 func scaled(bars []Bar) []Bar {
 	if len(bars) > 0 && bars[0].Width > 0 {
 		longest := bars[0].Width
@@ -64,47 +72,66 @@ func scaled(bars []Bar) []Bar {
 	return bars
 }
 
-// An Episode is one row of a timeline.
+// An Episode is one rebalance, as a row of the timeline.
 type Episode struct {
 	hooks.Rebalance
 	Took     time.Duration
 	Segments []Segment
 }
 
-// A Segment is a phase's place in its row, of 100.
+// A Segment is one phase of a rebalance, placed in its row.
 type Segment struct {
-	Name     string
-	Took     time.Duration
+	Name string
+	Took time.Duration
+	// X and Width are percentages of the row's width.
 	X, Width float64
 }
 
+// minSegmentWidth keeps a quick phase visible. It is a percentage of the row's width.
+const minSegmentWidth = 0.8
+
 // timeline lays out the latest rebalances, newest first, on one scale.
-func timeline(m *hooks.Member, now time.Time) (rows []Episode) {
+func timeline(m *hooks.Member, now time.Time) []Episode {
 	all := m.Rebalances
 	if m.Rebalancing != nil {
 		all = append(slices.Clip(all), *m.Rebalancing)
 	}
+	latest := all[max(len(all)-maxRebalances, 0):]
+
+	var rows []Episode
 	longest := time.Millisecond
-	for _, r := range slices.Backward(all[max(len(all)-maxRebalances, 0):]) {
-		rows = append(rows, Episode{Rebalance: r, Took: cmp.Or(r.End, now).Sub(r.Start)})
-		longest = max(longest, rows[len(rows)-1].Took)
+	for _, r := range slices.Backward(latest) {
+		took := cmp.Or(r.End, now).Sub(r.Start)
+		rows = append(rows, Episode{Rebalance: r, Took: took})
+		longest = max(longest, took)
 	}
-	const thinnest = 0.8 // so that a quick phase can still be seen
-	scale := (100 - 6*thinnest) / longest.Seconds()
+	// The scale leaves room for six phases that are drawn wider than they were.
+	widthPerSecond := (100 - 6*minSegmentWidth) / longest.Seconds()
 	for i := range rows {
-		row := &rows[i]
-		free := 0.0
-		for _, p := range row.Phases {
-			took := cmp.Or(p.End, now).Sub(p.Start)
-			s := Segment{p.Name, took, max(p.Start.Sub(row.Start).Seconds()*scale, free), max(took.Seconds()*scale, thinnest)}
-			row.Segments = append(row.Segments, s)
-			free = s.X + s.Width
-		}
+		rows[i].Segments = segments(rows[i].Rebalance, widthPerSecond, now)
 	}
 	return rows
 }
 
-// sparkline returns the points of a line in a box of 60 by 16, from 0 up.
+// segments places a rebalance's phases. One that was widened pushes the next to the right.
+func segments(r hooks.Rebalance, widthPerSecond float64, now time.Time) []Segment {
+	var placed []Segment
+	previousEnd := 0.0
+	for _, phase := range r.Phases {
+		took := cmp.Or(phase.End, now).Sub(phase.Start)
+		s := Segment{
+			Name:  phase.Name,
+			Took:  took,
+			X:     max(phase.Start.Sub(r.Start).Seconds()*widthPerSecond, previousEnd),
+			Width: max(took.Seconds()*widthPerSecond, minSegmentWidth),
+		}
+		placed = append(placed, s)
+		previousEnd = s.X + s.Width
+	}
+	return placed
+}
+
+// sparkline returns the points of an SVG polyline in a box of 60 by 16, whose bottom stands for 0.
 func sparkline(values []int64) string {
 	if len(values) < 2 {
 		return ""
@@ -112,7 +139,9 @@ func sparkline(values []int64) string {
 	highest := float64(max(slices.Max(values), 1))
 	points := make([]string, len(values))
 	for i, v := range values {
-		points[i] = fmt.Sprintf("%.1f,%.1f", 60*float64(i)/float64(len(values)-1), 15-14*float64(v)/highest)
+		x := 60 * float64(i) / float64(len(values)-1)
+		y := 15 - 14*float64(v)/highest
+		points[i] = fmt.Sprintf("%.1f,%.1f", x, y)
 	}
 	return strings.Join(points, " ")
 }

@@ -13,7 +13,7 @@ import (
 // absent stands for a value that is unknown or does not apply.
 const absent = "–"
 
-// count groups thousands.
+// count formats a number with commas between the thousands.
 func count(n int64) string {
 	digits := strconv.FormatInt(n, 10)
 	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
@@ -29,7 +29,7 @@ func optionalCount(n *int64) string {
 	return count(*n)
 }
 
-// seconds picks a unit, and keeps two or three digits.
+// seconds formats a duration in a unit that leaves it two or three digits.
 func seconds(s float64) string {
 	whole := int64(math.Round(s))
 	switch {
@@ -97,7 +97,7 @@ func size(bytes *int64) string {
 	n := float64(*bytes)
 	units := []string{"B", "kB", "MB", "GB", "TB", "PB", "EB"}
 	for n >= 999.5 {
-		n = n / 1000
+		n /= 1000
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.3g %s", n, units[0])
@@ -127,7 +127,7 @@ func ranges(partitions []int32) string {
 	return strings.Join(parts, ", ")
 }
 
-// Ago writes how long before the page a time was.
+// Ago formats how long before d.Now a time was.
 func (d *Data) Ago(t time.Time) string {
 	if t.IsZero() {
 		return absent

@@ -10,7 +10,7 @@ import (
 	"example.com/kmon/lag"
 )
 
-// How much of each list is shown. The JSON report has it all.
+// How many items of each list the page shows. The JSON report has them all.
 const (
 	maxFindings   = 50
 	maxClients    = 20
@@ -22,18 +22,19 @@ const (
 	maxAdvice     = 30
 )
 
-// Top is the start of a list.
+// Top is the part of a list that is shown.
 type Top[T any] struct {
 	Items []T
-	More  int64
+	More  int64 // how many items were left out
 }
 
 func top[T any](items []T, n int) Top[T] {
 	n = min(n, len(items))
-	return Top[T]{items[:n], int64(len(items) - n)}
+	return Top[T]{Items: items[:n], More: int64(len(items) - n)}
 }
 
-// sortedTop leaves the items in their order.
+// sortedTop returns the first n items in the order of compare. It sorts pointers,
+// so the caller's slice is not changed.
 func sortedTop[T any](items []T, n int, compare func(a, b *T) int) Top[*T] {
 	sorted := make([]*T, len(items))
 	for i := range items {
@@ -45,11 +46,13 @@ func sortedTop[T any](items []T, n int, compare func(a, b *T) int) Top[*T] {
 
 // A Verdict is the page's headline.
 type Verdict struct {
-	Class             string // ok, warning or critical
+	Class string // the CSS class: ok, warning or critical
+	// Critical and Warning count the findings of each severity.
 	Critical, Warning int
 }
 
-// Verdict counts the findings that need a person.
+// Verdict counts the warnings and the critical findings. A failing liveness probe also
+// makes the headline critical.
 func (d *Data) Verdict() Verdict {
 	v := Verdict{Class: "ok"}
 	for _, f := range d.Findings {
@@ -68,13 +71,13 @@ func (d *Data) Verdict() Verdict {
 	return v
 }
 
-// TopFindings keeps the Report's order, in which causes come first.
+// TopFindings returns the first findings in the Report's order, which puts causes before symptoms.
 func (d *Data) TopFindings() Top[health.Finding] { return top(d.Findings, maxFindings) }
 
-// TopAdvice keeps the order too.
+// TopAdvice returns the first advice, in the order given.
 func (d *Data) TopAdvice() Top[health.Advice] { return top(d.Advice, maxAdvice) }
 
-// WorstClients puts those with the worst findings first.
+// WorstClients returns the clients with the most severe findings first.
 func (d *Data) WorstClients() Top[*Client] {
 	worst := map[string]health.Severity{}
 	for _, f := range d.Findings {
@@ -83,16 +86,16 @@ func (d *Data) WorstClients() Top[*Client] {
 	return sortedTop(d.Clients, maxClients, func(a, b *Client) int { return cmp.Compare(worst[b.Name], worst[a.Name]) })
 }
 
-// WorstGroups goes by status, and then by time lag.
+// WorstGroups orders the groups by status, then by time lag and then by lag.
 func (d *Data) WorstGroups() Top[*lag.Group] {
 	return sortedTop(d.Groups, maxGroups, func(a, b *lag.Group) int {
-		return cmp.Or(cmp.Compare(gravity(b.Status), gravity(a.Status)), descending(a.TimeLag, b.TimeLag), descending(a.Lag, b.Lag))
+		return cmp.Or(cmp.Compare(statusRank(b.Status), statusRank(a.Status)), descending(a.TimeLag, b.TimeLag), descending(a.Lag, b.Lag))
 	})
 }
 
 func worstPartitions(partitions []lag.Partition) Top[*lag.Partition] {
 	return sortedTop(partitions, maxPartitions, func(a, b *lag.Partition) int {
-		return cmp.Or(cmp.Compare(gravity(b.Status), gravity(a.Status)), descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag))
+		return cmp.Or(cmp.Compare(statusRank(b.Status), statusRank(a.Status)), descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag))
 	})
 }
 
@@ -102,12 +105,13 @@ func worstTopics(topics []cluster.Topic) Top[*cluster.Topic] {
 	})
 }
 
-// gravity is the same for ok and unknown, which descending then tells apart.
-func gravity(s lag.Status) int {
+// statusRank is higher for a worse status. It is the same for ok and unknown, which
+// the comparison of their lags then tells apart.
+func statusRank(s lag.Status) int {
 	return slices.Index([]lag.Status{lag.Rewound, lag.FallingBehind, lag.Stopped, lag.Stalled}, s)
 }
 
-// descending puts what is unknown just before what is known to be 0.
+// descending orders the greatest value first. An unknown value comes just before 0.
 func descending[T int64 | lag.Seconds](a, b *T) int {
 	value := func(v *T) float64 {
 		if v == nil {

@@ -29,7 +29,7 @@ type Data struct {
 	Now time.Time
 	// Base is the handler's path relative to the page: empty, or ending in a slash.
 	Base string
-	// Paused turns off the refresh.
+	// Paused turns off the automatic refresh.
 	Paused bool
 
 	Live, Ready bool
@@ -47,18 +47,18 @@ type Client struct {
 	Lag *lag.Consumer
 }
 
-// A Renderer is safe for concurrent use.
+// A Renderer turns Data into HTML. It is safe for concurrent use.
 type Renderer struct {
 	template *template.Template
 }
 
-// New parses the page.
+// New parses the page's template.
 func New() (*Renderer, error) {
 	t, err := template.New("page").Funcs(functions()).Parse(source)
 	return &Renderer{t}, err
 }
 
-// Render returns the whole page, or an error and none of it.
+// Render returns the whole page. After an error it returns no part of it.
 func (r *Renderer) Render(d *Data) ([]byte, error) {
 	var b bytes.Buffer
 	if err := r.template.Execute(&b, d); err != nil {
@@ -77,13 +77,28 @@ func Policy() string {
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"style": func() template.CSS { return template.CSS(style) },
+		"style":  func() template.CSS { return template.CSS(style) },
+		"isTrue": func(b *bool) bool { return *b },
 
-		"count": count, "optionalCount": optionalCount, "seconds": seconds, "optionalSeconds": optionalSeconds,
-		"latency": latency, "size": size, "share": share, "times": times, "isTrue": func(b *bool) bool { return *b },
-		"rate": rate, "percent": percent, "ranges": ranges, "duration": duration,
+		"count":           count,
+		"duration":        duration,
+		"latency":         latency,
+		"optionalCount":   optionalCount,
+		"optionalSeconds": optionalSeconds,
+		"percent":         percent,
+		"ranges":          ranges,
+		"rate":            rate,
+		"seconds":         seconds,
+		"share":           share,
+		"size":            size,
+		"times":           times,
 
-		"worstTopics": worstTopics, "worstPartitions": worstPartitions, "memberBars": memberBars, "roundTripBars": roundTripBars,
-		"timeline": timeline, "sparkline": sparkline,
+		"worstPartitions": worstPartitions,
+		"worstTopics":     worstTopics,
+
+		"memberBars":    memberBars,
+		"roundTripBars": roundTripBars,
+		"sparkline":     sparkline,
+		"timeline":      timeline,
 	}
 }
