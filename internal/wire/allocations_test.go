@@ -85,14 +85,14 @@ func TestOnlyTheMeasuredWorksAllocationsCount(t *testing.T) {
 	assert.Zero(t, allocationsOf(letAnotherAllocate))
 }
 
-// A tally is an Observer that does not allocate.
-type tally struct{ answered, records, failures int64 }
+// A countingObserver is an Observer that does not allocate.
+type countingObserver struct{ answered, records, failures int64 }
 
-func (o *tally) Sent(*Request)           {}
-func (o *tally) Abandoned(*Request)      { o.failures++ }
-func (o *tally) Missed(kmsg.Key, Reason) { o.failures++ }
+func (o *countingObserver) Sent(*Request)           {}
+func (o *countingObserver) Abandoned(*Request)      { o.failures++ }
+func (o *countingObserver) Missed(kmsg.Key, Reason) { o.failures++ }
 
-func (o *tally) Answered(r *Request, a *Answer) {
+func (o *countingObserver) Answered(r *Request, a *Answer) {
 	o.answered++
 	for _, s := range []*Summary{&r.Summary, &a.Summary} {
 		if len(s.Topics) > 0 {
@@ -105,8 +105,10 @@ func TestSteadyProduceAndFetchDoNotAllocate(t *testing.T) {
 	const inFlight, runs = 5, 20
 	requireFree := func(t *testing.T, request, answer []byte) {
 		for _, readSize := range []int{7, 4096} {
-			inner, seen := new(stubConn), new(tally)
-			c, buf := Observe(inner, seen), make([]byte, readSize)
+			inner := new(stubConn)
+			seen := new(countingObserver)
+			c := Observe(inner, seen)
+			buf := make([]byte, readSize)
 			var id uint32
 			allocs := allocationsOf(func() {
 				for range runs {
@@ -127,7 +129,7 @@ func TestSteadyProduceAndFetchDoNotAllocate(t *testing.T) {
 				}
 			})
 			assert.Zero(t, allocs, "reads of %d bytes", readSize)
-			assert.Equal(t, tally{answered: int64(id), records: 5 * int64(id)}, *seen)
+			assert.Equal(t, countingObserver{answered: int64(id), records: 5 * int64(id)}, *seen)
 		}
 	}
 	eachVersion(t, kmsg.Produce, func(t *testing.T, v int16) {

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	batchPrefix = 17 // up to the magic byte, which all formats have in one place
-	batchHeader = 61 // of format 2, up to its first record
+	batchPrefix = 17 // bytes up to and including the magic byte, which is in the same place in every format
+	batchHeader = 61 // bytes of a format 2 batch before its first record
 
 	attrLogAppendTime = 0x08
 	attrTransactional = 0x10
@@ -48,8 +48,9 @@ type Mark struct {
 	Millis int64
 }
 
-// An abortedTxn is open, and known to abort, from its first offset up to its
-// producer's next marker. Knowing that spares reading the marker's contents.
+// An abortedTxn is a transaction that a Fetch answer lists as aborted. It covers its
+// producer's batches from firstOffset up to that producer's next control batch. Since
+// the outcome is known, the control record itself never has to be read.
 type abortedTxn struct {
 	producerID  int64
 	firstOffset int64
@@ -89,8 +90,8 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 	return int(size)
 }
 
-// addWhole takes the format 2 batches that lie whole at the start of p, and returns
-// their size. It spares a run of tiny batches a step for each.
+// addWhole adds the format 2 batches that lie whole at the start of p, and returns
+// their total size. It saves a run of tiny batches the cost of a step for each.
 func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
 	for len(p) >= batchHeader {
 		offset, size, magic := readPrefix(p)
@@ -110,7 +111,7 @@ func readPrefix(p []byte) (offset, size int64, magic byte) {
 	return int64(binary.BigEndian.Uint64(p)), 12 + int64(int32(binary.BigEndian.Uint32(p[8:]))), p[16]
 }
 
-// add takes a format 2 header from its CRC on.
+// add adds a format 2 batch, given its header from the CRC on.
 func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	var (
 		attributes = binary.BigEndian.Uint16(header[4:])
@@ -141,8 +142,8 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	b.Last = Mark{offset + lastDelta, maxTime}
 }
 
-// addLegacy takes a message of format 0 or 1. A compressed one hides how many
-// records it wraps, but carries the offset of the last.
+// addLegacy adds a message of format 0 or 1. A compressed one does not say how many
+// records it wraps, but it carries the offset of the last, from which that is estimated.
 func (b *Batches) addLegacy(offset int64) {
 	records := int64(1)
 	if b.Count > 0 {
@@ -153,7 +154,8 @@ func (b *Batches) addLegacy(offset int64) {
 	b.Last = Mark{offset, -1}
 }
 
-// mark keeps at most maxMarks by dropping every other one when they run out.
+// mark notes a batch's first record. To stay within maxMarks, it drops every other
+// mark when they are full, and marks half as often from then on.
 func (b *Batches) mark(m Mark) {
 	due := b.dataBatches&(1<<b.markShift-1) == 0
 	b.dataBatches++

@@ -20,7 +20,7 @@ func fetched(records []byte, aborted abortedList) *kmsg.FetchResponse {
 
 func walkBatches(t *testing.T, records []byte) Batches {
 	t.Helper()
-	l := newLink()
+	l := newTestConn()
 	l.send(requestFrame(blankRequest(kmsg.Fetch, 12), 0))
 	l.receive(answerFrame(fetched(records, nil), 0))
 	require.Len(t, l.answers, 1, l.events)
@@ -86,7 +86,8 @@ func TestBatches(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			records := slices.Concat(c.batches...)
-			c.want.Count, c.want.Bytes = int64(len(c.batches)), int64(len(records))
+			c.want.Count = int64(len(c.batches))
+			c.want.Bytes = int64(len(records))
 			requireAnswerWalk(t, fetched(records, c.aborted), Summary{Topics: []Topic{topicAt(12, "orders", Partition{Batches: c.want})}})
 		})
 	}

@@ -21,8 +21,8 @@ func Observe(inner net.Conn, o Observer) net.Conn {
 	return c
 }
 
-// Identify tells an observed connection which broker it leads to, which its
-// dialer could not know. It reports false for any other connection.
+// Identify tells an observed connection the ID of its broker, which a dialer is
+// not told. It reports false if the connection is not an observed one.
 func Identify(c net.Conn, broker int32) bool {
 	observed, ok := c.(interface{ identify(int32) })
 	if ok {
@@ -43,7 +43,7 @@ type tlsConn struct {
 type conn struct {
 	net.Conn
 
-	mu       sync.Mutex // never held across I/O
+	mu       sync.Mutex // guards the fields below; never held across I/O
 	ended    bool       // closed, or no longer followed
 	exchange exchange
 }
@@ -82,8 +82,9 @@ func (c *conn) Close() error {
 	return c.Conn.Close()
 }
 
-// follow runs f unless the connection has ended, and ends it if f loses the
-// framing or panics. Nothing that goes wrong in here may reach the client.
+// follow runs f unless the connection has ended. If f panics, or reports that it no
+// longer knows where frames begin, the observation ends. Nothing that goes wrong in
+// here may reach the client.
 func (c *conn) follow(f func(*exchange) (framed bool)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,6 +101,8 @@ func (c *conn) follow(f func(*exchange) (framed bool)) {
 	}
 }
 
+// end stops following the connection, and abandons its open requests. missed is
+// empty if the connection was simply closed.
 func (c *conn) end(missed Reason) {
 	c.ended = true
 	observer := c.exchange.observer
@@ -113,7 +116,7 @@ func (c *conn) end(missed Reason) {
 	}
 }
 
-// contain keeps an observer that panics in one call from missing the others.
+// contain stops a panic, so that an observer that panics in one call still gets the others.
 func contain(call func()) {
 	defer func() { _ = recover() }()
 	call()

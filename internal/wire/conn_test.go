@@ -20,7 +20,8 @@ func TestBytesPassUnchanged(t *testing.T) {
 	produce, _ := produceRequest(13)
 	produced, _ := produceAnswer(13)
 	garbage := []byte("\xffnot Kafka at all")
-	sent, received := slices.Concat(requestFrame(produce, 0), garbage), slices.Concat(answerFrame(produced, 0), garbage)
+	sent := slices.Concat(requestFrame(produce, 0), garbage)
+	received := slices.Concat(answerFrame(produced, 0), garbage)
 
 	near, far := net.Pipe()
 	c := Observe(near, new(recorder))
@@ -44,14 +45,15 @@ func TestBytesPassUnchanged(t *testing.T) {
 func TestDeadlinesPassUnchanged(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, _ := net.Pipe()
-		c, start := Observe(near, new(recorder)), time.Now()
+		c := Observe(near, new(recorder))
+		start := time.Now()
 		require.NoError(t, c.SetDeadline(start.Add(time.Second)))
 		require.NoError(t, c.SetWriteDeadline(start.Add(3*time.Second)))
 
 		_, err := c.Read(make([]byte, 1))
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 		assert.Equal(t, time.Second, time.Since(start))
-		_, err = c.Write(ping(0))
+		_, err = c.Write(heartbeatRequest(0))
 		require.ErrorIs(t, err, os.ErrDeadlineExceeded)
 		assert.Equal(t, 3*time.Second, time.Since(start))
 	})
@@ -60,9 +62,10 @@ func TestDeadlinesPassUnchanged(t *testing.T) {
 func TestCloseInterruptsBlockedReadsAndWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		near, _ := net.Pipe()
-		c, errs := Observe(near, new(recorder)), make(chan error)
+		c := Observe(near, new(recorder))
+		errs := make(chan error)
 		go func() { _, err := c.Read(make([]byte, 1)); errs <- err }()
-		go func() { _, err := c.Write(ping(0)); errs <- err }()
+		go func() { _, err := c.Write(heartbeatRequest(0)); errs <- err }()
 		synctest.Wait()
 		require.NoError(t, c.Close())
 		assert.Equal(t, []error{io.ErrClosedPipe, io.ErrClosedPipe}, []error{<-errs, <-errs})
@@ -76,18 +79,19 @@ type failingConn struct {
 }
 
 func (c failingConn) Write([]byte) (int, error)  { return 3, c.err }
-func (c failingConn) Read(p []byte) (int, error) { return copy(p, pong(0)), c.err }
+func (c failingConn) Read(p []byte) (int, error) { return copy(p, heartbeatAnswer(0)), c.err }
 func (c failingConn) Close() error               { return c.err }
 
 func TestErrorsAndCountsPassUnchanged(t *testing.T) {
-	broken, seen := errors.New("broken"), new(recorder)
+	broken := errors.New("broken")
+	seen := new(recorder)
 	c := Observe(failingConn{err: broken}, seen)
 
-	n, err := c.Write(ping(0))
+	n, err := c.Write(heartbeatRequest(0))
 	assert.Equal(t, 3, n)
 	assert.Same(t, broken, err)
 	n, err = c.Read(make([]byte, 64))
-	assert.Len(t, pong(0), n)
+	assert.Len(t, heartbeatAnswer(0), n)
 	assert.Same(t, broken, err)
 	assert.Same(t, broken, c.Close())
 	assert.Len(t, seen.answers, 1, "bytes that come with an error still count")
@@ -101,7 +105,8 @@ func (*secureConn) ConnectionState() tls.ConnectionState {
 
 func TestTheDialersConnectionStaysWithinReach(t *testing.T) {
 	type unwrapper interface{ NetConn() net.Conn }
-	plain, secure := new(stubConn), new(secureConn)
+	plain := new(stubConn)
+	secure := new(secureConn)
 
 	c := Observe(plain, new(recorder))
 	assert.Same(t, plain, c.(unwrapper).NetConn())

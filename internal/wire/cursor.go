@@ -2,17 +2,18 @@ package wire
 
 import "encoding/binary"
 
-// A cursor reads one header from bytes that may end in the middle of it. Once
-// it is short or bad every read gives zero, so a header is checked only once,
-// at its end. kbin.Reader cannot tell how many bytes were missing.
+// A cursor reads one header from bytes that may end in the middle of it. Once it has
+// run out of bytes or met a malformed value, every read returns zero, so a step needs
+// to check it only once, at the header's end. kbin.Reader would not do, because it
+// cannot tell how many bytes were missing.
 type cursor struct {
 	buf      []byte
 	off      int
-	room     int // bytes that may still be read, or stopped
-	flexible bool
+	room     int  // bytes that may still be read, or stopped
+	flexible bool // lengths are varints and structures end in tagged fields (KIP-482)
 
-	wanted int    // by the read that found too few bytes
-	bad    Reason // why no further bytes would help
+	wanted int    // the size of the read that found too few bytes
+	bad    Reason // set if the header is invalid, so that more bytes would not help
 	bulk   int    // bytes after the header to pass over unread
 }
 
@@ -86,7 +87,7 @@ func (c *cursor) uuid() (id [16]byte) {
 }
 
 func (c *cursor) uvarint() int {
-	if c.room > 0 && c.buf[c.off] < 0x80 { // nearly all are
+	if c.room > 0 && c.buf[c.off] < 0x80 { // nearly all are one byte long
 		c.off++
 		c.room--
 		return int(c.buf[c.off-1])

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// maxSpare is how many ended requests are kept for reuse: more than franz-go
-// has in flight for an idempotent producer.
+// maxSpare is how many ended requests are kept for reuse. It is more than the 5
+// that an idempotent producer can have in flight.
 const maxSpare = 8
 
 // An exchange pairs the requests on one connection with their answers.
@@ -19,24 +19,26 @@ type exchange struct {
 
 	out     stream
 	request *Request // being written; nil for a frame that is no request
-	nextID  int32
-	rawSASL bool // unframed SASL tokens may come next
+	nextID  int32    // the correlation ID that the next request must have
+	rawSASL bool     // SASL tokens with no request header may come next
 
 	in       stream
 	answered *Request // whose answer is being read; nil if nobody awaits it
 	answer   Answer
 
-	pending []*Request // oldest first
-	unacked []*Request // acks=0, being written
-	settled Answer     // the empty answer that they get
-	spare   []*Request
+	pending []*Request // sent and not yet answered, oldest first
+	unacked []*Request // Produces with acks=0 whose write has not yet returned
+	settled Answer     // the empty answer that those get
+	spare   []*Request // ended, and kept for reuse
 }
 
 func (e *exchange) init(o Observer) {
 	e.observer = o
 	e.broker = NoBroker
-	e.out.begin, e.out.end = e.beginRequest, e.endRequest
-	e.in.begin, e.in.end = e.beginAnswer, e.endAnswer
+	e.out.begin = e.beginRequest
+	e.out.end = e.endRequest
+	e.in.begin = e.beginAnswer
+	e.in.end = e.endAnswer
 }
 
 func (e *exchange) beginRequest(w *walker, c *cursor) step {
@@ -137,7 +139,7 @@ func (e *exchange) endRequest(missed Reason) {
 	e.observer.Sent(r)
 }
 
-// written settles the acks=0 requests of a write.
+// written ends the acks=0 requests of a write that has returned.
 func (e *exchange) written(succeeded bool) {
 	for len(e.unacked) > 0 {
 		r := e.unacked[0]
@@ -153,7 +155,8 @@ func (e *exchange) written(succeeded bool) {
 }
 
 func (e *exchange) beginAnswer(w *walker, c *cursor) step {
-	// Nobody awaits a SASL token, or what some brokers answer to acks=0.
+	// A frame that matches no pending request is skipped. It is a SASL token, or
+	// the answer that some brokers send to a Produce with acks=0.
 	if len(e.pending) == 0 || c.int32() != e.pending[0].correlationID || !c.ok() {
 		return nil
 	}
@@ -193,7 +196,8 @@ func (e *exchange) endAnswer(missed Reason) {
 		}
 	}
 	if r.Key == kmsg.ApiVersions {
-		// A broker that does not know this version answers in another, and is asked again.
+		// A broker that does not support the request's version answers in an older one,
+		// and the client asks again. So an answer that does not decode is no error.
 		if versions := (&kmsg.ApiVersionsResponse{Version: r.Version}); versions.ReadFrom(e.in.collected) == nil && versions.ErrorCode == 0 {
 			a.Message = versions
 		}
@@ -210,7 +214,7 @@ func (e *exchange) endAnswer(missed Reason) {
 	a.Message = nil
 	if r.Key == kmsg.Metadata {
 		a.Topics = nil
-		e.in.walker.current = nil // can be large, and is rare
+		e.in.walker.current = nil // Metadata can be large and is rare, so its memory is not kept
 	}
 	e.release(r)
 }

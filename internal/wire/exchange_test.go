@@ -22,9 +22,9 @@ func unackedProduce(id int32) []byte {
 func TestPipelinedRequestsArePairedInOrder(t *testing.T) {
 	produce, _ := produceRequest(9)
 	produced, want := produceAnswer(9)
-	requests := slices.Concat(requestFrame(produce, 0), ping(1), requestFrame(produce, 2))
-	for _, chunks := range splits(slices.Concat(answerFrame(produced, 0), pong(1), answerFrame(produced, 2))) {
-		l := newLink()
+	requests := slices.Concat(requestFrame(produce, 0), heartbeatRequest(1), requestFrame(produce, 2))
+	for _, chunks := range splits(slices.Concat(answerFrame(produced, 0), heartbeatAnswer(1), answerFrame(produced, 2))) {
+		l := newTestConn()
 		l.send(requests)
 		l.receive(chunks...)
 		require.Equal(t, []string{
@@ -37,10 +37,12 @@ func TestPipelinedRequestsArePairedInOrder(t *testing.T) {
 
 func TestMessagesArePublishedAndTimedAtTheirLastByte(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, start := newLink(), time.Now()
+		l := newTestConn()
+		start := time.Now()
 		produce, _ := produceRequest(9)
 		produced, _ := produceAnswer(9)
-		request, answer := requestFrame(produce, 0), answerFrame(produced, 0)
+		request := requestFrame(produce, 0)
+		answer := answerFrame(produced, 0)
 
 		l.send(request[:len(request)-1])
 		assert.Empty(t, l.events)
@@ -69,17 +71,17 @@ func (c eagerConn) Write(p []byte) (int, error) {
 }
 
 func TestAnAnswerMayArriveBeforeWriteReturns(t *testing.T) {
-	l := newLink()
-	l.conn.Conn = eagerConn{&l.inner, func() { l.receive(pong(0)) }}
-	l.send(ping(0))
+	l := newTestConn()
+	l.conn.Conn = eagerConn{&l.inner, func() { l.receive(heartbeatAnswer(0)) }}
+	l.send(heartbeatRequest(0))
 	assert.Equal(t, []string{"sent Heartbeat 0", "answered Heartbeat 0"}, l.events)
 }
 
 func TestAcksZeroIsAnsweredByItsWrite(t *testing.T) {
-	l := newLink()
-	l.send(unackedProduce(0), ping(1))
+	l := newTestConn()
+	l.send(unackedProduce(0), heartbeatRequest(1))
 	produced, _ := produceAnswer(9)
-	l.receive(answerFrame(produced, 0), pong(1)) // some brokers answer all the same
+	l.receive(answerFrame(produced, 0), heartbeatAnswer(1)) // some brokers answer all the same
 
 	require.Equal(t, []string{"sent Produce 0", "answered Produce 0", "sent Heartbeat 1", "answered Heartbeat 1"}, l.events)
 	assert.True(t, l.requests[0].NoAcks)
@@ -87,7 +89,7 @@ func TestAcksZeroIsAnsweredByItsWrite(t *testing.T) {
 }
 
 func TestAcksZeroIsAbandonedIfItsWriteFails(t *testing.T) {
-	l := newLink()
+	l := newTestConn()
 	l.inner.writeErr = io.ErrClosedPipe
 	l.send(unackedProduce(0))
 	l.inner.writeErr = nil
@@ -99,15 +101,16 @@ func TestAcksZeroIsAbandonedIfItsWriteFails(t *testing.T) {
 func TestUnframedSASLTokensDoNotBreakPairing(t *testing.T) {
 	for _, before := range []kmsg.Key{kmsg.SASLHandshake, kmsg.ApiVersions} {
 		for _, token := range []string{"", "abc", "\x00alice\x00password"} {
-			l, request := newLink(), blankRequest(before, 0)
+			l := newTestConn()
+			request := blankRequest(before, 0)
 			l.send(requestFrame(request, 0))
 			l.receive(answerFrame(request.ResponseKind(), 0))
 			for range 2 {
 				l.send(framed([]byte(token)))
 				l.receive(framed([]byte(token)))
 			}
-			l.send(ping(1))
-			l.receive(pong(1))
+			l.send(heartbeatRequest(1))
+			l.receive(heartbeatAnswer(1))
 			assert.Equal(t, []string{
 				"sent " + before.Name() + " 0", "answered " + before.Name() + " 0", "sent Heartbeat 1", "answered Heartbeat 1",
 			}, l.events, "token %q", token)
@@ -116,33 +119,33 @@ func TestUnframedSASLTokensDoNotBreakPairing(t *testing.T) {
 }
 
 func TestARequestOutOfSequenceIsMissed(t *testing.T) {
-	l := newLink()
-	l.send(ping(0), ping(7), ping(1))
-	l.receive(pong(0), pong(7), pong(1))
+	l := newTestConn()
+	l.send(heartbeatRequest(0), heartbeatRequest(7), heartbeatRequest(1))
+	l.receive(heartbeatAnswer(0), heartbeatAnswer(7), heartbeatAnswer(1))
 	assert.Equal(t, []string{
 		"sent Heartbeat 0", "missed Unknown malformed_frame", "sent Heartbeat 1", "answered Heartbeat 0", "answered Heartbeat 1",
 	}, l.events)
 }
 
 func TestCorrelationIDsWrapAsTheClientsDo(t *testing.T) {
-	l := newLink()
+	l := newTestConn()
 	l.conn.exchange.nextID = math.MaxInt32
-	l.send(ping(math.MaxInt32), ping(0))
+	l.send(heartbeatRequest(math.MaxInt32), heartbeatRequest(0))
 	assert.Equal(t, []string{"sent Heartbeat 2147483647", "sent Heartbeat 0"}, l.events)
 }
 
 func TestAnswersThatNobodyAwaitsAreSkipped(t *testing.T) {
-	l := newLink()
-	l.receive(pong(0))
-	l.send(ping(0))
-	l.receive(pong(5), framed(), framed([]byte{0}))
+	l := newTestConn()
+	l.receive(heartbeatAnswer(0))
+	l.send(heartbeatRequest(0))
+	l.receive(heartbeatAnswer(5), framed(), framed([]byte{0}))
 	assert.Equal(t, []string{"sent Heartbeat 0"}, l.events)
-	l.receive(pong(0), pong(0))
+	l.receive(heartbeatAnswer(0), heartbeatAnswer(0))
 	assert.Equal(t, []string{"sent Heartbeat 0", "answered Heartbeat 0"}, l.events)
 }
 
 func TestApiVersionsDowngradeIsNoError(t *testing.T) {
-	l := newLink()
+	l := newTestConn()
 	l.send(requestFrame(blankRequest(kmsg.ApiVersions, 4), 0))
 	l.receive(answerFrame(&kmsg.ApiVersionsResponse{ErrorCode: 35}, 0))
 	require.Equal(t, []string{"sent ApiVersions 0", "answered ApiVersions 0"}, l.events)
@@ -150,21 +153,21 @@ func TestApiVersionsDowngradeIsNoError(t *testing.T) {
 }
 
 func TestCloseAbandonsEachPendingRequestOnce(t *testing.T) {
-	l := newLink()
-	l.send(ping(0), ping(1), ping(2)[:15])
-	l.receive(pong(0)[:9])
+	l := newTestConn()
+	l.send(heartbeatRequest(0), heartbeatRequest(1), heartbeatRequest(2)[:15])
+	l.receive(heartbeatAnswer(0)[:9])
 	require.NoError(t, l.conn.Close())
 	require.NoError(t, l.conn.Close())
-	l.send(ping(2)[15:])
-	l.receive(pong(0)[9:])
+	l.send(heartbeatRequest(2)[15:])
+	l.receive(heartbeatAnswer(0)[9:])
 	assert.Equal(t, []string{"sent Heartbeat 0", "sent Heartbeat 1", "abandoned Heartbeat 0", "abandoned Heartbeat 1"}, l.events)
 }
 
 func TestIdentifyNamesTheBrokerOfLaterRequests(t *testing.T) {
-	l := newLink()
-	l.send(ping(0))
+	l := newTestConn()
+	l.send(heartbeatRequest(0))
 	assert.True(t, Identify(l.conn, 0))
-	l.send(ping(1))
+	l.send(heartbeatRequest(1))
 	assert.Equal(t, NoBroker, l.requests[0].Broker)
 	assert.Zero(t, l.requests[1].Broker)
 

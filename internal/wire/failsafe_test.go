@@ -18,9 +18,9 @@ import (
 func requireAnswerMissed(t *testing.T, key kmsg.Key, version int16, answer []byte, why Reason) {
 	t.Helper()
 	for _, chunks := range [][][]byte{{answer}, byteByByte(answer)} {
-		l := newLink()
-		l.send(requestFrame(blankRequest(key, version), 0), ping(1))
-		l.receive(append(chunks, pong(1))...)
+		l := newTestConn()
+		l.send(requestFrame(blankRequest(key, version), 0), heartbeatRequest(1))
+		l.receive(append(chunks, heartbeatAnswer(1))...)
 		name := key.Name()
 		require.Equal(t, []string{
 			"sent " + name + " 0", "sent Heartbeat 1", "abandoned " + name + " 0", "missed " + name + " " + string(why), "answered Heartbeat 1",
@@ -31,9 +31,9 @@ func requireAnswerMissed(t *testing.T, key kmsg.Key, version int16, answer []byt
 func requireRequestMissed(t *testing.T, key kmsg.Key, request []byte, why Reason) {
 	t.Helper()
 	for _, chunks := range [][][]byte{{request}, byteByByte(request)} {
-		l := newLink()
-		l.send(append(chunks, ping(1))...)
-		l.receive(pong(0), pong(1))
+		l := newTestConn()
+		l.send(append(chunks, heartbeatRequest(1))...)
+		l.receive(heartbeatAnswer(0), heartbeatAnswer(1))
 		require.Equal(t, []string{"missed " + key.Name() + " " + string(why), "sent Heartbeat 1", "answered Heartbeat 1"}, l.events)
 	}
 }
@@ -47,11 +47,11 @@ func TestNewerVersionsAreMissed(t *testing.T) {
 }
 
 func TestAnUnknownKeyIsPairedUnread(t *testing.T) {
-	request := ping(0)
+	request := heartbeatRequest(0)
 	binary.BigEndian.PutUint16(request[4:], 9999)
-	l := newLink()
+	l := newTestConn()
 	l.send(request)
-	l.receive(pong(0))
+	l.receive(heartbeatAnswer(0))
 	assert.Equal(t, []string{"sent Unknown 0", "answered Unknown 0"}, l.events)
 }
 
@@ -62,7 +62,7 @@ func TestAMessageThatEndsEarlyIsMalformed(t *testing.T) {
 	for n := 8; n < len(body); n++ {
 		requireRequestMissed(t, kmsg.Produce, framed(body[:n]), Malformed)
 	}
-	requireRequestMissed(t, kmsg.Heartbeat, framed(ping(0)[4:len(ping(0))-3]), Malformed)
+	requireRequestMissed(t, kmsg.Heartbeat, framed(heartbeatRequest(0)[4:len(heartbeatRequest(0))-3]), Malformed)
 
 	fetch, _ := fetchAnswer(11)
 	metadata, _ := metadataAnswer(7)
@@ -109,19 +109,20 @@ func TestNumbersFromTheWireAreBounded(t *testing.T) {
 }
 
 func TestANegativeFrameSizeEndsTheObservation(t *testing.T) {
-	for _, direction := range []func(*link, ...[]byte){(*link).send, (*link).receive} {
-		l := newLink()
-		l.send(ping(0))
+	for _, direction := range []func(*testConn, ...[]byte){(*testConn).send, (*testConn).receive} {
+		l := newTestConn()
+		l.send(heartbeatRequest(0))
 		direction(l, []byte{0x80, 0, 0, 0})
-		l.send(ping(1))
-		l.receive(pong(0))
+		l.send(heartbeatRequest(1))
+		l.receive(heartbeatAnswer(0))
 		assert.Equal(t, []string{"sent Heartbeat 0", "missed Unknown malformed_frame", "abandoned Heartbeat 0"}, l.events)
 	}
 }
 
 func TestAFrameThatClaimsTwoGigabytesCostsNoMemory(t *testing.T) {
 	for _, key := range []kmsg.Key{kmsg.Heartbeat, kmsg.Fetch} {
-		l, request := newLink(), blankRequest(key, 4)
+		l := newTestConn()
+		request := blankRequest(key, 4)
 		l.send(requestFrame(request, 0))
 		start := answerFrame(request.ResponseKind(), 0)
 		binary.BigEndian.PutUint32(start, math.MaxInt32)
@@ -144,34 +145,43 @@ func TestAFrameThatClaimsTwoGigabytesCostsNoMemory(t *testing.T) {
 }
 
 func TestPendingRequestsAreCapped(t *testing.T) {
-	l := newLink()
+	l := newTestConn()
 	for id := range int32(maxPending + 1) {
-		l.send(ping(id))
+		l.send(heartbeatRequest(id))
 	}
 	require.Len(t, l.requests, maxPending)
 	assert.Equal(t, []string{"missed Heartbeat too_large"}, l.events[maxPending:])
 
 	for id := range int32(maxPending + 1) {
-		l.receive(pong(id))
+		l.receive(heartbeatAnswer(id))
 	}
-	l.send(ping(maxPending + 1))
-	l.receive(pong(maxPending + 1))
+	l.send(heartbeatRequest(maxPending + 1))
+	l.receive(heartbeatAnswer(maxPending + 1))
 	assert.Len(t, l.answers, maxPending+1)
 	assert.Len(t, l.conn.exchange.spare, maxSpare)
 }
 
-// A panicker records each call, and then panics if it is one of those named.
-type panicker struct {
+// A panickingObserver records each call, and then panics if it is one of those named.
+type panickingObserver struct {
 	*recorder
 	in []string
 }
 
-func (p panicker) Sent(r *Request)                { p.recorder.Sent(r); p.strike("sent") }
-func (p panicker) Answered(r *Request, a *Answer) { p.recorder.Answered(r, a); p.strike("answered") }
-func (p panicker) Abandoned(r *Request)           { p.recorder.Abandoned(r); p.strike("abandoned") }
-func (p panicker) Missed(k kmsg.Key, why Reason)  { p.recorder.Missed(k, why); p.strike("missed") }
+func (p panickingObserver) Sent(r *Request) { p.recorder.Sent(r); p.panicIfNamed("sent") }
+func (p panickingObserver) Answered(r *Request, a *Answer) {
+	p.recorder.Answered(r, a)
+	p.panicIfNamed("answered")
+}
+func (p panickingObserver) Abandoned(r *Request) {
+	p.recorder.Abandoned(r)
+	p.panicIfNamed("abandoned")
+}
+func (p panickingObserver) Missed(k kmsg.Key, why Reason) {
+	p.recorder.Missed(k, why)
+	p.panicIfNamed("missed")
+}
 
-func (p panicker) strike(call string) {
+func (p panickingObserver) panicIfNamed(call string) {
 	if slices.Contains(p.in, call) {
 		panic(call)
 	}
@@ -189,16 +199,16 @@ func TestAPanickingObserverNeverReachesTheClient(t *testing.T) {
 	} {
 		t.Run(calls, func(t *testing.T) {
 			seen := new(recorder)
-			c := Observe(&stubConn{unread: pong(0)}, panicker{seen, strings.Fields(calls)})
+			c := Observe(&stubConn{unread: heartbeatAnswer(0)}, panickingObserver{seen, strings.Fields(calls)})
 			for id := range int32(3) {
-				n, err := c.Write(ping(id))
+				n, err := c.Write(heartbeatRequest(id))
 				require.NoError(t, err)
-				assert.Len(t, ping(id), n)
+				assert.Len(t, heartbeatRequest(id), n)
 			}
 			buf := make([]byte, 64)
 			n, err := c.Read(buf)
 			require.NoError(t, err)
-			assert.Equal(t, pong(0), buf[:n])
+			assert.Equal(t, heartbeatAnswer(0), buf[:n])
 			require.NoError(t, c.Close())
 			assert.Equal(t, want, seen.events)
 		})

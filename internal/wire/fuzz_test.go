@@ -19,20 +19,20 @@ const (
 	bytesPerByte = 512
 )
 
-type deaf struct{}
+type noopObserver struct{}
 
-func (deaf) Sent(*Request)              {}
-func (deaf) Answered(*Request, *Answer) {}
-func (deaf) Abandoned(*Request)         {}
-func (deaf) Missed(kmsg.Key, Reason)    {}
+func (noopObserver) Sent(*Request)              {}
+func (noopObserver) Answered(*Request, *Answer) {}
+func (noopObserver) Abandoned(*Request)         {}
+func (noopObserver) Missed(kmsg.Key, Reason)    {}
 
-// A tape is a connection that keeps what is written, and has something to read.
-type tape struct {
+// A scriptedConn is a connection that keeps what is written, and has something to read.
+type scriptedConn struct {
 	stubConn
 	written []byte
 }
 
-func (c *tape) Write(p []byte) (int, error) {
+func (c *scriptedConn) Write(p []byte) (int, error) {
 	c.written = append(c.written, p...)
 	return len(p), nil
 }
@@ -45,10 +45,13 @@ func allocated() int {
 
 // requireHarmless checks that both directions pass unchanged, within the memory bound.
 func requireHarmless(t *testing.T, out, in []byte, pieceSize uint8) {
-	inner, piece := &tape{stubConn: stubConn{unread: in}}, int(pieceSize)+1
-	sent, received := bytes.Clone(out), make([]byte, len(in))
-	passed, before := 0, allocated()
-	c := Observe(inner, deaf{})
+	inner := &scriptedConn{stubConn: stubConn{unread: in}}
+	piece := int(pieceSize) + 1
+	sent := bytes.Clone(out)
+	received := make([]byte, len(in))
+	passed := 0
+	before := allocated()
+	c := Observe(inner, noopObserver{})
 	for p := range slices.Chunk(sent, piece) {
 		n, _ := c.Write(p)
 		passed += n
@@ -64,8 +67,9 @@ func requireHarmless(t *testing.T, out, in []byte, pieceSize uint8) {
 
 // requireSound plays data whole and in pieces. Whatever it is, the observer must
 // not panic, must end each request once, and must not depend on the pieces.
-func requireSound(t *testing.T, data []byte, pieceSize uint8, play func(*link, [][]byte)) {
-	whole, pieces := newLink(), newLink()
+func requireSound(t *testing.T, data []byte, pieceSize uint8, play func(*testConn, [][]byte)) {
+	whole := newTestConn()
+	pieces := newTestConn()
 	play(whole, [][]byte{data})
 	play(pieces, slices.Collect(slices.Chunk(data, int(pieceSize)+1)))
 	require.NoError(t, whole.conn.Close())
@@ -101,7 +105,7 @@ func FuzzRequests(f *testing.F) {
 	for _, v := range []int16{2, 7, 9, 12, 13} {
 		produce, _ := produceRequest(v)
 		fetch, _ := fetchRequest(v)
-		f.Add(slices.Concat(requestFrame(produce, 0), ping(1)), uint8(v))
+		f.Add(slices.Concat(requestFrame(produce, 0), heartbeatRequest(1)), uint8(v))
 		f.Add(requestFrame(fetch, 0), uint8(0))
 		shareFetch, _ := shareFetchRequest(v%3, true)
 		f.Add(requestFrame(shareFetch, 0), uint8(5))
@@ -110,17 +114,17 @@ func FuzzRequests(f *testing.F) {
 		f.Add(requestFrame(blankRequest(key, key.Request().MaxVersion()), 0), uint8(2))
 	}
 	f.Add(slices.Concat(unackedProduce(0), unackedProduce(1)), uint8(40))
-	f.Add(slices.Concat(requestFrame(blankRequest(kmsg.SASLHandshake, 0), 0), framed([]byte("token")), ping(1)), uint8(1))
+	f.Add(slices.Concat(requestFrame(blankRequest(kmsg.SASLHandshake, 0), 0), framed([]byte("token")), heartbeatRequest(1)), uint8(1))
 
 	f.Fuzz(func(t *testing.T, data []byte, pieceSize uint8) {
 		requireHarmless(t, data, nil, pieceSize)
-		requireSound(t, data, pieceSize, func(l *link, chunks [][]byte) { l.send(chunks...) })
+		requireSound(t, data, pieceSize, func(l *testConn, chunks [][]byte) { l.send(chunks...) })
 	})
 }
 
 func FuzzAnswers(f *testing.F) {
 	add := func(answer kmsg.Response) {
-		f.Add(uint8(answer.Key()), uint8(answer.GetVersion()), slices.Concat(answerFrame(answer, 0), pong(1)), uint8(2))
+		f.Add(uint8(answer.Key()), uint8(answer.GetVersion()), slices.Concat(answerFrame(answer, 0), heartbeatAnswer(1)), uint8(2))
 	}
 	for _, v := range []int16{2, 7, 9, 12, 13} {
 		produce, _ := produceAnswer(v)
@@ -140,9 +144,9 @@ func FuzzAnswers(f *testing.F) {
 		if kmsg.Key(key).Request() == nil {
 			t.Skip("no such request")
 		}
-		requests := slices.Concat(requestFrame(blankRequest(kmsg.Key(key), int16(version)), 0), ping(1))
+		requests := slices.Concat(requestFrame(blankRequest(kmsg.Key(key), int16(version)), 0), heartbeatRequest(1))
 		requireHarmless(t, requests, data, pieceSize)
-		requireSound(t, data, pieceSize, func(l *link, chunks [][]byte) {
+		requireSound(t, data, pieceSize, func(l *testConn, chunks [][]byte) {
 			l.send(requests)
 			l.receive(chunks...)
 		})

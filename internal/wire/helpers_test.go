@@ -82,21 +82,21 @@ func (c *stubConn) Read(p []byte) (int, error) {
 
 func (c *stubConn) Close() error { return nil }
 
-// A link is an observed connection of which a test plays both ends.
-type link struct {
+// A testConn is an observed connection of which a test plays both ends.
+type testConn struct {
 	recorder
 	inner stubConn
 	conn  *conn
 }
 
-func newLink() *link {
-	l := new(link)
+func newTestConn() *testConn {
+	l := new(testConn)
 	l.conn = Observe(&l.inner, &l.recorder).(*conn)
 	return l
 }
 
 // send overwrites each chunk once it is written, as a client reuses its buffers.
-func (l *link) send(chunks ...[]byte) {
+func (l *testConn) send(chunks ...[]byte) {
 	for _, chunk := range chunks {
 		buf := bytes.Clone(chunk)
 		_, _ = l.conn.Write(buf)
@@ -104,7 +104,7 @@ func (l *link) send(chunks ...[]byte) {
 	}
 }
 
-func (l *link) receive(chunks ...[]byte) {
+func (l *testConn) receive(chunks ...[]byte) {
 	for _, chunk := range chunks {
 		buf := make([]byte, len(chunk))
 		l.inner.unread = chunk
@@ -150,9 +150,9 @@ func blankRequest(key kmsg.Key, version int16) kmsg.Request {
 	return r
 }
 
-// ping and pong are the smallest exchange that is decoded.
-func ping(id int32) []byte { return requestFrame(blankRequest(kmsg.Heartbeat, 4), id) }
-func pong(id int32) []byte { return answerFrame(&kmsg.HeartbeatResponse{Version: 4}, id) }
+// heartbeatRequest and heartbeatAnswer are the smallest exchange that is decoded.
+func heartbeatRequest(id int32) []byte { return requestFrame(blankRequest(kmsg.Heartbeat, 4), id) }
+func heartbeatAnswer(id int32) []byte  { return answerFrame(&kmsg.HeartbeatResponse{Version: 4}, id) }
 
 func eachVersion(t *testing.T, key kmsg.Key, test func(t *testing.T, version int16)) {
 	for version := range key.Request().MaxVersion() + 1 {
@@ -164,7 +164,7 @@ func eachVersion(t *testing.T, key kmsg.Key, test func(t *testing.T, version int
 // whatever one message leaves behind shows in the next.
 func requireRequestWalk(t *testing.T, request kmsg.Request, want Summary) {
 	t.Helper()
-	l := newLink()
+	l := newTestConn()
 	for i := range splits(requestFrame(request, 0)) {
 		frame := requestFrame(request, int32(i))
 		if i < len(frame) {
@@ -180,7 +180,8 @@ func requireRequestWalk(t *testing.T, request kmsg.Request, want Summary) {
 
 func requireAnswerWalk(t *testing.T, answer kmsg.Response, want Summary) {
 	t.Helper()
-	l, request := newLink(), blankRequest(kmsg.Key(answer.Key()), answer.GetVersion())
+	l := newTestConn()
+	request := blankRequest(kmsg.Key(answer.Key()), answer.GetVersion())
 	for i := range splits(answerFrame(answer, 0)) {
 		l.send(requestFrame(request, int32(i)))
 		frame := answerFrame(answer, int32(i))

@@ -48,13 +48,15 @@ func TestDecodedMessagesAtEveryVersionAndSplit(t *testing.T) {
 			answer := request.ResponseKind()
 			populate(reflect.ValueOf(request).Elem())
 			populate(reflect.ValueOf(answer).Elem())
-			wantRequest, wantAnswer := blankRequest(key, v), request.ResponseKind()
+			wantRequest := blankRequest(key, v)
+			wantAnswer := request.ResponseKind()
 			require.NoError(t, wantRequest.ReadFrom(request.AppendTo(nil)))
 			require.NoError(t, wantAnswer.ReadFrom(answer.AppendTo(nil)))
 
-			sent, received := splits(requestFrame(request, 0)), splits(answerFrame(answer, 0))
+			sent := splits(requestFrame(request, 0))
+			received := splits(answerFrame(answer, 0))
 			for i := range max(len(sent), len(received)) {
-				l := newLink()
+				l := newTestConn()
 				l.send(sent[i%len(sent)]...)
 				l.receive(received[i%len(received)]...)
 				require.Len(t, l.answers, 1, "split %d: %v", i, l.events)
@@ -72,7 +74,7 @@ func TestErrorCodeIsFoundWhereverAVersionHasOne(t *testing.T) {
 			answer := request.ResponseKind()
 			codes := populate(reflect.ValueOf(answer).Elem())
 			observed := func() int16 {
-				l := newLink()
+				l := newTestConn()
 				l.send(requestFrame(request, 0))
 				l.receive(answerFrame(answer, 0))
 				require.Len(t, l.answers, 1, l.events)
@@ -80,7 +82,8 @@ func TestErrorCodeIsFoundWhereverAVersionHasOne(t *testing.T) {
 			}
 			assert.Zero(t, observed())
 
-			clean, onTheWire := answer.AppendTo(nil), 0
+			clean := answer.AppendTo(nil)
+			onTheWire := 0
 			for i, code := range codes {
 				code.SetInt(29)
 				if !slices.Equal(clean, answer.AppendTo(nil)) {

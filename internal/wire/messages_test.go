@@ -116,7 +116,8 @@ func fetchRequest(v int16) (*kmsg.FetchRequest, Summary) {
 	}}
 	if v >= 7 {
 		want.Topics = append(want.Topics, topicAt(v, "old", Partition{Index: 6}, Partition{Index: 7}), topicAt(v, "older", Partition{Index: 8}))
-		want.Topics[2].Forgotten, want.Topics[3].Forgotten = true, true
+		want.Topics[2].Forgotten = true
+		want.Topics[3].Forgotten = true
 	}
 	return &kmsg.FetchRequest{
 		Version: v, ClusterID: new("cluster"), ReplicaID: -1, MaxWaitMillis: 5000, MinBytes: 2, MaxBytes: 1 << 20,

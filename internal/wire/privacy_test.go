@@ -42,7 +42,7 @@ func holds(v reflect.Value, text []byte) bool {
 // after each for text in the observer's state and in what it has published.
 func everHolds(t *testing.T, request, answer []byte, size int, text string) (held bool) {
 	t.Helper()
-	l := newLink()
+	l := newTestConn()
 	look := func() { held = held || holds(reflect.ValueOf(&l.conn.exchange), []byte(text)) }
 	for ; len(request) > 0; request = request[min(size, len(request)):] {
 		_, _ = l.conn.Write(request[:min(size, len(request))])
@@ -90,7 +90,7 @@ func TestSecretsAreNeverRetained(t *testing.T) {
 
 	t.Run("the client's unframed token", func(t *testing.T) {
 		for _, chunks := range splits(framed([]byte(secret))) {
-			l := newLink()
+			l := newTestConn()
 			l.send(append([][]byte{handshake.request}, chunks...)...)
 			require.False(t, holds(reflect.ValueOf(&l.conn.exchange), []byte(secret[:4])))
 		}

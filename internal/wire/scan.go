@@ -34,7 +34,7 @@ func (s *Stamps) TimeAt(offset int64) time.Time {
 	return time.Time{}
 }
 
-// MillisAt is TimeAt in Unix milliseconds, and not positive where that is zero.
+// MillisAt is like TimeAt, in Unix milliseconds. It is 0 or negative where TimeAt is the zero time.
 func (s *Stamps) MillisAt(offset int64) int64 {
 	if len(s.Marks) == 0 || offset > s.Last.Offset {
 		return 0

@@ -5,29 +5,29 @@ import "encoding/binary"
 // A stream cuts one direction of a connection into frames, and runs steps over
 // each frame's headers, wherever reads and writes happen to split the bytes.
 type stream struct {
-	// begin is the first step of every frame, and end is called at its last
-	// byte, with the reason if it could not be read through.
+	// begin is the first step of every frame. end is called at the frame's last
+	// byte, with the reason if the frame could not be followed, and "" otherwise.
 	begin step
 	end   func(missed Reason)
 
 	walker walker
 	cursor cursor // a field, so that handing it to a step does not allocate
 
-	size     [4]byte
-	sizeRead int
-	left     int // bytes of this frame not seen yet
-	step     step
-	missed   Reason
+	size     [4]byte // the frame's size prefix
+	sizeRead int     // how many of its bytes have been seen
+	left     int     // bytes of this frame not seen yet
+	step     step    // nil once the rest of the frame needs no walking
+	missed   Reason  // empty unless this frame was given up on
 
 	carry []byte // the start of a header that was cut short
 	need  int    // bytes to add to carry before trying again
 	bulk  int    // bytes to pass over before the next step
 
-	collecting bool
+	collecting bool // the rest of the frame is being kept in collected, for kmsg
 	collected  []byte
 }
 
-// feed reports false if it no longer knows where frames begin.
+// feed takes the next bytes of the stream. It reports false if it no longer knows where frames begin.
 func (s *stream) feed(p []byte) bool {
 	for len(p) > 0 {
 		if s.sizeRead < len(s.size) {
@@ -47,7 +47,7 @@ func (s *stream) feed(p []byte) bool {
 		}
 		n := min(len(p), s.left)
 		s.walk(p[:n])
-		s.cursor.buf = nil // it is the client's
+		s.cursor.buf = nil // the buffer belongs to the client, so it must not be kept
 		p = p[n:]
 		if s.left == 0 {
 			s.end(s.missed)

@@ -28,11 +28,11 @@ type walker struct {
 	topicsLeft     int
 	partitionsLeft int
 	itemsLeft      int // of the list inside the current header
-	recordsLeft    int // bytes
+	recordsLeft    int // bytes of the current partition's batches
 	afterRecords   step
-	entries        int
-	forgetting     bool
-	aborted        []abortedTxn
+	entries        int          // topics and partitions so far, at most maxEntries
+	forgetting     bool         // it has reached a Fetch request's forgotten topics
+	aborted        []abortedTxn // of the current partition
 }
 
 func (w *walker) start(l *layout, version int16, into *Summary) step {
@@ -91,8 +91,8 @@ func (w *walker) nextPartition() step {
 	return w.partition
 }
 
-// atLastPartition lets a message skip what follows, which for one of a single
-// partition is a third of its steps.
+// atLastPartition lets a step end the walk at the last partition. For a message with
+// a single partition, that saves a third of the steps.
 func (w *walker) atLastPartition() bool { return w.partitionsLeft == 0 && w.topicsLeft == 0 }
 
 func (w *walker) addPartition(index int32, errCode int16) *Partition {

@@ -65,7 +65,7 @@ func TestFetchIsFullUnlessItContinuesASession(t *testing.T) {
 }
 
 func TestReusedSummariesKeepNothingOfEarlierMessages(t *testing.T) {
-	l := newLink()
+	l := newTestConn()
 	request, _ := fetchRequest(12)
 	answer, _ := fetchAnswer(12)
 	l.send(requestFrame(request, 0))

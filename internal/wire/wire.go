@@ -1,10 +1,11 @@
-// Package wire follows the Kafka protocol on a connection without touching it.
+// Package wire follows the Kafka protocol on a connection without changing a byte.
+// It calls a broker's response an answer.
 //
-// franz-go's hooks show an answer that carries a Kafka error as a success, so
-// error codes, assignments and offsets have to be read from the bytes. Small,
-// rare messages are collected and decoded by kmsg. Produce, Fetch, ShareFetch
-// and Metadata are hot or large: their headers are walked as they stream by,
-// without allocating. Record contents and SASL messages are passed over unread.
+// franz-go's hooks report an answer that carries a Kafka error as a success, so
+// error codes, assignments and offsets have to be read from the bytes. Small, rare
+// messages are collected and then decoded by kmsg. Produce, Fetch, ShareFetch and
+// Metadata are frequent or large, so they are walked: their headers are read as they
+// stream by, without allocating. Record contents and SASL messages are never read.
 package wire
 
 import (
@@ -13,7 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// Limits on what is taken from the wire. Past one, a message is not followed.
+// Limits on what is taken from the wire. A message that exceeds one is reported as
+// missed, and is not followed.
 const (
 	maxHeader    = 96 << 10 // bytes: one header with two strings of the greatest length
 	maxCollected = 32 << 20 // bytes: one message that kmsg decodes
@@ -24,16 +26,16 @@ const (
 )
 
 // An Observer is told what passes over a connection. Calls for one connection
-// never overlap. They run on the client's goroutines and must not block, and
-// what they are given is reused once the request has ended.
+// never overlap. They run on the client's goroutines and must not block. A Request
+// and its Answer are reused once the request has ended, so copy what must be kept.
 //
 // Every Sent is followed by exactly one Answered or Abandoned.
 type Observer interface {
 	// Sent is called just before a request's last byte is written, because
 	// the answer can arrive before the write returns.
 	Sent(*Request)
-	// Answered is called at an answer's last byte. A Produce with acks=0 is
-	// answered, with nothing, by its successful write.
+	// Answered is called when an answer's last byte has been read. A Produce with
+	// acks=0 gets no answer, so it is called with an empty one when the write succeeds.
 	Answered(*Request, *Answer)
 	// Abandoned is called for a request whose answer will not be seen.
 	Abandoned(*Request)
@@ -98,7 +100,7 @@ type Topic struct {
 	Name       []byte
 	ID         [16]byte
 	Err        int16 // Metadata answers
-	Forgotten  bool  // Fetch requests: the partitions leave the fetch session
+	Forgotten  bool  // Fetch requests: these partitions are being removed from the fetch session
 	Partitions []Partition
 }
 
