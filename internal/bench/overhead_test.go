@@ -37,7 +37,7 @@ func newMonitor(t testing.TB, provider metric.MeterProvider) *kmon.Monitor {
 	return mon
 }
 
-// variants begins with the one that the others are held against.
+// variants returns the ways to build a client. The first is the baseline for the others.
 func variants(t testing.TB) []variant {
 	hooked := func(hook kgo.Hook) builder {
 		return func(opts ...kgo.Opt) (*kgo.Client, error) { return kgo.NewClient(append(opts, kgo.WithHooks(hook))...) }
@@ -89,15 +89,17 @@ func allocations(run func() int) float64 {
 	return median(each)
 }
 
-// compare runs all variants in short slices, shuffled anew each round so that
-// drift hits them alike. For each it reports the median, over the rounds, of its
-// extra CPU time over the first. Bare against bare shows the noise.
+// compare runs one slice of each variant in every iteration, in a new random order, so
+// that drift in the machine's speed affects them alike. For each variant it reports the
+// median of its extra CPU time over the baseline's. The second bare client shows the noise.
 func (l load) compare(b *testing.B, on broker) {
-	// With a service's heap, few slices meet a garbage collection. With a tiny one all do.
+	// With a heap the size of a service's, few slices include a garbage collection.
+	// With a tiny heap all of them would.
 	heap := make([]byte, 64<<20)
 	defer runtime.KeepAlive(heap)
 
-	// A connection's luck with socket buffers lasts, so several clients take turns.
+	// Some connections stay faster than others because of their socket buffers,
+	// so several sets of clients take turns.
 	var sets [8][]func() int
 	var all []variant
 	for s := range sets {
@@ -108,9 +110,10 @@ func (l load) compare(b *testing.B, on broker) {
 	}
 
 	rng := rand.New(rand.NewPCG(1, 1))
-	perRecord, ratios := make([]float64, len(all)), make([][]float64, len(all))
-	for round := 0; b.Loop(); round++ {
-		runs := sets[round/10%len(sets)]
+	perRecord := make([]float64, len(all))
+	ratios := make([][]float64, len(all))
+	for iteration := 0; b.Loop(); iteration++ {
+		runs := sets[iteration/10%len(sets)]
 		for _, i := range rng.Perm(len(all)) {
 			before := processCPU()
 			records := runs[i]()
@@ -121,7 +124,7 @@ func (l load) compare(b *testing.B, on broker) {
 		}
 	}
 
-	b.ReportMetric(0, "ns/op") // hides it: a round's length says nothing
+	b.ReportMetric(0, "ns/op") // hides the figure, since an iteration covers every variant
 	bare := allocations(sets[0][0])
 	for i := 1; i < len(all); i++ {
 		b.ReportMetric(100*(median(ratios[i])-1), "%cpu-"+all[i].name)
@@ -132,7 +135,7 @@ func (l load) compare(b *testing.B, on broker) {
 func BenchmarkOverhead(b *testing.B) {
 	for _, l := range loads() {
 		b.Run(l.name, func(b *testing.B) { l.compare(b, l.fake.start(b)) })
-		if l.repeated {
+		if l.alsoTLSAndKafka {
 			b.Run(l.name+"_Kafka", func(b *testing.B) { l.compare(b, l.fake.startOnKafka(b)) })
 			l.fake.TLS = true
 			b.Run(l.name+"_TLS", func(b *testing.B) { l.compare(b, l.fake.start(b)) })

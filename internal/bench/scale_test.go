@@ -39,9 +39,10 @@ func idle(b *testing.B, build builder, on broker, clients int) (_ footprint, clo
 		require.NoError(b, cl.Ping(b.Context()))
 	}
 	time.Sleep(15*time.Second + 800*time.Millisecond) // past the first answers, and between two samples
-	heap, cpu := workload.Heap()-before, processCPU()
+	heap := workload.Heap() - before
+	cpuBefore := processCPU()
 	time.Sleep(idleWindow)
-	return footprint{heap, processCPU() - cpu}, func() {
+	return footprint{heap: heap, cpu: processCPU() - cpuBefore}, func() {
 		for _, cl := range open {
 			cl.Close()
 		}
@@ -49,23 +50,23 @@ func idle(b *testing.B, build builder, on broker, clients int) (_ footprint, clo
 	}
 }
 
-// A tap is a provider that keeps kmon's callbacks, to time them without the SDK.
-type tap struct {
+// A callbackRecorder is a provider that keeps kmon's callbacks, to time them without the SDK.
+type callbackRecorder struct {
 	metric.MeterProvider
 	callbacks []metric.Callback
 }
 
-type tappedMeter struct {
+type recordingMeter struct {
 	metric.Meter
-	tap *tap
+	recorder *callbackRecorder
 }
 
-func (t *tap) Meter(name string, opts ...metric.MeterOption) metric.Meter {
-	return tappedMeter{t.MeterProvider.Meter(name, opts...), t}
+func (t *callbackRecorder) Meter(name string, opts ...metric.MeterOption) metric.Meter {
+	return recordingMeter{t.MeterProvider.Meter(name, opts...), t}
 }
 
-func (m tappedMeter) RegisterCallback(f metric.Callback, instruments ...metric.Observable) (metric.Registration, error) {
-	m.tap.callbacks = append(m.tap.callbacks, f)
+func (m recordingMeter) RegisterCallback(f metric.Callback, instruments ...metric.Observable) (metric.Registration, error) {
+	m.recorder.callbacks = append(m.recorder.callbacks, f)
 	return m.Meter.RegisterCallback(f, instruments...)
 }
 
@@ -85,7 +86,7 @@ func BenchmarkScale(b *testing.B) {
 			closeBare()
 
 			reader := sdkmetric.NewManualReader()
-			provider := &tap{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}
+			provider := &callbackRecorder{MeterProvider: sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader))}
 			before := workload.Heap()
 			mon := newMonitor(b, provider)
 			monitor := workload.Heap() - before

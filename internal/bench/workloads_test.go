@@ -28,26 +28,26 @@ type load struct {
 	fake  fake
 	opts  func(topic string) []kgo.Opt
 	slice slice
-	// repeated is set for those that are also run with TLS and on real Kafka.
-	repeated bool
+	// alsoTLSAndKafka repeats the benchmark with TLS, and on real Kafka.
+	alsoTLSAndKafka bool
 }
 
 func loads() []load {
 	defaults := func(string) []kgo.Opt { return nil }
 	flushed := func(string) []kgo.Opt { return []kgo.Opt{kgo.ManualFlushing()} }
 	return []load{
-		{"ProduceSync", fake{Partitions: 1}, defaults, produceSync(40), true},
-		{"ProduceSync_16_goroutines", fake{Partitions: 1}, defaults, sixteen(produceSync(20)), false},
-		{"produce_large", fake{Partitions: 1}, defaults, produce(5000), true},
-		{"produce_large_16_goroutines", fake{Partitions: 1}, defaults, sixteen(produce(400)), false},
-		{"produce_wide", fake{Partitions: wide}, flushed, produceWide(10), false},
-		{"consume_large", fake{Partitions: 1, RecordsPerBatch: 1000}, consuming(1, 1<<20), poll(1), true},
-		{"consume_one_per_batch", fake{Partitions: 1, RecordsPerBatch: 1}, consuming(1, 1<<19), poll(1), false},
-		{"consume_wide", fake{Partitions: wide, RecordsPerBatch: 1}, consuming(wide, 200), poll(10), false},
+		{name: "ProduceSync", fake: fake{Partitions: 1}, opts: defaults, slice: produceSync(40), alsoTLSAndKafka: true},
+		{name: "ProduceSync_16_goroutines", fake: fake{Partitions: 1}, opts: defaults, slice: onSixteenGoroutines(produceSync(20))},
+		{name: "produce_large", fake: fake{Partitions: 1}, opts: defaults, slice: produce(5000), alsoTLSAndKafka: true},
+		{name: "produce_large_16_goroutines", fake: fake{Partitions: 1}, opts: defaults, slice: onSixteenGoroutines(produce(400))},
+		{name: "produce_wide", fake: fake{Partitions: wide}, opts: flushed, slice: produceWide(10)},
+		{name: "consume_large", fake: fake{Partitions: 1, RecordsPerBatch: 1000}, opts: consuming(1, 1<<20), slice: poll(1), alsoTLSAndKafka: true},
+		{name: "consume_one_per_batch", fake: fake{Partitions: 1, RecordsPerBatch: 1}, opts: consuming(1, 1<<19), slice: poll(1)},
+		{name: "consume_wide", fake: fake{Partitions: wide, RecordsPerBatch: 1}, opts: consuming(wide, 200), slice: poll(10)},
 	}
 }
 
-// The slices do without testify, whose own cost would water the ratios down.
+// check is used in place of testify, whose own cost would make the overhead look smaller.
 func check(t testing.TB, err error) {
 	if err != nil {
 		t.Error(err)
@@ -65,7 +65,8 @@ func produceSync(requests int) slice {
 
 func produce(records int) slice {
 	return func(t testing.TB, cl *kgo.Client, topic string) int {
-		ctx, promise := t.Context(), func(_ *kgo.Record, err error) { check(t, err) }
+		ctx := t.Context()
+		promise := func(_ *kgo.Record, err error) { check(t, err) }
 		for range records {
 			cl.Produce(ctx, &kgo.Record{Topic: topic, Value: value}, promise)
 		}
@@ -76,7 +77,8 @@ func produce(records int) slice {
 
 func produceWide(requests int) slice {
 	return func(t testing.TB, cl *kgo.Client, topic string) int {
-		ctx, promise := t.Context(), func(_ *kgo.Record, err error) { check(t, err) }
+		ctx := t.Context()
+		promise := func(_ *kgo.Record, err error) { check(t, err) }
 		for range requests {
 			for p := range int32(wide) {
 				cl.Produce(ctx, &kgo.Record{Topic: topic, Partition: p, Value: value}, promise)
@@ -87,7 +89,7 @@ func produceWide(requests int) slice {
 	}
 }
 
-func sixteen(each slice) slice {
+func onSixteenGoroutines(each slice) slice {
 	return func(t testing.TB, cl *kgo.Client, topic string) int {
 		var wg sync.WaitGroup
 		var records atomic.Int64

@@ -34,12 +34,14 @@ func load(t *testing.T) (public api) {
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(pkg string) (io.ReadCloser, error) { return os.Open(exports[pkg]) })
 	for _, line := range inSource(t, "", `(?m)^package (\w+)`) {
 		dir, _, _ := strings.Cut(line, " ")
-		if path := module + "/" + dir; exports[path] != "" && !strings.Contains(path, "/internal/") {
-			pkg, err := compiled.Import(path)
-			require.NoError(t, err)
-			if !slices.Contains(public, pkg) {
-				public = append(public, pkg)
-			}
+		path := module + "/" + dir
+		if exports[path] == "" || strings.Contains(path, "/internal/") {
+			continue
+		}
+		pkg, err := compiled.Import(path)
+		require.NoError(t, err)
+		if !slices.Contains(public, pkg) {
+			public = append(public, pkg)
 		}
 	}
 	return public
@@ -50,7 +52,11 @@ func (a api) exported() iter.Seq2[string, types.Object] {
 	return func(yield func(string, types.Object) bool) {
 		for _, pkg := range a {
 			for _, name := range pkg.Scope().Names() {
-				if object := pkg.Scope().Lookup(name); object.Exported() && !yield(pkg.Name()+"."+name, object) {
+				object := pkg.Scope().Lookup(name)
+				if !object.Exported() {
+					continue
+				}
+				if !yield(pkg.Name()+"."+name, object) {
 					return
 				}
 			}
@@ -58,8 +64,8 @@ func (a api) exported() iter.Seq2[string, types.Object] {
 	}
 }
 
-// spell leaves out the names of parameters, which may change.
-func spell(t types.Type) string {
+// typeString formats a type without the names of parameters, which may change.
+func typeString(t types.Type) string {
 	if s, ok := t.(*types.Signature); ok {
 		unnamed := func(tuple *types.Tuple) *types.Tuple {
 			var vars []*types.Var
@@ -80,12 +86,12 @@ func (a api) declarations() (lines []string) {
 			if name == "kmon.Version" {
 				lines = append(lines, name+" const")
 			} else {
-				lines = append(lines, fmt.Sprintf("%s const %s = %s", name, spell(object.Type()), object.Val().ExactString()))
+				lines = append(lines, fmt.Sprintf("%s const %s = %s", name, typeString(object.Type()), object.Val().ExactString()))
 			}
 		case *types.TypeName:
 			lines = append(lines, describeType(name, object.Type())...)
 		default:
-			lines = append(lines, name+" "+spell(object.Type()))
+			lines = append(lines, name+" "+typeString(object.Type()))
 		}
 	}
 	return lines
@@ -97,11 +103,12 @@ func describeType(name string, t types.Type) (lines []string) {
 		lines = append(lines, name+" struct")
 		for field := range underlying.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("%s.%s field %s", name, field.Name(), spell(field.Type())))
+				lines = append(lines, fmt.Sprintf("%s.%s field %s", name, field.Name(), typeString(field.Type())))
 			}
 		}
 	case *types.Interface:
-		// On one line, since a new method breaks those who implement it.
+		// All methods share one line, so that adding one counts as a change. It would
+		// break users who implement the interface, unless it is sealed.
 		var methods []string
 		for method := range underlying.Methods() {
 			if !method.Exported() {
@@ -112,12 +119,12 @@ func describeType(name string, t types.Type) (lines []string) {
 		}
 		lines = append(lines, fmt.Sprint(name, " interface ", methods))
 	default:
-		lines = append(lines, name+" type "+spell(underlying))
+		lines = append(lines, name+" type "+typeString(underlying))
 	}
 	for receiver, t := range map[string]types.Type{"value": t, "pointer": types.NewPointer(t)} {
 		for method := range types.NewMethodSet(t).Methods() {
 			if method.Obj().Exported() {
-				lines = append(lines, fmt.Sprintf("%s.%s on a %s %s", name, method.Obj().Name(), receiver, spell(method.Type())))
+				lines = append(lines, fmt.Sprintf("%s.%s on a %s %s", name, method.Obj().Name(), receiver, typeString(method.Type())))
 			}
 		}
 	}
@@ -128,15 +135,16 @@ func describeType(name string, t types.Type) (lines []string) {
 func (a api) jsonFields() (lines []string) {
 	for name, object := range a.exported() {
 		s, isStruct := object.Type().Underlying().(*types.Struct)
-		if _, isType := object.(*types.TypeName); !isType || !isStruct {
+		_, isType := object.(*types.TypeName)
+		if !isType || !isStruct {
 			continue
 		}
 		for i := range s.NumFields() {
 			field := s.Field(i)
 			if tag, tagged := reflect.StructTag(s.Tag(i)).Lookup("json"); tagged && tag != "-" {
-				lines = append(lines, fmt.Sprintf("%s %q %s", name, tag, spell(field.Type())))
+				lines = append(lines, fmt.Sprintf("%s %q %s", name, tag, typeString(field.Type())))
 			} else if !tagged && field.Embedded() && field.Exported() {
-				lines = append(lines, name+" includes "+spell(field.Type()))
+				lines = append(lines, name+" includes "+typeString(field.Type()))
 			}
 		}
 	}

@@ -1,5 +1,6 @@
-// Package compat_test holds every release to what the ones before it promised.
-// The files in testdata only ever gain lines.
+// Package compat_test checks that nothing users rely on is removed or changed: exported
+// names, JSON fields, metrics, codes, routes and the examples' flags. Each file in testdata
+// records one of those, and only ever gains lines.
 package compat_test
 
 import (
@@ -25,6 +26,8 @@ func without(lines, others []string) []string {
 	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return slices.Contains(others, line) })
 }
 
+// assertKept compares what is present with a file in testdata. A line that has gone is
+// always a failure. A new line is one too, until -update has recorded it.
 func assertKept(t *testing.T, file string, present []string) {
 	require.NotEmpty(t, present)
 	file = path.Join("testdata", file)
@@ -41,26 +44,33 @@ func assertKept(t *testing.T, file string, present []string) {
 	}
 }
 
-// inSource returns "folder match" for each match of a pattern's first group, below
-// a folder. Reading every file also ties go test's cache to the whole module.
-func inSource(t *testing.T, below, pattern string) (found []string) {
-	root, re := os.DirFS("../.."), regexp.MustCompile(pattern)
+// inSource searches the code whose path begins with prefix, and returns "folder match"
+// for each match of the pattern's first group. It reads every file of the repository,
+// so that go test does not use a cached result after any of them has changed.
+func inSource(t *testing.T, prefix, pattern string) []string {
+	root := os.DirFS("../..")
+	re := regexp.MustCompile(pattern)
+	var found []string
 	require.NoError(t, fs.WalkDir(root, ".", func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
 		if file == ".git" && entry.IsDir() {
 			return fs.SkipDir
 		}
-		if err != nil || !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
-			return err
+		if !strings.HasSuffix(file, ".go") || strings.HasSuffix(file, "_test.go") {
+			return nil
 		}
 		source, err := fs.ReadFile(root, file)
-		for _, match := range re.FindAllSubmatch(source, -1) {
-			if strings.HasPrefix(file, below) {
-				found = append(found, path.Dir(file)+" "+string(match[1]))
-			}
+		if err != nil || !strings.HasPrefix(file, prefix) {
+			return err
 		}
-		return err
+		for _, match := range re.FindAllSubmatch(source, -1) {
+			found = append(found, path.Dir(file)+" "+string(match[1]))
+		}
+		return nil
 	}))
-	require.NotEmpty(t, found, pattern)
+	require.NotEmpty(t, found, "nothing in %q matches %s", prefix, pattern)
 	return found
 }
 

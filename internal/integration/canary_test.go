@@ -13,14 +13,14 @@ import (
 	"example.com/kmon/kmon/canary"
 )
 
-// startCanary returns once the canary has had five rounds: few enough for a
-// stall of some seconds to move its medians.
+// startCanary returns once the canary has probed each broker five times. That is
+// few enough for a stall of some seconds to move its medians.
 func (c *cluster) startCanary(topic string, opts ...canary.Option) *canary.Canary {
 	c.t.Helper()
 	probe, err := canary.New(c.clientOpts(), topic, append(opts, canary.WithInterval(200*time.Millisecond))...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(probe.Close)
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitTimeout)
 	defer cancel()
 	require.NoError(c.t, probe.Wait(ctx, 5))
 	return probe

@@ -33,7 +33,7 @@ func (x *chaos) producerOpts(name string, opts ...kgo.Opt) []kgo.Opt {
 func (x *chaos) records(each int, partitions []topicPartition) (records []*kgo.Record) {
 	for _, p := range partitions {
 		for range each {
-			records = append(records, x.ledger.newRecord(p))
+			records = append(records, x.tracker.newRecord(p))
 		}
 	}
 	return records
@@ -41,7 +41,7 @@ func (x *chaos) records(each int, partitions []topicPartition) (records []*kgo.R
 
 func (x *chaos) send(each int, partitions []topicPartition) {
 	results := x.producer.ProduceSync(x.c.t.Context(), x.records(each, partitions)...)
-	x.ledger.noteResults("producer", results, durable)
+	x.tracker.noteResults("producer", results, durable)
 }
 
 // transact commits most transactions and aborts the others. After any error it
@@ -71,15 +71,17 @@ func (x *chaos) transactOnce(client *kgo.Client, commit bool) error {
 	}
 	ctx := x.c.t.Context()
 	results := client.ProduceSync(ctx, x.records(1, x.c.partitionsOf(x.transactional))...)
-	commit = commit && results.FirstErr() == nil
+	if results.FirstErr() != nil {
+		commit = false
+	}
 	err := client.EndTransaction(ctx, kgo.TransactionEndTry(commit))
 	switch {
 	case !commit:
-		x.ledger.noteResults("transactor", results, aborted)
+		x.tracker.noteResults("transactor", results, aborted)
 	case err == nil:
-		x.ledger.noteResults("transactor", results, durable)
+		x.tracker.noteResults("transactor", results, durable)
 	default:
-		x.ledger.noteResults("transactor", results, inDoubt)
+		x.tracker.noteResults("transactor", results, inDoubt)
 	}
 	return err
 }
@@ -93,13 +95,14 @@ type chaosGroup struct {
 
 type chaosMember struct {
 	leveler *level.Balancer // nil under Fair
-	kill    func()          // no commit, and no word to the coordinator
+	kill    func()          // ends the member without a commit or a LeaveGroup
 	leave   func()
 }
 
 // addMember takes the lowest free name, as a StatefulSet does.
 func (x *chaos) addMember(g *chaosGroup) {
-	t, m := x.c.t, new(chaosMember)
+	t := x.c.t
+	m := new(chaosMember)
 	name := g.balancer + "-0"
 	for i := 1; g.members[name] != nil; i++ {
 		name = fmt.Sprint(g.balancer, "-", i)
@@ -111,12 +114,12 @@ func (x *chaos) addMember(g *chaosGroup) {
 		require.NoError(t, err)
 		balancer = m.leveler
 	}
-	alive, die := context.WithCancel(context.Background())
+	clientCtx, cancelClient := context.WithCancel(context.Background())
 	client, err := x.monitor.NewClient(g.memberOpts(name, append(quickRetries(),
-		kgo.WithContext(alive), kgo.Balancers(balancer), kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.SessionTimeout(6*time.Second),
+		kgo.WithContext(clientCtx), kgo.Balancers(balancer), kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.SessionTimeout(6*time.Second),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(chaosFetchBytes),
 		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
-			x.ledger.update(func() { x.ledger.tenures[g.name] += len(gained[x.plain]) + len(gained[x.transactional]) })
+			x.tracker.update(func() { x.tracker.assignments[g.name] += len(gained[x.plain]) + len(gained[x.transactional]) })
 		}))...)...)
 	require.NoError(t, err)
 
@@ -128,7 +131,7 @@ func (x *chaos) addMember(g *chaosGroup) {
 	running.Go(func() {
 		for working.Err() == nil {
 			fetches := client.PollRecords(working, 20)
-			x.ledger.notePolled(g.name, fetches)
+			x.tracker.notePolled(g.name, fetches)
 			if m.leveler != nil && !x.draining.Load() {
 				workload.Sleep(working, time.Duration(fetches.NumRecords())*10*time.Millisecond)
 			}
@@ -141,11 +144,11 @@ func (x *chaos) addMember(g *chaosGroup) {
 		running.Wait()
 		beforeClosing()
 		client.CloseAllowingRebalance()
-		die()
-		x.leveled += m.rebalances()
+		cancelClient()
+		x.formerRebalances += m.rebalances()
 		delete(g.members, name)
 	}
-	m.kill = func() { end(die) }
+	m.kill = func() { end(cancelClient) }
 	m.leave = func() { end(func() {}) }
 	g.members[name] = m
 }
@@ -159,7 +162,7 @@ func (m *chaosMember) rebalances() int {
 
 // levelingRebalances counts those of present and of former members.
 func (x *chaos) levelingRebalances() int {
-	n := x.leveled
+	n := x.formerRebalances
 	for _, m := range x.leveling.members {
 		n += m.rebalances()
 	}

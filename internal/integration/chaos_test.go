@@ -22,7 +22,7 @@ import (
 )
 
 var (
-	chaosFor  = flag.Duration("chaos", 0, "how long TestChaos goes on; 0 is one round of each fault")
+	chaosFor  = flag.Duration("chaos", 0, "how long TestChaos goes on; 0 plays each fault once")
 	chaosSeed = flag.Uint64("chaos.seed", 1, "seeds the order, targets and lengths of TestChaos's faults")
 )
 
@@ -30,22 +30,22 @@ const chaosMembers = 3 // in each group, between faults
 
 // chaos is two producers and two groups, watched by one Monitor.
 type chaos struct {
-	*witness
-	rng    *rand.Rand
-	ledger *chaosLedger
-	faults map[string]int
+	*findingRecorder
+	rng     *rand.Rand
+	tracker *chaosRecords
+	faults  map[string]int
 
 	plain, transactional string // topics
 	producer             *kgo.Client
 	fair, leveling       *chaosGroup
-	leveled              int         // rebalances by members that have gone
-	draining             atomic.Bool // the leveling group stops being slow
+	formerRebalances     int         // leveling rebalances by members that have left
+	draining             atomic.Bool // once set, the leveling group stops working slowly
 }
 
 func newChaos(c *cluster) *chaos {
 	x := &chaos{
-		witness: c.newWitness(kmon.WithGrace(5 * time.Second)),
-		rng:     rand.New(rand.NewPCG(*chaosSeed, 0)), faults: map[string]int{},
+		findingRecorder: c.newFindingRecorder(kmon.WithGrace(5 * time.Second)),
+		rng:             rand.New(rand.NewPCG(*chaosSeed, 0)), faults: map[string]int{},
 		plain: c.newTopic(9, "min.insync.replicas=2"), transactional: c.newTopic(3, "min.insync.replicas=2"),
 	}
 	newGroup := func(balancer string) *chaosGroup {
@@ -53,7 +53,7 @@ func newChaos(c *cluster) *chaos {
 	}
 	x.fair = newGroup("fair")
 	x.leveling = newGroup("level")
-	x.ledger = newChaosLedger(1000*int((*chaosFor+10*time.Minute)/time.Second), x.fair.name, x.leveling.name)
+	x.tracker = newChaosRecords(1000*int((*chaosFor+10*time.Minute)/time.Second), x.fair.name, x.leveling.name)
 	x.producer = x.newClient(x.producerOpts("producer")...)
 	c.t.Cleanup(x.leaveGroups)
 	for _, g := range x.groups() {
@@ -88,12 +88,12 @@ func (x *chaos) note(fault string) {
 	x.faults[fault]++
 }
 
-// linger lets what was just done overlap with what comes next, by chance.
-func (x *chaos) linger(most time.Duration) {
+// pauseUpTo waits for a random time, so that a step may or may not overlap with the next.
+func (x *chaos) pauseUpTo(most time.Duration) {
 	workload.Sleep(x.c.t.Context(), time.Duration(x.rng.Int64N(int64(most))))
 }
 
-// peak gives the leveling member with the most partitions over a minute of work.
+// peak produces more than a minute of work for the leveling member that has the most partitions.
 func (x *chaos) peak() {
 	x.note("peak")
 	var busiest []topicPartition
@@ -115,17 +115,17 @@ func (x *chaos) outage(fault string, begin, end func(node int32), meanwhile func
 	node := 2 + x.rng.Int32N(2)
 	x.note(fault)
 	begin(node)
-	x.linger(3 * time.Second)
+	x.pauseUpTo(3 * time.Second)
 	meanwhile()
 	x.c.awaitFenced(node)
 	workload.Sleep(x.c.t.Context(), 6*time.Second) // outlasts the grace period
-	x.linger(10 * time.Second)
+	x.pauseUpTo(10 * time.Second)
 	end(node)
 	x.c.awaitHealthy()
 }
 
-// round plays each fault once, in an order of chance, and ends with whole groups.
-func (x *chaos) round() {
+// playEachFault plays each fault once, in random order, and waits for the groups to settle.
+func (x *chaos) playEachFault() {
 	var steps []func()
 	for _, g := range x.groups() {
 		steps = append(steps, func() {
@@ -142,7 +142,7 @@ func (x *chaos) round() {
 	steps[1] = func() { x.outage("broker frozen", x.c.freezeNode, x.c.thawNode, freeze) }
 	for _, i := range x.rng.Perm(len(steps)) {
 		steps[i]()
-		x.linger(8 * time.Second)
+		x.pauseUpTo(8 * time.Second)
 	}
 	x.awaitSettled()
 }
@@ -157,7 +157,7 @@ func TestChaos(t *testing.T) {
 	eventually(t, "the group levels", func(t *assert.CollectT) { require.Positive(t, x.levelingRebalances()) })
 	heap := []int64{workload.Heap()}
 	for {
-		x.round()
+		x.playEachFault()
 		heap = append(heap, workload.Heap())
 		if time.Since(began) >= *chaosFor {
 			break
@@ -165,7 +165,7 @@ func TestChaos(t *testing.T) {
 		x.peak()
 	}
 	t.Logf("%v of %v, with %d leveling rebalances", time.Since(began).Round(time.Second), x.faults, x.levelingRebalances())
-	t.Logf("heap and stacks, in bytes, before the faults and after each round: %v", heap)
+	t.Logf("heap and stacks, in bytes, before the faults and after each pass through them: %v", heap)
 	assert.Less(t, slices.Max(heap)-heap[0], int64(4<<20), "growth of memory")
 
 	x.draining.Store(true)
@@ -173,7 +173,7 @@ func TestChaos(t *testing.T) {
 	eventually(t, "not even information is left", func(t *assert.CollectT) { require.Empty(t, x.monitor.Report().Findings) })
 	t.Logf("%d findings and updates", len(x.history()))
 	assert.NotEmpty(t, x.history(), "the faults were felt")
-	x.assertNeverBlamed()
+	x.assertNothingLocal()
 	x.assertNoGaps()
 
 	load.Stop()
@@ -187,11 +187,11 @@ func (x *chaos) assertNothingLost() {
 	t := x.c.t
 	for _, g := range x.groups() {
 		eventually(t, "every acknowledged record is received", func(t *assert.CollectT) {
-			all, received := x.ledger.count(g.name, durable)
+			all, received := x.tracker.count(g.name, durable)
 			require.Equal(t, all, received)
 		})
-		all, _ := x.ledger.count(g.name, durable)
-		undone, leaked := x.ledger.count(g.name, aborted)
+		all, _ := x.tracker.count(g.name, durable)
+		undone, leaked := x.tracker.count(g.name, aborted)
 		t.Logf("%s received all %d durable records, and %d of %d aborted ones", g.balancer, all, leaked, undone)
 		assert.Positive(t, undone)
 		assert.Zero(t, leaked)
@@ -199,17 +199,20 @@ func (x *chaos) assertNothingLost() {
 }
 
 func (x *chaos) assertCounts() {
-	t, all := x.c.t, collected.From(x.c.t, x.reader)
+	t := x.c.t
+	all := collected.From(t, x.reader)
 	for _, client := range []string{"producer", "transactor"} {
 		counted := x.read(t, metrics.SentMessages.Name, client).by(metrics.KeyError)[""]
-		t.Logf("%s: %d acknowledged, %.0f counted", client, x.ledger.acknowledged[client], counted)
+		t.Logf("%s: %d acknowledged, %.0f counted", client, x.tracker.acknowledged[client], counted)
 		assert.Positive(t, counted)
-		assert.EqualValues(t, x.ledger.acknowledged[client], counted, client)
+		assert.EqualValues(t, x.tracker.acknowledged[client], counted, client)
 	}
 	for _, g := range x.groups() {
-		polled, counted := x.ledger.polled[g.name], int(all[metrics.ConsumedMessages.Name].With(metrics.KeyGroup.String(g.name)).Sum())
-		// Nobody seeks, so the count can only be short: by a fetch, when a partition is given up.
-		allowed := x.ledger.tenures[g.name] * chaosRecordsPerFetch
+		polled := x.tracker.polled[g.name]
+		counted := int(all[metrics.ConsumedMessages.Name].With(metrics.KeyGroup.String(g.name)).Sum())
+		// No member seeks, so the count can only be too low. It may miss one fetch
+		// each time that a member gives up a partition.
+		allowed := x.tracker.assignments[g.name] * chaosRecordsPerFetch
 		t.Logf("%s: %d polled, %d counted, and %d fewer are allowed", g.balancer, polled, counted, allowed)
 		assert.LessOrEqual(t, counted, polled, g.balancer)
 		assert.GreaterOrEqual(t, counted, polled-allowed, g.balancer)

@@ -115,8 +115,8 @@ func (c *cluster) awaitServing(topic string) {
 	})
 }
 
-// warmUp takes the errors with which a freshly started broker answers its first
-// producer and its first group, so that a test can expect none.
+// warmUp produces and joins a group once. A freshly started broker responds with errors
+// to its first producer and its first group, and after this a test can expect none.
 func (c *cluster) warmUp() {
 	c.t.Helper()
 	eventually(c.t, "the brokers serve producers and groups", func(t *assert.CollectT) {

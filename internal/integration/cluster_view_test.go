@@ -50,10 +50,12 @@ func TestClusterViewFollowsABrokerDownAndBack(t *testing.T) {
 	c := newCluster(t)
 	c.awaitHealthy()
 	topic := c.newTopic(6, "min.insync.replicas=2", "unclean.leader.election.enable=true")
-	strict, lone := c.newTopic(2, "min.insync.replicas=3"), c.newUnreplicatedTopic(2, node)
+	strict := c.newTopic(2, "min.insync.replicas=3")
+	lone := c.newUnreplicatedTopic(2, node)
 	view := c.newClusterView()
 
-	healthy, available := view.Snapshot(), clusterview.Check{Availability: clusterview.Available}
+	healthy := view.Snapshot()
+	available := clusterview.Check{Availability: clusterview.Available}
 	assert.Equal(t, clusterview.Checks{
 		Metadata: available, Quorum: available, Reassignments: available, TopicConfigs: available, LogDirs: available, Offsets: available,
 	}, healthy.Checks)
@@ -102,7 +104,8 @@ func TestClusterViewSeesOneKeyAsDataSkew(t *testing.T) {
 	const partitions = 6
 	c := newCluster(t)
 	topic := c.newTopic(partitions)
-	view, client := c.newClusterView(), c.newClient(kgo.DefaultProduceTopic(topic))
+	view := c.newClusterView()
+	client := c.newClient(kgo.DefaultProduceTopic(topic))
 
 	eventually(t, "the key's partition is named", func(collect *assert.CollectT) {
 		records := make([]*kgo.Record, 200)

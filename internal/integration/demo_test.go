@@ -21,7 +21,7 @@ func TestInterruptedDemoLeavesNothingBehind(t *testing.T) {
 	require.NoError(t, err, "%s", output)
 	earlier := c.demoNames(t)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*waitTimeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	demo := exec.CommandContext(ctx, binary, "-duration", "0", "-brokers", strings.Join(c.seeds, ", "))

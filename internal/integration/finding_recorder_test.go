@@ -17,25 +17,25 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// witness is a watcher that remembers every finding and every failed liveness
-// probe, so that a test does not miss what came and went.
-type witness struct {
-	*watcher
+// A findingRecorder is a testMonitor that keeps every finding and every failed liveness
+// probe, so that a test does not miss one that started and cleared between two checks.
+type findingRecorder struct {
+	*testMonitor
 
-	mu           sync.Mutex
+	mu           sync.Mutex // guards the fields below
 	reported     []health.Finding
-	failedProbes []string
+	failedProbes []string // the bodies of the responses
 }
 
-func (c *cluster) newWitness(opts ...kmon.Option) *witness {
+func (c *cluster) newFindingRecorder(opts ...kmon.Option) *findingRecorder {
 	c.t.Helper()
-	w := &witness{watcher: c.newWatcher(append(opts, kmon.WithLogger(slog.New(slog.DiscardHandler)))...)}
+	w := &findingRecorder{testMonitor: c.newTestMonitor(append(opts, kmon.WithLogger(slog.New(slog.DiscardHandler)))...)}
 	c.t.Cleanup(w.monitor.Subscribe(w.noteChange))
 	background(c.t, w.keepProbing)
 	return w
 }
 
-func (w *witness) noteChange(change health.Change) {
+func (w *findingRecorder) noteChange(change health.Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if change.Kind != health.Cleared {
@@ -46,7 +46,7 @@ func (w *witness) noteChange(change health.Change) {
 	}
 }
 
-func (w *witness) keepProbing(ctx context.Context) {
+func (w *findingRecorder) keepProbing(ctx context.Context) {
 	pace := time.NewTicker(100 * time.Millisecond)
 	defer pace.Stop()
 	for {
@@ -63,14 +63,14 @@ func (w *witness) keepProbing(ctx context.Context) {
 	}
 }
 
-func (w *witness) livez() *httptest.ResponseRecorder {
+func (w *findingRecorder) livez() *httptest.ResponseRecorder {
 	answer := httptest.NewRecorder()
 	w.monitor.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/livez", nil))
 	return answer
 }
 
 // history returns each finding as it started, and again for each update.
-func (w *witness) history() []health.Finding {
+func (w *findingRecorder) history() []health.Finding {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Clone(w.reported)
@@ -95,17 +95,17 @@ func describeAll(findings []health.Finding, atLeast health.Severity) (described 
 	return described
 }
 
-// awaitReported waits until a finding of just this kind, cause and place has shown.
-func (w *witness) awaitReported(want health.Finding) {
+// awaitReported waits until a finding has been reported that equals want in all that describe shows.
+func (w *findingRecorder) awaitReported(want health.Finding) {
 	w.c.t.Helper()
 	eventually(w.c.t, string(want.Code)+" is reported", func(t *assert.CollectT) {
 		require.Contains(t, describeAll(w.history(), health.Info), describe(want))
 	})
 }
 
-// awaitCleared waits until no warning or critical finding is left. Call it once
-// the fault has ended: it holds kmon to the 45 s that a finding may linger.
-func (w *witness) awaitCleared() {
+// awaitCleared waits until no warning or critical finding is left. Call it when the fault
+// has just ended, because it also checks that the findings clear within 45 s.
+func (w *findingRecorder) awaitCleared() {
 	w.c.t.Helper()
 	ended := time.Now()
 	eventually(w.c.t, "the findings clear", func(t *assert.CollectT) {
@@ -117,14 +117,14 @@ func (w *witness) awaitCleared() {
 }
 
 // assertOnly checks that no other code was ever a warning or worse.
-func (w *witness) assertOnly(codes ...health.Code) {
+func (w *findingRecorder) assertOnly(codes ...health.Code) {
 	w.c.t.Helper()
 	others := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return slices.Contains(codes, f.Code) })
 	assert.Empty(w.c.t, describeAll(others, health.Warning), "false alarms")
 }
 
-// assertNeverBlamed checks that no finding was local and /livez never failed.
-func (w *witness) assertNeverBlamed() {
+// assertNothingLocal checks that no finding was local and /livez never failed.
+func (w *findingRecorder) assertNothingLocal() {
 	w.c.t.Helper()
 	local := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return !f.Local })
 	assert.Empty(w.c.t, describeAll(local, health.Info), "local findings")
@@ -132,7 +132,7 @@ func (w *witness) assertNeverBlamed() {
 }
 
 // assertAlwaysLive checks that /livez has never failed.
-func (w *witness) assertAlwaysLive() {
+func (w *findingRecorder) assertAlwaysLive() {
 	w.c.t.Helper()
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -15,13 +15,14 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// The controller fences a lost broker after 6 s, so grace must be well under that.
-// Stuck is as short, so that a wrongly local finding would fail /livez in time.
-func impatientMonitor() []kmon.Option {
+// shortThresholds shortens the grace period to well under the 6 s after which the controller
+// fences a lost broker. The stuck threshold is as short, so that a finding which was wrongly
+// taken for local would fail /livez during the test.
+func shortThresholds() []kmon.Option {
 	return []kmon.Option{kmon.WithGrace(2 * time.Second), kmon.WithStuck(3 * time.Second)}
 }
 
-// quickRetries lets a client fail several times within a short grace.
+// quickRetries lets a client fail several times within a short grace period.
 func quickRetries(opts ...kgo.Opt) []kgo.Opt {
 	return append(opts,
 		kgo.RetryBackoffFn(func(int) time.Duration { return 200 * time.Millisecond }),
@@ -32,10 +33,13 @@ func quickRetries(opts ...kgo.Opt) []kgo.Opt {
 func TestKilledBrokerAndTooFewReplicasAreNamed(t *testing.T) {
 	const victim, lost = int32(3), int32(2)
 	c := newCluster(t)
-	unreplicated, strict := c.newUnreplicatedTopic(1, 2, victim), c.newTopic(1, "min.insync.replicas=3")
-	g, w := c.newConsumerGroup(unreplicated), c.newWitness(impatientMonitor()...)
-	producer, strictProducer := w.newProducer(quickRetries()...), w.newProducer(quickRetries(kgo.ClientID("strict"))...)
-	c.send(strictProducer, newLedger(), 1, strict)
+	unreplicated := c.newUnreplicatedTopic(1, 2, victim)
+	strict := c.newTopic(1, "min.insync.replicas=3")
+	g := c.newConsumerGroup(unreplicated)
+	w := c.newFindingRecorder(shortThresholds()...)
+	producer := w.newProducer(quickRetries()...)
+	strictProducer := w.newProducer(quickRetries(kgo.ClientID("strict"))...)
+	c.send(strictProducer, newRecordTracker(), 1, strict)
 	w.join(g, "reader", quickRetries()...)
 	stopLoad := c.startLoadOn(producer, g.records, unreplicated)
 	owned := g.awaitSettled(stickyProtocol, "reader")
@@ -77,14 +81,15 @@ func TestKilledBrokerAndTooFewReplicasAreNamed(t *testing.T) {
 	g.records.awaitReaders(t, owned)
 	stopLoad()
 	g.records.awaitAllReceived(t)
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 	w.assertNeverIsolated()
 }
 
 func TestFrozenBrokerIsNamed(t *testing.T) {
 	const victim, lost = int32(2), int32(2)
 	c := newCluster(t)
-	topic, w := c.newUnreplicatedTopic(1, 3, victim), c.newWitness(impatientMonitor()...)
+	topic := c.newUnreplicatedTopic(1, 3, victim)
+	w := c.newFindingRecorder(shortThresholds()...)
 	g := c.newGroupCoordinatedBy(victim, topic)
 	shortTimeout := kgo.RequestTimeoutOverhead(time.Second)
 	producer := w.newProducer(quickRetries(shortTimeout, kgo.ProduceRequestTimeout(time.Second))...)
@@ -113,12 +118,12 @@ func TestFrozenBrokerIsNamed(t *testing.T) {
 	g.records.awaitReaders(t, owned)
 	stopLoad()
 	g.records.awaitAllReceived(t)
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 	w.assertNeverIsolated()
 }
 
 // assertNeverIsolated checks that one lost broker was never taken for all of them.
-func (w *witness) assertNeverIsolated() {
+func (w *findingRecorder) assertNeverIsolated() {
 	w.c.t.Helper()
 	unreachable := slices.DeleteFunc(w.history(), func(f health.Finding) bool { return f.Code != health.BrokerUnreachable })
 	assert.Empty(w.c.t, describeAll(unreachable, health.Critical), "two brokers were usable throughout")
@@ -137,12 +142,12 @@ func (c *cluster) newGroupCoordinatedBy(node int32, topics ...string) *consumerG
 		require.Equal(t, node, coordinator.NodeID)
 	})
 	c.groups = append(c.groups, name)
-	return &consumerGroup{cluster: c, name: name, subscribed: topics, records: newLedger()}
+	return &consumerGroup{cluster: c, name: name, subscribed: topics, records: newRecordTracker()}
 }
 
 func TestRollingRestartIsNotCriticalAndLosesNothing(t *testing.T) {
 	c := newCluster(t)
-	w := c.newWitness()
+	w := c.newFindingRecorder()
 	producer := w.newProducer()
 	groups := map[string]*consumerGroup{}
 	var stopLoads []func()
@@ -168,7 +173,7 @@ func TestRollingRestartIsNotCriticalAndLosesNothing(t *testing.T) {
 		c.restore()
 		awaitFlowing()
 	}
-	// A failure that kmon wrongly holds open would show only after grace.
+	// A failure that kmon wrongly keeps would show only after the grace period.
 	const beyondGrace = 32 * time.Second
 	restarted := time.Now()
 	for time.Since(restarted) < beyondGrace {
@@ -192,5 +197,5 @@ func TestRollingRestartIsNotCriticalAndLosesNothing(t *testing.T) {
 	}
 	w.awaitCleared()
 	assert.Empty(t, describeAll(w.history(), health.Critical))
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 }

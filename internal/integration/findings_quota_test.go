@@ -15,10 +15,12 @@ import (
 )
 
 func TestProduceQuotaIsAThrottleAndNoStall(t *testing.T) {
-	// Each record earns a pause longer than grace, which must not pass for a stall.
+	// The broker throttles each record for longer than the grace period, which must not be reported as a stall.
 	const leader, bytesPerSecond, recordBytes = int32(2), 4 << 10, 10 << 10
 	c := newCluster(t)
-	topic, clientID, w := c.newUnreplicatedTopic(leader), c.uniqueName(), c.newWitness(impatientMonitor()...)
+	topic := c.newUnreplicatedTopic(leader)
+	clientID := c.uniqueName()
+	w := c.newFindingRecorder(shortThresholds()...)
 	var throttles throttleCounter
 	producer := w.newProducer(kgo.ClientID(clientID), kgo.WithHooks(&throttles), kgo.ProducerBatchCompression(kgo.NoCompression()))
 
@@ -27,7 +29,7 @@ func TestProduceQuotaIsAThrottleAndNoStall(t *testing.T) {
 	background(t, func(ctx context.Context) {
 		pace := time.NewTicker(loadInterval)
 		defer pace.Stop()
-		for range maxLoadRounds {
+		for range maxLoadBatches {
 			err := producer.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: make([]byte, recordBytes)}).FirstErr()
 			if err != nil {
 				if ctx.Err() == nil {
@@ -49,10 +51,10 @@ func TestProduceQuotaIsAThrottleAndNoStall(t *testing.T) {
 	before := acknowledged.Load()
 	eventually(t, "records still flow", func(t *assert.CollectT) { require.Greater(t, acknowledged.Load(), before) })
 	w.assertOnly(health.Throttled)
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 }
 
-// throttleCounter is franz-go's own account of being throttled.
+// throttleCounter counts the throttles that franz-go itself reports.
 type throttleCounter struct{ atomic.Int64 }
 
 func (c *throttleCounter) OnBrokerThrottle(kgo.BrokerMetadata, time.Duration, bool) { c.Add(1) }

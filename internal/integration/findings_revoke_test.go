@@ -29,49 +29,50 @@ func TestBlockedRevokeBlamesOnlyTheBlockedMember(t *testing.T) {
 		t.Run(protocol.name, func(t *testing.T) {
 			c := newCluster(t)
 			g := c.newConsumerGroup(c.newTopic(partitions))
-			// A Monitor each, as in two processes.
-			culprit, bystander := c.newWitness(impatientMonitor()...), c.newWitness(impatientMonitor()...)
+			// Each member has a Monitor of its own, as it would in a process of its own.
+			blockedMonitor := c.newFindingRecorder(shortThresholds()...)
+			otherMonitor := c.newFindingRecorder(shortThresholds()...)
 			blocking, release := context.WithCancel(t.Context())
 			defer release()
 			var entered atomic.Bool
-			culprit.join(g, "blocked", protocol.balancer, kgo.RebalanceTimeout(rebalanceTimeout),
+			blockedMonitor.join(g, "blocked", protocol.balancer, kgo.RebalanceTimeout(rebalanceTimeout),
 				kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 					if len(revoked) > 0 {
 						entered.Store(true)
 						<-blocking.Done()
 					}
 				}))
-			culprit.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions)
+			blockedMonitor.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions)
 
-			bystander.join(g, "newcomer", protocol.balancer, kgo.RebalanceTimeout(rebalanceTimeout))
+			otherMonitor.join(g, "newcomer", protocol.balancer, kgo.RebalanceTimeout(rebalanceTimeout))
 			blocked := health.Finding{
 				Code: health.RebalanceBlocked, Severity: health.Warning, Cause: "application", Local: true,
 				Client: "blocked", Group: g.name,
 			}
-			culprit.awaitReported(blocked)
+			blockedMonitor.awaitReported(blocked)
 			require.True(t, entered.Load(), "the callback is running")
 			if protocol.joinWaits {
-				bystander.awaitReported(health.Finding{
+				otherMonitor.awaitReported(health.Finding{
 					Code: health.RebalanceSlow, Severity: health.Info, Cause: "waiting_for_members", Client: "newcomer", Group: g.name,
 				})
 			}
 			blocked.Severity = health.Critical
-			culprit.awaitReported(blocked)
+			blockedMonitor.awaitReported(blocked)
 
 			if protocol.evicts {
-				bystander.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions)
+				otherMonitor.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions)
 			}
-			assert.Contains(t, describeAll(culprit.monitor.Report().Findings, health.Critical), describe(blocked))
-			probe := culprit.livez()
+			assert.Contains(t, describeAll(blockedMonitor.monitor.Report().Findings, health.Critical), describe(blocked))
+			probe := blockedMonitor.livez()
 			assert.Equal(t, http.StatusServiceUnavailable, probe.Code)
 			assert.Contains(t, probe.Body.String(), `rebalance_blocked in client "blocked"`)
 
 			release()
-			culprit.awaitCleared()
-			culprit.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions/2)
-			bystander.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions/2)
-			bystander.assertOnly()
-			bystander.assertNeverBlamed()
+			blockedMonitor.awaitCleared()
+			blockedMonitor.awaitValue(metrics.PartitionsOwned.Name, "blocked", partitions/2)
+			otherMonitor.awaitValue(metrics.PartitionsOwned.Name, "newcomer", partitions/2)
+			otherMonitor.assertOnly()
+			otherMonitor.assertNothingLocal()
 		})
 	}
 }

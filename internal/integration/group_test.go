@@ -9,16 +9,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// consumerGroup is a group whose members all read the same topics into one ledger.
+// consumerGroup is a group whose members all read the same topics into one recordTracker.
 type consumerGroup struct {
 	*cluster
 	name       string
 	subscribed []string
-	records    *ledger
+	records    *recordTracker
 }
 
 func (c *cluster) newConsumerGroup(topics ...string) *consumerGroup {
-	return &consumerGroup{cluster: c, name: c.newGroup(), subscribed: topics, records: newLedger()}
+	return &consumerGroup{cluster: c, name: c.newGroup(), subscribed: topics, records: newRecordTracker()}
 }
 
 // memberOpts are the options of a member that notices a rebalance quickly.

@@ -107,7 +107,9 @@ func TestHarnessServesNewerGroupTypes(t *testing.T) {
 	} {
 		t.Run(groupType, func(t *testing.T) {
 			c := newCluster(t)
-			topic, group, records := c.newTopic(1), c.newGroup(), newLedger()
+			topic := c.newTopic(1)
+			group := c.newGroup()
+			records := newRecordTracker()
 			c.startLoad(records, topic)
 			consume(t, c.newClient(append(opts(group), kgo.ClientID("reader"), kgo.ConsumeTopics(topic))...), records)
 			records.awaitReaders(t, owners{{topic, 0}: "reader"})

@@ -35,7 +35,7 @@ func (g *consumerGroup) joinJava(clientID string) (stop func()) {
 	return background(g.t, func(ctx context.Context) {
 		cmd := exec.CommandContext(ctx, kafkaScript, args...)
 		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-		cmd.WaitDelay = patience
+		cmd.WaitDelay = waitTimeout
 		cmd.Stderr = g.t.Output()
 		events, err := cmd.StdoutPipe()
 		if !assert.NoError(g.t, err) || !assert.NoError(g.t, cmd.Start()) {

@@ -16,7 +16,7 @@ import (
 
 // awaitLag waits until the Report and the metric give the only partition of
 // "reader" this position and end, and the lag between them.
-func (w *watcher) awaitLag(position, end int64) (p lag.Partition) {
+func (w *testMonitor) awaitLag(position, end int64) (p lag.Partition) {
 	w.c.t.Helper()
 	eventually(w.c.t, "the reader's lag is as expected", func(t *assert.CollectT) {
 		consumer := w.facts(t, "reader").Lag
@@ -35,7 +35,8 @@ func (w *watcher) awaitLag(position, end int64) (p lag.Partition) {
 
 func TestMonitorsLagIsExactWhileFetching(t *testing.T) {
 	c := newCluster(t)
-	l, w := c.newTopicLog(1), c.newWatcher(kmon.WithoutSideClient())
+	l := c.newTopicLog(1)
+	w := c.newTestMonitor(kmon.WithoutSideClient())
 	l.write(0, 100)
 	reader := w.newClient(c.newConsumerGroup(l.topic).memberOpts("reader",
 		kgo.DisableAutoCommit(), kgo.FetchIsolationLevel(kgo.ReadCommitted()))...)
@@ -46,7 +47,7 @@ func TestMonitorsLagIsExactWhileFetching(t *testing.T) {
 	l.take(reader, 55)
 	assert.Zero(t, *w.awaitLag(100, 100).TimeLag)
 
-	consume(t, reader, newLedger())
+	consume(t, reader, newRecordTracker())
 	l.begin(0, 10)(kgo.TryCommit)
 	assert.Zero(t, *w.awaitLag(111, 111).TimeLag, "after a marker")
 	l.begin(0, 10)(kgo.TryAbort)
@@ -65,7 +66,8 @@ func TestMonitorsLagStaysTrueWhenFetchingStops(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			const age = time.Hour
 			c := newCluster(t)
-			l, w := c.newTopicLog(1), c.newWatcher(kmon.WithGrace(time.Second))
+			l := c.newTopicLog(1)
+			w := c.newTestMonitor(kmon.WithGrace(time.Second))
 			opts := c.newConsumerGroup(l.topic).memberOpts("reader")
 			if test.sasl {
 				opts = append(opts, c.saslSeeds(), kgo.SASL(saslMechanisms()[1]))
@@ -77,7 +79,7 @@ func TestMonitorsLagStaysTrueWhenFetchingStops(t *testing.T) {
 			l.take(reader, 10)
 			if test.pause {
 				reader.PauseFetchTopics(l.topic)
-				consume(t, reader, newLedger())
+				consume(t, reader, newRecordTracker())
 			}
 
 			for _, end := range []int64{70, 120} {
@@ -89,7 +91,7 @@ func TestMonitorsLagStaysTrueWhenFetchingStops(t *testing.T) {
 			if test.pause {
 				reader.ResumeFetchTopics(l.topic)
 			} else {
-				consume(t, reader, newLedger())
+				consume(t, reader, newRecordTracker())
 			}
 			assert.Zero(t, *w.awaitLag(120, 120).TimeLag)
 		})
@@ -98,7 +100,8 @@ func TestMonitorsLagStaysTrueWhenFetchingStops(t *testing.T) {
 
 func TestRecordsDeletedBeforeTheyAreReadAreCounted(t *testing.T) {
 	c := newCluster(t)
-	l, w := c.newTopicLog(1), c.newWitness(kmon.WithGrace(time.Second))
+	l := c.newTopicLog(1)
+	w := c.newFindingRecorder(kmon.WithGrace(time.Second))
 	g := c.newConsumerGroup(l.topic)
 	l.write(0, 10)
 	reader := w.newClient(g.memberOpts("reader", kgo.DisableAutoCommit())...)

@@ -57,9 +57,12 @@ func expectedLags() map[int32]expectedLag {
 }
 
 func TestWatcherAgreesWithKafkasTool(t *testing.T) {
-	c, began := newCluster(t), time.Now().Truncate(time.Millisecond)
+	c := newCluster(t)
+	began := time.Now().Truncate(time.Millisecond)
 	l := c.newTopicLog(histories, "cleanup.policy=compact,delete", "segment.ms=3600000", "min.cleanable.dirty.ratio=0.01")
-	classic, modern, java := c.newConsumerGroup(l.topic), c.newConsumerGroup(l.topic), c.newConsumerGroup(l.topic)
+	classic := c.newConsumerGroup(l.topic)
+	modern := c.newConsumerGroup(l.topic)
+	java := c.newConsumerGroup(l.topic)
 	names := []string{classic.name, modern.name, java.name}
 	stopJava := java.joinJava("java")
 	l.writeWhatIsRead(began)
@@ -78,7 +81,8 @@ func TestWatcherAgreesWithKafkasTool(t *testing.T) {
 	})
 
 	t.Run("caught up", func(t *testing.T) {
-		groups, tables := sampleGroups(t, c.watchGroups(nil, lag.WithGroups(names...))), c.groupToolTables(t, names...)
+		groups := sampleGroups(t, c.watchGroups(nil, lag.WithGroups(names...)))
+		tables := c.groupToolTables(t, names...)
 		for name, kind := range map[string]string{classic.name: "classic", modern.name: "consumer", java.name: "classic"} {
 			group := groups[name]
 			assert.Equal(t, kind, group.Kind)
@@ -98,17 +102,20 @@ func TestWatcherAgreesWithKafkasTool(t *testing.T) {
 
 	stopJava()
 	l.writeBacklog(began)
-	tables, asked := c.groupToolTables(t, names...), time.Now()
+	tables := c.groupToolTables(t, names...)
+	asked := time.Now()
 	groups := sampleGroups(t, c.watchGroups(nil, lag.WithGroups(names...)))
 	answered := time.Now()
 	assert.Equal(t, "Empty", groups[java.name].State)
 
 	for label, g := range map[string]*consumerGroup{"Go classic": classic, "Go KIP-848": modern, "Java": java} {
-		rows, toolRows := asToolRows(groups[g.name]), tables[g.name]
+		rows := asToolRows(groups[g.name])
+		toolRows := tables[g.name]
 		require.ElementsMatch(t, slices.Collect(maps.Keys(toolRows)), slices.Collect(maps.Keys(rows)), label)
 		require.GreaterOrEqual(t, len(rows), int(neverCommitted), label)
 		for _, p := range groups[g.name].Partitions {
-			want, key := expectedLags()[p.Partition], topicPartition{p.Topic, p.Partition}
+			want := expectedLags()[p.Partition]
+			key := topicPartition{p.Topic, p.Partition}
 			t.Run(label+"/"+want.name, func(t *testing.T) {
 				assertAgrees(t, want, p, rows[key], toolRows[key])
 				require.NotNil(t, p.TimeLag)

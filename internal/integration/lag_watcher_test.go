@@ -40,10 +40,11 @@ func sampleGroups(t *testing.T, w *lag.Watcher) map[string]lag.Group {
 }
 
 func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
-	const interval, rounds, writtenBefore = time.Second, 16, 4
+	const interval, steps, writtenBefore = time.Second, 16, 4
 	clockErrors := []time.Duration{0, -24 * time.Hour, 24 * time.Hour} // of each partition's producer
 	c := newCluster(t)
-	l, group := c.newTopicLog(int32(len(clockErrors)), "message.timestamp.after.max.ms=172800000"), c.newGroup()
+	l := c.newTopicLog(int32(len(clockErrors)), "message.timestamp.after.max.ms=172800000")
+	group := c.newGroup()
 	commitAll := func(offset int64) { l.commit(group, map[int32]int64{0: offset, 1: offset, 2: offset}) }
 	commitAll(0)
 
@@ -52,8 +53,8 @@ func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
 	written := make([][]write, len(clockErrors)) // by partition and offset
 	pace := time.NewTicker(interval / 3)
 	defer pace.Stop()
-	for round := range rounds {
-		if round == writtenBefore {
+	for step := range steps {
+		if step == writtenBefore {
 			w = c.watchGroups(nil, lag.WithGroups(group), lag.WithInterval(interval))
 			sampleGroups(t, w)
 		}
@@ -69,7 +70,7 @@ func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
 	}
 
 	worst := make([]time.Duration, len(clockErrors))
-	for offset := range int64(rounds) {
+	for offset := range int64(steps) {
 		commitAll(offset)
 		asked := time.Now()
 		partitions := sampleGroups(t, w)[group].Partitions
@@ -79,7 +80,8 @@ func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
 			require.Equal(t, &offset, p.Committed)
 			require.NotNil(t, p.TimeLag, "partition %d at %d", i, offset)
 			// The write and the reading each happened between a request and its answer.
-			least, most := asked.Sub(written[i][offset].acknowledged), answered.Sub(written[i][offset].sent)
+			least := asked.Sub(written[i][offset].acknowledged)
+			most := answered.Sub(written[i][offset].sent)
 			miss := max(least-p.TimeLag.Duration(), p.TimeLag.Duration()-most, 0)
 			assert.LessOrEqual(t, miss, interval, "partition %d at %d", i, offset)
 			worst[i] = max(worst[i], miss)
@@ -87,13 +89,15 @@ func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
 	}
 	t.Logf("worst errors %v with clocks off by %v, sampling every %v", worst, clockErrors, interval)
 
-	commitAll(rounds)
+	commitAll(steps)
 	assert.Equal(t, new(lag.Seconds(0)), sampleGroups(t, w)[group].TimeLag)
 }
 
 func TestWatcherListsAShareGroupWithoutLag(t *testing.T) {
 	c := newCluster(t)
-	topic, group, records := c.newTopic(1), c.newGroup(), newLedger()
+	topic := c.newTopic(1)
+	group := c.newGroup()
+	records := newRecordTracker()
 	c.startLoad(records, topic)
 	consume(t, c.newClient(kgo.ShareGroup(group), kgo.ClientID("reader"), kgo.ConsumeTopics(topic)), records)
 	records.awaitReaders(t, owners{{topic, 0}: "reader"})
@@ -107,8 +111,10 @@ func TestWatcherListsAShareGroupWithoutLag(t *testing.T) {
 func TestWatcherTimesBatchesLargerThanItsPeeks(t *testing.T) {
 	const partitions, age = 18, time.Hour // six batches on a broker are more than one answer holds
 	c := newCluster(t)
-	l, group := c.newTopicLog(partitions), c.newGroup()
-	stamp, commits := time.Now().Add(-age).Truncate(time.Millisecond), map[int32]int64{}
+	l := c.newTopicLog(partitions)
+	group := c.newGroup()
+	stamp := time.Now().Add(-age).Truncate(time.Millisecond)
+	commits := map[int32]int64{}
 	for partition := range int32(partitions) {
 		l.writeLike(l.producer, kgo.Record{Partition: partition, Timestamp: stamp, Value: make([]byte, 900<<10)}, 1)
 		commits[partition] = 0
@@ -127,15 +133,17 @@ func TestWatcherTimesBatchesLargerThanItsPeeks(t *testing.T) {
 	}
 }
 
-// These brokers create no topics whatever is asked, so the requests are the evidence.
+// These brokers never create topics automatically, so the test has to look at the requests themselves.
 func TestWatcherOnlyReads(t *testing.T) {
 	c := newCluster(t)
-	l, group, absent := c.newTopicLog(1), c.newGroup(), c.newGroup()
+	l := c.newTopicLog(1)
+	group := c.newGroup()
+	absent := c.newGroup()
 	l.write(0, 3)
 	l.commit(group, map[int32]int64{0: 1})
-	var tap requestTap
+	var recorder requestRecorder
 	w := c.watchGroups(
-		[]kgo.Opt{kgo.Dialer(tap.dial), kgo.AllowAutoTopicCreation(), kgo.ConsumerGroup(absent), kgo.ConsumeTopics(l.topic)},
+		[]kgo.Opt{kgo.Dialer(recorder.dial), kgo.AllowAutoTopicCreation(), kgo.ConsumerGroup(absent), kgo.ConsumeTopics(l.topic)},
 		lag.WithGroups(group, absent))
 	groups := sampleGroups(t, w)
 	w.Close()
@@ -143,7 +151,7 @@ func TestWatcherOnlyReads(t *testing.T) {
 	assert.Equal(t, lag.Group{Name: absent, Status: lag.Unknown, Cause: kerr.GroupIDNotFound.Message}, groups[absent])
 
 	var sent []kmsg.Key
-	for _, request := range tap.requests(t) {
+	for _, request := range recorder.requests(t) {
 		sent = append(sent, kmsg.Key(request.Key()))
 		if metadata, is := request.(*kmsg.MetadataRequest); is {
 			assert.False(t, metadata.AllowAutoTopicCreation)
@@ -160,33 +168,33 @@ func TestWatcherOnlyReads(t *testing.T) {
 	assert.NotContains(t, listed, absent)
 }
 
-// requestTap keeps what its connections write. franz-go writes a request at a time.
-type requestTap struct {
+// requestRecorder keeps what its connections write. franz-go writes a request at a time.
+type requestRecorder struct {
 	mu     sync.Mutex
 	frames [][]byte
 }
 
-type tappedConn struct {
+type recordedConn struct {
 	net.Conn
-	tap *requestTap
+	recorder *requestRecorder
 }
 
-func (r *requestTap) dial(ctx context.Context, network, address string) (net.Conn, error) {
+func (r *requestRecorder) dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	return tappedConn{conn, r}, nil
+	return recordedConn{conn, r}, nil
 }
 
-func (c tappedConn) Write(frame []byte) (int, error) {
-	c.tap.mu.Lock()
-	c.tap.frames = append(c.tap.frames, slices.Clone(frame))
-	c.tap.mu.Unlock()
+func (c recordedConn) Write(frame []byte) (int, error) {
+	c.recorder.mu.Lock()
+	c.recorder.frames = append(c.recorder.frames, slices.Clone(frame))
+	c.recorder.mu.Unlock()
 	return c.Conn.Write(frame)
 }
 
-func (r *requestTap) requests(t *testing.T) (requests []kmsg.Request) {
+func (r *requestRecorder) requests(t *testing.T) (requests []kmsg.Request) {
 	const keyAt, versionAt, clientIDAt = 4, 6, 12
 	r.mu.Lock()
 	defer r.mu.Unlock()

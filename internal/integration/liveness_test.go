@@ -22,12 +22,12 @@ import (
 // slowStuck is the stuck threshold of tests in which a step is slow but not hung.
 const slowStuck = 6 * time.Second
 
-func (c *cluster) newPatientWitness() *witness {
-	return c.newWitness(kmon.WithGrace(2*time.Second), kmon.WithStuck(slowStuck))
+func (c *cluster) newRecorderWithSlowStuck() *findingRecorder {
+	return c.newFindingRecorder(kmon.WithGrace(2*time.Second), kmon.WithStuck(slowStuck))
 }
 
 // awaitBlockedFor waits until a client has had one rebalance_blocked for d, and returns it.
-func (w *witness) awaitBlockedFor(d time.Duration) (blocked health.Finding) {
+func (w *findingRecorder) awaitBlockedFor(d time.Duration) (blocked health.Finding) {
 	w.c.t.Helper()
 	eventually(w.c.t, "a rebalance stays blocked", func(t *assert.CollectT) {
 		findings := w.monitor.Report().Findings
@@ -41,7 +41,8 @@ func (w *witness) awaitBlockedFor(d time.Duration) (blocked health.Finding) {
 
 func TestPurgingARecreatedTopicBlocksNoRebalance(t *testing.T) {
 	c := newCluster(t)
-	topic, w := c.newTopic(6), c.newWitness(impatientMonitor()...)
+	topic := c.newTopic(6)
+	w := c.newFindingRecorder(shortThresholds()...)
 	g := c.newConsumerGroup(topic)
 	slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { time.Sleep(time.Second) })
 	reader := w.newClient(g.memberOpts("reader", quickRetries(slowRevoke)...)...)
@@ -66,7 +67,7 @@ func TestPurgingARecreatedTopicBlocksNoRebalance(t *testing.T) {
 		require.Nil(t, member.Rebalancing)
 		require.Greater(t, time.Since(member.Rebalances[len(member.Rebalances)-1].End), 4*time.Second)
 	})
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 }
 
 func TestPodsThatWorkOffABacklogStayLive(t *testing.T) {
@@ -74,10 +75,10 @@ func TestPodsThatWorkOffABacklogStayLive(t *testing.T) {
 	topic := c.newTopic(3)
 	g := c.newConsumerGroup(topic)
 	opts := []kgo.Opt{kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.RebalanceTimeout(5 * time.Second)}
-	var pods []*witness
+	var pods []*findingRecorder
 	var clients []*kgo.Client
 	for i := range 3 {
-		pods = append(pods, c.newPatientWitness())
+		pods = append(pods, c.newRecorderWithSlowStuck())
 		clients = append(clients, pods[i].newClient(g.memberOpts(fmt.Sprint("pod", i), opts...)...))
 	}
 	g.awaitSettled(stickyProtocol, "pod0", "pod1", "pod2")
@@ -114,7 +115,9 @@ func TestPodsThatWorkOffABacklogStayLive(t *testing.T) {
 func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 	const bytesPerSecond, recordBytes, records = 20 << 10, 1 << 10, 2000
 	c := newCluster(t)
-	output, clientID, w := c.newUnreplicatedTopic(2), c.uniqueName(), c.newPatientWitness()
+	output := c.newUnreplicatedTopic(2)
+	clientID := c.uniqueName()
+	w := c.newRecorderWithSlowStuck()
 	g := c.newConsumerGroup(c.newTopic(2))
 	var throttles throttleCounter
 	var acknowledged atomic.Int64
@@ -145,7 +148,7 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 func TestABlockedMemberKeepsOneFindingWhenItsCoordinatorIsKilled(t *testing.T) {
 	const victim = int32(2)
 	c := newCluster(t)
-	w := c.newWitness(impatientMonitor()...)
+	w := c.newFindingRecorder(shortThresholds()...)
 	g := c.newGroupCoordinatedBy(victim, c.newTopic(4))
 	blocking, release := context.WithCancel(t.Context())
 	defer release()

@@ -18,7 +18,8 @@ func TestCountsStayExactAcrossAKilledBroker(t *testing.T) {
 	c := newCluster(t)
 	topic := c.newTopic(3)
 	require.Contains(t, []int32{c.leaderOf(topic, 0), c.leaderOf(topic, 1), c.leaderOf(topic, 2)}, int32(victim))
-	g, w := c.newConsumerGroup(topic), c.newWatcher(kmon.WithGrace(time.Second))
+	g := c.newConsumerGroup(topic)
+	w := c.newTestMonitor(kmon.WithGrace(time.Second))
 	producer := w.newProducer()
 	w.join(g, "reader")
 	stopLoad := c.startLoadOn(producer, g.records, topic)
@@ -50,8 +51,10 @@ func TestCountsStayExactAcrossAKilledBroker(t *testing.T) {
 func TestOneLostPartitionStallsTheSenderWhileOthersFlow(t *testing.T) {
 	const victim, lost = 3, 2
 	c := newCluster(t)
-	topic, flowing := c.newUnreplicatedTopic(1, 2, victim), c.newUnreplicatedTopic(1, 2)
-	records, w := newLedger(), c.newWatcher(kmon.WithGrace(time.Second))
+	topic := c.newUnreplicatedTopic(1, 2, victim)
+	flowing := c.newUnreplicatedTopic(1, 2)
+	records := newRecordTracker()
+	w := c.newTestMonitor(kmon.WithGrace(time.Second))
 	producer := w.newProducer()
 	sent := c.send(producer, records, 1, topic)
 

@@ -20,8 +20,10 @@ func TestMonitorFollowsConnectionsThroughReauthentication(t *testing.T) {
 	for _, mechanism := range saslMechanisms() {
 		t.Run(mechanism.Name(), func(t *testing.T) {
 			c := newCluster(t)
-			topic, seeds := c.newTopic(3), c.saslSeeds()
-			g, w := c.newConsumerGroup(topic), c.newWatcher()
+			topic := c.newTopic(3)
+			seeds := c.saslSeeds()
+			g := c.newConsumerGroup(topic)
+			w := c.newTestMonitor()
 			producerLogins, readerLogins := &logins{Mechanism: mechanism}, &logins{Mechanism: mechanism}
 			producer := w.newProducer(seeds, kgo.SASL(producerLogins), kgo.Dialer(producerLogins.dial))
 			w.join(g, "reader", seeds, kgo.SASL(readerLogins), kgo.Dialer(readerLogins.dial))
@@ -40,8 +42,10 @@ func TestMonitorFollowsConnectionsThroughReauthentication(t *testing.T) {
 
 func TestMonitorFollowsKafka21Versions(t *testing.T) {
 	c := newCluster(t)
-	topic, old := c.newTopic(3), kgo.MaxVersions(kversion.V2_1_0())
-	g, w := c.newConsumerGroup(topic), c.newWatcher()
+	topic := c.newTopic(3)
+	old := kgo.MaxVersions(kversion.V2_1_0())
+	g := c.newConsumerGroup(topic)
+	w := c.newTestMonitor()
 	w.join(g, "reader", old, fairThenSticky())
 	c.send(w.newProducer(old), g.records, 100, topic)
 
@@ -51,7 +55,7 @@ func TestMonitorFollowsKafka21Versions(t *testing.T) {
 
 // assertFollowed checks the signals that need the brokers' answers, for a
 // "producer" that has finished and a "reader" that is alone in its group.
-func (w *watcher) assertFollowed(g *consumerGroup) {
+func (w *testMonitor) assertFollowed(g *consumerGroup) {
 	t := w.c.t
 	t.Helper()
 	g.records.awaitAllReceived(t)

@@ -14,8 +14,10 @@ import (
 
 func TestMonitorGivesTheFiveSignals(t *testing.T) {
 	c := newCluster(t)
-	small, large := c.newTopic(3), c.newTopic(6)
-	g, w := c.newConsumerGroup(small, large), c.newWatcher()
+	small := c.newTopic(3)
+	large := c.newTopic(6)
+	g := c.newConsumerGroup(small, large)
+	w := c.newTestMonitor()
 	began := time.Now()
 	w.join(g, "leader", fairThenSticky())
 	w.awaitValue(metrics.RebalanceDuration.Name, "leader", 1)
@@ -86,7 +88,8 @@ func TestMonitorGivesTheFiveSignals(t *testing.T) {
 func TestHealthyScaleOutIsOneEpisodePerMemberAndNoError(t *testing.T) {
 	c := newCluster(t)
 	topic := c.newTopic(12)
-	g, w := c.newConsumerGroup(topic), c.newWatcher()
+	g := c.newConsumerGroup(topic)
+	w := c.newTestMonitor()
 	stopLoad := c.startLoad(g.records, topic)
 
 	var members []string
@@ -116,7 +119,8 @@ func TestHealthyScaleOutIsOneEpisodePerMemberAndNoError(t *testing.T) {
 func TestMonitorFollowsAKIP848Group(t *testing.T) {
 	c := newCluster(t)
 	topic := c.newTopic(6)
-	g, w := c.newConsumerGroup(topic), c.newWatcher()
+	g := c.newConsumerGroup(topic)
+	w := c.newTestMonitor()
 	w.join(g, "a", kgo.ServerSideBalancer())
 	w.awaitValue(metrics.PartitionsOwned.Name, "a", 6)
 	w.awaitValue(metrics.RebalanceDuration.Name, "a", 1)
@@ -139,7 +143,10 @@ func TestMonitorFollowsAKIP848Group(t *testing.T) {
 
 func TestMonitorFollowsAShareGroup(t *testing.T) {
 	c := newCluster(t)
-	topic, group, records, w := c.newTopic(3), c.newGroup(), newLedger(), c.newWatcher()
+	topic := c.newTopic(3)
+	group := c.newGroup()
+	records := newRecordTracker()
+	w := c.newTestMonitor()
 	consume(t, w.newClient(kgo.ClientID("sharer"), kgo.ShareGroup(group), kgo.ConsumeTopics(topic)), records)
 
 	// A share group starts at the end of the log, so only later records are sure to arrive.
@@ -163,16 +170,17 @@ func TestMonitorFollowsAShareGroup(t *testing.T) {
 func TestAbortedRecordsAreSentButNotConsumed(t *testing.T) {
 	c := newCluster(t)
 	topic := c.newTopic(2)
-	g, w := c.newConsumerGroup(topic), c.newWatcher()
+	g := c.newConsumerGroup(topic)
+	w := c.newTestMonitor()
 	producer := w.newProducer(kgo.TransactionalID(c.uniqueName()))
-	transact := func(records *ledger, each int, end kgo.TransactionEndTry) int {
+	transact := func(records *recordTracker, each int, end kgo.TransactionEndTry) int {
 		require.NoError(t, producer.BeginTransaction())
 		sent := c.send(producer, records, each, topic)
 		require.NoError(t, producer.EndTransaction(t.Context(), end))
 		return sent
 	}
 	committed := transact(g.records, 10, kgo.TryCommit)
-	aborted := transact(newLedger(), 7, kgo.TryAbort)
+	aborted := transact(newRecordTracker(), 7, kgo.TryAbort)
 	committed += transact(g.records, 5, kgo.TryCommit)
 
 	w.join(g, "reader", kgo.FetchIsolationLevel(kgo.ReadCommitted()))
@@ -191,7 +199,7 @@ func TestAbortedRecordsAreSentButNotConsumed(t *testing.T) {
 const initialRebalanceDelay = 200 * time.Millisecond
 
 // reportedOwners returns what each member says that it owns.
-func (w *watcher) reportedOwners(t require.TestingT, members ...string) owners {
+func (w *testMonitor) reportedOwners(t require.TestingT, members ...string) owners {
 	owned := owners{}
 	for _, name := range members {
 		owned.add(t, name, w.facts(t, name).Member.Owned)
@@ -200,7 +208,7 @@ func (w *watcher) reportedOwners(t require.TestingT, members ...string) owners {
 }
 
 // leadersView returns the whole assignment as the leader reports it.
-func (w *watcher) leadersView(t require.TestingT, leader string) owners {
+func (w *testMonitor) leadersView(t require.TestingT, leader string) owners {
 	names := map[string]string{}
 	for _, client := range w.monitor.Report().Clients {
 		if client.Member != nil {

@@ -55,7 +55,8 @@ func TestASuspendedProcessIsQuiet(t *testing.T) {
 }
 
 func consumeThroughASuspension(c *cluster) {
-	topic, w := c.newTopic(3), c.newWitness(kmon.WithGrace(5*time.Second), kmon.WithMaxPollInterval(8*time.Second))
+	topic := c.newTopic(3)
+	w := c.newFindingRecorder(kmon.WithGrace(5*time.Second), kmon.WithMaxPollInterval(8*time.Second))
 	g := c.newConsumerGroup(topic)
 	reader := w.newClient(g.memberOpts("reader", kgo.SessionTimeout(6*time.Second))...)
 	c.startLoad(g.records, topic)
@@ -82,5 +83,5 @@ func consumeThroughASuspension(c *cluster) {
 		require.NotEmpty(t, facts.Member.Owned[topic])
 	})
 	w.assertOnly()
-	w.assertNeverBlamed()
+	w.assertNothingLocal()
 }

@@ -15,14 +15,14 @@ import (
 	"example.com/kmon/kmon"
 )
 
-// watcher is a Monitor on a cluster, and the SDK reader that its metrics reach.
-type watcher struct {
+// A testMonitor is a Monitor on a cluster, and the SDK reader that its metrics reach.
+type testMonitor struct {
 	c       *cluster
 	monitor *kmon.Monitor
 	reader  *sdkmetric.ManualReader
 }
 
-func (c *cluster) newWatcher(opts ...kmon.Option) *watcher {
+func (c *cluster) newTestMonitor(opts ...kmon.Option) *testMonitor {
 	c.t.Helper()
 	c.warmUp()
 	reader := sdkmetric.NewManualReader()
@@ -30,11 +30,11 @@ func (c *cluster) newWatcher(opts ...kmon.Option) *watcher {
 	monitor, err := kmon.New(append(opts, kmon.WithMeterProvider(provider))...)
 	require.NoError(c.t, err)
 	c.t.Cleanup(monitor.Close)
-	return &watcher{c: c, monitor: monitor, reader: reader}
+	return &testMonitor{c: c, monitor: monitor, reader: reader}
 }
 
 // newClient returns a watched client that is closed with the test.
-func (w *watcher) newClient(opts ...kgo.Opt) *kgo.Client {
+func (w *testMonitor) newClient(opts ...kgo.Opt) *kgo.Client {
 	w.c.t.Helper()
 	client, err := w.monitor.NewClient(w.c.clientOpts(opts...)...)
 	require.NoError(w.c.t, err)
@@ -43,7 +43,7 @@ func (w *watcher) newClient(opts ...kgo.Opt) *kgo.Client {
 }
 
 // newProducer returns a client named "producer" whose records choose their partition.
-func (w *watcher) newProducer(opts ...kgo.Opt) *kgo.Client {
+func (w *testMonitor) newProducer(opts ...kgo.Opt) *kgo.Client {
 	w.c.t.Helper()
 	return w.newClient(append([]kgo.Opt{
 		kgo.ClientID("producer"),
@@ -52,13 +52,13 @@ func (w *watcher) newProducer(opts ...kgo.Opt) *kgo.Client {
 }
 
 // join starts a watched, polling member.
-func (w *watcher) join(g *consumerGroup, clientID string, opts ...kgo.Opt) {
+func (w *testMonitor) join(g *consumerGroup, clientID string, opts ...kgo.Opt) {
 	w.c.t.Helper()
 	consume(w.c.t, w.newClient(g.memberOpts(clientID, opts...)...), g.records)
 }
 
 // facts returns a client's part of the Report.
-func (w *watcher) facts(t require.TestingT, client string) kmon.Client {
+func (w *testMonitor) facts(t require.TestingT, client string) kmon.Client {
 	clients := w.monitor.Report().Clients
 	i := slices.IndexFunc(clients, func(c kmon.Client) bool { return c.Name == client })
 	require.GreaterOrEqual(t, i, 0, "%s is not in the Report", client)
@@ -75,7 +75,7 @@ type point struct {
 }
 
 // read collects from the SDK and returns a metric's points for one client.
-func (w *watcher) read(t require.TestingT, name string, client string) series {
+func (w *testMonitor) read(t require.TestingT, name string, client string) series {
 	var points series
 	for _, p := range collected.From(t, w.reader)[name] {
 		points = append(points, point{p.Attributes, p.Value, p.Total})
@@ -116,12 +116,12 @@ func (s series) only(t require.TestingT) point {
 }
 
 // value returns the value of a client's only point of a metric.
-func (w *watcher) value(t require.TestingT, name string, client string) float64 {
+func (w *testMonitor) value(t require.TestingT, name string, client string) float64 {
 	return w.read(t, name, client).only(t).value
 }
 
 // awaitValue waits until a client's only point of a metric has the value.
-func (w *watcher) awaitValue(name string, client string, want float64) {
+func (w *testMonitor) awaitValue(name string, client string, want float64) {
 	w.c.t.Helper()
 	eventually(w.c.t, name+" of "+client+" is as expected", func(t *assert.CollectT) {
 		require.Equal(t, want, w.value(t, name, client))
@@ -130,7 +130,7 @@ func (w *watcher) awaitValue(name string, client string, want float64) {
 
 // awaitConsumed waits until the clients together have counted this many records.
 // A record counts when the next Fetch goes out, a moment after its poll.
-func (w *watcher) awaitConsumed(want int, clients ...string) {
+func (w *testMonitor) awaitConsumed(want int, clients ...string) {
 	w.c.t.Helper()
 	var total float64
 	eventually(w.c.t, "the consumed records are counted", func(t *assert.CollectT) {
@@ -146,7 +146,7 @@ func (w *watcher) awaitConsumed(want int, clients ...string) {
 }
 
 // requestErrors returns a client's error counts by "API error".
-func (w *watcher) requestErrors(t require.TestingT, client string) map[string]float64 {
+func (w *testMonitor) requestErrors(t require.TestingT, client string) map[string]float64 {
 	counts := map[string]float64{}
 	for _, p := range w.read(t, metrics.RequestErrors.Name, client) {
 		counts[p.label(metrics.KeyAPI)+" "+p.label(metrics.KeyError)] += p.value
@@ -155,7 +155,7 @@ func (w *watcher) requestErrors(t require.TestingT, client string) map[string]fl
 }
 
 // assertNoGaps checks that the observer has followed every client's connections.
-func (w *watcher) assertNoGaps() {
+func (w *testMonitor) assertNoGaps() {
 	w.c.t.Helper()
 	clients := w.monitor.Report().Clients
 	require.NotEmpty(w.c.t, clients)

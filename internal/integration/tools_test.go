@@ -88,7 +88,8 @@ func (c *cluster) groupToolTables(t require.TestingT, groups ...string) map[stri
 			row.clientID = cells["CLIENT-ID"]
 		}
 		require.Contains(t, tables, cells["GROUP"])
-		rows, key := tables[cells["GROUP"]], topicPartition{cells["TOPIC"], int32(*partition)}
+		rows := tables[cells["GROUP"]]
+		key := topicPartition{cells["TOPIC"], int32(*partition)}
 		require.NotContains(t, rows, key, "a partition is listed twice:\n%s", output)
 		rows[key] = row
 	}

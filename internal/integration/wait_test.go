@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// patience bounds every wait. Only a failing test uses it up, so it is
+	// waitTimeout bounds every wait. Only a failing test uses it up, so it is
 	// sized for a badly overloaded machine.
-	patience = 2 * time.Minute
+	waitTimeout = 2 * time.Minute
 	// attemptTimeout bounds one request, so that a wait can try again.
 	attemptTimeout = 20 * time.Second
 )
@@ -20,7 +20,7 @@ const (
 // eventually repeats check until all of its assertions hold at once.
 func eventually(t *testing.T, what string, check func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, check, patience, 100*time.Millisecond, "waiting until %s", what)
+	require.EventuallyWithT(t, check, waitTimeout, 100*time.Millisecond, "waiting until %s", what)
 }
 
 // attemptContext is not derived from the test's context, which is already

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	loadInterval  = 200 * time.Millisecond
-	maxLoadRounds = 3000
+	loadInterval   = 200 * time.Millisecond
+	maxLoadBatches = 3000
 )
 
 // background runs work until the returned function is called or the test ends.
@@ -31,7 +31,7 @@ func background(t *testing.T, work func(context.Context)) (stop func()) {
 }
 
 // startLoad keeps writing to every partition of the topics, on a client of its own.
-func (c *cluster) startLoad(records *ledger, topics ...string) (stop func()) {
+func (c *cluster) startLoad(records *recordTracker, topics ...string) (stop func()) {
 	c.t.Helper()
 	client := c.newClient(
 		kgo.ClientID("load"),
@@ -43,18 +43,18 @@ func (c *cluster) startLoad(records *ledger, topics ...string) (stop func()) {
 }
 
 // startLoadOn is startLoad on the given client, which must partition manually.
-// By default franz-go does not abandon a record in flight, so the ledger is exact.
-func (c *cluster) startLoadOn(client *kgo.Client, records *ledger, topics ...string) (stop func()) {
+// By default franz-go does not abandon a record in flight, so the recordTracker misses none.
+func (c *cluster) startLoadOn(client *kgo.Client, records *recordTracker, topics ...string) (stop func()) {
 	partitions := c.partitionsOf(topics...)
 	return background(c.t, func(ctx context.Context) {
 		pace := time.NewTicker(loadInterval)
 		defer pace.Stop()
-		for range maxLoadRounds {
-			var round []*kgo.Record
+		for range maxLoadBatches {
+			var batch []*kgo.Record
 			for _, p := range partitions {
-				round = append(round, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: []byte("load")})
+				batch = append(batch, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: []byte("load")})
 			}
-			for _, result := range client.ProduceSync(ctx, round...) {
+			for _, result := range client.ProduceSync(ctx, batch...) {
 				if result.Err == nil {
 					records.noteAcknowledged(idOf(result.Record))
 				} else if ctx.Err() == nil {
@@ -71,9 +71,9 @@ func (c *cluster) startLoadOn(client *kgo.Client, records *ledger, topics ...str
 	})
 }
 
-// send writes each records to every partition of the topics, waits for the
+// send writes the same number of records to every partition of the topics, waits for the
 // acknowledgements and returns their number. The client must partition manually.
-func (c *cluster) send(client *kgo.Client, records *ledger, each int, topics ...string) int {
+func (c *cluster) send(client *kgo.Client, records *recordTracker, each int, topics ...string) int {
 	c.t.Helper()
 	var batch []*kgo.Record
 	for _, p := range c.partitionsOf(topics...) {
@@ -81,7 +81,7 @@ func (c *cluster) send(client *kgo.Client, records *ledger, each int, topics ...
 			batch = append(batch, &kgo.Record{Topic: p.topic, Partition: p.partition, Value: []byte("counted")})
 		}
 	}
-	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(c.t.Context(), waitTimeout)
 	defer cancel()
 	require.NoError(c.t, client.ProduceSync(ctx, batch...).FirstErr())
 	for _, record := range batch {
@@ -100,8 +100,8 @@ func (c *cluster) partitionsOf(topics ...string) []topicPartition {
 	return partitions
 }
 
-// consume polls a client into the ledger. Stopping leaves the client open.
-func consume(t *testing.T, client *kgo.Client, records *ledger) (stop func()) {
+// consume polls a client, and notes each record as received. Stopping leaves the client open.
+func consume(t *testing.T, client *kgo.Client, records *recordTracker) (stop func()) {
 	clientID := client.OptValue(kgo.ClientID).(string)
 	return background(t, func(ctx context.Context) {
 		for ctx.Err() == nil {

@@ -55,7 +55,8 @@ func TestSeriesEqualThoseOfPlainKprom(t *testing.T) {
 	require.Error(t, cl.Ping(t.Context()), "a client finds a connection dead only by using it")
 
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		want, got := scrape(t, plain.Handler()), scrape(t, s.Handler())
+		want := scrape(t, plain.Handler())
+		got := scrape(t, s.Handler())
 		// One for each hook that is passed on.
 		for _, name := range []string{
 			"connects_total", "disconnects_total", "request_duration_e2e_seconds",
@@ -106,7 +107,8 @@ func TestCancelledClientLosesItsSeries(t *testing.T) {
 func TestSharedHooksCountAsOneAndSaySo(t *testing.T) {
 	s := newService(t, countingRecords())
 	hooks := s.KpromHooks()
-	first, second := s.newClient(hooks), s.newClient(hooks)
+	first := s.newClient(hooks)
+	second := s.newClient(hooks)
 	s.requireOneError("call KpromHooks for each")
 	s.produce(first, 1)
 	s.produce(second, 2)

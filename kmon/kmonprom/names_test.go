@@ -30,7 +30,9 @@ func scrapeCatalogue(t *testing.T) families {
 		for _, key := range def.Keys {
 			attrs = append(attrs, key.String(string(key)))
 		}
-		series, unit, help := metric.WithAttributes(attrs...), metric.WithUnit(def.Unit), metric.WithDescription(def.Description)
+		series := metric.WithAttributes(attrs...)
+		unit := metric.WithUnit(def.Unit)
+		help := metric.WithDescription(def.Description)
 		one := metric.WithFloat64Callback(func(_ context.Context, o metric.Float64Observer) error {
 			o.Observe(1, series)
 			return nil

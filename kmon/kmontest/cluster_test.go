@@ -67,7 +67,8 @@ func TestBadArgumentsPanicWithoutATest(t *testing.T) {
 
 func TestAClosedClusterDoesNotHang(t *testing.T) {
 	c := newCluster(t)
-	moved, refused := c.MoveLeaders(), c.RefuseDials()
+	moved := c.MoveLeaders()
+	refused := c.RefuseDials()
 	c.Close()
 	moved.Undo()
 	refused.Undo()

@@ -140,7 +140,8 @@ func TestRefuseDials(t *testing.T) {
 		cl := newClient(t, c.ClientOptions())
 		require.NoError(t, produce(t, cl, 1))
 
-		one, all := c.RefuseDials(1), c.RefuseDials()
+		one := c.RefuseDials(1)
+		all := c.RefuseDials()
 		dropped := one.Hits()
 		assert.Positive(t, dropped)
 		err := newClient(t, c.ClientOptions()).Ping(t.Context())

@@ -1,4 +1,4 @@
-// Package collected reads whole collections from the SDK, in kmon's own tests.
+// Package collected gives kmon's own tests every metric that an OpenTelemetry reader has collected.
 package collected
 
 import (
@@ -10,18 +10,18 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 )
 
-// A Point is the value of one series. A histogram's is its count.
+// A Point is the value of one series.
 type Point struct {
 	Attributes attribute.Set
-	Value      float64
-	Monotonic  bool
-	Total      float64 // of a histogram's samples
+	Value      float64 // for a histogram, the number of samples
+	Monotonic  bool    // true for counters and histograms
+	Total      float64 // the sum of a histogram's samples, and 0 for other kinds
 }
 
 // Points are the series of one instrument.
 type Points []Point
 
-// With returns those that have the attribute.
+// With returns the points that have the attribute, with that value.
 func (ps Points) With(kv attribute.KeyValue) (with Points) {
 	for _, p := range ps {
 		if v, _ := p.Attributes.Value(kv.Key); v == kv.Value {
@@ -39,7 +39,7 @@ func (ps Points) Sum() (sum float64) {
 	return sum
 }
 
-// A Collection holds the points of each instrument.
+// A Collection holds the points of each instrument, by its name.
 type Collection map[string]Points
 
 // Count returns the number of series.
@@ -50,7 +50,7 @@ func (c Collection) Count() (n int) {
 	return n
 }
 
-// From collects once.
+// From collects from the reader once.
 func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 	var resource metricdata.ResourceMetrics
 	require.NoError(t, reader.Collect(context.Background(), &resource))
@@ -66,7 +66,7 @@ func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, data.IsMonotonic)
 			case metricdata.Histogram[float64]:
 				for _, p := range data.DataPoints {
-					all[m.Name] = append(all[m.Name], Point{p.Attributes, float64(p.Count), true, p.Sum})
+					all[m.Name] = append(all[m.Name], Point{Attributes: p.Attributes, Value: float64(p.Count), Monotonic: true, Total: p.Sum})
 				}
 			}
 		}
@@ -76,7 +76,7 @@ func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 
 func appendPoints[N int64 | float64](to Points, points []metricdata.DataPoint[N], monotonic bool) Points {
 	for _, p := range points {
-		to = append(to, Point{p.Attributes, float64(p.Value), monotonic, 0})
+		to = append(to, Point{Attributes: p.Attributes, Value: float64(p.Value), Monotonic: monotonic})
 	}
 	return to
 }

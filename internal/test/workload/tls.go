@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// TLS returns the two ends of TLS on loopback. The certificate is the same in
-// every process, and is valid in virtual time and in real time.
+// TLS returns a server's and a client's configuration for TLS on 127.0.0.1. The
+// certificate is the same in every process, and is valid in virtual time and in real time.
 func TLS() (server, client *tls.Config) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	template := &x509.Certificate{
@@ -28,6 +28,7 @@ func TLS() (server, client *tls.Config) {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(certificate)
-	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}},
-		&tls.Config{RootCAs: roots, CurvePreferences: []tls.CurveID{tls.X25519}}
+	server = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	client = &tls.Config{RootCAs: roots, CurvePreferences: []tls.CurveID{tls.X25519}}
+	return server, client
 }

@@ -1,4 +1,5 @@
-// Package workload plays the application in kmon's own tests.
+// Package workload stands in for an application in kmon's own tests: it produces,
+// polls and blocks in callbacks. It also decides which long simulations run.
 package workload
 
 import (
@@ -9,13 +10,16 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/task"
 )
 
 // A Loop runs in the background until it is stopped or the test ends.
 type Loop struct {
-	// Done counts the records acknowledged or polled, and Failed those whose
-	// promise got an error.
-	Done, Failed atomic.Int64
+	// Done counts the records that were acknowledged or polled.
+	Done atomic.Int64
+	// Failed counts the records whose promise got an error.
+	Failed atomic.Int64
 
 	cancel context.CancelFunc
 	wg     sync.WaitGroup
@@ -42,17 +46,12 @@ func Repeat(t testing.TB, pause time.Duration, step func(context.Context, *Loop)
 }
 
 // Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
+func Sleep(ctx context.Context, d time.Duration) { task.Sleep(ctx, d) }
 
 // Manual is the option that lets Produce and Send choose partitions.
 func Manual() kgo.Opt { return kgo.RecordPartitioner(kgo.ManualPartitioner()) }
 
-// Produce sends a record to each of a topic's partitions, every so often.
+// Produce sends a record to each of a topic's partitions, again and again, at the given interval.
 func Produce(t testing.TB, cl *kgo.Client, topic string, partitions int32, every time.Duration) *Loop {
 	return Repeat(t, every, func(_ context.Context, l *Loop) {
 		for p := range partitions {
@@ -84,10 +83,10 @@ func Send(t testing.TB, cl *kgo.Client, topic string, partition int32, n int) {
 	}
 }
 
-// Poll takes records as fast as they come.
+// Poll keeps polling, and takes records as fast as they come.
 func Poll(t testing.TB, cl *kgo.Client) *Loop { return PollSlowly(t, cl, -1, time.Millisecond) }
 
-// PollSlowly takes at most n records, and then works on them for a while.
+// PollSlowly keeps polling at most n records, or all if n is -1, and sleeps for work after each poll.
 func PollSlowly(t testing.TB, cl *kgo.Client, n int, work time.Duration) *Loop {
 	return Repeat(t, work, func(ctx context.Context, l *Loop) {
 		fetches := cl.PollRecords(ctx, n)
@@ -99,13 +98,13 @@ func PollSlowly(t testing.TB, cl *kgo.Client, n int, work time.Duration) *Loop {
 	})
 }
 
-// A Gate is a callback that blocks while it is shut.
+// A Gate makes a callback block for as long as a test keeps the gate shut.
 type Gate struct {
 	// Held counts the calls that have found the gate shut.
 	Held atomic.Int64
 
 	ctx  context.Context
-	shut atomic.Pointer[chan struct{}]
+	shut atomic.Pointer[chan struct{}] // nil while open; Open closes the channel
 }
 
 // NewGate returns an open gate, which also opens when the test ends.
@@ -114,7 +113,7 @@ func NewGate(t testing.TB) *Gate { return &Gate{ctx: t.Context()} }
 // Shut makes Pass block.
 func (g *Gate) Shut() { g.shut.CompareAndSwap(nil, new(make(chan struct{}))) }
 
-// Open releases those who wait.
+// Open releases the calls that are blocked in Pass.
 func (g *Gate) Open() {
 	if opened := g.shut.Swap(nil); opened != nil {
 		close(*opened)
@@ -132,5 +131,5 @@ func (g *Gate) Pass() {
 	}
 }
 
-// Callback is Pass as a partition callback.
+// Callback calls Pass. It has the signature of kgo.OnPartitionsRevoked's callback and its like.
 func (g *Gate) Callback(context.Context, *kgo.Client, map[string][]int32) { g.Pass() }
