@@ -16,7 +16,8 @@ import (
 // Handling that many must take well under kgo.RebalanceTimeout, 60 s by default.
 const maxPollRecords = 100
 
-// A handler's error stops the service. The record is read again after a restart.
+// A handler processes one record. If it returns an error the service stops, and the
+// record is read again after a restart.
 type handler func(*kgo.Record) error
 
 // consume handles records until ctx ends, then commits them and leaves the group.
@@ -26,9 +27,10 @@ func consume(ctx context.Context, cfg config, monitor *kmon.Monitor, handle hand
 		kgo.ClientID("order-consumer"),
 		kgo.ConsumerGroup(cfg.group),
 		kgo.ConsumeTopics(cfg.topic),
-		// The group's present balancer comes second, or a running group refuses the member.
+		// List the balancer that the group uses today second. A running group refuses
+		// a member that has no balancer in common with the others.
 		kgo.Balancers(assign.Fair(), kgo.CooperativeStickyBalancer()),
-		// No partition moves while its records are in hand.
+		// No partition is revoked while its polled records are being handled.
 		kgo.BlockRebalanceOnPoll(),
 		// Only what has been handled is committed.
 		kgo.AutoCommitMarks(),
@@ -41,7 +43,7 @@ func consume(ctx context.Context, cfg config, monitor *kmon.Monitor, handle hand
 	for err == nil && ctx.Err() == nil {
 		err = poll(ctx, client, handle)
 	}
-	// Leaving commits too, but would not say if that failed.
+	// Leaving the group also commits, but it would not report a failure.
 	if failure := withShutdownTimeout(client.CommitMarkedOffsets); failure != nil {
 		return errors.Join(err, fmt.Errorf("committing: %w", failure))
 	}

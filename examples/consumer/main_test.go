@@ -38,7 +38,7 @@ func TestJoinsWithFairThenLeavesAndExports(t *testing.T) {
 	assert.Equal(t, "Empty", groups["billing"].State)
 }
 
-func TestShutdownCommitsTheBatchInHand(t *testing.T) {
+func TestShutdownCommitsThePolledRecords(t *testing.T) {
 	kit, cfg := withOrders(t, 3*maxPollRecords)
 	ctx, signal := context.WithCancel(t.Context())
 	defer signal()

@@ -18,7 +18,7 @@ import (
 
 const (
 	reachTimeout = 10 * time.Second
-	adminTimeout = 15 * time.Second // outlasts the session of a member that could not leave
+	adminTimeout = 15 * time.Second // longer than the session timeout of a member that could not leave
 	maxReplicas  = 3
 )
 
@@ -40,7 +40,7 @@ type cluster struct {
 	topics []topic
 }
 
-// openCluster reaches the brokers or, given none, starts its own.
+// openCluster connects to the seed brokers. If there are none, it starts an embedded cluster.
 func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
 	prefix := "kmon-demo-" + strings.ToLower(rand.Text()[:10])
 	c := &cluster{
@@ -48,7 +48,10 @@ func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
 		// A short dial leaves time to try the other seeds.
 		connect: []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.DialTimeout(reachTimeout / 3)},
 		group:   prefix,
-		topics:  []topic{{"orders", prefix + "-orders", 12}, {"refunds", prefix + "-refunds", 6}},
+		topics: []topic{
+			{label: "orders", name: prefix + "-orders", partitions: 12},
+			{label: "refunds", name: prefix + "-refunds", partitions: 6},
+		},
 	}
 	if len(seeds) == 0 {
 		embedded, err := kmontest.NewCluster(kmontest.WithBrokers(3))
@@ -82,8 +85,9 @@ func (c *cluster) reach(ctx context.Context) error {
 
 	ctx, cancel := context.WithTimeoutCause(ctx, reachTimeout, fmt.Errorf("no answer in %v", reachTimeout))
 	defer cancel()
-	// A handshake with a silent peer ignores ctx, but not a closed client.
-	defer context.AfterFunc(ctx, client.Close)()
+	// A handshake with a broker that does not respond ignores ctx, but ends when the client is closed.
+	keepOpen := context.AfterFunc(ctx, client.Close)
+	defer keepOpen()
 
 	// Unlike other requests, Ping does not keep retrying a refused connection.
 	var brokers kadm.BrokerDetails
@@ -92,7 +96,8 @@ func (c *cluster) reach(ctx context.Context) error {
 		brokers, err = c.admin.ListBrokers(ctx)
 	}
 	// A dial can notice the deadline a moment before ctx does.
-	if deadline, _ := ctx.Deadline(); ctx.Err() != nil || !time.Now().Before(deadline) {
+	deadline, _ := ctx.Deadline()
+	if ctx.Err() != nil || !time.Now().Before(deadline) {
 		<-ctx.Done()
 		return context.Cause(ctx)
 	}
@@ -112,7 +117,7 @@ func (c *cluster) topicNames() []string {
 	return names
 }
 
-// createTopics cannot be interrupted, or a topic could appear after its removal.
+// createTopics ignores an interrupt. Otherwise a topic could appear after the demo had removed it.
 func (c *cluster) createTopics() error {
 	ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)
 	defer cancel()
@@ -125,10 +130,10 @@ func (c *cluster) createTopics() error {
 	return nil
 }
 
-// removeTopicsAndGroup tries each, and names those that are left.
+// removeTopicsAndGroup tries to remove each of them. Its error names those that are left.
 func (c *cluster) removeTopicsAndGroup() error {
-	// A new client: a broker that went down has left the old one a dead connection,
-	// on which DeleteGroup fails without a retry.
+	// It uses a new client. If a broker went down, the old client still has a dead
+	// connection to it, on which DeleteGroup fails without a retry.
 	c.admin.Close()
 	if _, err := c.connectAdmin(); err != nil {
 		return err
@@ -147,7 +152,7 @@ func (c *cluster) removeTopicsAndGroup() error {
 	return errors.Join(failures...)
 }
 
-// removeGroup waits for the coordinator to let the last member go.
+// removeGroup retries until the coordinator has removed the group's last member.
 func (c *cluster) removeGroup(ctx context.Context) error {
 	retry := time.NewTicker(250 * time.Millisecond)
 	defer retry.Stop()

@@ -19,7 +19,7 @@ const (
 	longestPause = 4 * time.Second // between two steps of the script
 	drainTimeout = 5 * time.Second
 
-	// These fit a finding and its clearing into the default duration.
+	// With these times, a finding starts and clears within the default duration of 20 s.
 	faultStart = 5 * time.Second
 	faultEnd   = 13 * time.Second
 	faultGrace = 2 * time.Second
@@ -31,19 +31,19 @@ type demo struct {
 	workload *workload
 	reader   *sdkmetric.ManualReader
 	screen   *screen
-	journal  *journal
+	findings *findingHistory
 	server   *server // nil without -listen
 
 	began    time.Time
-	event    string // the latest step's news
-	endFault func() // may be called twice
+	event    string // what the latest step did, for the title
+	endFault func() // never nil, and may be called more than once
 }
 
 // A step is something that the demo does once, at a time since it began.
 type step struct {
-	at   time.Duration
-	news string
-	do   func() error
+	at          time.Duration
+	description string
+	do          func() error
 }
 
 func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
@@ -53,7 +53,7 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 	}
 	defer cluster.close()
 
-	// Deferred first, since a failed creation may leave some topics behind.
+	// This is deferred before the topics are created, since a failed creation may leave some behind.
 	defer func() {
 		if removal := cluster.removeTopicsAndGroup(); removal != nil {
 			err = errors.Join(err, removal)
@@ -73,7 +73,7 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 	}
 	opts := []kmon.Option{
 		kmon.WithMeterProvider(prom.MeterProvider()),
-		// Log lines would garble the summary, which has the findings from the journal.
+		// Log lines would garble the summary, which shows the findings itself.
 		kmon.WithLogger(slog.New(slog.DiscardHandler)),
 	}
 	if cfg.fault != nil {
@@ -87,10 +87,16 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 
 	began := time.Now()
 	d := &demo{
-		cluster: cluster, workload: newWorkload(cluster, monitor), reader: reader,
-		screen: screen, journal: &journal{began: began}, began: began, endFault: func() {},
+		cluster:  cluster,
+		workload: newWorkload(cluster, monitor),
+		reader:   reader,
+		screen:   screen,
+		findings: &findingHistory{began: began},
+		began:    began,
+		endFault: func() {},
 	}
-	defer monitor.Subscribe(d.journal.note)()
+	unsubscribe := monitor.Subscribe(d.findings.note)
+	defer unsubscribe()
 	defer d.workload.close()
 
 	if cfg.listen.IsValid() {
@@ -110,15 +116,15 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 		defer cancel()
 	}
 	err = d.play(ctx, d.script(cfg))
-	d.endFault() // or the clients could neither drain nor close
+	d.endFault() // otherwise the clients could neither drain nor close
 	if err != nil {
 		return err
 	}
 	return d.finish()
 }
 
-// script returns the steps in order. The group scales out before any fault, and
-// faster in a short run.
+// script returns the steps in order. The group scales out before any fault begins,
+// and it does so faster in a short run.
 func (d *demo) script(cfg config) []step {
 	pause := longestPause
 	if cfg.fault != nil {
@@ -127,12 +133,14 @@ func (d *demo) script(cfg config) []step {
 	if cfg.duration > 0 {
 		pause = min(pause, cfg.duration/(groupSize+1))
 	}
-	steps := []step{{0, "the producer started", d.workload.startProducer}}
+	steps := []step{{at: 0, description: "the producer started", do: d.workload.startProducer}}
 	for i := range groupSize {
 		name := fmt.Sprintf("consumer-%d", i+1)
-		steps = append(steps, step{time.Duration(i) * pause, name + " started", func() error {
-			return d.workload.startConsumer(name)
-		}})
+		steps = append(steps, step{
+			at:          time.Duration(i) * pause,
+			description: name + " started",
+			do:          func() error { return d.workload.startConsumer(name) },
+		})
 	}
 	if cfg.fault != nil {
 		steps = append(steps, d.faultSteps(cfg.fault)...)
@@ -142,18 +150,18 @@ func (d *demo) script(cfg config) []step {
 
 func (d *demo) faultSteps(f *fault) []step {
 	return []step{
-		{faultStart, f.news, func() error {
+		{at: faultStart, description: f.description, do: func() error {
 			d.endFault = sync.OnceFunc(f.stage(d.cluster, d.workload))
 			return nil
 		}},
-		{faultEnd, "the fault ended", func() error {
+		{at: faultEnd, description: "the fault ended", do: func() error {
 			d.endFault()
 			return nil
 		}},
 	}
 }
 
-// play takes each step at its time, and keeps the screen fresh until ctx ends.
+// play takes each step at its time, and redraws the summary until ctx ends.
 func (d *demo) play(ctx context.Context, steps []step) error {
 	refresh := time.NewTicker(d.screen.interval)
 	defer refresh.Stop()
@@ -173,7 +181,7 @@ func (d *demo) play(ctx context.Context, steps []step) error {
 			if err := steps[0].do(); err != nil {
 				return err
 			}
-			d.event = fmt.Sprintf("%s at %s", steps[0].news, d.elapsed())
+			d.event = fmt.Sprintf("%s at %s", steps[0].description, d.elapsed())
 			steps = steps[1:]
 		}
 	}
@@ -193,7 +201,8 @@ func (d *demo) finish() error {
 		if err != nil {
 			return err
 		}
-		if now[consumedMessages].total() >= now[sentMessages].where(errorKey, "").total() {
+		acknowledged := now[sentMessages].where(errorKey, "").total()
+		if now[consumedMessages].total() >= acknowledged {
 			break
 		}
 		<-recheck.C
@@ -207,8 +216,8 @@ func (d *demo) show() error {
 		return err
 	}
 	title := fmt.Sprintf("kmon demo, %s on %s (%s)", d.elapsed(), d.cluster.description, d.event)
-	summary := summarize(title, now, d.cluster.topics) + "\n" + d.journal.summarize()
-	if d.server != nil && d.screen.inPlace { // drawing has erased the first line
+	summary := summarize(title, now, d.cluster.topics) + "\n" + d.findings.summarize()
+	if d.server != nil && d.screen.inPlace { // the first draw erased the line with the address
 		summary = d.server.String() + "\n" + summary
 	}
 	return d.screen.draw(summary)

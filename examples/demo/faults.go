@@ -18,21 +18,21 @@ const (
 
 // A fault is something that the demo breaks. kmon is told nothing about it.
 type fault struct {
-	name  string
-	news  string
-	stage func(*cluster, *workload) (undo func())
+	name        string
+	description string
+	stage       func(*cluster, *workload) (undo func())
 }
 
 func faults() []fault {
 	return []fault{
-		{defaultFault, "a partition lost its replicas", func(c *cluster, _ *workload) func() {
+		{defaultFault, "a partition fell below min.insync.replicas", func(c *cluster, _ *workload) func() {
 			return c.embedded.FailPartition(c.topics[0].name, 0, kerr.NotEnoughReplicas, kmsg.Produce).Undo
 		}},
 		{"silent-broker", "a broker stopped answering produces", func(c *cluster, _ *workload) func() {
 			return c.embedded.SilenceBroker(faultyBroker, kmsg.Produce).Undo
 		}},
 		{"dead-broker", "a broker went down", func(c *cluster, _ *workload) func() {
-			// Not the coordinator: a group that loses it can take longer than the run to recover.
+			// It spares the coordinator, since a group that loses it can take longer than the run to recover.
 			broker := (c.embedded.Kfake().CoordinatorFor(c.group) + 1) % int32(c.brokerCount)
 			return c.embedded.RefuseDials(broker).Undo
 		}},
@@ -42,7 +42,7 @@ func faults() []fault {
 		{"invalid-records", "a partition began to refuse records", func(c *cluster, _ *workload) func() {
 			return c.embedded.FailPartition(c.topics[0].name, 0, kerr.InvalidRecord, kmsg.Produce).Undo
 		}},
-		{"denied-commits", "the group lost its right to commit", func(c *cluster, _ *workload) func() {
+		{"denied-commits", "the group lost its permission to commit", func(c *cluster, _ *workload) func() {
 			return c.embedded.FailCommits(c.group, kerr.GroupAuthorizationFailed).Undo
 		}},
 		{"blocked-promise", "a produce callback hung", func(_ *cluster, w *workload) func() {

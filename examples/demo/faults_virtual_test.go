@@ -44,7 +44,7 @@ func TestEachFaultIsNamedAndClearsInTheDefaultDuration(t *testing.T) {
 				require.Equal(t, exitOK, got.exitCode, got.stderr)
 				assert.Empty(t, got.stderr)
 
-				before, after, staged := strings.Cut(got.stdout, f.news)
+				before, after, staged := strings.Cut(got.stdout, f.description)
 				require.True(t, staged, got.stdout)
 				during, last, finished := strings.Cut(after, "(finished)")
 				require.True(t, finished, got.stdout)

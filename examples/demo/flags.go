@@ -22,8 +22,8 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("demo", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	flags.DurationVar(&cfg.duration, "duration", 20*time.Second, "how long to run; 0 runs until interrupted")
-	flags.Func("brokers", "a real cluster's `host:port,...` (default: an embedded cluster)", func(list string) error {
+	flags.DurationVar(&cfg.duration, "duration", 20*time.Second, "how long to run, or 0 to run until interrupted")
+	flags.Func("brokers", "the seed brokers of a real cluster, as `host:port,...` (default: an embedded cluster)", func(list string) error {
 		cfg.brokers = strings.Fields(strings.ReplaceAll(list, ",", " "))
 		if len(cfg.brokers) == 0 {
 			return errors.New("the list is empty")

@@ -1,5 +1,6 @@
-// Demo runs a producer and a consumer group that scales out, stages a fault, and
-// shows kmon naming it. Every figure is read back from the OpenTelemetry SDK.
+// Demo runs a producer and a consumer group that scales out. It then stages a fault,
+// and shows the finding that kmon reports. Every figure that it prints is read back
+// from the OpenTelemetry SDK.
 //
 //	go run ./examples/demo                          # an embedded cluster, for 20 s
 //	go run ./examples/demo -fault dead-broker       # another fault, or none; -h lists them
@@ -7,7 +8,8 @@
 //	go run ./examples/demo -brokers localhost:9092  # a real cluster
 //	go run ./examples/demo -listen localhost:8080   # also serve the page and /metrics
 //
-// The fault lasts from 5 s to 13 s into the run, and kmon's grace is cut to 2 s.
+// The fault lasts from 5 s to 13 s into the run. So that it is reported in time, the
+// demo shortens the grace period (30 s by default) to 2 s.
 //
 // On a real cluster it stages no fault. It makes two topics and a group, all
 // named kmon-demo-*, and removes them at the end.

@@ -22,7 +22,7 @@ type screen struct {
 	out      io.Writer
 	inPlace  bool
 	interval time.Duration
-	drawn    bool
+	drawn    bool // the terminal has been cleared once
 }
 
 func newScreen(out io.Writer) *screen {
@@ -34,7 +34,8 @@ func newScreen(out io.Writer) *screen {
 
 func isTerminal(out io.Writer) bool {
 	file, ok := out.(*os.File)
-	if term := os.Getenv("TERM"); !ok || term == "" || term == "dumb" {
+	term := os.Getenv("TERM")
+	if !ok || term == "" || term == "dumb" {
 		return false
 	}
 	info, err := file.Stat()
@@ -61,7 +62,7 @@ func (s *screen) say(text string) error {
 	return nil
 }
 
-// printable keeps a broker's text from steering the terminal.
+// printable replaces control characters, so that a broker's text cannot send escape sequences to the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) || r == '\n' || r == '\t' {

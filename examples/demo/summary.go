@@ -11,8 +11,8 @@ import (
 
 const unknown = "-"
 
-// summarize lays out the readings as text. Each section is a table of its own.
-func summarize(title string, now readings, topics []topic) string {
+// summarize lays out the metrics as text. Each section is a table of its own.
+func summarize(title string, now metricPoints, topics []topic) string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row(table, title)
@@ -28,7 +28,7 @@ func summarize(title string, now readings, topics []topic) string {
 	return text.String()
 }
 
-func writeSender(table io.Writer, producer readings) {
+func writeSender(table io.Writer, producer metricPoints) {
 	row(table, "CLIENT", "SENDER", "BUFFERED")
 	row(table, producerName, liveness(producer[senderAlive]), number(producer[bufferedRecords]))
 }
@@ -41,7 +41,7 @@ func writeRoundTrips(table io.Writer, roundTrips series) {
 	}
 }
 
-func writeMembers(table io.Writer, now readings, topics []topic) {
+func writeMembers(table io.Writer, now metricPoints, topics []topic) {
 	row(table, "MEMBER", "HEARTBEAT", "PARTITIONS", "REBALANCES", "REBALANCE TIME")
 	for _, name := range now[heartbeatAlive].labels(clientKey) {
 		member := now.of(name)
@@ -53,7 +53,7 @@ func writeMembers(table io.Writer, now readings, topics []topic) {
 	}
 }
 
-func writeTotals(table io.Writer, now readings, topics []topic) {
+func writeTotals(table io.Writer, now metricPoints, topics []topic) {
 	var sizes []string
 	for _, t := range topics {
 		sizes = append(sizes, fmt.Sprintf("%s (%d partitions)", t.label, t.partitions))
@@ -74,7 +74,7 @@ func writeTotals(table io.Writer, now readings, topics []topic) {
 	}
 }
 
-func heartbeat(member readings) string {
+func heartbeat(member metricPoints) string {
 	state := liveness(member[heartbeatAlive])
 	if age := member[heartbeatAge]; len(age) > 0 {
 		return fmt.Sprintf("%s, %.1fs ago", state, age.total())
@@ -82,16 +82,16 @@ func heartbeat(member readings) string {
 	return state
 }
 
-func rebalances(member readings) string {
+func rebalances(member metricPoints) string {
 	finished := fmt.Sprintf("%.0f", member[rebalanceDuration].total())
 	if member[rebalanceAge].total() > 0 {
-		return finished + ", 1 now"
+		return finished + ", 1 running"
 	}
 	return finished
 }
 
-// balance is known to the group's leader, once the group has settled.
-func balance(now readings) string {
+// balance describes the assignment. Only the group's leader exports it, once the group has settled.
+func balance(now metricPoints) string {
 	if len(now[assignmentUsable]) != 1 {
 		return "unknown until the group settles"
 	}
@@ -128,7 +128,7 @@ func timing(histogram series) string {
 	return fmt.Sprintf("mean %v, max %v", rounded(sum/histogram.total()), rounded(longest))
 }
 
-// rounded keeps three digits.
+// rounded keeps three significant digits.
 func rounded(seconds float64) time.Duration {
 	exact := time.Duration(seconds * float64(time.Second))
 	unit := time.Nanosecond

@@ -11,7 +11,7 @@ import (
 
 func TestSummaryTellsStuckFromUnknown(t *testing.T) {
 	member := attribute.NewSet(clientKey.String("consumer-1"))
-	summary := summarize("title", readings{heartbeatAlive: {{attrs: member, value: 0}}}, []topic{{"orders", "orders", 1}})
+	summary := summarize("title", metricPoints{heartbeatAlive: {{attrs: member, value: 0}}}, []topic{{"orders", "orders", 1}})
 
 	assert.Regexp(t, `producer +- +-\n`, summary)
 	assert.Regexp(t, `consumer-1 +STUCK +- +0 +-\n`, summary)
@@ -19,7 +19,7 @@ func TestSummaryTellsStuckFromUnknown(t *testing.T) {
 
 func TestSummaryPassesOnNoEscape(t *testing.T) {
 	failure := attribute.NewSet(errorKey.String("\x1b[2J\u009bboom\r"))
-	summary := summarize("title", readings{requestErrors: {{attrs: failure, value: 2}}}, nil)
+	summary := summarize("title", metricPoints{requestErrors: {{attrs: failure, value: 2}}}, nil)
 
 	assert.Contains(t, summary, "2 \ufffd[2J\ufffdboom\ufffd\n")
 }

@@ -29,7 +29,7 @@ type workload struct {
 	clients  []*kgo.Client
 	loops    sync.WaitGroup
 
-	promiseSlot chan struct{} // every promise takes it for a moment
+	promiseSlot chan struct{} // a lock that every produce callback takes for a moment
 
 	// stopProducer stops making records, and waits for those made until ctx ends.
 	stopProducer func(ctx context.Context)
@@ -53,7 +53,7 @@ func (w *workload) newClient(name string, opts ...kgo.Opt) (*kgo.Client, error) 
 }
 
 func (w *workload) startProducer() error {
-	// A new topic's first metadata may be incomplete; do not sit on it for 5 s.
+	// A new topic's first metadata may be incomplete; by default it would not be refreshed for 5 s.
 	client, err := w.newClient(producerName, kgo.MetadataMinAge(250*time.Millisecond))
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (w *workload) promise(*kgo.Record, error) {
 	<-w.promiseSlot
 }
 
-// blockPromises is an application's bug: it holds on to what its promises need.
+// blockPromises imitates a bug in an application: it holds a lock that the produce callbacks need.
 func (w *workload) blockPromises() (release func()) {
 	w.promiseSlot <- struct{}{}
 	return func() { <-w.promiseSlot }
@@ -124,10 +124,11 @@ func (w *workload) startConsumer(name string) error {
 	return nil
 }
 
-// close has all members leave at once, since one may be waiting for another, and
-// gives up on brokers that do not answer.
+// close makes all members leave at once, since one may be waiting for another. After
+// leaveTimeout it gives up on brokers that do not respond.
 func (w *workload) close() {
-	defer time.AfterFunc(leaveTimeout, w.abandon).Stop()
+	giveUp := time.AfterFunc(leaveTimeout, w.abandon)
+	defer giveUp.Stop()
 	var closing sync.WaitGroup
 	for _, client := range w.clients {
 		closing.Go(client.Close)

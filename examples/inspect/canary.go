@@ -18,7 +18,7 @@ func canarySections(c canary.Snapshot) []section {
 	}
 	uncovered := "Uncovered brokers: none"
 	if len(c.Uncovered) > 0 {
-		uncovered = fmt.Sprintf("Uncovered brokers: %d lead no partition of the topic, so get no records", c.Uncovered)
+		uncovered = fmt.Sprintf("Uncovered brokers: %d lead no partition of the topic, so they get no records", c.Uncovered)
 	}
 	return append(sections, section{heading: uncovered})
 }

@@ -115,6 +115,6 @@ func TestEachValueIsUnderItsColumn(t *testing.T) {
 		"Estimates, not measurements: where the time of a produce with acks=all goes",
 		"BROKER|NETWORK-AND-QUEUES|LEADER-WRITE|REPLICATION|LARGEST",
 		"1|1.00ms|2.00ms|6.00ms|replication",
-		"Uncovered brokers: [2] lead no partition of the topic, so get no records",
+		"Uncovered brokers: [2] lead no partition of the topic, so they get no records",
 	})
 }

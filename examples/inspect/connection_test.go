@@ -68,7 +68,8 @@ func TestTLSIsVerifiedBothWays(t *testing.T) {
 }
 
 func TestSASLTakesItsSecretFromTheEnvironment(t *testing.T) {
-	mechanisms, opts := []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}, []kfake.Opt{kfake.EnableSASL()}
+	mechanisms := []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}
+	opts := []kfake.Opt{kfake.EnableSASL()}
 	for _, mechanism := range mechanisms {
 		opts = append(opts, kfake.Superuser(mechanism, "ops", password))
 	}

@@ -28,7 +28,7 @@ type config struct {
 	clientOpts []kgo.Opt
 	groups     []lag.WatcherOption // none means every group
 	json       bool
-	every      time.Duration // 0 looks once
+	every      time.Duration // 0 samples once
 	timeout    time.Duration
 
 	canaryTopic  string // empty writes nothing
@@ -53,14 +53,14 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		cfg.groups = append(cfg.groups, lag.WithGroupPattern(pattern))
 		return err
 	})
-	flags.Func("canary", "time each broker by writing small records to this `topic` (default: write nothing)", func(topic string) error {
+	flags.Func("canary", "measure each broker's latency by writing small records to this `topic` (default: write nothing)", func(topic string) error {
 		cfg.canaryTopic = topic
 		return connect.CheckTopic(topic)
 	})
 	flags.BoolVar(&cfg.createCanary, "canary-create", false, "create the canary's topic if it is missing")
-	flags.BoolVar(&cfg.json, "json", false, "print a JSON object for each look, instead of tables")
-	flags.DurationVar(&cfg.every, "every", 0, "look again this often, until interrupted (default: look once)")
-	flags.DurationVar(&cfg.timeout, "timeout", defaultTimeout, "how long one look may take")
+	flags.BoolVar(&cfg.json, "json", false, "print a JSON object for each sample, instead of tables")
+	flags.DurationVar(&cfg.every, "every", 0, "take a new sample this often, until interrupted (default: take one)")
+	flags.DurationVar(&cfg.timeout, "timeout", defaultTimeout, "how long one sample may take")
 	if err := flags.Parse(args); err != nil {
 		return config{}, err
 	}

@@ -8,12 +8,12 @@ import (
 	"example.com/kmon/lag"
 )
 
-func groupSection(seen snapshot) section {
-	heading := fmt.Sprintf("Groups at %s: %d", seen.Time.Format(time.RFC3339), len(seen.Groups))
-	if seen.Failure != "" {
-		heading += ", " + withCause("incomplete", seen.Failure)
+func groupSection(snap snapshot) section {
+	heading := fmt.Sprintf("Groups at %s: %d", snap.Time.Format(time.RFC3339), len(snap.Groups))
+	if snap.Failure != "" {
+		heading += ", " + withCause("incomplete", snap.Failure)
 	}
-	return section{heading, []table{groupTable(seen.Groups), partitionTable(seen.Groups)}}
+	return section{heading, []table{groupTable(snap.Groups), partitionTable(snap.Groups)}}
 }
 
 func groupTable(groups []lag.Group) table {

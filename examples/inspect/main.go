@@ -12,15 +12,19 @@
 //
 // # The cluster and its topics
 //
-// The cluster's tables give its totals, its brokers, and any check that the cluster
-// refused or failed. What rests on such a check is a question mark, and the rest is
-// still shown. A broker that is "unlisted" has replicas, but is shut down or fenced.
+// The cluster's tables give its totals, its brokers, and any request that the cluster
+// refused or failed. A value that depends on such a request is shown as a question mark,
+// and the rest is still shown. A broker that is "unlisted" has replicas but is missing
+// from the metadata, because it is shut down or fenced.
 //
-// PREFERRED is the share of partitions led by their first replica, and SPREAD that
-// of brokers with a replica. LEADER-SKEW and REPLICA-SKEW are the shares of brokers
-// with more than the ceiling of an even share. SIZE-SKEW and RATE-SKEW are the
-// greatest over the mean, so 1 is even: among a topic's partitions or, in the totals,
-// among brokers. WRITES/S and RATE-SKEW take two samples, so use -every for them.
+//   - PREFERRED is the share of partitions that are led by their first replica.
+//   - SPREAD is the share of brokers that have a replica.
+//   - LEADER-SKEW and REPLICA-SKEW are the shares of brokers that have more than an even
+//     share, rounded up, of the leaders or of the replicas.
+//   - SIZE-SKEW and RATE-SKEW are the greatest value over the mean, so 1 is even. For a
+//     topic they compare its partitions, and in the totals they compare brokers.
+//
+// WRITES/S and RATE-SKEW need two samples, so use -every for them.
 //
 // # The groups
 //
@@ -36,15 +40,15 @@
 // the log start if there is no commit or the commit is below it, and it ends at an
 // open transaction. TIME-LAG is how long the oldest unread record has waited.
 //
-// One look cannot tell a group that is catching up from one that is stuck, so it
-// may say "unknown (too_early)". Stalled, falling behind and rewound need -every,
-// and the first two need 5 min of it.
+// One sample cannot tell a group that is catching up from one that is stuck, so it
+// may say "unknown (too_early)". The statuses stalled, falling behind and rewound need
+// -every, and the first two need it to run for 5 min.
 //
 // # The canary
 //
 // -canary writes small records to every partition of a topic and reads them back, so
 // name one that no application reads. -canary-create creates it if it is missing,
-// and it is left in place. One look takes about 10 probes of each stage.
+// and it is left in place. One sample takes about 10 probes of each stage.
 //
 // The first table has each broker's median latencies: to connect, for a request that
 // does no work, for a produce with acks=1 and with acks=all, and until the record is
@@ -54,7 +58,7 @@
 //
 // # JSON
 //
-// With -json, each look is one object on one line:
+// With -json, each sample is one object on one line:
 //
 //   - "time"
 //   - "cluster": the fields of a [example.com/kmon/kmon/cluster.Summary], such as
@@ -87,10 +91,10 @@
 // # Exit status
 //
 // It is 2 for bad flags. It is 1 if the cluster gives no answer within -timeout, 12 s
-// by default, or if a single look is incomplete: it ran out of time, the metadata or
+// by default, or if a single sample is incomplete: it ran out of time, the metadata or
 // some groups could not be read, or the canary could not run. What is known is still
 // printed. Otherwise it is 0, whatever the cluster's health and whichever other checks
-// it refused. With -every, failures after the first look go to standard error, and it
+// it refused. With -every, failures after the first sample go to standard error, and it
 // carries on.
 package main
 
@@ -128,20 +132,20 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	case err != nil:
 		return exitUsage
 	}
-	complain := func(err error) { fmt.Fprintln(stderr, "inspect:", terminal.Escape(cfg.connection.Redact(err.Error()))) }
-	if err := inspect(ctx, cfg, stdout, complain); err != nil {
-		complain(err)
+	printError := func(err error) { fmt.Fprintln(stderr, "inspect:", terminal.Escape(cfg.connection.Redact(err.Error()))) }
+	if err := inspect(ctx, cfg, stdout, printError); err != nil {
+		printError(err)
 		return exitFailed
 	}
 	return exitOK
 }
 
-func inspect(ctx context.Context, cfg config, out io.Writer, complain func(error)) error {
-	g, err := newGatherer(cfg)
+func inspect(ctx context.Context, cfg config, out io.Writer, printError func(error)) error {
+	s, err := newSampler(cfg)
 	if err != nil {
 		return err
 	}
-	defer g.close()
+	defer s.close()
 	format := formatTables
 	if cfg.json {
 		format = formatJSON
@@ -150,7 +154,7 @@ func inspect(ctx context.Context, cfg config, out io.Writer, complain func(error
 	once := cfg.every == 0
 	for first := true; ; first = false {
 		next := time.After(cfg.every)
-		seen, failure := g.look(ctx)
+		snap, failure := s.sample(ctx)
 		switch {
 		case ctx.Err() != nil && once:
 			return errors.New("interrupted")
@@ -159,14 +163,14 @@ func inspect(ctx context.Context, cfg config, out io.Writer, complain func(error
 		case first && errors.Is(failure, errNoAnswer):
 			return failure
 		}
-		if err := format(out, seen); err != nil {
+		if err := format(out, snap); err != nil {
 			return fmt.Errorf("printing: %w", err)
 		}
 		if once {
 			return failure
 		}
 		if failure != nil {
-			complain(failure)
+			printError(failure)
 		}
 		select {
 		case <-ctx.Done():

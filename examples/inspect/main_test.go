@@ -171,7 +171,7 @@ func TestEveryFollowsChangesAndOutlastsAnOutage(t *testing.T) {
 	assert.Contains(t, stderr.String(), "cannot read the cluster")
 }
 
-func TestAnIncompleteLookIsPrintedAndFails(t *testing.T) {
+func TestAnIncompleteSampleIsPrintedAndFails(t *testing.T) {
 	f := newFixture(t, nil)
 	f.commit("mail", 4)
 	coordinator := f.CoordinatorFor("mail")

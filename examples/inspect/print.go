@@ -13,10 +13,13 @@ import (
 )
 
 // The cells of a value that is not known, and of one that does not exist.
-const unknown, none = "?", "-"
+const (
+	unknown = "?"
+	none    = "-"
+)
 
-func formatJSON(out io.Writer, seen snapshot) error {
-	encoded, err := json.Marshal(seen)
+func formatJSON(out io.Writer, snap snapshot) error {
+	encoded, err := json.Marshal(snap)
 	if err != nil {
 		return err
 	}
@@ -25,9 +28,9 @@ func formatJSON(out io.Writer, seen snapshot) error {
 	return err
 }
 
-func formatTables(out io.Writer, seen snapshot) error {
+func formatTables(out io.Writer, snap snapshot) error {
 	page := bufio.NewWriter(out)
-	for _, s := range seen.sections() {
+	for _, s := range snap.sections() {
 		if err := s.write(page); err != nil {
 			return err
 		}
@@ -35,10 +38,10 @@ func formatTables(out io.Writer, seen snapshot) error {
 	return page.Flush()
 }
 
-func (seen snapshot) sections() []section {
-	sections := []section{clusterSection(seen.Cluster), topicSection(seen.Cluster, seen.Topics), groupSection(seen)}
-	if seen.Canary != nil {
-		sections = append(sections, canarySections(*seen.Canary)...)
+func (snap snapshot) sections() []section {
+	sections := []section{clusterSection(snap.Cluster), topicSection(snap.Cluster, snap.Topics), groupSection(snap)}
+	if snap.Canary != nil {
+		sections = append(sections, canarySections(*snap.Canary)...)
 	}
 	return sections
 }
@@ -77,16 +80,19 @@ func (t table) write(out io.Writer) error {
 	return aligned.Flush()
 }
 
-// textCell quotes a broker's text if it could steer the terminal, or pass for other cells.
+// textCell quotes a broker's text if it holds control characters, or if it could be
+// mistaken for several cells or for a missing value.
 func textCell(text, ifEmpty string) string {
-	switch quoted := strconv.Quote(text); {
-	case text == "":
+	if text == "" {
 		return ifEmpty
-	case quoted != `"`+text+`"`, strings.Contains(text, " "), text == unknown, text == none:
-		return quoted
-	default:
-		return text
 	}
+	quoted := strconv.Quote(text)
+	needsEscapes := quoted != `"`+text+`"`
+	isAmbiguous := strings.Contains(text, " ") || text == unknown || text == none
+	if needsEscapes || isAmbiguous {
+		return quoted
+	}
+	return text
 }
 
 func numberCell[N int | int32 | int64](number *N, ifNil string) string {
@@ -119,7 +125,8 @@ func sizeCell(bytes *int64) string {
 	}
 	size := float64(*bytes) / 1024
 	units := "KMGTPE"
-	for ; size >= 1024; size /= 1024 {
+	for size >= 1024 {
+		size /= 1024
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.1f%ciB", size, units[0])

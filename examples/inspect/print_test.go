@@ -20,7 +20,7 @@ func TestBrokersTextCannotSteerTheTerminal(t *testing.T) {
 		Members:    []lag.Member{{ID: text, ClientID: text, Host: text}},
 		Partitions: []lag.Partition{{Topic: text, Owner: text, Cause: text}},
 	}}
-	seen := snapshot{
+	snap := snapshot{
 		Groups: groups, Failure: text, Topics: []cluster.Topic{{Name: text}},
 		Cluster: clusterState{
 			Brokers: []cluster.Broker{{Listed: true, Address: text, Rack: text, Cause: text}},
@@ -29,14 +29,14 @@ func TestBrokersTextCannotSteerTheTerminal(t *testing.T) {
 		Canary: &canary.Snapshot{Topic: text, NotRunning: text, Brokers: []canary.Broker{{Failure: text}}},
 	}
 	var tables, encoded strings.Builder
-	require.NoError(t, formatTables(&tables, seen))
-	require.NoError(t, formatJSON(&encoded, seen))
+	require.NoError(t, formatTables(&tables, snap))
+	require.NoError(t, formatJSON(&encoded, snap))
 
 	for output, lines := range map[string]int{tables.String(): 31, encoded.String(): 1} {
 		assert.Equal(t, lines, strings.Count(output, "\n"))
 		assert.False(t, strings.ContainsFunc(output, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }), "%q", output)
 	}
-	assert.Equal(t, seen, outcome{stdout: encoded.String()}.document(t), "JSON loses nothing")
+	assert.Equal(t, snap, outcome{stdout: encoded.String()}.document(t), "JSON loses nothing")
 }
 
 func TestUnknownDiffersFromNoneAndFromZero(t *testing.T) {

@@ -6,10 +6,15 @@ import (
 	"slices"
 )
 
-// The plot's edges within the picture.
+// The picture's size, and the plot's edges within it, in pixels.
 const (
-	width, height            = 760, 380
-	left, right, top, bottom = 64, 736, 64, 330
+	width  = 760
+	height = 380
+
+	left   = 64
+	right  = 736
+	top    = 64
+	bottom = 330
 )
 
 // draw returns the backlogs over time as an SVG.
@@ -23,7 +28,8 @@ func (c *comparison) draw() []byte {
 
 	var svg bytes.Buffer
 	add := func(format string, args ...any) { fmt.Fprintf(&svg, format+"\n", args...) }
-	add(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13" fill="#333">`, width, height)
+	add(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" font-family="sans-serif" font-size="13" fill="#333">`,
+		width, height)
 	add(`<rect width="%d" height="%d" fill="#fff"/>`, width, height)
 	add(`<text x="%d" y="26" font-size="16" font-weight="bold">Backlog in records: %d members on %d partitions</text>`, left, c.members, c.partitions)
 	add(`<rect x="%d" y="%d" width="%.1f" height="%d" fill="#f3f3f3"/>`, left, top, x(c.peakSeconds())-left, bottom-top)

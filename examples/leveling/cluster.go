@@ -28,7 +28,7 @@ type cluster struct {
 	groups []string
 }
 
-// openCluster reaches the brokers or, given none, starts its own.
+// openCluster connects to the seed brokers. If there are none, it starts an embedded cluster.
 func openCluster(ctx context.Context, cfg config) (_ *cluster, err error) {
 	c := &cluster{connect: []kgo.Opt{kgo.SeedBrokers(cfg.brokers...)}}
 	if len(cfg.brokers) == 0 {
@@ -80,11 +80,12 @@ func (c *cluster) awaitGroups(ctx context.Context, cfg config) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("the groups did not settle in 2 min"))
 	defer cancel()
 	for {
-		described, _ := c.admin.DescribeGroups(ctx, c.groups...) // what failed is missing, and asked for again
-		if !slices.ContainsFunc(c.groups, func(name string) bool {
+		described, _ := c.admin.DescribeGroups(ctx, c.groups...) // a group that failed is missing, so it is asked for again
+		isUnsettled := func(name string) bool {
 			g := described[name]
 			return g.State != "Stable" || len(g.Members) != cfg.members || len(g.AssignedPartitions()[c.topic]) != cfg.partitions
-		}) {
+		}
+		if !slices.ContainsFunc(c.groups, isUnsettled) {
 			return nil
 		}
 		sleep(ctx, time.Second)
@@ -94,7 +95,7 @@ func (c *cluster) awaitGroups(ctx context.Context, cfg config) error {
 	}
 }
 
-// close expects the members to have left.
+// close removes the topic and the groups from a real cluster. The members must have left.
 func (c *cluster) close() (err error) {
 	if c.topic != "" && c.embedded == nil {
 		ctx, cancel := context.WithTimeout(context.Background(), adminTimeout)

@@ -15,9 +15,10 @@ import (
 )
 
 const (
-	// Traffic, as a share of what a group can do.
-	peakLoad, calmLoad = 1.3, 0.3
-	// drainedAt is the share of the ideal's highest backlog that counts as drained.
+	// The traffic during and after the peak, as a share of what a group can process.
+	peakLoad   = 1.3
+	normalLoad = 0.3
+	// A backlog counts as drained once it is at most this share of the ideal backlog's highest value.
 	drainedAt = 0.05
 	// giveUpAfter is how many times the peak's length a group has to drain.
 	giveUpAfter = 10
@@ -38,7 +39,7 @@ func compare(ctx context.Context, cfg config, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	members := &crew{cluster: cl}
+	members := &memberRunner{cluster: cl}
 	members.ctx, members.fail = context.WithCancelCause(ctx)
 	defer func() {
 		members.fail(nil)
@@ -46,8 +47,8 @@ func compare(ctx context.Context, cfg config, out io.Writer) (err error) {
 		err = errors.Join(err, cl.close())
 	}()
 
-	fmt.Fprintf(out, "Two groups of %d members read %d partitions. Traffic is %.1fx what a group can do for %v, then %.1fx.\n\n",
-		cfg.members, cfg.partitions, peakLoad, cfg.peak, calmLoad)
+	fmt.Fprintf(out, "Two groups of %d members read %d partitions. For %v, traffic is %.1fx what a group can process. After that it is %.1fx.\n\n",
+		cfg.members, cfg.partitions, cfg.peak, peakLoad, normalLoad)
 	c := &comparison{config: cfg}
 	c.sticky, err = members.startGroup("sticky", cfg.members, false)
 	if err != nil {
@@ -60,7 +61,7 @@ func compare(ctx context.Context, cfg config, out io.Writer) (err error) {
 	if err := cl.awaitGroups(members.ctx, cfg); err != nil {
 		return err
 	}
-	if err := c.feed(members, out); err != nil {
+	if err := c.produceTraffic(members, out); err != nil {
 		return err
 	}
 	c.summarize(out)
@@ -72,18 +73,18 @@ func compare(ctx context.Context, cfg config, out io.Writer) (err error) {
 
 func (c *comparison) peakSeconds() int { return int(c.peak / time.Second) }
 
-// capacity is the records that a group can do in a second.
+// capacity returns how many records a group can process in a second.
 func (c *comparison) capacity() int { return c.members * int(time.Second/recordCost) }
 
-// feed sends each second's records and notes the backlogs, until both have drained.
-func (c *comparison) feed(members *crew, out io.Writer) error {
+// produceTraffic sends each second's records and notes the backlogs, until both have drained.
+func (c *comparison) produceTraffic(members *memberRunner, out io.Writer) error {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	fmt.Fprintf(out, "%6s  %-*s  %s\n", "time", barWidth+7, "backlog under sticky", "backlog under leveling")
 
 	var sent, ideal int
 	for second := 1; second <= (1+giveUpAfter)*c.peakSeconds(); second++ {
-		load := calmLoad
+		load := normalLoad
 		if second <= c.peakSeconds() {
 			load = peakLoad
 		}
@@ -121,17 +122,19 @@ func (c *comparison) feed(members *crew, out io.Writer) error {
 	return nil
 }
 
-// bar is full at the backlog of a group that does only half of what it could.
+// bar draws a group's backlog. It is full at the backlog that a group would reach at half of its capacity.
 func (c *comparison) bar(g *group) string {
 	backlog := g.backlogs[len(g.backlogs)-1]
 	full := (peakLoad - 0.5) * float64(c.capacity()*c.peakSeconds())
-	return fmt.Sprintf("%6d %-*s", backlog, barWidth, strings.Repeat("#", min(int(barWidth*float64(backlog)/full), barWidth)))
+	filled := min(int(barWidth*float64(backlog)/full), barWidth)
+	return fmt.Sprintf("%6d %-*s", backlog, barWidth, strings.Repeat("#", filled))
 }
 
-// drain returns the seconds from the peak's end until a backlog had drained, or 0.
+// drain returns the seconds from the peak's end until a backlog had drained, or 0 if it has not.
 func (c *comparison) drain(backlogs []int) int {
 	low := int(drainedAt * float64(slices.Max(c.ideal)))
-	return 1 + slices.IndexFunc(backlogs[min(c.peakSeconds(), len(backlogs)):], func(backlog int) bool { return backlog <= low })
+	afterPeak := backlogs[min(c.peakSeconds(), len(backlogs)):]
+	return 1 + slices.IndexFunc(afterPeak, func(backlog int) bool { return backlog <= low })
 }
 
 func (c *comparison) summarize(out io.Writer) {
@@ -144,9 +147,10 @@ func (c *comparison) summarize(out io.Writer) {
 		if seconds := c.drain(g.backlogs); seconds > 0 {
 			drained = fmt.Sprintf("%d s\t%.2fx", seconds, float64(seconds)/float64(ideal))
 		}
-		t := g.count()
-		s := g.status()
-		fmt.Fprintf(table, "%s\t%s\t%.0f s\t%d\t%d\t%d\t%d\n", g.label, drained, t.longestWait.Seconds(), s.Rebalances, s.Moves, t.lost, t.repeated)
+		counts := g.count()
+		status := g.status()
+		fmt.Fprintf(table, "%s\t%s\t%.0f s\t%d\t%d\t%d\t%d\n",
+			g.label, drained, counts.longestWait.Seconds(), status.Rebalances, status.Moves, counts.lost, counts.repeated)
 	}
-	_ = table.Flush() // nobody is left to tell
+	_ = table.Flush() // if the output is closed, there is nowhere to report that
 }

@@ -10,10 +10,10 @@ import (
 const (
 	// recordCost is how long a member works on one record.
 	recordCost = 100 * time.Millisecond
-	// pollRecords is about 1 s of work, since a rebalance waits for each poll's records.
+	// pollRecords keeps a poll to about 1 s of work, since a rebalance waits until a poll's records are processed.
 	pollRecords = int(time.Second / recordCost)
-	// fetchBytes is about 4 s of work, since a partition that has just moved waits
-	// behind what its new member has fetched already.
+	// fetchBytes keeps a partition's fetch to about 4 s of work, since a partition that has
+	// just moved waits behind what its new member has already fetched.
 	fetchBytes = 800
 )
 

@@ -10,31 +10,33 @@ import (
 	"example.com/kmon/assign/level"
 )
 
-// A group is a consumer group, and a tally of its work.
+// A group is a consumer group, and the counts of its work.
 type group struct {
 	label     string
-	balancers []*level.Balancer
-	backlogs  []int // in records, second by second
+	balancers []*level.Balancer // one for each member; empty under cooperative-sticky
+	backlogs  []int             // in records, one for each second
 
-	mu    sync.Mutex
-	next  map[int32]int64 // by partition
-	tally tally
+	mu     sync.Mutex      // guards the fields below
+	next   map[int32]int64 // by partition, the offset after the highest that has been processed
+	counts workCounts
 }
 
-type tally struct {
-	done, repeated, lost int
-	longestWait          time.Duration
+type workCounts struct {
+	done        int // records processed for the first time
+	repeated    int // records processed again
+	lost        int // offsets that were skipped
+	longestWait time.Duration
 }
 
-// A crew runs members until its context ends.
-type crew struct {
+// A memberRunner runs the members of both groups until its context ends. fail ends it with an error.
+type memberRunner struct {
 	*cluster
 	ctx     context.Context
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
 }
 
-func (c *crew) startGroup(label string, members int, leveling bool) (*group, error) {
+func (c *memberRunner) startGroup(label string, members int, leveling bool) (*group, error) {
 	g := &group{label: label, next: map[int32]int64{}}
 	name := c.newGroup(label)
 	for range members {
@@ -49,12 +51,12 @@ func (c *crew) startGroup(label string, members int, leveling bool) (*group, err
 	return g, nil
 }
 
-func (c *crew) startStickyMember(g *group, name string) error {
+func (c *memberRunner) startStickyMember(g *group, name string) error {
 	_, err := c.startMember(g, name, kgo.CooperativeStickyBalancer())
 	return err
 }
 
-func (c *crew) startLevelingMember(g *group, name string) error {
+func (c *memberRunner) startLevelingMember(g *group, name string) error {
 	lv, err := level.New()
 	if err != nil {
 		return err
@@ -72,7 +74,7 @@ func (c *crew) startLevelingMember(g *group, name string) error {
 	return nil
 }
 
-func (c *crew) startMember(g *group, name string, balancers ...kgo.GroupBalancer) (*kgo.Client, error) {
+func (c *memberRunner) startMember(g *group, name string, balancers ...kgo.GroupBalancer) (*kgo.Client, error) {
 	cl, err := c.newClient(memberOpts(name, c.topic, balancers...)...)
 	if err != nil {
 		return nil, err
@@ -91,22 +93,22 @@ func (g *group) process(record *kgo.Record) {
 	defer g.mu.Unlock()
 	next := g.next[record.Partition]
 	if record.Offset < next {
-		g.tally.repeated++
+		g.counts.repeated++
 		return
 	}
 	g.next[record.Partition] = record.Offset + 1
-	g.tally.done++
-	g.tally.lost += int(record.Offset - next)
-	g.tally.longestWait = max(g.tally.longestWait, time.Since(record.Timestamp))
+	g.counts.done++
+	g.counts.lost += int(record.Offset - next)
+	g.counts.longestWait = max(g.counts.longestWait, time.Since(record.Timestamp))
 }
 
-func (g *group) count() tally {
+func (g *group) count() workCounts {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return g.tally
+	return g.counts
 }
 
-// status adds up the members' counts, and has the leader's reason to hold back.
+// status adds up the members' counts. Its Hold is the leader's reason not to rebalance.
 func (g *group) status() (total level.Status) {
 	for _, lv := range g.balancers {
 		s := lv.Status()

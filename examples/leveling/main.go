@@ -32,10 +32,11 @@ const (
 )
 
 type config struct {
-	brokers             []string
-	members, partitions int
-	peak                time.Duration
-	chart               string
+	brokers    []string // none means the embedded cluster
+	members    int      // in each group
+	partitions int
+	peak       time.Duration
+	chart      string // empty draws none
 }
 
 func main() {
@@ -64,11 +65,11 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 func parseFlags(args []string, stderr io.Writer) (cfg config, err error) {
 	flags := flag.NewFlagSet("leveling", flag.ContinueOnError)
 	flags.SetOutput(stderr)
-	brokers := flags.String("brokers", "", "seed brokers, separated by commas; without them it starts its own")
-	flags.IntVar(&cfg.members, "members", 20, "members in each group")
-	flags.IntVar(&cfg.partitions, "partitions", 26, "partitions of the topic")
+	brokers := flags.String("brokers", "", "the seed brokers of a real cluster, separated by commas (default: an embedded cluster)")
+	flags.IntVar(&cfg.members, "members", 20, "how many members each group has")
+	flags.IntVar(&cfg.partitions, "partitions", 26, "how many partitions the topic has")
 	flags.DurationVar(&cfg.peak, "peak", 2*time.Minute, "how long the peak lasts")
-	flags.StringVar(&cfg.chart, "chart", "", "SVG `file` in which to draw the backlogs")
+	flags.StringVar(&cfg.chart, "chart", "", "an SVG `file` in which to draw the backlogs")
 	if err := flags.Parse(args); err != nil {
 		return cfg, err
 	}

@@ -1,14 +1,14 @@
 # Prometheus rules for kmon. docs/prometheus.md explains them.
 #
 # kmon decides in each process what is wrong, so there are no thresholds here and
-# no list of codes. These rules only make one alert of what many pods report.
+# no list of codes. These rules only turn what many pods report into one alert.
 #
 # A service is a (namespace, job). Replace https://example.com/kmon with the
 # address at which your on-call can read kmon's docs.
 groups:
   - name: kmon
     rules:
-      # Every service that runs kmon, troubled or not.
+      # One series for every service that runs kmon, whether or not it has a finding.
       - record: job:kmon_finding_active:count
         expr: count by (namespace, job) (kmon_finding_active)
 
@@ -24,16 +24,17 @@ groups:
           job_code:kmon_finding_active:worst
           unless on (kmon_finding_code)
           count by (kmon_finding_code) (job_code:kmon_finding_active:worst) >= 3
-        # kmon has waited out its grace. This waits to see how far the incident spreads.
+        # kmon has already waited for its grace period (30 s by default). This further
+        # minute is to see how many services the incident affects.
         for: 1m
         labels:
           severity: "{{ $labels.kmon_finding_severity }}"
         annotations:
-          summary: "{{ $labels.job }} has {{ $labels.kmon_finding_code }}"
-          description: "Active findings: {{ $value }}. kmon's page and log in those pods name the cause, group and topic."
+          summary: "{{ $labels.job }} reports the finding {{ $labels.kmon_finding_code }}"
+          description: "The number of active findings with this code is {{ $value }}. In the affected pods, kmon's page and log name the cause, the group and the topic."
           runbook_url: "https://example.com/kmon/docs/findings.md#{{ $labels.kmon_finding_code }}"
 
-      # Takes over from KmonFinding: what three services have at once is seldom their own fault.
+      # Replaces KmonFinding when three or more services report one code, since the cause is then seldom in any of them.
       - alert: KmonFindingWidespread
         expr: |
           (
@@ -46,14 +47,14 @@ groups:
         labels:
           severity: "{{ $labels.kmon_finding_severity }}"
         annotations:
-          summary: "Several services have {{ $labels.kmon_finding_code }}"
+          summary: "Several services report the finding {{ $labels.kmon_finding_code }}"
           description: >-
-            Look first at what they share. Most affected:
+            Check first what they share, such as the cluster or the network. The most affected services are:
             {{- range printf "topk(10, job_code:kmon_finding_active:worst{kmon_finding_code=%q})" $labels.kmon_finding_code | query | sortByLabel "job" }}
             {{ .Labels.job }}{{ end }}
           runbook_url: "https://example.com/kmon/docs/findings.md#{{ $labels.kmon_finding_code }}"
 
-      # No series is not good health. When every service is silent, KmonAbsent speaks for them.
+      # A service that exports nothing cannot report a finding. If no service exports anything, KmonAbsent fires instead.
       - alert: KmonServiceSilent
         expr: |
           (max_over_time(job:kmon_finding_active:count[1h]) unless job:kmon_finding_active:count)
@@ -72,5 +73,5 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "Prometheus has no metrics from kmon, so no finding can alert"
+          summary: "Prometheus has no metrics from kmon, so no finding can raise an alert"
           runbook_url: "https://example.com/kmon/docs/prometheus.md#kmonabsent"

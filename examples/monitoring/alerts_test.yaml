@@ -27,8 +27,8 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: shop, job: billing, severity: critical, kmon_finding_code: broker_unreachable, kmon_finding_severity: critical}
             exp_annotations:
-              summary: billing has broker_unreachable
-              description: "Active findings: 3. kmon's page and log in those pods name the cause, group and topic."
+              summary: billing reports the finding broker_unreachable
+              description: "The number of active findings with this code is 3. In the affected pods, kmon's page and log name the cause, the group and the topic."
               runbook_url: "https://example.com/kmon/docs/findings.md#broker_unreachable"
       - {alertname: KmonFindingWidespread, eval_time: 2m, exp_alerts: []}
       - {alertname: KmonFinding, eval_time: 4m, exp_alerts: []}
@@ -48,8 +48,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, kmon_finding_code: broker_unreachable, kmon_finding_severity: warning}
             exp_annotations: &widespread
-              summary: Several services have broker_unreachable
-              description: "Look first at what they share. Most affected: billing mail search"
+              summary: Several services report the finding broker_unreachable
+              description: "Check first what they share, such as the cluster or the network. The most affected services are: billing mail search"
               runbook_url: "https://example.com/kmon/docs/findings.md#broker_unreachable"
       - alertname: KmonFindingWidespread
         eval_time: 4m
@@ -61,8 +61,8 @@ tests:
         exp_alerts:
           - exp_labels: {job: mail, severity: warning, kmon_finding_code: poll_stalled, kmon_finding_severity: warning}
             exp_annotations:
-              summary: mail has poll_stalled
-              description: "Active findings: 1. kmon's page and log in those pods name the cause, group and topic."
+              summary: mail reports the finding poll_stalled
+              description: "The number of active findings with this code is 1. In the affected pods, kmon's page and log name the cause, the group and the topic."
               runbook_url: "https://example.com/kmon/docs/findings.md#poll_stalled"
 
   - name: the findings of a watcher, a cluster view and a canary alert, though they have no client and no series before
@@ -117,7 +117,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning}
             exp_annotations:
-              summary: Prometheus has no metrics from kmon, so no finding can alert
+              summary: Prometheus has no metrics from kmon, so no finding can raise an alert
               runbook_url: "https://example.com/kmon/docs/prometheus.md#kmonabsent"
     promql_expr_test:
       - {expr: "count(ALERTS)", eval_time: 15m, exp_samples: [{labels: "{}", value: 1}]}

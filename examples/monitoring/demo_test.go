@@ -21,11 +21,11 @@ func TestPrometheusScrapesTheDemoThroughAFault(t *testing.T) {
 			"__name__": "ALERTS", "alertname": "KmonFinding", "alertstate": "pending", "severity": "critical",
 			"namespace": "examples", "job": "demo", "kmon_finding_code": "produce_stalled", "kmon_finding_severity": "critical",
 		}}, p.series(t, faultsAlert))
-	}, patience, recheck, "the fault's alert becomes active")
+	}, waitTimeout, pollInterval, "the fault's alert becomes active")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		const healthy = `sum(kmon_finding_active{kmon_finding_severity!="info"}) == 0`
 		assert.NotEmpty(t, p.series(t, healthy+` and on () count_over_time(`+faultsAlert+`[5m]) unless on () ALERTS`))
-	}, patience, recheck, "the alert ends with the fault")
+	}, waitTimeout, pollInterval, "the alert ends with the fault")
 
 	known := p.names(t)
 	t.Run("rules", func(t *testing.T) {

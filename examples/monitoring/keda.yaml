@@ -20,7 +20,7 @@ spec:
         scaleUp:
           stabilizationWindowSeconds: 180 # a rebalance adds lag of its own
         scaleDown:
-          stabilizationWindowSeconds: 1800 # no lag does not prove spare capacity
+          stabilizationWindowSeconds: 1800 # a group with no lag may still have no spare capacity
   triggers:
     - type: prometheus
       metricType: AverageValue
@@ -28,8 +28,9 @@ spec:
         serverAddress: http://prometheus.monitoring:9090
         threshold: "1" # the query's value is the number of pods
         ignoreNullValues: "false" # unknown lag is not 0: keep the pods
-        # From the inside out: the members, times lag over its target (at least a half,
-        # at most one and a half); the partitions that each would get; the members for that.
+        # Read the query from the inside out. It multiplies the number of members by the time lag
+        # over its target, which it limits to between 0.5 and 1.5. It then works out how many
+        # whole partitions each of those members would get, and how many members that takes.
         query: |
           ceil(24 / floor(24 / clamp_max(ceil(
             count(kmon_heartbeat_alive{messaging_consumer_group_name="billing"})

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	patience = time.Minute
-	recheck  = 100 * time.Millisecond
+	waitTimeout  = time.Minute
+	pollInterval = 100 * time.Millisecond
 )
 
 // findProgram skips the test if the program is missing, except in CI.
@@ -43,7 +43,7 @@ func runProgram(t *testing.T, name string, args ...string) {
 // it prints: the pattern's first group.
 func startServer(t *testing.T, addressPattern, path string, args ...string) (address string) {
 	t.Helper()
-	ctx, stop := context.WithTimeout(context.Background(), 5*patience)
+	ctx, stop := context.WithTimeout(context.Background(), 5*waitTimeout)
 	var out output
 	server := exec.CommandContext(ctx, path, args...)
 	server.Stdout = &out
@@ -59,7 +59,7 @@ func startServer(t *testing.T, addressPattern, path string, args ...string) (add
 	})
 
 	pattern := regexp.MustCompile(addressPattern)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, pattern, out.String()) }, patience, recheck)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, pattern, out.String()) }, waitTimeout, pollInterval)
 	return pattern.FindStringSubmatch(out.String())[1]
 }
 

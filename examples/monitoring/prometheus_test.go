@@ -48,7 +48,7 @@ scrape_configs:
 `, alertsPath(t), target.Listener.Addr()))
 	address := startServer(t, `msg="Listening on" .*address=(\S+)\s`, server,
 		"--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:0")
-	require.Eventually(t, scraping.Load, patience, recheck)
+	require.Eventually(t, scraping.Load, waitTimeout, pollInterval)
 	metrics.Store(new(startServer(t, `Serving .* (\S+/metrics)\n`, demo, "-listen", "127.0.0.1:0", "-duration", "5m")))
 	return prometheus("http://" + address)
 }

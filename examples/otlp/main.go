@@ -46,7 +46,7 @@ func parseFlags(args []string) (config, error) {
 	var cfg config
 	flags := flag.NewFlagSet("otlp", flag.ExitOnError)
 	brokers := flags.String("brokers", os.Getenv("KAFKA_BROKERS"), "seed brokers as `host:port,...` (default $KAFKA_BROKERS)")
-	flags.DurationVar(&cfg.grace, "grace", 30*time.Second, "how long a condition must hold before it is a finding")
+	flags.DurationVar(&cfg.grace, "grace", 30*time.Second, "the grace period: how long a fault must last before kmon reports it")
 	_ = flags.Parse(args) // exits on an error
 
 	cfg.brokers = strings.Fields(strings.ReplaceAll(*brokers, ",", " "))
@@ -79,5 +79,5 @@ func run(ctx context.Context, cfg config) (err error) {
 	}
 	defer monitor.Close()
 
-	return bill(ctx, cfg.brokers, monitor, providers.tracers)
+	return invoiceOrders(ctx, cfg.brokers, monitor, providers.tracers)
 }

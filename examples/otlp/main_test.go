@@ -86,7 +86,8 @@ func TestKotelTracesRecordsAndKmonRebalancesOnOneClient(t *testing.T) {
 	s.await("the order's processing", func() bool { return len(s.spansNamed("orders process")) > 0 })
 	s.stop()
 
-	processed, published := s.spansNamed("orders process"), s.spansNamed("invoices publish")
+	processed := s.spansNamed("orders process")
+	published := s.spansNamed("invoices publish")
 	require.Len(t, processed, 1)
 	require.Len(t, published, 1)
 	assert.Equal(t, processed[0].SpanId, published[0].ParentSpanId)

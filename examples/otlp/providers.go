@@ -45,12 +45,12 @@ func newProviders(ctx context.Context) (*providers, error) {
 // views trade detail for fewer series. kmon needs none of them.
 func views() []sdkmetric.View {
 	return []sdkmetric.View{
-		// Lag is a sum, so without its partition it is the topic's total.
+		// Lag is exported as a sum, so dropping the partition attribute gives the topic's total.
 		sdkmetric.NewView(
 			sdkmetric.Instrument{Name: "kmon.consumer.lag"},
 			sdkmetric.Stream{AttributeFilter: attribute.NewDenyKeysFilter("messaging.destination.partition.id")},
 		),
-		// Lead is a gauge, which would keep one partition's value. Drop it whole.
+		// Lead is a gauge. Without that attribute it would show one arbitrary partition, so it is dropped.
 		sdkmetric.NewView(
 			sdkmetric.Instrument{Name: "kmon.consumer.lead"},
 			sdkmetric.Stream{Aggregation: sdkmetric.AggregationDrop{}},
@@ -58,7 +58,7 @@ func views() []sdkmetric.View {
 	}
 }
 
-// logger also writes to the default log, for the day when the collector is down too.
+// logger sends findings over OTLP. It also writes them to the default log, in case the collector is down too.
 func (p *providers) logger() *slog.Logger {
 	bridge := otelslog.NewHandler(kmon.ScopeName, otelslog.WithLoggerProvider(p.loggers))
 	return slog.New(slog.NewMultiHandler(slog.Default().Handler(), bridge))

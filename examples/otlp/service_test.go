@@ -27,7 +27,7 @@ type service struct {
 	stop func()
 }
 
-// start runs the example with a short grace. Each of env is NAME=VALUE.
+// start runs the example with a short grace period. Each of env is NAME=VALUE.
 func start(t *testing.T, env ...string) *service {
 	s := &service{receiver: newReceiver(t), t: t}
 	// Before the Kit's provider: the SDK reads the service's name only once.

@@ -15,7 +15,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-const ownTopicPrefix, lookupInterval = "kmon-perf-", 100 * time.Millisecond
+const (
+	ownTopicPrefix = "kmon-perf-"
+	lookupInterval = 100 * time.Millisecond // between attempts to read a new topic's end offsets
+)
 
 // A target is the topic under load, and where its partitions ended beforehand.
 type target struct {
@@ -23,7 +26,7 @@ type target struct {
 	ends map[int32]kgo.Offset
 }
 
-// An admin sets the topic up and takes it down. It is not monitored, so gets no advice.
+// An admin creates and deletes the topic. Its client is not monitored, so it gets no advice.
 type admin struct {
 	cfg      config
 	client   *kadm.Client
@@ -84,8 +87,10 @@ func (a *admin) createOwnTopic(ctx context.Context) error {
 	const brokersDefault = -1
 	name := ownTopicPrefix + strings.ToLower(rand.Text()[:12])
 	created, err := a.client.CreateTopic(ctx, int32(a.cfg.partitions), int16(cmp.Or(a.cfg.replicas, brokersDefault)), nil, name)
-	// Only a refusal is sure to have created nothing.
-	if refusal, ok := errors.AsType[*kerr.Error](err); !ok || refusal.Retriable {
+	// After a timeout or a retriable error the topic may exist, and must be deleted at the end.
+	kafkaErr, isKafkaErr := errors.AsType[*kerr.Error](err)
+	refused := isKafkaErr && !kafkaErr.Retriable
+	if !refused {
 		a.ownTopic = name
 	}
 	if err != nil {

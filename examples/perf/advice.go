@@ -12,8 +12,8 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// advise needs the clients open and the topic in place. The cluster view starts only
-// now, so that its requests are no part of the load.
+// advise prints the findings and the advice. The clients must still be open, and the topic
+// must still exist. The cluster view starts only now, so that its requests add nothing to the load.
 func advise(ctx context.Context, cfg config, monitor *kmon.Monitor, topic string, say printer) {
 	say("")
 	view, err := cluster.New(cfg.clientOpts)
@@ -57,7 +57,7 @@ func readSettings(ctx context.Context, cfg config, view *cluster.View, topic str
 	seen := view.Snapshot()
 	switch {
 	case slices.ContainsFunc(seen.Topics, func(t cluster.Topic) bool { return t.Name == topic && t.MinISR != nil }):
-		return nil // whatever else failed
+		return nil // the settings were read, whatever else failed
 	case err != nil:
 		return err
 	}

@@ -26,7 +26,7 @@ func TestPercentilesAreWithinTwoPercentOfSorting(t *testing.T) {
 }
 
 func TestARepeatDoesNotMakeUpForALoss(t *testing.T) {
-	var counted tally
+	var counted recordCounter
 	for range 100 {
 		counted.noteSent()
 		counted.noteAcked(0, 500*time.Millisecond)
@@ -51,7 +51,7 @@ func TestARepeatDoesNotMakeUpForALoss(t *testing.T) {
 }
 
 func TestARunRecognizesOnlyItsOwnRecords(t *testing.T) {
-	cfg := config{recordSize: stampSize, keys: 5}
+	cfg := config{recordSize: headerSize, keys: 5}
 	maker := newRecordMaker(cfg)
 	record := maker.record(7, time.Minute)
 	assert.Equal(t, "2", string(record.Key))
@@ -60,7 +60,7 @@ func TestARunRecognizesOnlyItsOwnRecords(t *testing.T) {
 	assert.Equal(t, 7, sequence)
 	assert.Equal(t, time.Minute, sent)
 
-	for _, value := range [][]byte{nil, record.Value[:stampSize-1], newRecordMaker(cfg).record(7, time.Minute).Value} {
+	for _, value := range [][]byte{nil, record.Value[:headerSize-1], newRecordMaker(cfg).record(7, time.Minute).Value} {
 		_, _, ours := maker.recognize(value)
 		assert.False(t, ours)
 	}

@@ -27,18 +27,28 @@ type config struct {
 	embedded   bool
 	clientOpts []kgo.Opt
 
-	topic                string // empty for one of its own
-	partitions, replicas int
+	topic      string // empty creates a topic for the run
+	partitions int
+	replicas   int // 0 uses the brokers' default.replication.factor
 
-	records, recordSize, rate, keys int
-	compressible                    float64
-	duration, progress, timeout     time.Duration
-	goal                            health.Goal // empty for all
+	records      int
+	recordSize   int
+	rate         int // records a second; 0 is unlimited
+	keys         int // 0 sends records with no key
+	compressible float64
+	duration     time.Duration
+	progress     time.Duration
+	timeout      time.Duration
+	goal         health.Goal // empty for all
 
-	acks                                           kgo.Acks
-	compression                                    kgo.CompressionCodec
-	linger, fetchMaxWait                           time.Duration
-	batchBytes, fetchMinBytes, fetchPartitionBytes int
+	acks        kgo.Acks
+	compression kgo.CompressionCodec
+	linger      time.Duration
+	batchBytes  int
+
+	fetchMaxWait        time.Duration
+	fetchMinBytes       int
+	fetchPartitionBytes int
 }
 
 // parseFlags explains any error on stderr.
@@ -75,13 +85,13 @@ func (cfg *config) addFlags(flags *flag.FlagSet) {
 		cfg.topic = name
 		return connect.CheckTopic(name)
 	})
-	flags.IntVar(&cfg.partitions, "partitions", 6, "partitions of the topic that it creates")
-	flags.IntVar(&cfg.replicas, "replicas", 0, "replicas of the topic that it creates (default: the brokers')")
+	flags.IntVar(&cfg.partitions, "partitions", 6, "how many partitions the topic that perf creates has")
+	flags.IntVar(&cfg.replicas, "replicas", 0, "the replication factor of the topic that perf creates (default: the brokers' default)")
 
 	flags.IntVar(&cfg.records, "records", 200_000, "send at most this many records")
 	flags.DurationVar(&cfg.duration, "duration", 10*time.Second, "send for at most this long")
-	flags.IntVar(&cfg.recordSize, "record-size", 500, "`bytes` in a record's value")
-	flags.IntVar(&cfg.rate, "rate", 0, "`records` a second (default: as many as the producer takes)")
+	flags.IntVar(&cfg.recordSize, "record-size", 500, "the size of a record's value, in `bytes`")
+	flags.IntVar(&cfg.rate, "rate", 0, "how many `records` to send a second (default: as many as the producer takes)")
 	flags.IntVar(&cfg.keys, "keys", 0, "how many different keys to use (default: no key)")
 	flags.Float64Var(&cfg.compressible, "compressible", 0.5, "the `share` of a value that is zeros, from 0 to 1")
 	flags.DurationVar(&cfg.progress, "progress", time.Second, "time between progress lines")
@@ -95,11 +105,11 @@ func (cfg *config) addFlags(flags *flag.FlagSet) {
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	})
-	flags.DurationVar(&cfg.linger, "linger", 10*time.Millisecond, "kgo.ProducerLinger")
-	flags.IntVar(&cfg.batchBytes, "batch-bytes", 1_000_012, "kgo.ProducerBatchMaxBytes")
-	flags.IntVar(&cfg.fetchMinBytes, "fetch-min-bytes", 1, "kgo.FetchMinBytes")
-	flags.IntVar(&cfg.fetchPartitionBytes, "fetch-partition-bytes", 1<<20, "kgo.FetchMaxPartitionBytes")
-	flags.DurationVar(&cfg.fetchMaxWait, "fetch-max-wait", 5*time.Second, "kgo.FetchMaxWait")
+	flags.DurationVar(&cfg.linger, "linger", 10*time.Millisecond, "how long the producer waits for a batch to fill (kgo.ProducerLinger)")
+	flags.IntVar(&cfg.batchBytes, "batch-bytes", 1_000_012, "the most `bytes` in a batch (kgo.ProducerBatchMaxBytes)")
+	flags.IntVar(&cfg.fetchMinBytes, "fetch-min-bytes", 1, "how many `bytes` the broker waits for before it responds to a fetch (kgo.FetchMinBytes)")
+	flags.IntVar(&cfg.fetchPartitionBytes, "fetch-partition-bytes", 1<<20, "the most `bytes` to fetch from a partition at once (kgo.FetchMaxPartitionBytes)")
+	flags.DurationVar(&cfg.fetchMaxWait, "fetch-max-wait", 5*time.Second, "how long the broker may wait for -fetch-min-bytes (kgo.FetchMaxWait)")
 }
 
 func choiceFlag[T any](flags *flag.FlagSet, value *T, name, listed, byDefault string, choices map[string]T) {
@@ -118,7 +128,7 @@ func (cfg *config) check() error {
 		checkRange("partitions", cfg.partitions, 1, maxPartitions),
 		checkRange("replicas", cfg.replicas, 0, math.MaxInt16),
 		checkRange("records", cfg.records, 1, math.MaxInt32),
-		checkRange("record-size", cfg.recordSize, stampSize, maxRecordSize),
+		checkRange("record-size", cfg.recordSize, headerSize, maxRecordSize),
 		checkRange("rate", cfg.rate, 0, math.MaxInt32),
 		checkRange("keys", cfg.keys, 0, math.MaxInt32),
 		checkRange("compressible", cfg.compressible, 0, 1),

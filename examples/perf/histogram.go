@@ -6,7 +6,10 @@ import (
 )
 
 // Each bucket ends 2% above the one before, and 1,700 reach from 1 ns to over four days.
-const bucketGrowth, bucketCount = 1.02, 1700
+const (
+	bucketGrowth = 1.02
+	bucketCount  = 1700
+)
 
 // A histogram holds any number of latencies in a fixed space.
 type histogram struct {
@@ -22,7 +25,7 @@ func (h *histogram) add(latency time.Duration) {
 	h.longest = max(h.longest, latency)
 }
 
-// percentile is by nearest rank, rounded up to the end of its bucket.
+// percentile uses the nearest-rank method, and rounds up to the end of that rank's bucket.
 func (h *histogram) percentile(percent float64) time.Duration {
 	rank := int(math.Ceil(percent * float64(h.count) / 100))
 	for bucket, count := range h.buckets {

@@ -13,9 +13,9 @@ import (
 // A load is one run of sending and reading back.
 type load struct {
 	config
-	maker recordMaker
-	began time.Time
-	tally tally
+	maker   recordMaker
+	began   time.Time
+	counter recordCounter
 
 	polled chan struct{} // signalled after each poll's records are counted
 	// stopSending keeps its first cause: a record's error, or the end of the run.
@@ -38,7 +38,7 @@ func runLoad(ctx context.Context, cfg config, producer, consumer *kgo.Client, sa
 	l.send(ctx, sending.Done(), producer)
 	l.drain(ctx, producer)
 
-	total := l.tally.totals()
+	total := l.counter.totals()
 	if cause := context.Cause(sending); cause != nil && !errors.Is(cause, ctx.Err()) {
 		return total, cause
 	}
@@ -51,22 +51,26 @@ func runLoad(ctx context.Context, cfg config, producer, consumer *kgo.Client, sa
 
 func (l *load) now() time.Duration { return time.Since(l.began) }
 
-// send produces under ctx, which outlasts stop so that buffered records are still sent.
+// send produces until stop is closed or the load is complete. The records get ctx, which
+// lasts longer, so that those still buffered are sent.
 func (l *load) send(ctx context.Context, stop <-chan struct{}, producer *kgo.Client) {
-	for sequence := 0; sequence < l.records && l.awaitTurn(sequence, stop); sequence++ {
+	for sequence := range l.records {
+		if !l.awaitTurn(sequence, stop) {
+			return
+		}
 		sent := l.now()
-		l.tally.noteSent()
+		l.counter.noteSent()
 		producer.Produce(ctx, l.maker.record(sequence, sent), func(_ *kgo.Record, err error) {
 			if err != nil {
 				l.stopSending(fmt.Errorf("producing: %w", err))
 				return
 			}
-			l.tally.noteAcked(sent, l.now())
+			l.counter.noteAcked(sent, l.now())
 		})
 	}
 }
 
-// awaitTurn reports whether to send a record, once -rate allows it.
+// awaitTurn waits until -rate allows the next record, and reports whether to send it.
 func (l *load) awaitTurn(sequence int, stop <-chan struct{}) bool {
 	var due time.Duration
 	if l.rate > 0 {
@@ -89,14 +93,18 @@ func (l *load) awaitTurn(sequence int, stop <-chan struct{}) bool {
 	}
 }
 
-// drain waits for the records under way. Those that miss the timeout show in the tally.
+// drain waits for the records under way. Those that miss the timeout show as missing in the counts.
 func (l *load) drain(ctx context.Context, producer *kgo.Client) {
 	ctx, cancel := context.WithTimeout(ctx, l.timeout)
 	defer cancel()
 	if producer.Flush(ctx) != nil {
 		return
 	}
-	for total := l.tally.totals(); total.read.count() < total.acked.count(); total = l.tally.totals() {
+	for {
+		total := l.counter.totals()
+		if total.read.count() >= total.acked.count() {
+			return
+		}
 		select {
 		case <-l.polled:
 		case <-ctx.Done():
@@ -117,7 +125,7 @@ func (l *load) read(ctx context.Context, consumer *kgo.Client) {
 		now := l.now()
 		fetches.EachRecord(func(record *kgo.Record) {
 			if sequence, sent, ours := l.maker.recognize(record.Value); ours {
-				l.tally.noteRead(sequence, sent, now)
+				l.counter.noteRead(sequence, sent, now)
 			}
 		})
 		select {
@@ -130,14 +138,15 @@ func (l *load) read(ctx context.Context, consumer *kgo.Client) {
 func (l *load) reportProgress(ctx context.Context, say printer) {
 	ticker := time.NewTicker(l.progress)
 	defer ticker.Stop()
-	for previous := time.Duration(0); ; {
+	var previous time.Duration
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
 		now := l.now()
-		say(progressLine(now, now-previous, l.tally.takeRecent(), l.recordSize))
+		say(progressLine(now, now-previous, l.counter.takeRecent(), l.recordSize))
 		previous = now
 	}
 }

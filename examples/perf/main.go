@@ -104,7 +104,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	printerTo := func(out io.Writer) printer {
 		return func(line string) { fmt.Fprintln(out, terminal.Escape(cfg.connection.Redact(line))) }
 	}
-	complain := func(err error) {
+	printError := func(err error) {
 		if err != nil {
 			printerTo(stderr)("perf: " + err.Error())
 			exitCode = exitFailed
@@ -115,16 +115,16 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	if cfg.embedded {
 		fake, err := kmontest.NewCluster()
 		if err != nil {
-			complain(err)
+			printError(err)
 			return exitCode
 		}
 		defer fake.Close()
 		cfg.clientOpts = fake.ClientOptions()
-		say("No -brokers, so this is a fake cluster: its figures say nothing of Kafka.")
+		say("Without -brokers this runs on a fake cluster, whose figures say nothing about Kafka's performance.")
 	}
 	admin, err := dialAdmin(ctx, cfg)
 	if err != nil {
-		complain(err)
+		printError(err)
 		return exitCode
 	}
 	defer admin.close()
@@ -133,8 +133,8 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 	if err == nil {
 		err = measure(ctx, cfg, topic, say)
 	}
-	complain(err)
-	complain(admin.deleteOwnTopic(context.WithoutCancel(ctx)))
+	printError(err)
+	printError(admin.deleteOwnTopic(context.WithoutCancel(ctx)))
 	return exitCode
 }
 

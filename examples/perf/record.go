@@ -10,14 +10,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A value starts with a stamp: the run's ID, a sequence number and the time of sending.
-const sequenceAt, sentAt, stampSize = 8, 12, 20
+// A value starts with a header: the run's ID, a sequence number and the time of sending.
+const (
+	sequenceAt = 8
+	sentAt     = 12
+	headerSize = 20
+)
 
 // A recordMaker makes one run's records, on one goroutine, and recognizes them on any.
 type recordMaker struct {
-	runID                  uint64
-	size, randomSize, keys int
-	random                 *rand.ChaCha8
+	runID      uint64
+	size       int // of a value
+	randomSize int // how much of a value is random; the rest is zeros
+	keys       int
+	random     *rand.ChaCha8
 }
 
 func newRecordMaker(cfg config) recordMaker {
@@ -28,7 +34,7 @@ func newRecordMaker(cfg config) recordMaker {
 	return recordMaker{runID: random.Uint64(), size: cfg.recordSize, randomSize: randomSize, keys: cfg.keys, random: random}
 }
 
-// record takes the time since the run began, which a change of the clock cannot move.
+// record makes a record. sent is the time since the run began, which is not affected if the wall clock is changed.
 func (m recordMaker) record(sequence int, sent time.Duration) *kgo.Record {
 	record := &kgo.Record{Value: make([]byte, m.size)}
 	_, _ = m.random.Read(record.Value[:m.randomSize]) // never fails
@@ -45,5 +51,7 @@ func (m recordMaker) recognize(value []byte) (sequence int, sent time.Duration, 
 	if len(value) != m.size || binary.BigEndian.Uint64(value) != m.runID {
 		return 0, 0, false
 	}
-	return int(binary.BigEndian.Uint32(value[sequenceAt:])), time.Duration(binary.BigEndian.Uint64(value[sentAt:])), true
+	sequence = int(binary.BigEndian.Uint32(value[sequenceAt:]))
+	sent = time.Duration(binary.BigEndian.Uint64(value[sentAt:]))
+	return sequence, sent, true
 }

@@ -23,7 +23,7 @@ func produce(ctx context.Context, cfg config, monitor *kmon.Monitor) error {
 	}
 	defer client.Close()
 
-	// A record fails when its context ends, and these must outlive the signal.
+	// A record fails when its context ends, but buffered orders must still be sent during the shutdown.
 	delivery := context.WithoutCancel(ctx)
 	pace := time.NewTicker(cfg.interval)
 	defer pace.Stop()

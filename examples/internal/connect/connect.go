@@ -32,11 +32,15 @@ type Settings struct {
 	// Brokers is the value of -brokers. Set it before AddFlags to give a default.
 	Brokers string
 
-	useTLS                                bool
-	caFile, certFile, keyFile, serverName string
+	useTLS     bool // -tls itself; the other TLS flags imply it
+	caFile     string
+	certFile   string
+	keyFile    string
+	serverName string
 
-	mechanism, user string
-	secret          string // the password or token in use
+	mechanism string // empty for no SASL
+	user      string
+	secret    string // the password or token in use; set by Options
 }
 
 // AddFlags adds -brokers and the TLS and SASL flags. The help gives defaultBrokers
@@ -145,7 +149,7 @@ func (s *Settings) saslMechanism() (mechanism sasl.Mechanism, _ error) {
 	return mechanism, nil
 }
 
-// Redact is for errors: a broker's refusal may quote what it was sent.
+// Redact removes the password or token from a text. A broker's error may quote what it was sent.
 func (s *Settings) Redact(text string) string {
 	if s.secret == "" {
 		return text

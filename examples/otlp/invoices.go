@@ -16,8 +16,8 @@ import (
 
 const group = "billing"
 
-// bill writes an invoice for each order, at least once, until ctx ends.
-func bill(ctx context.Context, brokers []string, monitor *kmon.Monitor, tracers trace.TracerProvider) error {
+// invoiceOrders writes an invoice for each order, at least once, until ctx ends.
+func invoiceOrders(ctx context.Context, brokers []string, monitor *kmon.Monitor, tracers trace.TracerProvider) error {
 	// kotel traces the records, and kmon the rebalances.
 	tracer := kotel.NewTracer(
 		kotel.TracerProvider(tracers),
@@ -43,7 +43,7 @@ func bill(ctx context.Context, brokers []string, monitor *kmon.Monitor, tracers 
 		fetches := client.PollFetches(ctx)
 		fetches.EachError(logFetchError)
 		for order := range fetches.RecordsAll() {
-			if err := invoice(ctx, client, tracer, order); err != nil {
+			if err := writeInvoice(ctx, client, tracer, order); err != nil {
 				if ctx.Err() != nil {
 					return nil
 				}
@@ -55,7 +55,7 @@ func bill(ctx context.Context, brokers []string, monitor *kmon.Monitor, tracers 
 	return nil
 }
 
-func invoice(ctx context.Context, client *kgo.Client, tracer *kotel.Tracer, order *kgo.Record) error {
+func writeInvoice(ctx context.Context, client *kgo.Client, tracer *kotel.Tracer, order *kgo.Record) error {
 	traced, span := tracer.WithProcessSpan(order)
 	defer span.End()
 	// The record's context puts the invoice in its order's trace.

@@ -34,25 +34,25 @@ const (
 	errorKey  attribute.Key = "error.type"
 )
 
-// readings are one collection's points, by metric name.
-type readings map[string]series
+// metricPoints holds one collection's points, by metric name.
+type metricPoints map[string]series
 
 // A series is some of one metric's points. kmon exports none for what it does not know.
 type series []point
 
 type point struct {
 	attrs attribute.Set
-	value float64 // of a histogram, its number of samples
+	value float64 // for a histogram, the number of samples
 
-	sum, max float64 // of a histogram's samples
+	sum, max float64 // of a histogram's samples, and 0 for other kinds
 }
 
-func collect(reader sdkmetric.Reader) (readings, error) {
+func collect(reader sdkmetric.Reader) (metricPoints, error) {
 	var collected metricdata.ResourceMetrics
 	if err := reader.Collect(context.Background(), &collected); err != nil {
 		return nil, fmt.Errorf("collecting metrics: %w", err)
 	}
-	now := readings{}
+	now := metricPoints{}
 	for _, scope := range collected.ScopeMetrics {
 		for _, m := range scope.Metrics {
 			now[m.Name] = slices.Concat(pointsOf[int64](m.Data), pointsOf[float64](m.Data))
@@ -74,7 +74,7 @@ func pointsOf[N int64 | float64](data metricdata.Aggregation) (points series) {
 	case metricdata.Histogram[N]:
 		for _, p := range data.DataPoints {
 			largest, _ := p.Max.Value()
-			points = append(points, point{p.Attributes, float64(p.Count), float64(p.Sum), float64(largest)})
+			points = append(points, point{attrs: p.Attributes, value: float64(p.Count), sum: float64(p.Sum), max: float64(largest)})
 		}
 	}
 	return points
@@ -109,9 +109,9 @@ func (s series) total() (total float64) {
 	return total
 }
 
-// of returns one client's readings.
-func (r readings) of(client string) readings {
-	own := readings{}
+// of returns the points of one client.
+func (r metricPoints) of(client string) metricPoints {
+	own := metricPoints{}
 	for name, points := range r {
 		own[name] = points.where(clientKey, client)
 	}
