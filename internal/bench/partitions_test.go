@@ -62,11 +62,11 @@ func TestPartitionMemory(t *testing.T) {
 
 				before := libraryHeap()
 				workload.PollSlowly(t, kit.NewClient(kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(topic)), perPoll, time.Second)
-				for round := range int64(150) {
+				for step := range int64(150) {
 					for p := range int32(partitions) {
 						producer.Produce(t.Context(), workload.Record(topic, p), nil)
-						if round%40 == 39 {
-							require.NoError(t, kit.Kfake().DeleteRecords(topic, p, round/20))
+						if step%40 == 39 {
+							require.NoError(t, kit.Kfake().DeleteRecords(topic, p, step/20))
 						}
 					}
 					time.Sleep(period)

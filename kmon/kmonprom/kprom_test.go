@@ -142,14 +142,14 @@ func TestChurnUnderScrapesLeavesNothingBehind(t *testing.T) {
 	)
 	for worker := range closed {
 		churn.Go(func() {
-			for round := range closed[worker] {
+			for i := range closed[worker] {
 				cl, err := kgo.NewClient(append(s.cluster.ClientOptions(), s.KpromHooks())...)
 				if !assert.NoError(t, err) {
 					return
 				}
 				assert.NoError(t, cl.Ping(t.Context()))
 				cl.Close()
-				closed[worker][round] = weak.Make(cl)
+				closed[worker][i] = weak.Make(cl)
 			}
 		})
 	}
