@@ -48,7 +48,8 @@ func TestManualQuotesRealTests(t *testing.T) {
 		_, test, found := strings.Cut(readFile(t, file), "\nfunc TestServiceNotices")
 		require.True(t, found, file)
 		test, _, _ = strings.Cut(test, "\n}\n")
-		assert.Contains(t, readFile(t, manual), "```go\nfunc TestServiceNotices"+test+"\n}\n```")
+		// The block in the manual is its imports, followed by the test and nothing else.
+		assert.Contains(t, readFile(t, manual), "\"\n)\n\nfunc TestServiceNotices"+test+"\n}\n```")
 	}
 }
 
