@@ -24,10 +24,10 @@ import (
 type binding struct {
 	tracker    *Tracker
 	name       string
-	unobserved string // why there is no observer, if there is none
+	unobserved string // the cause of there being no observer, or empty if there is one
 
 	userDial    options.DialFunc
-	minVersions *kversion.Versions // set only under TLS
+	minVersions *kversion.Versions // set only under TLS; see refusePlain
 
 	client atomic.Pointer[client] // nil if the Tracker closed first
 }

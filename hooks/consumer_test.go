@@ -15,7 +15,7 @@ import (
 )
 
 func TestConsumedCountsWhatWasHandedOver(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		workload.Send(t, r.producer(), topic, 0, 100)
 		cl := r.NewClient(kgo.ClientID("reader"), kgo.ConsumeTopics(topic))
 		time.Sleep(10 * time.Second)
@@ -35,7 +35,7 @@ func TestConsumedCountsWhatWasHandedOver(t *testing.T) {
 }
 
 func TestConsumedLeavesOutMarkersAndAbortedRecords(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer(kgo.TransactionalID("txn"))
 		for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
 			require.NoError(t, cl.BeginTransaction())
@@ -50,7 +50,7 @@ func TestConsumedLeavesOutMarkersAndAbortedRecords(t *testing.T) {
 }
 
 func TestConsumedStaysExactThroughRebalancesAndLeaderMoves(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, r rig, protocol kgo.Opt) {
+	eachProtocol(t, func(t *testing.T, r fixture, protocol kgo.Opt) {
 		load := workload.Produce(t, r.producer(), topic, 6, 70*time.Millisecond)
 		// The count is exact only if a revoke commits all that was polled.
 		_, a := r.member("a", protocol, kgo.GreedyAutoCommit())

@@ -2,8 +2,9 @@ package hooks
 
 import "time"
 
-// Facts are what is known of one client at one moment. A zero time means that
-// the thing has not happened, or is not the case.
+// Facts are what is known of one client at one moment. In Facts and all that it
+// holds, a zero time means that the thing has not happened or is not the case now.
+// The grace period is the one set by [WithGrace], 30 s by default.
 type Facts struct {
 	Name     string    `json:"client"`
 	At       time.Time `json:"at"`
@@ -12,7 +13,8 @@ type Facts struct {
 	Sender   Sender    `json:"sender"`
 	Consumer *Consumer `json:"consumer,omitempty"` // nil if the client does not consume
 	Member   *Member   `json:"member,omitempty"`   // nil without a group
-	// ResumedAt is when the whole process last ran again after being suspended.
+	// ResumedAt is when the process last ran again after a suspension, such as
+	// SIGSTOP, a frozen container or a debugger's breakpoint.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
 }
 
@@ -24,22 +26,25 @@ const (
 	Unknown State = "unknown"
 	Idle    State = "idle"    // there is nothing to do
 	Active  State = "active"  // work is going out
-	Waiting State = "waiting" // work is held back on purpose: linger, a throttle, a join
+	Waiting State = "waiting" // work is held back on purpose, by lingering, a throttle or a join
 	Stuck   State = "stuck"
 )
 
-// A Gap is something that cannot be seen. What depends on it is unknown.
+// A Gap is something that kmon cannot see of a client. The facts that depend on
+// it are left out, or their state is [Unknown].
 type Gap struct {
 	// Request is the name of the request that cannot be followed, or empty for all.
 	Request string    `json:"request,omitempty"`
 	Cause   string    `json:"cause"`
 	Since   time.Time `json:"since"`
 	// Option names one of franz-go's options that cannot be read, such as
-	// kgo.ProducerLinger. Such a gap is about no request, and takes only what needs that option.
+	// kgo.ProducerLinger. Such a gap is about no request, and only the facts that
+	// need that option are lost.
 	Option string `json:"option,omitempty"`
 }
 
-// A Failure is something that has gone wrong for at least the grace period.
+// A Failure is something that has kept going wrong for at least the grace period.
+// Topic, Partitions and Broker are set as far as they are known.
 type Failure struct {
 	// Cause is a Kafka error's name, or a short word such as no_response.
 	Cause      string    `json:"cause"`
@@ -56,7 +61,8 @@ type Brokers struct {
 	Unreachable []Failure `json:"unreachable,omitempty"`
 	// Isolated is true if no broker is usable. Unreachable is then one Failure
 	// that stands for them all.
-	Isolated  bool      `json:"isolated,omitempty"`
+	Isolated bool `json:"isolated,omitempty"`
+	// Throttled are the brokers that have kept pausing the client for a quota.
 	Throttled []Failure `json:"throttled,omitempty"`
 	// RoundTrips are sorted by broker.
 	RoundTrips []RoundTrips `json:"produce_round_trips,omitempty"`
@@ -86,18 +92,20 @@ type Sender struct {
 	SettledRecords int64 `json:"-"`
 	// ThrottledUntil is when the latest pause that a broker has asked for ends.
 	ThrottledUntil time.Time `json:"-"`
-	// FullSince is since when the buffer has been above 90% of a limit.
+	// FullSince is when the buffer rose above 90% of one of its limits.
 	FullSince time.Time `json:"full_since,omitzero"`
-	// BlockedSince is since when a promise has kept the others from running. It
-	// is set once that has lasted for the grace period.
+	// BlockedSince is when a promise, the callback given to Produce, began to keep
+	// the others from running. It is set once that has lasted for the grace period.
 	BlockedSince time.Time `json:"blocked_since,omitzero"`
 
-	Stalled     []Failure   `json:"stalled,omitempty"`
-	Rejected    []Rejection `json:"rejected,omitempty"`
-	Transaction *Failure    `json:"transaction_failure,omitempty"`
+	// Stalled are the places where records have waited for the grace period.
+	Stalled  []Failure   `json:"stalled,omitempty"`
+	Rejected []Rejection `json:"rejected,omitempty"`
+	// Transaction is set if a step of starting or ending transactions keeps failing.
+	Transaction *Failure `json:"transaction_failure,omitempty"`
 }
 
-// A Rejection is a topic whose records keep failing for good.
+// A Rejection is a topic whose records keep failing, with no further retry.
 type Rejection struct {
 	Failure
 	// Share is the part of its records that failed over the last grace period.
@@ -108,22 +116,23 @@ type Rejection struct {
 // Consumer holds the facts about fetching and polling.
 type Consumer struct {
 	BufferedRecords int64 `json:"buffered_records"`
-	// PolledAt is when the last poll began, to within a second. An application
-	// that waits inside a poll for an hour is healthy.
+	// PolledAt is when the last poll began, to within a second. An old time is no
+	// fault, since an application may wait inside one poll for hours.
 	PolledAt time.Time `json:"polled_at,omitzero"`
-	// OverdueSince is since when records have waited while the application
-	// neither polled, marked nor committed.
+	// OverdueSince is when fetched records began to wait with no poll, mark or
+	// commit from the application.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
-	// MarksUnseenUntil is how long the application may still be at work on records
-	// of revoked partitions, whose marks franz-go ignores.
+	// MarksUnseenUntil is the time until which the application may still be at work
+	// on records of revoked partitions. franz-go ignores their marks.
 	MarksUnseenUntil time.Time `json:"-"`
 	// RecordsInHand is at most how many polled records are unfinished. It is kept
-	// up only while a poll is overdue, or the member is blocked or silent.
+	// up to date only while a poll is overdue, or the member is blocked or silent.
 	RecordsInHand int64 `json:"-"`
 	// FetchesOnPoll is true under kgo.MaxConcurrentFetches(0), where nothing is
 	// buffered ahead of a poll.
-	FetchesOnPoll bool      `json:"-"`
-	Failing       []Failure `json:"failing,omitempty"`
+	FetchesOnPoll bool `json:"-"`
+	// Failing are the partitions that could not be fetched for the grace period.
+	Failing []Failure `json:"failing,omitempty"`
 }
 
 // A Protocol is a kind of group.
@@ -144,7 +153,8 @@ type Member struct {
 	ID       string   `json:"id,omitempty"`
 	// Generation is the classic generation, or the member epoch.
 	Generation int32 `json:"generation,omitempty"`
-	Left       bool  `json:"left,omitempty"`
+	// Left is true once the member has left its group.
+	Left bool `json:"left,omitempty"`
 
 	// Balancer is the one that a classic group chose, of those in Offered.
 	Balancer string   `json:"balancer,omitempty"`
@@ -157,19 +167,19 @@ type Member struct {
 	Heartbeat State `json:"heartbeat"`
 	// AcceptedAt is when the coordinator last accepted this member.
 	AcceptedAt time.Time `json:"accepted_at,omitzero"`
-	// WaitingSince is since when it has waited in a join for the other members.
+	// WaitingSince is when it began to wait in a join or sync for the other members.
 	WaitingSince time.Time `json:"waiting_since,omitzero"`
-	// BlockedSince is since when it has had to rejoin or give up partitions,
-	// with nothing on the network in its way, and has not.
+	// BlockedSince is set while it has to rejoin or give up partitions and does not.
+	// It is the time from which nothing on the network has been in its way.
 	BlockedSince time.Time `json:"blocked_since,omitzero"`
-	// SilentSince is since when it has not tried to reach its coordinator.
+	// SilentSince is when it stopped trying to reach its coordinator, unless it is blocked.
 	SilentSince time.Time `json:"silent_since,omitzero"`
-	// HungSince is since when the work that a blocked or silent member may be
-	// waiting for has not been marked or committed. It is zero while that proves
-	// nothing: a large poll may still be in hand, or the network is in the way.
+	// HungSince is when the work that a blocked or silent member may be waiting for
+	// was last marked or committed. It is zero while the lack of progress proves
+	// nothing, because a large poll may still be in hand or the network is in the way.
 	HungSince time.Time `json:"hung_since,omitzero"`
-	// UnfinishedRecords are those of the poll that a blocked member waits for under
-	// kgo.BlockRebalanceOnPoll, as far as they are neither marked nor committed.
+	// UnfinishedRecords counts the polled records that are neither marked nor committed.
+	// It is set for a member that kgo.BlockRebalanceOnPoll keeps blocked.
 	UnfinishedRecords int64 `json:"unfinished_records,omitempty"`
 
 	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
@@ -185,14 +195,15 @@ type Member struct {
 	// once the group has settled.
 	Assignment *Assignment `json:"assignment,omitempty"`
 
-	// Rebalancing is the episode in progress, and Rebalances are the finished
+	// Rebalancing is the rebalance in progress, and Rebalances are the finished
 	// ones of the last 15 minutes, oldest first, and at least the latest ten.
 	// Only those ten have Phases.
 	Rebalancing *Rebalance  `json:"rebalancing,omitempty"`
 	Rebalances  []Rebalance `json:"rebalances,omitempty"`
 }
 
-// A Rebalance is one episode. Both rounds of a cooperative rebalance are one.
+// A Rebalance is one rebalance, as this member took part in it. Both rounds of
+// a cooperative rebalance count as one.
 type Rebalance struct {
 	// Trigger is what began it: first_join, group (the coordinator asked),
 	// member (this member asked) or error (its session failed).
@@ -201,6 +212,7 @@ type Rebalance struct {
 	End     time.Time `json:"end,omitzero"`
 	Phases  []Phase   `json:"phases,omitempty"`
 
+	// These count partitions. Lost ones were taken with no chance to commit them.
 	Gained  int `json:"gained"`
 	Revoked int `json:"revoked"`
 	Lost    int `json:"lost"`

@@ -27,7 +27,7 @@ func memberAndProducer() []kgo.Opt {
 }
 
 // requireBlind checks that the client works, and that what needs the wire is unknown.
-func (r rig) requireBlind(cl *kgo.Client, cause string) {
+func (r fixture) requireBlind(cl *kgo.Client, cause string) {
 	r.t.Helper()
 	polls := workload.Poll(r.t, cl)
 	workload.Send(r.t, cl, topic, 0, 3)
@@ -45,7 +45,7 @@ func (r rig) requireBlind(cl *kgo.Client, cause string) {
 }
 
 func TestHooksOnly(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.NewClient(memberAndProducer()...)
 		r.requireBlind(cl, "hooks_only")
 
@@ -58,7 +58,7 @@ func TestHooksOnly(t *testing.T) {
 }
 
 func TestADialerAfterWrap(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		opts, err := r.Monitor.Wrap(memberAndProducer()...)
 		require.NoError(t, err)
 		cl, err := kgo.NewClient(append(opts, r.ClientOptions()...)...)
@@ -69,7 +69,7 @@ func TestADialerAfterWrap(t *testing.T) {
 }
 
 func TestASecondClientOnTheSameOptions(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.NewClient(memberAndProducer()...)
 		second, err := kgo.NewClient(cl.Opts()...)
 		require.NoError(t, err)
@@ -79,7 +79,7 @@ func TestASecondClientOnTheSameOptions(t *testing.T) {
 }
 
 func TestOptionsCanBeReusedAfterCloseOrWrappedAnew(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		first := r.producer()
 		copied, err := r.Monitor.NewClient(first.Opts()...)
 		require.NoError(t, err)
@@ -109,7 +109,7 @@ func (c spyConn) Write(p []byte) (int, error) {
 }
 
 func TestADialerAfterWrapCannotTurnTLSOff(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		plainDial := r.NewClient().OptValue(kgo.Dialer).(func(context.Context, string, string) (net.Conn, error))
 		keys := make(chan kmsg.Key, 1000)
 		late := kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {

@@ -24,8 +24,8 @@ func change(name string) attribute.KeyValue  { return metrics.KeyChange.String(n
 func trigger(name string) attribute.KeyValue { return metrics.KeyTrigger.String(name) }
 func phase(name string) attribute.KeyValue   { return metrics.KeyPhase.String(name) }
 
-func TestAScaleOutIsOneEpisodeForEachMember(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, r rig, protocol kgo.Opt) {
+func TestAScaleOutIsOneRebalanceForEachMember(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, r fixture, protocol kgo.Opt) {
 		slowRevoke := kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 			if len(revoked) > 0 {
 				time.Sleep(2 * time.Second)
@@ -60,7 +60,7 @@ func TestAScaleOutIsOneEpisodeForEachMember(t *testing.T) {
 }
 
 func TestAnEagerMemberGivesUpEverything(t *testing.T) {
-	virtual(t, func(_ *testing.T, r rig) {
+	virtual(t, func(_ *testing.T, r fixture) {
 		cl, _ := r.member("a", kgo.Balancers(kgo.RangeBalancer()))
 		time.Sleep(10 * time.Second)
 		cl.ForceRebalance()
@@ -74,7 +74,7 @@ func TestAnEagerMemberGivesUpEverything(t *testing.T) {
 }
 
 func TestTheLeaderSeesEveryMember(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		require.NoError(t, r.Kfake().CreateTopic("audit", 1, nil))
 		for _, name := range []string{"a", "b", "c", "d", "e", "f", "g"} {
 			r.member(name, kgo.Balancers(kgo.RangeBalancer()), kgo.ConsumeTopics(topic, "audit"))
@@ -105,7 +105,7 @@ func TestTheLeaderSeesEveryMember(t *testing.T) {
 }
 
 func TestRefusedHeartbeatsAreNotAlive(t *testing.T) {
-	eachProtocol(t, func(t *testing.T, r rig, protocol kgo.Opt) {
+	eachProtocol(t, func(t *testing.T, r fixture, protocol kgo.Opt) {
 		r.member("a", protocol)
 		time.Sleep(time.Minute)
 		r.RequireMetric(metrics.HeartbeatAlive.Name, 1)
@@ -127,7 +127,7 @@ func TestRefusedHeartbeatsAreNotAlive(t *testing.T) {
 }
 
 func TestAShortSessionShowsSooner(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		r.member("a", kgo.SessionTimeout(12*time.Second))
 		time.Sleep(time.Minute)
 		fault := r.SilenceBroker(kmontest.AllBrokers, kmsg.Heartbeat)
@@ -139,7 +139,7 @@ func TestAShortSessionShowsSooner(t *testing.T) {
 }
 
 func TestWaitingInAJoinIsAlive(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		gate := workload.NewGate(t)
 		r.member("a", kgo.OnPartitionsRevoked(gate.Callback))
 		time.Sleep(10 * time.Second)
@@ -164,7 +164,7 @@ func TestAMemberThatLeftIsIdleAndOwnsNothing(t *testing.T) {
 		"static KIP-848": {kgo.ServerSideBalancer(), kgo.InstanceID("pod-1")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) {
+			virtual(t, func(t *testing.T, r fixture) {
 				cl, _ := r.member("a", opts...)
 				r.WaitMetric(metrics.PartitionsOwned.Name, 6)
 				time.Sleep(10 * time.Second)
@@ -180,7 +180,7 @@ func TestAMemberThatLeftIsIdleAndOwnsNothing(t *testing.T) {
 }
 
 func TestShareGroups(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		polls := workload.Poll(t, r.NewClient(kgo.ClientID("a"), kgo.ShareGroup(group), kgo.ConsumeTopics(topic)))
 		r.WaitMetric(metrics.PartitionsOwned.Name, 6)
 		time.Sleep(20 * time.Second)

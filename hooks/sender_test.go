@@ -22,7 +22,7 @@ import (
 )
 
 func TestProduceIsCountedAndTimed(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer(kgo.ProducerBatchCompression(kgo.NoCompression()))
 		workload.Send(t, cl, topic, 0, 5)
 		workload.Send(t, cl, topic, 1, 1)
@@ -48,7 +48,7 @@ func TestProduceIsCountedAndTimed(t *testing.T) {
 }
 
 func TestNoAcksCountsWritesAndHasNoRoundTrip(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		workload.Send(t, r.producer(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()), topic, 2, 7)
 		r.RequireMetric(metrics.SentMessages.Name, 7)
 		r.RequireMetric(metrics.SenderInFlight.Name, 0)
@@ -57,7 +57,7 @@ func TestNoAcksCountsWritesAndHasNoRoundTrip(t *testing.T) {
 }
 
 func TestRetriesDoNotInflateSentCounts(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer()
 		load := workload.Produce(t, cl, topic, 6, 20*time.Millisecond)
 		r.SlowBroker(0, 50*time.Millisecond) // so that requests are pipelined
@@ -77,7 +77,7 @@ func TestRetriesDoNotInflateSentCounts(t *testing.T) {
 }
 
 func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		load := workload.Produce(t, r.producer(), topic, 6, 100*time.Millisecond)
 		time.Sleep(5 * time.Second)
 		fault, start, before := r.FailPartition(topic, 3, kerr.NotEnoughReplicas), time.Now(), load.Done.Load()
@@ -104,7 +104,7 @@ func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
 }
 
 func TestUnansweredProduceIsInFlightAndThenAnError(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer()
 		workload.Send(t, cl, topic, 1, 1)
 		fault := r.SilenceBroker(1, kmsg.Produce)
@@ -122,7 +122,7 @@ func TestUnansweredProduceIsInFlightAndThenAnError(t *testing.T) {
 }
 
 func TestFailedRecordsAreCountedByError(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer()
 		r.FailPartition(topic, 0, kerr.InvalidRecord)
 		huge := workload.Record(topic, 1)
@@ -143,7 +143,7 @@ func TestFailedRecordsAreCountedByError(t *testing.T) {
 func TestABlockedPromiseIsToldFromAStalledBroker(t *testing.T) {
 	for name, further := range map[string]int{"the last record's": 0, "with more behind it": 3} {
 		t.Run(name, func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) {
+			virtual(t, func(t *testing.T, r fixture) {
 				cl, gate := r.producer(), workload.NewGate(t)
 				gate.Shut()
 				cl.Produce(context.Background(), workload.Record(topic, 0), func(*kgo.Record, error) { gate.Pass() })
@@ -168,7 +168,7 @@ func TestABlockedPromiseIsToldFromAStalledBroker(t *testing.T) {
 func TestABlockedPromiseInAFlush(t *testing.T) {
 	for _, c := range []struct{ records, blocked int }{{5, 0}, {5, 3}, {255, 253}, {256, 0}, {256, 247}, {3001, 1500}, {3001, 2991}} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) {
+			virtual(t, func(t *testing.T, r fixture) {
 				cl, gate := r.producer(kgo.ManualFlushing()), workload.NewGate(t)
 				gate.Shut()
 				for range c.records {
@@ -193,7 +193,7 @@ func TestABlockedPromiseInAFlush(t *testing.T) {
 func TestFinishedPromisesAreNeverBlamedWhateverTheBatches(t *testing.T) {
 	for name, acks := range map[string]kgo.Acks{"acks": kgo.LeaderAck(), "no acks": kgo.NoAck()} {
 		t.Run(name, func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) {
+			virtual(t, func(t *testing.T, r fixture) {
 				cl, rng := r.producer(kgo.ManualFlushing(), kgo.RequiredAcks(acks), kgo.DisableIdempotentWrite()), rand.New(rand.NewPCG(1, 0))
 				for range 30 {
 					for partition := range 1 + rng.Int32N(6) {
@@ -216,7 +216,7 @@ func TestFinishedPromisesAreNeverBlamedWhateverTheBatches(t *testing.T) {
 func TestHeldBackRecordsAreWaitingNotStuck(t *testing.T) {
 	for name, opt := range map[string]kgo.Opt{"linger": kgo.ProducerLinger(time.Minute), "manual flushing": kgo.ManualFlushing()} {
 		t.Run(name, func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) {
+			virtual(t, func(t *testing.T, r fixture) {
 				r.producer(opt).Produce(context.Background(), workload.Record(topic, 0), nil)
 				time.Sleep(59 * time.Second)
 				r.RequireMetric(metrics.BufferRecords.Name, 1)
@@ -228,7 +228,7 @@ func TestHeldBackRecordsAreWaitingNotStuck(t *testing.T) {
 }
 
 func TestThrottlesAndFailedDialsAreMeasured(t *testing.T) {
-	virtual(t, func(t *testing.T, r rig) {
+	virtual(t, func(t *testing.T, r fixture) {
 		cl := r.producer()
 		throttle := r.Throttle(0, 1500*time.Millisecond)
 		workload.Send(t, cl, topic, 0, 1)

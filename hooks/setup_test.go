@@ -20,37 +20,37 @@ const (
 	group = "billing"
 )
 
-// A rig is three brokers and a topic of six partitions, in virtual time.
-type rig struct {
+// A fixture is three brokers and a topic of six partitions, in virtual time.
+type fixture struct {
 	*kmontest.Kit
 	t *testing.T
 }
 
-func virtual(t *testing.T, test func(*testing.T, rig), opts ...kmontest.Option) {
+func virtual(t *testing.T, test func(*testing.T, fixture), opts ...kmontest.Option) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		test(t, rig{kmontest.New(t, append(opts, kmontest.WithTopic(topic, 6))...), t})
+		test(t, fixture{kmontest.New(t, append(opts, kmontest.WithTopic(topic, 6))...), t})
 	})
 }
 
 // eachProtocol runs a test for a classic and for a KIP-848 group.
-func eachProtocol(t *testing.T, test func(t *testing.T, r rig, protocol kgo.Opt)) {
+func eachProtocol(t *testing.T, test func(t *testing.T, r fixture, protocol kgo.Opt)) {
 	for name, protocol := range map[string]kgo.Opt{"classic": kgo.WithHooks(), "KIP-848": kgo.ServerSideBalancer()} {
 		t.Run(name, func(t *testing.T) {
-			virtual(t, func(t *testing.T, r rig) { test(t, r, protocol) })
+			virtual(t, func(t *testing.T, r fixture) { test(t, r, protocol) })
 		})
 	}
 }
 
-func (r rig) producer(opts ...kgo.Opt) *kgo.Client {
+func (r fixture) producer(opts ...kgo.Opt) *kgo.Client {
 	return r.NewClient(append(opts, kgo.ClientID("producer"), workload.Manual())...)
 }
 
-func (r rig) member(name string, opts ...kgo.Opt) (*kgo.Client, *workload.Loop) {
+func (r fixture) member(name string, opts ...kgo.Opt) (*kgo.Client, *workload.Loop) {
 	cl := r.NewClient(append([]kgo.Opt{kgo.ClientID(name), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic)}, opts...)...)
 	return cl, workload.Poll(r.t, cl)
 }
 
-func (r rig) facts(name string) hooks.Facts {
+func (r fixture) facts(name string) hooks.Facts {
 	r.t.Helper()
 	for _, c := range r.Monitor.Report().Clients {
 		if c.Name == name {

@@ -34,9 +34,9 @@ type Tracker struct {
 
 	samplers sync.WaitGroup
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards what follows
 	closed  bool
-	clients map[*client]func() // each with the release of its name
+	clients map[*client]func() // the open ones, each with the function that frees its name
 }
 
 // New returns a Tracker with no clients.

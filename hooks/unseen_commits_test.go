@@ -17,12 +17,12 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-func withoutObserver(t *testing.T, test func(*testing.T, rig)) {
+func withoutObserver(t *testing.T, test func(*testing.T, fixture)) {
 	virtual(t, test, kmontest.WithMonitorOptions(kmon.WithHooksOnly(), kmon.WithMaxPollInterval(time.Minute)))
 }
 
 // backlogConsumer returns a member that has polled some of partition 0's records, and leaves the rest waiting.
-func (r rig) backlogConsumer(opts ...kgo.Opt) (*kgo.Client, []*kgo.Record) {
+func (r fixture) backlogConsumer(opts ...kgo.Opt) (*kgo.Client, []*kgo.Record) {
 	workload.Send(r.t, r.producer(), topic, 0, 100)
 	cl := r.NewClient(append(opts, kgo.ClientID("a"), kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic))...)
 	records := cl.PollRecords(r.t.Context(), 50).Records()
@@ -45,7 +45,7 @@ func TestCommitsShowWorkWithoutTheObserver(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withoutObserver(t, func(t *testing.T, r rig) {
+			withoutObserver(t, func(t *testing.T, r fixture) {
 				cl, records := r.backlogConsumer(way.option)
 				// Each record takes most of the limit, so even the first commit has to count.
 				for _, record := range records[:6] {
@@ -64,7 +64,7 @@ func TestCommitsShowWorkWithoutTheObserver(t *testing.T) {
 }
 
 func TestAnotherMembersCommitsAreNoWorkWithoutTheObserver(t *testing.T) {
-	withoutObserver(t, func(t *testing.T, r rig) {
+	withoutObserver(t, func(t *testing.T, r fixture) {
 		producer := r.NewClient(workload.Manual())
 		for partition := range int32(6) {
 			workload.Send(t, producer, topic, partition, 100)

@@ -46,9 +46,9 @@ var (
 	// shared is all of internal/ that the library itself may use.
 	shared = join(basics, clientSupport, sideAndBridge)
 
-	connectionState  = []string{"hooks/internal/network", "hooks/internal/topology"}
-	connectionInputs = []string{"internal/wire", "internal/causes", "internal/timing", "internal/text"}
-	stateMachines    = []string{"hooks/internal/membership", "hooks/internal/producer", "hooks/internal/fetcher"}
+	machineInputs = []string{"internal/wire", "internal/causes", "internal/timing", "internal/text", "hooks/internal/failure"}
+	// sharedMachines are the state machines that the other three read.
+	sharedMachines = []string{"hooks/internal/network", "hooks/internal/topology", "hooks/internal/progress"}
 
 	findingEngine  = []string{"kmon/health", "kmon/internal/finding"}
 	findingSources = []string{"kmon/cluster", "kmon/canary"}
@@ -61,9 +61,12 @@ var table = []row{
 	{packages: clientSupport, imports: basics},
 	{packages: sideAndBridge, imports: join(basics, clientSupport)},
 
-	{packages: connectionState, imports: connectionInputs, outside: noOpenTelemetry},
-	{packages: stateMachines, imports: join(connectionState, connectionInputs), outside: noOpenTelemetry},
-	{packages: only("hooks"), imports: join(shared, connectionState, stateMachines)},
+	{packages: only("hooks/internal/failure", "hooks/internal/progress"), imports: only("internal/timing"), outside: noOpenTelemetry},
+	{packages: only("hooks/internal/network"), imports: machineInputs, outside: noOpenTelemetry},
+	{packages: only("hooks/internal/topology"), imports: join(machineInputs, only("hooks/internal/network")), outside: noOpenTelemetry},
+	{packages: only("hooks/internal/producer", "hooks/internal/membership"), imports: join(machineInputs, sharedMachines), outside: noOpenTelemetry},
+	{packages: only("hooks/internal/fetcher"), imports: join(machineInputs, sharedMachines, only("internal/bridge/position")), outside: noOpenTelemetry},
+	{packages: only("hooks"), imports: join(shared, only("hooks/internal/..."))},
 
 	{packages: only("lag/internal/estimate"), imports: only("internal/timing")},
 	{packages: only("lag"), imports: join(shared, only("lag/internal/estimate"))},

@@ -127,10 +127,10 @@ func TestFailures(t *testing.T) {
 			want:   failing("TOPIC_AUTHORIZATION_FAILED"),
 		},
 		"an answer that leaves the partition out clears them": {
-			events: []event{refusals(7), fetchUnchanged(0), answer(0, wire.Summary{})},
+			events: []event{refusals(7), fetchUnchanged(), answer(0, wire.Summary{})},
 		},
 		"a throttled broker's empty answer does not": {
-			events: []event{refusals(7), fetchUnchanged(0), answer(0, wire.Summary{Throttled: true})},
+			events: []event{refusals(7), fetchUnchanged(), answer(0, wire.Summary{Throttled: true})},
 			want:   failing("TOPIC_AUTHORIZATION_FAILED"),
 		},
 		"whole requests get no answer": {
@@ -145,7 +145,7 @@ func TestFailures(t *testing.T) {
 			want:   failing(causes.DialFailed),
 		},
 		"but the open one still answers": {
-			events: []event{fetch(0, 0), repeat(7, dialFails(0), answer(0, wire.Summary{}), fetchUnchanged(0), wait(5))},
+			events: []event{fetch(0, 0), repeat(7, dialFails(0), answer(0, wire.Summary{}), fetchUnchanged(), wait(5))},
 		},
 		"a member's offsets cannot be fetched": {
 			config: member,
@@ -174,13 +174,13 @@ func TestFailures(t *testing.T) {
 
 func TestASessionKeepsQuietPartitionsFresh(t *testing.T) {
 	s := newScript(member)
-	all(fetch(0, logEnd), logStartsAt(0, 10), repeat(20, fetchUnchanged(0), wait(5), answer(0, wire.Summary{})))(s)
+	all(fetch(0, logEnd), logStartsAt(0, 10), repeat(20, fetchUnchanged(), wait(5), answer(0, wire.Summary{})))(s)
 	r := s.readings()[0]
 	assert.Equal(t, s.now, r.At)
 	assert.Equal(t, s.now, r.FetchedAt)
 	assert.Equal(t, []int64{10, logEnd}, []int64{r.Start, r.End})
 
-	fetchUnchanged(0)(s)
+	fetchUnchanged()(s)
 	assert.True(t, s.readings()[0].Fetching)
 	wait(7)(s)
 	assert.False(t, s.readings()[0].Fetching)

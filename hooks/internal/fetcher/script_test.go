@@ -109,8 +109,8 @@ func fetch(partition int32, offset int64) event {
 	return request(partition, wire.Summary{FullFetch: true, Topics: ordersWith(wire.Partition{Index: partition, FetchOffset: offset})})
 }
 
-// fetchUnchanged lists no partition, as a Fetch within a session does when nothing has moved.
-func fetchUnchanged(broker int32) event { return request(broker, wire.Summary{}) }
+// fetchUnchanged asks broker 0 and lists no partition, as a Fetch within a session does when nothing has moved.
+func fetchUnchanged() event { return request(0, wire.Summary{}) }
 
 func forget(partition int32) event {
 	topics := ordersWith(wire.Partition{Index: partition})

@@ -34,7 +34,7 @@ func TestEvents(t *testing.T) {
 			state:  producer.Idle,
 		},
 		"all is acknowledged": {
-			events: []event{produce(0, 5), wait(100)},
+			events: []event{produce(5), wait(100)},
 			state:  producer.Idle,
 		},
 		"a request is in flight": {
@@ -54,7 +54,7 @@ func TestEvents(t *testing.T) {
 			state:  producer.Active,
 		},
 		"one partition is refused while another flows": {
-			events: []event{accept(1), repeat(30, send(1, 1), refuse(kerr.NotEnoughReplicas), produce(0, 1), wait(1))},
+			events: []event{accept(1), repeat(30, send(1, 1), refuse(kerr.NotEnoughReplicas), produce(1), wait(1))},
 			state:  producer.Stuck, stalled: stalledPartition(1, "NOT_ENOUGH_REPLICAS", start),
 		},
 		"the retry succeeds": {
@@ -75,7 +75,7 @@ func TestEvents(t *testing.T) {
 			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.NotSent, Since: at(1)}},
 		},
 		"a partition has no leader": {
-			events: []event{produce(0, 1), accept(1), repeat(7, leaders(broker, -1), wait(5))},
+			events: []event{produce(1), accept(1), repeat(7, leaders(broker, -1), wait(5))},
 			state:  producer.Stuck, stalled: stalledPartition(1, "LEADER_NOT_AVAILABLE", at(1)),
 		},
 		"the topic does not exist": {
@@ -156,7 +156,7 @@ func TestEachRecordIsCountedOnce(t *testing.T) {
 
 func TestRejectionsOutlastSuccesses(t *testing.T) {
 	s := newScript(producer.Config{})
-	oneInFour := all(accept(1), failPromise("MESSAGE_TOO_LARGE"), produce(0, 3), wait(1))
+	oneInFour := all(accept(1), failPromise("MESSAGE_TOO_LARGE"), produce(3), wait(1))
 	repeat(30, oneInFour)(s)
 	require.Empty(t, s.read().Rejected)
 

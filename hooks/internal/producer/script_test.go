@@ -159,9 +159,9 @@ func failPromise(cause string) event {
 	}
 }
 
-// produce takes records from the application to their promises.
-func produce(partition int32, records int) event {
-	return all(accept(records), send(partition, int64(records)), acknowledge(), promises(records))
+// produce takes records of partition 0 from the application to their promises.
+func produce(records int) event {
+	return all(accept(records), send(0, int64(records)), acknowledge(), promises(records))
 }
 
 func describe(topic wire.Topic) event {

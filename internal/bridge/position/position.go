@@ -1,5 +1,5 @@
 // Package position carries where consumers are in their partitions, from hooks,
-// which sees it on the wire, to lag, which judges it. They do not import each other.
+// which sees it on the wire, to lag, which computes the lag from it. They do not import each other.
 package position
 
 import (
