@@ -15,8 +15,8 @@ import (
 
 const benchMembers = 2000
 
-// A shape says whether a member reads a topic.
-type shape func(random *rand.Rand, member, topic, topics int) bool
+// A subscriptionRule says whether a member reads a topic.
+type subscriptionRule func(random *rand.Rand, member, topic, topics int) bool
 
 func equal(*rand.Rand, int, int, int) bool { return true }
 
@@ -31,7 +31,7 @@ func scattered(random *rand.Rand, _, _, _ int) bool { return random.IntN(2) == 0
 // nested gives each member the first k topics.
 func nested(_ *rand.Rand, member, topic, topics int) bool { return topic <= member%topics }
 
-func largeGroup(reads shape, topics, partitions int) *simulation {
+func largeGroup(reads subscriptionRule, topics, partitions int) *simulation {
 	s := simulate(make(map[string]int32), 0)
 	names := make([]string, topics)
 	for t := range names {
@@ -72,28 +72,28 @@ func changes() []change {
 	}
 }
 
-type expense struct {
+type resourceUse struct {
 	time  time.Duration
 	bytes uint64
 }
 
-// spend adds the cost of leading one round, from members' bytes to assignments' bytes.
-func (e *expense) spend(b *testing.B, s *simulation) {
+// measureRound adds the cost of leading one round, from members' bytes to assignments' bytes.
+func (u *resourceUse) measureRound(b *testing.B, s *simulation) {
 	joins := s.joins()
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
 	start := time.Now()
 	s.lead(b, joins)
-	e.time += time.Since(start)
+	u.time += time.Since(start)
 	runtime.ReadMemStats(&after)
-	e.bytes += after.TotalAlloc - before.TotalAlloc
+	u.bytes += after.TotalAlloc - before.TotalAlloc
 }
 
-func (e *expense) report(b *testing.B, name string) {
+func (u *resourceUse) report(b *testing.B, name string) {
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(e.time.Seconds()*1000/float64(b.N), name+"-ms")
-	b.ReportMetric(float64(e.bytes)/1e6/float64(b.N), name+"-MB")
+	b.ReportMetric(u.time.Seconds()*1000/float64(b.N), name+"-ms")
+	b.ReportMetric(float64(u.bytes)/1e6/float64(b.N), name+"-MB")
 }
 
 // BenchmarkBesideSticky has the two balancers take turns, each from its own
@@ -102,7 +102,7 @@ func BenchmarkBesideSticky(b *testing.B) {
 	for _, size := range []struct{ topics, partitions int }{{4, 100_000}, {100, 100_000}, {1000, 100_000}, {100, 1_000_000}, {500, 1_000_000}} {
 		for _, subscriptions := range []struct {
 			name  string
-			reads shape
+			reads subscriptionRule
 		}{{"equal", equal}, {"teams", teams}, {"scattered", scattered}} {
 			for _, change := range changes() {
 				b.Run(fmt.Sprintf("%d-in-%d/%s/%s", size.partitions, size.topics, subscriptions.name, change.name), func(b *testing.B) {
@@ -112,10 +112,10 @@ func BenchmarkBesideSticky(b *testing.B) {
 					change.apply(b, fairGroup)
 					change.apply(b, stickyGroup)
 
-					var fair, sticky expense
+					var fair, sticky resourceUse
 					for b.Loop() {
-						fair.spend(b, fairGroup)
-						sticky.spend(b, stickyGroup)
+						fair.measureRound(b, fairGroup)
+						sticky.measureRound(b, stickyGroup)
 					}
 					fair.report(b, "fair")
 					sticky.report(b, "sticky")
@@ -132,9 +132,9 @@ func BenchmarkNested(b *testing.B) {
 		b.Run(change.name, func(b *testing.B) {
 			s := largeGroup(nested, 100, 100_000)
 			change.apply(b, s)
-			var fair expense
+			var fair resourceUse
 			for b.Loop() {
-				fair.spend(b, s)
+				fair.measureRound(b, s)
 			}
 			fair.report(b, "fair")
 		})

@@ -120,7 +120,8 @@ func (g *liveGroup) settle() (counts shares, revoked int) {
 		}
 		counts[owner][p.topic]++
 	}
-	revoked, g.revoked = g.revoked, 0
+	revoked = g.revoked
+	g.revoked = 0
 	return counts, revoked
 }
 

@@ -10,10 +10,11 @@ import (
 )
 
 // Protocol is the name under which members offer [Fair] to their coordinator.
+// Kafka's tools show it as the group's assignment strategy.
 const Protocol = "kmon-fair"
 
-// An Option changes how [Fair] balances. Only the leader's options count, so
-// give every member the same.
+// An Option changes how [Fair] balances. Only the options of the group's leader
+// count, and any member may become the leader, so give every member the same.
 type Option interface{ apply(*fair) }
 
 type optionFunc func(*fair)
@@ -43,7 +44,8 @@ func WithRacksBeforeTopics() Option {
 //
 //	kgo.Balancers(assign.Fair(), kgo.CooperativeStickyBalancer())
 //
-// Fair needs the classic group protocol: listing it first turns KIP-848 off.
+// Fair needs the classic group protocol: listing it first turns KIP-848 off. A nil
+// option is ignored.
 func Fair(opts ...Option) kgo.GroupBalancer {
 	f := &fair{goals: []goal{evenTotals, evenTopics, localRacks}}
 	for _, opt := range opts {
@@ -55,7 +57,7 @@ func Fair(opts ...Option) kgo.GroupBalancer {
 }
 
 type fair struct {
-	goals []goal
+	goals []goal // most important first
 }
 
 var _ kgo.ConsumerBalancerBalance = (*fair)(nil)

@@ -131,7 +131,7 @@ func TestNewestClaimWins(t *testing.T) {
 	}
 }
 
-func TestStaleClaimantWaitsForTheOwnerToLetGo(t *testing.T) {
+func TestStaleClaimantWaitsForTheOwnerToRevoke(t *testing.T) {
 	s := simulate(map[string]int32{"a": 2}, 2)
 	owner, stale := s.consumers[0], s.consumers[1]
 	owner.owned = partitions{"a": {0, 1}}

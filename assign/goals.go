@@ -16,8 +16,9 @@ const (
 
 // A class is the members that have one subscription and one rack.
 type class struct {
-	subscription, rack int32
-	size               int32
+	subscription int32 // an index of Group.Subscriptions
+	rack         int32
+	size         int32 // the number of members; 0 where the class serves as a map key
 }
 
 // A classNetwork has a consumer for each class, whose arcs have a copy for each
@@ -25,7 +26,7 @@ type class struct {
 type classNetwork struct {
 	*network
 	classes []class
-	classOf []int // by member
+	classOf []int // by member: an index of classes
 }
 
 func newClassNetwork(g *group.Group, racks group.Racks) *classNetwork {
@@ -44,8 +45,18 @@ func newClassNetwork(g *group.Group, racks group.Racks) *classNetwork {
 		n.classes[c].size++
 	}
 
-	arcs := len(n.classes)
-	for _, class := range n.classes {
+	n.network = newNetwork(ps, len(n.classes), countArcs(g, ps, n.classes))
+	for c, class := range n.classes {
+		n.addClass(n.consumer(c), class.size, g.Subscriptions[class.subscription])
+	}
+	return n
+}
+
+// countArcs returns how many arcs addClass adds for all classes, so that they can
+// be allocated at once.
+func countArcs(g *group.Group, ps *pools, classes []class) int {
+	arcs := len(classes)
+	for _, class := range classes {
 		for _, t := range g.Subscriptions[class.subscription] {
 			arcs++
 			if draws := ps.topicStart[t+1] - ps.topicStart[t]; draws > 1 {
@@ -53,11 +64,7 @@ func newClassNetwork(g *group.Group, racks group.Racks) *classNetwork {
 			}
 		}
 	}
-	n.network = newNetwork(ps, len(n.classes), arcs)
-	for c, class := range n.classes {
-		n.addClass(n.consumer(c), class.size, g.Subscriptions[class.subscription])
-	}
-	return n
+	return arcs
 }
 
 func (n *classNetwork) addClass(consumer, size int32, topics []int32) {
@@ -85,7 +92,7 @@ func (n *classNetwork) addClass(consumer, size int32, topics []int32) {
 // when a goal needs it.
 func (n *classNetwork) splitByRack(g *group.Group) *classNetwork {
 	split := newClassNetwork(g, g.Racks)
-	wholeOf := make([]int, len(split.classes))
+	wholeOf := make([]int, len(split.classes)) // the class of n that each was split from
 	for m, c := range split.classOf {
 		wholeOf[c] = n.classOf[m]
 	}
@@ -103,8 +110,8 @@ func (n *classNetwork) splitByRack(g *group.Group) *classNetwork {
 	return split
 }
 
-// pursue narrows the network to the assignments that serve a goal best.
-func (n *classNetwork) pursue(goal goal) error {
+// optimize narrows the network to the assignments that serve a goal best.
+func (n *classNetwork) optimize(goal goal) error {
 	for c, class := range n.classes {
 		arcs := n.arcsOf(c)
 		for i := range arcs {
@@ -119,7 +126,7 @@ func (n *classNetwork) cost(goal goal, a *flow.Arc, rack int32) flow.Cost {
 	case goal == evenTotals && n.isTotal(a), goal == evenTopics && n.isShare(a):
 		return flow.Rising
 	case goal == localRacks && n.isDraw(a):
-		// A pool with no rack is remote wherever it goes, so it has no say.
+		// A pool with no rack is remote wherever it goes, so it does not affect the choice.
 		if from := n.pools.all[a.From].rack; from != group.NoRack && from != rack {
 			return flow.Above(0)
 		}

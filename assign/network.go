@@ -10,11 +10,12 @@ import (
 type pool struct {
 	rack  int32
 	first int32 // its lowest partition
-	size  int32
+	size  int32 // at least 1
 }
 
+// pools divides all of a group's partitions into pools.
 type pools struct {
-	all        []pool
+	all        []pool  // in order of topic
 	of         []int32 // each partition's pool
 	topicStart []int32 // where each topic's pools start, and where the last end
 }
@@ -51,8 +52,8 @@ func newPools(g *group.Group, racks group.Racks) *pools {
 type network struct {
 	flow.Network
 	pools         *pools
-	sink          int32
-	firstJunction int32
+	sink          int32 // a node; all below it are pools
+	firstJunction int32 // a node; all from it on are junctions
 	arcStart      []int // where each consumer's arcs start, and where the last end
 }
 

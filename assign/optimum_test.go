@@ -11,9 +11,9 @@ import (
 	"example.com/kmon/assign/internal/group"
 )
 
-// A puzzle is a group described partition by partition, so that it can be
-// judged without any of the balancer's own structures.
-type puzzle struct {
+// A testGroup is a group described partition by partition, so that it can be
+// checked without any of the balancer's own structures.
+type testGroup struct {
 	topics      int
 	reads       [][]bool // by member, then topic
 	memberRacks []string
@@ -22,8 +22,8 @@ type puzzle struct {
 	ownerOf     []int32
 }
 
-func randomPuzzle(random *rand.Rand, members, topics, partitions int) *puzzle {
-	z := &puzzle{topics: topics}
+func randomTestGroup(random *rand.Rand, members, topics, partitions int) *testGroup {
+	tg := &testGroup{topics: topics}
 	racks := [][]string{{""}, {"a", "b"}, {"", "a", "b", "c"}}[random.IntN(3)]
 	density := []float64{1, 0.7, 0.3}[random.IntN(3)]
 	for m := range members {
@@ -32,34 +32,35 @@ func randomPuzzle(random *rand.Rand, members, topics, partitions int) *puzzle {
 			reads[t] = random.Float64() < density
 		}
 		if m > 0 && random.IntN(3) == 0 {
-			reads = z.reads[random.IntN(m)]
+			reads = tg.reads[random.IntN(m)]
 		}
-		z.reads = append(z.reads, reads)
-		z.memberRacks = append(z.memberRacks, racks[random.IntN(len(racks))])
+		tg.reads = append(tg.reads, reads)
+		tg.memberRacks = append(tg.memberRacks, racks[random.IntN(len(racks))])
 	}
 	owners := 1 + random.IntN(members)
 	for t := range topics {
-		z.reads[random.IntN(members)][t] = true
-		size := 1 + random.IntN(partitions-len(z.topicOf)-(topics-t-1))
+		tg.reads[random.IntN(members)][t] = true
+		size := 1 + random.IntN(partitions-len(tg.topicOf)-(topics-t-1))
 		for range size {
-			z.topicOf = append(z.topicOf, t)
-			z.rackOf = append(z.rackOf, racks[random.IntN(len(racks))])
-			z.ownerOf = append(z.ownerOf, int32(random.IntN(owners+1)-1))
+			tg.topicOf = append(tg.topicOf, t)
+			tg.rackOf = append(tg.rackOf, racks[random.IntN(len(racks))])
+			tg.ownerOf = append(tg.ownerOf, int32(random.IntN(owners+1)-1))
 		}
 	}
-	return z
+	return tg
 }
 
 func topicName(t int) string { return fmt.Sprintf("topic-%03d", t) }
 
-func (z *puzzle) group() *group.Group {
-	counts, leaders := make(map[string]int32), make(map[string][]string)
-	for p, t := range z.topicOf {
+func (tg *testGroup) group() *group.Group {
+	counts := make(map[string]int32)
+	leaders := make(map[string][]string)
+	for p, t := range tg.topicOf {
 		counts[topicName(t)]++
-		leaders[topicName(t)] = append(leaders[topicName(t)], z.rackOf[p])
+		leaders[topicName(t)] = append(leaders[topicName(t)], tg.rackOf[p])
 	}
 	g := group.New(counts)
-	for m, reads := range z.reads {
+	for m, reads := range tg.reads {
 		var topics []string
 		for t := range reads {
 			if reads[t] {
@@ -68,20 +69,23 @@ func (z *puzzle) group() *group.Group {
 		}
 		g.Add(fmt.Sprint(m), topics, 1)
 	}
-	for p, owner := range z.ownerOf {
-		if topic := g.Topics[z.topicOf[p]]; owner != group.Nobody {
+	for p, owner := range tg.ownerOf {
+		if owner != group.Nobody {
+			topic := g.Topics[tg.topicOf[p]]
 			g.Claim(owner, topic.Name, []int32{int32(p) - topic.First})
 		}
 	}
-	g.SetRacks(z.memberRacks, leaders)
+	g.SetRacks(tg.memberRacks, leaders)
 	return g
 }
 
-func (z *puzzle) remote(p int, m int32) bool {
-	return z.rackOf[p] == "" || z.rackOf[p] != z.memberRacks[m]
+func (tg *testGroup) remote(p int, m int32) bool {
+	return tg.rackOf[p] == "" || tg.rackOf[p] != tg.memberRacks[m]
 }
 
-func (z *puzzle) moved(p int, m int32) bool { return z.ownerOf[p] != group.Nobody && z.ownerOf[p] != m }
+func (tg *testGroup) moved(p int, m int32) bool {
+	return tg.ownerOf[p] != group.Nobody && tg.ownerOf[p] != m
+}
 
 // weights turn the ranked goals into one number. Each outweighs all below it.
 type weights struct{ totals, topics, remote, moves int64 }
@@ -99,28 +103,28 @@ func rankings() []ranking {
 	}
 }
 
-func (z *puzzle) placementCost(w weights, p int, m int32) (cost int64) {
-	if z.remote(p, m) {
+func (tg *testGroup) placementCost(w weights, p int, m int32) (cost int64) {
+	if tg.remote(p, m) {
 		cost += w.remote
 	}
-	if z.moved(p, m) {
+	if tg.moved(p, m) {
 		cost += w.moves
 	}
 	return cost
 }
 
-func (z *puzzle) counts(plan group.Plan) (totals, shares []int64) {
-	totals = make([]int64, len(z.reads))
-	shares = make([]int64, len(z.reads)*z.topics)
+func (tg *testGroup) counts(plan group.Plan) (totals, shares []int64) {
+	totals = make([]int64, len(tg.reads))
+	shares = make([]int64, len(tg.reads)*tg.topics)
 	for p, m := range plan {
 		totals[m]++
-		shares[int(m)*z.topics+z.topicOf[p]]++
+		shares[int(m)*tg.topics+tg.topicOf[p]]++
 	}
 	return totals, shares
 }
 
-func (z *puzzle) cost(w weights, plan group.Plan) (cost int64) {
-	totals, shares := z.counts(plan)
+func (tg *testGroup) cost(w weights, plan group.Plan) (cost int64) {
+	totals, shares := tg.counts(plan)
 	for _, n := range totals {
 		cost += w.totals * n * n
 	}
@@ -128,20 +132,20 @@ func (z *puzzle) cost(w weights, plan group.Plan) (cost int64) {
 		cost += w.topics * n * n
 	}
 	for p, m := range plan {
-		cost += z.placementCost(w, p, m)
+		cost += tg.placementCost(w, p, m)
 	}
 	return cost
 }
 
 // leastCost tries every way to complete a plan.
-func (z *puzzle) leastCost(w weights, plan group.Plan) int64 {
-	if len(plan) == len(z.topicOf) {
-		return z.cost(w, plan)
+func (tg *testGroup) leastCost(w weights, plan group.Plan) int64 {
+	if len(plan) == len(tg.topicOf) {
+		return tg.cost(w, plan)
 	}
 	least := int64(1 << 62)
-	for m, reads := range z.reads {
-		if reads[z.topicOf[len(plan)]] {
-			least = min(least, z.leastCost(w, append(plan, int32(m))))
+	for m, reads := range tg.reads {
+		if reads[tg.topicOf[len(plan)]] {
+			least = min(least, tg.leastCost(w, append(plan, int32(m))))
 		}
 	}
 	return least
@@ -149,13 +153,13 @@ func (z *puzzle) leastCost(w weights, plan group.Plan) int64 {
 
 // improvable reports whether any cycle of moves lowers the cost, by Bellman and
 // Ford's method. With convex costs, a plan without one is optimal.
-func (z *puzzle) improvable(w weights, plan group.Plan) bool {
+func (tg *testGroup) improvable(w weights, plan group.Plan) bool {
 	type step struct {
 		from, to int
 		cost     int64
 	}
 	var steps []step
-	totals, shares := z.counts(plan)
+	totals, shares := tg.counts(plan)
 	firstShare := len(totals)
 	firstPartition := firstShare + len(shares)
 	sink := firstPartition + len(plan)
@@ -166,11 +170,12 @@ func (z *puzzle) improvable(w weights, plan group.Plan) bool {
 		squared(m, sink, n, w.totals)
 	}
 	for i, n := range shares {
-		squared(firstShare+i, i/z.topics, n, w.topics)
+		squared(firstShare+i, i/tg.topics, n, w.topics)
 	}
-	for p, t := range z.topicOf {
-		for m, reads := range z.reads {
-			share, cost := firstShare+m*z.topics+t, z.placementCost(w, p, int32(m))
+	for p, t := range tg.topicOf {
+		for m, reads := range tg.reads {
+			share := firstShare + m*tg.topics + t
+			cost := tg.placementCost(w, p, int32(m))
 			if plan[p] == int32(m) {
 				steps = append(steps, step{share, firstPartition + p, -cost})
 			} else if reads[t] {
@@ -195,14 +200,14 @@ func (z *puzzle) improvable(w weights, plan group.Plan) bool {
 	return true
 }
 
-func (z *puzzle) solve(t testing.TB, goals []goal) group.Plan {
+func (tg *testGroup) solve(t testing.TB, goals []goal) group.Plan {
 	t.Helper()
-	plan, err := bestPlan(z.group(), goals)
+	plan, err := bestPlan(tg.group(), goals)
 	require.NoError(t, err)
-	require.Len(t, plan, len(z.topicOf))
+	require.Len(t, plan, len(tg.topicOf))
 	for p, m := range plan {
-		if m == group.Nobody || !z.reads[m][z.topicOf[p]] {
-			require.Failf(t, "illegal plan", "partition %d went to %d in %+v", p, m, z)
+		if m == group.Nobody || !tg.reads[m][tg.topicOf[p]] {
+			require.Failf(t, "illegal plan", "partition %d went to %d in %+v", p, m, tg)
 		}
 	}
 	return plan
@@ -213,16 +218,16 @@ func TestPlanEqualsBruteForce(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			for seed := range uint64(1500) {
 				random := rand.New(rand.NewPCG(seed, 1))
-				z := randomPuzzle(random, 1+random.IntN(4), 1+random.IntN(3), 7)
-				least := z.leastCost(r.weights, make(group.Plan, 0, len(z.topicOf)))
-				require.Equal(t, least, z.cost(r.weights, z.solve(t, r.goals)), "seed %d", seed)
+				tg := randomTestGroup(random, 1+random.IntN(4), 1+random.IntN(3), 7)
+				least := tg.leastCost(r.weights, make(group.Plan, 0, len(tg.topicOf)))
+				require.Equal(t, least, tg.cost(r.weights, tg.solve(t, r.goals)), "seed %d", seed)
 
 				// The check on larger groups must agree with brute force too.
-				var careless group.Plan
-				for _, topic := range z.topicOf {
-					careless = append(careless, int32(slices.IndexFunc(z.reads, func(reads []bool) bool { return reads[topic] })))
+				var firstSubscribers group.Plan
+				for _, topic := range tg.topicOf {
+					firstSubscribers = append(firstSubscribers, int32(slices.IndexFunc(tg.reads, func(reads []bool) bool { return reads[topic] })))
 				}
-				require.Equal(t, z.cost(r.weights, careless) > least, z.improvable(r.weights, careless), "seed %d", seed)
+				require.Equal(t, tg.cost(r.weights, firstSubscribers) > least, tg.improvable(r.weights, firstSubscribers), "seed %d", seed)
 			}
 		})
 	}
@@ -233,14 +238,14 @@ func TestLargerPlansAreOptimalAndSettleInTwoRounds(t *testing.T) {
 		t.Run(r.name, func(t *testing.T) {
 			for seed := range uint64(300) {
 				random := rand.New(rand.NewPCG(seed, 2))
-				z := randomPuzzle(random, 1+random.IntN(30), 1+random.IntN(8), 250)
-				first := z.solve(t, r.goals)
-				require.False(t, z.improvable(r.weights, first), "seed %d", seed)
+				tg := randomTestGroup(random, 1+random.IntN(30), 1+random.IntN(8), 250)
+				first := tg.solve(t, r.goals)
+				require.False(t, tg.improvable(r.weights, first), "seed %d", seed)
 
-				z.group().Withhold(first)
-				z.ownerOf = first
-				for p, m := range z.solve(t, r.goals) {
-					require.False(t, z.moved(p, m), "seed %d: the second round moved partition %d", seed, p)
+				tg.group().Withhold(first)
+				tg.ownerOf = first
+				for p, m := range tg.solve(t, r.goals) {
+					require.False(t, tg.moved(p, m), "seed %d: the second round moved partition %d", seed, p)
 				}
 			}
 		})
@@ -251,9 +256,9 @@ func TestMeasureAgreesWithBruteForce(t *testing.T) {
 	onlyTotals, totalsThenTopics := weights{totals: 1}, weights{totals: 1 << 20, topics: 1}
 	for seed := range uint64(1000) {
 		random := rand.New(rand.NewPCG(seed, 3))
-		z := randomPuzzle(random, 1+random.IntN(3), 1+random.IntN(3), 7)
-		g := z.group()
-		members := make([]Member, len(z.reads))
+		tg := randomTestGroup(random, 1+random.IntN(3), 1+random.IntN(3), 7)
+		g := tg.group()
+		members := make([]Member, len(tg.reads))
 		for m, member := range g.Members {
 			members[m].Assigned = make(map[string][]int32)
 			for _, topic := range g.Subscriptions[member.Subscription] {
@@ -261,9 +266,9 @@ func TestMeasureAgreesWithBruteForce(t *testing.T) {
 			}
 		}
 		var plan group.Plan
-		for p, topic := range z.topicOf {
+		for p, topic := range tg.topicOf {
 			m := random.IntN(len(members))
-			for !z.reads[m][topic] {
+			for !tg.reads[m][topic] {
 				m = random.IntN(len(members))
 			}
 			plan = append(plan, int32(m))
@@ -273,8 +278,8 @@ func TestMeasureAgreesWithBruteForce(t *testing.T) {
 
 		skew := Measure(members)
 		require.False(t, skew.Unsettled, "seed %d", seed)
-		require.Equal(t, z.cost(onlyTotals, plan) > z.leastCost(onlyTotals, nil), skew.Uneven, "seed %d", seed)
-		require.Equal(t, z.cost(totalsThenTopics, plan) > z.leastCost(totalsThenTopics, nil),
+		require.Equal(t, tg.cost(onlyTotals, plan) > tg.leastCost(onlyTotals, nil), skew.Uneven, "seed %d", seed)
+		require.Equal(t, tg.cost(totalsThenTopics, plan) > tg.leastCost(totalsThenTopics, nil),
 			skew.Uneven || len(skew.UnevenTopics) > 0, "seed %d", seed)
 	}
 }

@@ -20,7 +20,7 @@ func bestPlan(g *group.Group, goals []goal) (group.Plan, error) {
 			}
 			classes = classes.splitByRack(g)
 		}
-		if err := classes.pursue(goal); err != nil {
+		if err := classes.optimize(goal); err != nil {
 			return nil, err
 		}
 	}
@@ -39,8 +39,15 @@ func (n *network) place(owned [][]int32) group.Plan {
 	for p := range plan {
 		plan[p] = group.Nobody
 	}
+	n.keepOwned(plan, owned)
+	n.assignRest(plan, len(owned))
+	return plan
+}
 
-	due := make([]int32, len(n.pools.all))
+// keepOwned lets each member keep as many of its partitions in a pool as it draws
+// from that pool, and subtracts those from the draw's flow.
+func (n *network) keepOwned(plan group.Plan, owned [][]int32) {
+	due := make([]int32, len(n.pools.all)) // by pool; all zero between two members
 	for m, partitions := range owned {
 		arcs := n.arcsOf(m)
 		for i := range arcs {
@@ -61,21 +68,31 @@ func (n *network) place(owned [][]int32) group.Plan {
 			}
 		}
 	}
+}
 
-	next := make([]int32, len(n.pools.all))
+// assignRest fills the flow that remains in each draw with its pool's lowest
+// unassigned partitions.
+func (n *network) assignRest(plan group.Plan, members int) {
+	next := make([]int32, len(n.pools.all)) // by pool: no partition below this is free
 	for i, pool := range n.pools.all {
 		next[i] = pool.first
 	}
-	for m := range owned {
+	for m := range members {
 		arcs := n.arcsOf(m)
 		for i := range arcs {
-			for a := &arcs[i]; a.Flow > 0 && n.isDraw(a); next[a.From]++ {
-				if p := next[a.From]; plan[p] == group.Nobody && n.pools.of[p] == a.From {
+			a := &arcs[i]
+			if !n.isDraw(a) {
+				continue
+			}
+			pool := a.From
+			for a.Flow > 0 {
+				p := next[pool]
+				next[pool]++
+				if plan[p] == group.Nobody && n.pools.of[p] == pool {
 					plan[p] = int32(m)
 					a.Flow--
 				}
 			}
 		}
 	}
-	return plan
 }

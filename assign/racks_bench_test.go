@@ -16,26 +16,31 @@ func BenchmarkRacks(b *testing.B) {
 		for _, r := range rankings() {
 			b.Run(subscriptions+"/"+r.name, func(b *testing.B) {
 				random := rand.New(rand.NewPCG(1, 2))
-				z := &puzzle{topics: topics}
+				tg := &testGroup{topics: topics}
 				for p := range partitions {
-					z.topicOf = append(z.topicOf, p*topics/partitions)
-					z.rackOf = append(z.rackOf, fmt.Sprint(random.IntN(3)))
+					tg.topicOf = append(tg.topicOf, p*topics/partitions)
+					tg.rackOf = append(tg.rackOf, fmt.Sprint(random.IntN(3)))
 				}
 				for m := range members {
 					reads := make([]bool, topics)
 					for t := range reads {
-						reads[t] = subscriptions == "equal" ||
-							subscriptions == "scattered" && random.IntN(2) == 0 ||
-							subscriptions == "nested" && t <= m%topics
+						switch subscriptions {
+						case "equal":
+							reads[t] = true
+						case "scattered":
+							reads[t] = random.IntN(2) == 0
+						case "nested":
+							reads[t] = t <= m%topics
+						}
 					}
-					z.reads = append(z.reads, reads)
-					z.memberRacks = append(z.memberRacks, fmt.Sprint(random.IntN(3)))
+					tg.reads = append(tg.reads, reads)
+					tg.memberRacks = append(tg.memberRacks, fmt.Sprint(random.IntN(3)))
 				}
-				before := *z
-				before.reads = z.reads[:members-1]
-				z.ownerOf = before.solve(b, r.goals)
+				before := *tg
+				before.reads = tg.reads[:members-1]
+				tg.ownerOf = before.solve(b, r.goals)
 
-				g := z.group()
+				g := tg.group()
 				b.ReportAllocs()
 				for b.Loop() {
 					_, err := bestPlan(g, r.goals)

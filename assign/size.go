@@ -39,7 +39,7 @@ func Size(partitions, members int) Sizing {
 	s.Remainder = partitions % members
 	s.Usable = usable(partitions, members)
 	s.FewerPartitions = partitions - s.Remainder
-	s.MorePartitions = roundUp(partitions, members)
+	s.MorePartitions = nextMultiple(partitions, members)
 	for small := 1; small <= partitions/small; small++ {
 		if partitions%small != 0 {
 			continue
@@ -48,7 +48,8 @@ func Size(partitions, members int) Sizing {
 			if divisor <= members {
 				s.FewerMembers = max(s.FewerMembers, divisor)
 			}
-			if divisor >= members && (s.MoreMembers == 0 || divisor < s.MoreMembers) {
+			isLowest := s.MoreMembers == 0 || divisor < s.MoreMembers
+			if divisor >= members && isLowest {
 				s.MoreMembers = divisor
 			}
 		}
@@ -56,14 +57,16 @@ func Size(partitions, members int) Sizing {
 	return s
 }
 
-func roundUp(partitions, members int) int { return ((partitions-1)/members + 1) * members }
+// nextMultiple returns the least multiple of members that is at least partitions.
+func nextMultiple(partitions, members int) int { return ((partitions-1)/members + 1) * members }
 
 func usable(partitions, members int) float64 {
-	return float64(partitions) / float64(roundUp(partitions, members))
+	return float64(partitions) / float64(nextMultiple(partitions, members))
 }
 
-// A Suggestion is a partition count and how it fares over a range of member
-// counts. The shares are those of [Sizing.Usable].
+// A Suggestion is a partition count and how well it divides over a range of member
+// counts. MeanUsable and WorstUsable are the mean and the lowest [Sizing.Usable]
+// in that range.
 type Suggestion struct {
 	Partitions  int     `json:"partitions"`
 	MeanUsable  float64 `json:"mean_usable"`
@@ -91,13 +94,13 @@ func SuggestPartitions(minMembers, maxMembers, maxPartitions int) []Suggestion {
 	}
 	var all []Suggestion
 	for partitions := maxMembers; partitions <= min(maxPartitions, maxSuggestedPartitions); partitions++ {
-		all = append(all, rate(partitions, minMembers, maxMembers))
+		all = append(all, evaluate(partitions, minMembers, maxMembers))
 	}
 	slices.SortStableFunc(all, func(a, b Suggestion) int { return cmp.Compare(b.MeanUsable, a.MeanUsable) })
 	return slices.Clone(all[:min(len(all), maxSuggestions)])
 }
 
-func rate(partitions, minMembers, maxMembers int) Suggestion {
+func evaluate(partitions, minMembers, maxMembers int) Suggestion {
 	s := Suggestion{Partitions: partitions, WorstUsable: 1, WorstMembers: minMembers}
 	var sum float64
 	for members := minMembers; members <= maxMembers; members++ {

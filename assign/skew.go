@@ -9,11 +9,12 @@ import (
 // A Member is one consumer's part in an assignment.
 type Member struct {
 	ID string
-	// Topics are those it subscribes to. A topic it is assigned counts as one.
+	// Topics are the topics that it subscribes to. It also counts as subscribed to
+	// any topic of which it is assigned a partition.
 	Topics []string
 	// Assigned are its partitions, by topic.
 	Assigned map[string][]int32
-	// Owned, which is optional, is what it claimed when it joined this round.
+	// Owned, which is optional, is what it owned when it joined this round.
 	// Without it, a round that withholds only the last partitions of topics
 	// looks like a complete assignment of smaller topics.
 	Owned map[string][]int32
@@ -24,8 +25,9 @@ type Skew struct {
 	// Uneven is true if a move, or a chain of moves, between subscribers would
 	// lower the sum of the squares of the members' totals.
 	Uneven bool `json:"uneven"`
-	// UnevenTopics, sorted, could be split more evenly without making the totals
-	// worse: the nearest assignment that [Fair] would accept does so.
+	// UnevenTopics are the topics that could be split more evenly without making the
+	// totals worse, in sorted order. They are those that are more even in the nearest
+	// assignment that [Fair] would accept.
 	UnevenTopics []string `json:"uneven_topics,omitempty"`
 	// Unsettled is true if a partition has no member or two, as in the first of
 	// two cooperative rounds. The skew is then unknown and the other fields are zero.
@@ -87,12 +89,13 @@ func settledGroup(members []Member) (*group.Group, bool) {
 	return g, !slices.Contains(g.Owners(), group.Nobody)
 }
 
-// sumOfSquares squares each member's count of these partitions. It borrows
-// counts, a zero for each member, and leaves it so.
-func sumOfSquares(plan group.Plan, counts []int64) (sum int64) {
+// sumOfSquares returns the sum of the squares of the members' partition counts in
+// plan. counts is scratch space with a zero for each member, and is left that way.
+func sumOfSquares(plan group.Plan, counts []int64) int64 {
 	for _, member := range plan {
 		counts[member]++
 	}
+	var sum int64
 	for _, member := range plan {
 		sum += counts[member] * counts[member]
 		counts[member] = 0

@@ -80,8 +80,10 @@ func (f *frontier) pop() visit {
 	heap := *f
 	last := len(*f) - 1
 	top := heap[0]
-	heap[0], heap = heap[last], heap[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
+	heap[0] = heap[last]
+	heap = heap[:last]
+	i := 0
+	for child := 1; child < last; child = 2*i + 1 {
 		if child+1 < last && heap[child+1].distance < heap[child].distance {
 			child++
 		}
@@ -89,6 +91,7 @@ func (f *frontier) pop() visit {
 			break
 		}
 		heap[i], heap[child] = heap[child], heap[i]
+		i = child
 	}
 	*f = heap
 	return top

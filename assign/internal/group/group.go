@@ -17,15 +17,16 @@ const Nobody = -1
 
 // A Topic has the partitions numbered from First up to, not including, End.
 type Topic struct {
-	Name       string
-	First, End int32
+	Name  string
+	First int32
+	End   int32 // greater than First
 }
 
 // A Member is one consumer.
 type Member struct {
 	ID           string
 	Subscription int32 // an index of Group.Subscriptions
-	generation   int32
+	generation   int32 // in which it was assigned the partitions that it claims
 }
 
 // A Group is the input to one round of balancing.
@@ -36,12 +37,14 @@ type Group struct {
 	Subscriptions [][]int32
 	Racks         Racks
 
-	topicNumbers        map[string]int32
-	subscriptionNumbers map[string]int32
-	scratchTopics       []int32
-	scratchKey          []byte
+	topicNumbers        map[string]int32 // by name: an index of Topics
+	subscriptionNumbers map[string]int32 // by encoded topic numbers: an index of Subscriptions
 
-	claimant  []int32 // by partition: the member with the newest claim
+	// These are reused by each call of subscription, to avoid allocating.
+	scratchTopics []int32
+	scratchKey    []byte
+
+	claimant  []int32 // by partition: the member with the newest claim, or Nobody
 	contested []bool  // by partition: another member's claim is just as new
 }
 
@@ -74,6 +77,7 @@ func (g *Group) Add(id string, topics []string, generation int32) int32 {
 	return int32(len(g.Members) - 1)
 }
 
+// subscription returns the number of a set of topics, and adds the set if it is new.
 func (g *Group) subscription(names []string) int32 {
 	topics := g.scratchTopics[:0]
 	key := g.scratchKey[:0]
@@ -126,11 +130,12 @@ func (g *Group) Claim(member int32, topic string, partitions []int32) {
 			continue
 		}
 		p := first + number
-		switch rival := g.claimant[p]; {
-		case rival == Nobody || g.Members[rival].generation < generation:
+		other := g.claimant[p]
+		switch {
+		case other == Nobody || g.Members[other].generation < generation:
 			g.claimant[p] = member
 			g.contested[p] = false
-		case rival != member && g.Members[rival].generation == generation:
+		case other != member && g.Members[other].generation == generation:
 			g.contested[p] = true
 		}
 	}

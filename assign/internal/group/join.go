@@ -8,7 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// metadataVersion is the first that carries a rack, which kgo fills in.
+// metadataVersion is the first version of the consumer protocol's metadata that
+// carries a rack, which kgo fills in.
 const metadataVersion = 3
 
 // JoinMetadata encodes the standard consumer metadata, with no user data. Equal
@@ -17,8 +18,8 @@ func JoinMetadata(topics []string, owned map[string][]int32, generation int32) [
 	return JoinMetadataWith(nil, topics, owned, generation)
 }
 
-// JoinMetadataWith is JoinMetadata with user data. Unlike an assignment's, that
-// does not bar an online upgrade of the group to KIP-848.
+// JoinMetadataWith is JoinMetadata with user data. Unlike user data in an
+// assignment, it does not prevent an online upgrade of the group to KIP-848.
 func JoinMetadataWith(userData []byte, topics []string, owned map[string][]int32, generation int32) []byte {
 	meta := kmsg.NewConsumerMemberMetadata()
 	meta.Version = metadataVersion
@@ -35,7 +36,8 @@ func JoinMetadataWith(userData []byte, topics []string, owned map[string][]int32
 // NewConsumerBalancer is kgo's function of that name, except that a member with
 // unreadable metadata reads nothing instead of stopping the whole group.
 //
-// kgo gives partitions' racks to no other type of balancer.
+// A balancer must be a *kgo.ConsumerBalancer to learn the partitions' racks, since
+// kgo gives them to no other type.
 func NewConsumerBalancer(balance kgo.ConsumerBalancerBalance, members []kmsg.JoinGroupResponseMember) (*kgo.ConsumerBalancer, error) {
 	if b, err := kgo.NewConsumerBalancer(balance, members); err == nil {
 		return b, nil
@@ -49,7 +51,8 @@ func NewConsumerBalancer(balance kgo.ConsumerBalancerBalance, members []kmsg.Joi
 	return kgo.NewConsumerBalancer(balance, members)
 }
 
-// FromJoin returns the group that b describes. Each of its topics has a reader.
+// FromJoin returns the group that b describes. It leaves out the topics that no
+// member subscribes to.
 func FromJoin(b *kgo.ConsumerBalancer, partitionCounts map[string]int32) *Group {
 	read := make(map[string]int32, len(b.MemberTopics()))
 	for topic := range b.MemberTopics() {

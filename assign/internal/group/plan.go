@@ -18,7 +18,7 @@ func (plan Plan) ByMember(members int) [][]int32 {
 		}
 	}
 	lists := make([][]int32, members)
-	space := make([]int32, len(plan))
+	space := make([]int32, len(plan)) // All lists share one allocation.
 	for member, count := range counts {
 		lists[member] = space[:0:count]
 		space = space[count:]
@@ -35,7 +35,8 @@ func (plan Plan) ByMember(members int) [][]int32 {
 // reading. Those members give it up and rejoin, and the next round finds it free.
 func (g *Group) Withhold(plan Plan) {
 	for p, claimant := range g.claimant {
-		if g.contested[p] || claimant != Nobody && claimant != plan[p] {
+		ownedByAnother := claimant != Nobody && claimant != plan[p]
+		if g.contested[p] || ownedByAnother {
 			plan[p] = Nobody
 		}
 	}
@@ -48,7 +49,7 @@ type Assignments []kmsg.SyncGroupRequestGroupAssignment
 func (a Assignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment { return a }
 
 // Encode returns a plan as standard consumer assignments. They carry no user
-// data, which would bar an online upgrade of the group to KIP-848.
+// data, which would prevent an online upgrade of the group to KIP-848.
 func (g *Group) Encode(plan Plan) Assignments {
 	var (
 		assignments = make(Assignments, len(g.Members))
@@ -59,9 +60,11 @@ func (g *Group) Encode(plan Plan) Assignments {
 		assignment.Topics = assignment.Topics[:0]
 		for t := 0; len(partitions) > 0; t++ {
 			topic := &g.Topics[t]
+			// The first n partitions are this topic's. They get their Kafka numbers in place.
 			n := 0
-			for ; n < len(partitions) && partitions[n] < topic.End; n++ {
+			for n < len(partitions) && partitions[n] < topic.End {
 				partitions[n] -= topic.First
+				n++
 			}
 			if n > 0 {
 				assignment.Topics = append(assignment.Topics,

@@ -7,7 +7,9 @@ const NoRack = 0
 // Racks says where members and partitions' leaders are. The zero value puts
 // them all in NoRack.
 type Racks struct {
-	members, partitions []int32
+	// Either both of these are nil or neither is.
+	members    []int32 // by member
+	partitions []int32 // by partition
 }
 
 // Known reports whether any member shares a rack with any partition's leader.
@@ -49,7 +51,9 @@ func (g *Group) SetRacks(members []string, leaders map[string][]string) {
 		names := leaders[topic.Name]
 		for p := range min(len(partitions), len(names)) {
 			partitions[p] = numbers[names[p]]
-			shared = shared || partitions[p] != NoRack
+			if partitions[p] != NoRack {
+				shared = true
+			}
 		}
 	}
 	if shared {
