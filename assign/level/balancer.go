@@ -14,34 +14,40 @@ import (
 	"example.com/kmon/internal/task"
 )
 
-// A Balancer is a [kgo.GroupBalancer] that follows lag. It speaks
-// [assign.Protocol], so its members mix with those of [assign.Fair]; the group
-// levels when its leader has a running Balancer and a rebalance is safe.
+// A Balancer is a [kgo.GroupBalancer] that moves partitions away from members
+// that lag. It uses the protocol name [assign.Protocol], so a group can mix it
+// with [assign.Fair]. The group is leveled when its leader has a running Balancer
+// and a rebalance is safe.
 //
 // Make one for each client with [New], list it in [kgo.Balancers] and call
 // [Balancer.Run]. It is safe for concurrent use.
 type Balancer struct {
-	fairOptions []assign.Option
+	fairOptions []assign.Option // never changed after New
 
-	member membership
+	membership membership // has a lock of its own
 
-	mu          sync.Mutex
-	client      groupClient // the first that ran
-	running     bool
-	lead        leadership
+	// mu guards the fields below. It is never held during a request.
+	mu sync.Mutex
+	// client is zero until the first Run, and is the same client from then on.
+	client     groupClient
+	running    bool // a call of Run is in progress
+	leadership leadership
+	// status has the Hold of the leader's last sample. statusLocked replaces that
+	// while this member is not running, not leading or waiting for a round.
 	status      Status
 	instruments instruments
 }
 
 var _ kgo.GroupBalancer = (*Balancer)(nil)
 
-// New returns a Balancer for one client.
+// New returns a Balancer for one client. It returns an error if an option is nil
+// or invalid.
 func New(opts ...Option) (*Balancer, error) {
 	c, err := newConfig(opts)
 	if err != nil {
 		return nil, fmt.Errorf("level: %w", err)
 	}
-	b := &Balancer{fairOptions: c.fair}
+	b := &Balancer{fairOptions: c.fairOptions}
 	b.instruments.meter, err = metrics.NewMeter(c.provider, metrics.Leveling, nil)
 	if err != nil {
 		return nil, fmt.Errorf("level: %w", err)
@@ -52,26 +58,32 @@ func New(opts ...Option) (*Balancer, error) {
 // ProtocolName returns [assign.Protocol].
 func (*Balancer) ProtocolName() string { return assign.Protocol }
 
-// IsCooperative returns true: partitions that do not move keep flowing.
+// IsCooperative returns true, so members keep consuming the partitions that a
+// rebalance does not move.
 func (*Balancer) IsCooperative() bool { return true }
 
-// JoinGroupMetadata is for franz-go to call. It returns what [assign.Fair] does,
-// with a report for the leader as user data while Run is running.
+// JoinGroupMetadata is called by franz-go before each JoinGroup request. It
+// returns the same metadata as [assign.Fair] does. While [Balancer.Run] is running,
+// it adds user data that tells the leader what this member has paused, and whether
+// it has given up a partition without committing.
 func (b *Balancer) JoinGroupMetadata(topics []string, owned map[string][]int32, generation int32) []byte {
 	b.mu.Lock()
-	b.lead.join(generation)
+	b.leadership.onJoin(generation)
 	b.mu.Unlock()
-	return group.JoinMetadataWith(b.report(len(owned) > 0), topics, owned, generation)
+
+	userData := b.joinUserData(len(owned) > 0)
+	return group.JoinMetadataWith(userData, topics, owned, generation)
 }
 
-func (b *Balancer) report(ownsAny bool) []byte {
+// joinUserData returns this member's encoded joinReport, or nil unless Run is running.
+func (b *Balancer) joinUserData(ownsAny bool) []byte {
 	defer task.Recover("reporting to the leader")
-	revoked := b.member.join(ownsAny)
+	revoked := b.membership.onJoin(ownsAny)
 	client, running := b.runningClient()
 	if !running {
 		return nil
 	}
-	return b.member.report(client, revoked).encode()
+	return b.membership.report(client, revoked).encode()
 }
 
 func (b *Balancer) runningClient() (client groupClient, running bool) {
@@ -80,74 +92,32 @@ func (b *Balancer) runningClient() (client groupClient, running bool) {
 	return b.client, b.running
 }
 
-// ParseSyncAssignment is for franz-go to call.
+// ParseSyncAssignment is called by franz-go with the assignment from each
+// SyncGroup response. It decodes the standard consumer format.
 func (b *Balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, error) {
 	assigned, err := kgo.ParseConsumerSyncAssignment(assignment)
 	if err != nil {
 		return nil, err
 	}
-	var polled offsets
+	var uncommitted offsets
 	if client, running := b.runningClient(); running {
-		polled = offsetsOf(client.UncommittedOffsets())
+		uncommitted = offsetsOf(client.UncommittedOffsets())
 	}
-	b.member.sync(assigned, polled)
+	b.membership.onSync(assigned, uncommitted)
 	return assigned, nil
 }
 
-// MemberBalancer is for franz-go to call, which it does only on the leader.
+// MemberBalancer is called by franz-go when a JoinGroup response makes this
+// member the group's leader.
 func (b *Balancer) MemberBalancer(members []kmsg.JoinGroupResponseMember) (kgo.GroupMemberBalancer, map[string]struct{}, error) {
-	joined, err := group.NewConsumerBalancer(round{b}, members)
+	joins, err := group.NewConsumerBalancer(roundBalancer{b}, members)
 	if err != nil {
 		return nil, nil, fmt.Errorf("level: reading members: %w", err)
 	}
-	// Leading starts here, since a static leader that restarts is not asked to balance.
+	// Leadership starts here and not in Balance, because the coordinator tells a
+	// static leader that restarts to skip the assignment.
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.lead.elect(newRoster(joined), time.Now())
-	return joined, joined.MemberTopics(), nil
-}
-
-// A round keeps Balance out of the Balancer's exported methods.
-type round struct{ *Balancer }
-
-func (r round) Balance(joined *kgo.ConsumerBalancer, partitionCounts map[string]int32) kgo.IntoSyncAssignment {
-	if assignments := r.balanceByLoad(joined, partitionCounts); assignments != nil {
-		return assignments
-	}
-	return assign.Fair(r.fairOptions...).(kgo.ConsumerBalancerBalance).Balance(joined, partitionCounts)
-}
-
-// balanceByLoad returns nil to leave the round to Fair.
-func (b *Balancer) balanceByLoad(joined *kgo.ConsumerBalancer, partitionCounts map[string]int32) group.Assignments {
-	defer task.Recover("balancing by load")
-	r := newRoster(joined)
-	r.Group = group.FromJoin(joined, partitionCounts)
-	b.checkSilentMembers()
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	plan := b.lead.balance(r, joined.Info().Generation, time.Now())
-	if plan == nil {
-		return nil
-	}
-	return r.Encode(plan)
-}
-
-// checkSilentMembers must end before the sync does, which lets autocommits go on.
-func (b *Balancer) checkSilentMembers() {
-	b.mu.Lock()
-	check := b.lead.check
-	client := b.client
-	b.lead.check = nil
-	b.mu.Unlock()
-	if len(check) == 0 {
-		return
-	}
-	failures := check.failures(client.checkCommits(check.partitions()))
-
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, memberID := range failures {
-		b.lead.noteUncommitted(memberID)
-	}
+	b.leadership.onElected(newJoinedGroup(joins), time.Now())
+	return joins, joins.MemberTopics(), nil
 }

@@ -26,11 +26,12 @@ func TestBadOptions(t *testing.T) {
 	_, err := level.New(level.WithMeterProvider(nil))
 	require.EqualError(t, err, "level: WithMeterProvider: the provider is nil")
 	_, err = level.New(level.WithFairOptions(), nil)
-	require.EqualError(t, err, "level: option 2 is nil")
+	require.EqualError(t, err, "level: an option is nil")
 }
 
 func TestItIsFairUntilSomeoneIsBehind(t *testing.T) {
-	lv, fair := newBalancer(t), assign.Fair()
+	lv := newBalancer(t)
+	fair := assign.Fair()
 	assert.Equal(t, fair.ProtocolName(), lv.ProtocolName())
 	assert.Equal(t, fair.IsCooperative(), lv.IsCooperative())
 
@@ -56,7 +57,8 @@ func TestRunRefuses(t *testing.T) {
 	member := func(opts ...kgo.Opt) *kgo.Client {
 		return kit.NewClient(append(opts, kgo.ConsumerGroup("billing"))...)
 	}
-	lv, block := newBalancer(t), kgo.BlockRebalanceOnPoll()
+	lv := newBalancer(t)
+	block := kgo.BlockRebalanceOnPoll()
 	assert.Equal(t, level.Status{Hold: level.NotRunning}, lv.Status())
 
 	require.ErrorContains(t, lv.Run(t.Context(), nil), "the client is nil")
@@ -65,7 +67,8 @@ func TestRunRefuses(t *testing.T) {
 	require.ErrorContains(t, lv.Run(t.Context(), member(block, kgo.Balancers(newBalancer(t)))), "does not list this Balancer")
 	require.ErrorContains(t, new(level.Balancer).Run(t.Context(), member(block)), "not made by New")
 
-	first, ended := member(block, kgo.Balancers(lv)), make(chan error)
+	first := member(block, kgo.Balancers(lv))
+	ended := make(chan error)
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() { ended <- lv.Run(ctx, first) }()
 	require.Eventually(t, func() bool { return lv.Status().Hold == level.NotLeader }, time.Minute, time.Millisecond)

@@ -10,7 +10,8 @@ import (
 )
 
 func Example() {
-	ctx, process := context.Background(), func(*kgo.Record) {}
+	ctx := context.Background()
+	process := func(*kgo.Record) {}
 
 	lv, err := level.New()
 	if err != nil {
@@ -18,9 +19,11 @@ func Example() {
 	}
 	cl, err := kgo.NewClient(
 		kgo.SeedBrokers("localhost:9092"),
-		kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"),
+		kgo.ConsumerGroup("billing"),
+		kgo.ConsumeTopics("orders"),
 		kgo.Balancers(lv, kgo.CooperativeStickyBalancer()),
-		kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.AutoCommitMarks(),
 	)
 	if err != nil {
 		log.Fatal(err)
@@ -33,7 +36,8 @@ func Example() {
 	}()
 
 	for ctx.Err() == nil {
-		fetches := cl.PollRecords(ctx, 100) // about 1 s of work
+		// A rebalance waits for these records, so poll only about 1 s of work.
+		fetches := cl.PollRecords(ctx, 100)
 		for record := range fetches.RecordsAll() {
 			process(record)
 			cl.MarkCommitRecords(record)

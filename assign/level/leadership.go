@@ -11,179 +11,210 @@ import (
 const (
 	// coolDown is the least time between two leveling rebalances.
 	coolDown = 30 * time.Second
-	// staleAfter is how long a measurement counts. It outlasts two slow rounds,
-	// during which nothing can be measured.
+	// staleAfter is how long a measurement stays valid. It outlasts the two rounds
+	// of a slow rebalance, during which nothing can be measured.
 	staleAfter = 45 * time.Second
 )
 
-// leadership is what a member knows as its group's leader. Its methods take the
-// time and do no I/O.
+// leadership is what a member knows as its group's leader. Its methods do no I/O
+// and read no clock. Balancer.mu guards it.
 type leadership struct {
-	rebalanceTimeout time.Duration
+	rebalanceTimeout time.Duration // the client's; 0 before the first Run
 
-	roster     *roster // nil unless this member leads
-	generation int32   // the last that it led, or 0
-	load       *load   // nil while unknown
+	// joined is the group that this member leads. It is nil while another member
+	// leads, and from each JoinGroup request until its response.
+	joined     *joinedGroup
+	generation int32      // the last generation that this member led; 0 if none
+	load       *groupLoad // the latest estimate; nil while it is unknown
 
-	// target is the plan by load that is in force. Every round keeps to it until
-	// the roster changes, or the second would hand the partitions back.
+	// target is the assignment by load that is in force, or nil if there is none.
+	// Every round keeps to it until the members or topics change. Otherwise the
+	// second round of a rebalance would give the revoked partitions back.
 	target    group.Plan
-	targetFor *roster
+	targetFor *joinedGroup // the group that numbers target; never nil if target is set
 
-	quietUntil time.Time
-	roundStart time.Time // of the leveling round that is awaited, if any
-	tooSlow    bool      // a leveling round nearly got a member evicted
+	// coolDownUntil is the earliest time for the next leveling rebalance. It is
+	// zero until this member is elected.
+	coolDownUntil time.Time
+	// roundRequestedAt is when the leader caused the leveling round that it is
+	// waiting for. It is zero if the leader waits for none.
+	roundRequestedAt time.Time
+	// hadSlowRound is true from a leveling round that took over half the rebalance
+	// timeout until the group has caught up.
+	hadSlowRound bool
 
-	check commitCheck // for the round that is awaited
+	pendingCheck commitCheck // to run in the next round; empty if there is none
 	// uncommitted has the IDs of the members whose revoke leaves polled records
-	// uncommitted, according to their reports or to a check.
+	// uncommitted, according to their own reports or to a commitCheck. Its values
+	// are all true, and it may be nil.
 	uncommitted map[string]bool
 }
 
-// join notes that the member asks to leave a generation for the next.
-func (l *leadership) join(generation int32) {
+// onJoin records that the member is sending JoinGroup from the given generation.
+func (l *leadership) onJoin(generation int32) {
 	switch {
-	case l.roster != nil:
-		l.roster = nil
+	case l.joined != nil:
+		l.joined = nil
 		l.generation = generation
 	case generation != l.generation:
-		// It has followed since it led, so it saw no end to a round or a backlog.
+		// Another member has led since this one did. This one saw neither how its
+		// last round ended nor whether the group caught up, so it starts afresh.
 		*l = leadership{rebalanceTimeout: l.rebalanceTimeout}
 	}
 }
 
-func (l *leadership) elect(r *roster, now time.Time) {
-	l.roster = r
-	present := make(map[string]bool, len(r.joined))
-	for m, member := range r.joined {
-		present[member.MemberID] = true
-		if r.reports[m].Uncommitted {
-			l.noteUncommitted(member.MemberID)
+// onElected records that a JoinGroup response has made this member the leader.
+func (l *leadership) onElected(joined *joinedGroup, now time.Time) {
+	l.joined = joined
+	present := make(map[string]bool, len(joined.joins))
+	for member, join := range joined.joins {
+		present[join.MemberID] = true
+		if joined.reports[member].Uncommitted {
+			l.addUncommitted(join.MemberID)
 		}
 	}
-	l.keepUncommitted(present)
-	if l.quietUntil.IsZero() {
-		l.quietUntil = now.Add(coolDown) // the last leader may just have leveled
+	l.forgetDeparted(present)
+	if l.coolDownUntil.IsZero() {
+		l.coolDownUntil = now.Add(coolDown) // The previous leader may just have leveled.
 	}
-	if !l.roundStart.IsZero() && now.Sub(l.roundStart) > l.rebalanceTimeout/2 {
-		l.tooSlow = true
+	if !l.roundRequestedAt.IsZero() && now.Sub(l.roundRequestedAt) > l.rebalanceTimeout/2 {
+		l.hadSlowRound = true
 	}
 }
 
-// keepUncommitted forgets the members that are gone. The process that replaces one
-// may run a mended program.
-func (l *leadership) keepUncommitted(present map[string]bool) {
-	maps.DeleteFunc(l.uncommitted, func(id string, _ bool) bool { return !present[id] })
+// onLoad records a new estimate of the load, which is nil if the load is unknown.
+// It returns the reason not to plan with it, or "" if there is none.
+func (l *leadership) onLoad(load *groupLoad) Hold {
+	l.load = load
+	switch {
+	case load == nil:
+		return Measuring
+	case !load.anyBehind():
+		l.hadSlowRound = false
+		return CaughtUp
+	case l.hadSlowRound:
+		return SlowRebalance
+	case len(l.uncommitted) > 0:
+		return RevokeUncommitted
+	case load.at.Before(l.coolDownUntil):
+		return CoolingDown
+	case !l.canRejoinInTime(slices.Collect(maps.Keys(load.members))):
+		return MayTimeOut
+	}
+	return ""
 }
 
-func (l *leadership) noteUncommitted(memberID string) {
+// startLeveling records that the leader is about to start a rebalance toward target.
+func (l *leadership) startLeveling(joined *joinedGroup, target group.Plan, now time.Time) {
+	l.target = target
+	l.targetFor = joined
+	l.roundRequestedAt = now
+	l.coolDownUntil = now.Add(coolDown)
+}
+
+// awaitsRound reports whether a leveling round was requested and may still come.
+func (l *leadership) awaitsRound(now time.Time) bool {
+	return !l.roundRequestedAt.IsZero() && now.Sub(l.roundRequestedAt) < l.rebalanceTimeout
+}
+
+func (l *leadership) addUncommitted(memberID string) {
 	if l.uncommitted == nil {
 		l.uncommitted = map[string]bool{}
 	}
 	l.uncommitted[memberID] = true
 }
 
-func (l *leadership) awaitsRound(now time.Time) bool {
-	return !l.roundStart.IsZero() && now.Sub(l.roundStart) < l.rebalanceTimeout
+// forgetDeparted removes from l.uncommitted the member IDs that are not present.
+// The process that replaces such a member may run corrected code.
+func (l *leadership) forgetDeparted(present map[string]bool) {
+	maps.DeleteFunc(l.uncommitted, func(memberID string, _ bool) bool { return !present[memberID] })
 }
 
-// balance returns what a round may hand out, or nil if load has no say in it.
-func (l *leadership) balance(r *roster, generation int32, now time.Time) group.Plan {
-	if l.generation != 0 && generation != l.generation+1 { // another member or balancer has had a turn
+// planRound returns what the present round may assign, or nil if the round should
+// be left to Fair.
+func (l *leadership) planRound(joined *joinedGroup, generation int32, now time.Time) group.Plan {
+	// A gap in the generations means that another member or balancer has assigned since.
+	if l.generation != 0 && generation != l.generation+1 {
 		l.target = nil
-		l.quietUntil = now.Add(coolDown)
+		l.coolDownUntil = now.Add(coolDown)
 	}
-	leveling := !l.roundStart.IsZero()
-	l.roster = r
+	isLevelingRound := !l.roundRequestedAt.IsZero()
+	l.joined = joined
 	l.generation = generation
-	l.roundStart = time.Time{}
+	l.roundRequestedAt = time.Time{}
 
-	if l.target == nil || !l.targetFor.sameAs(r) {
+	if l.target == nil || !l.targetFor.sameAs(joined) {
 		l.target = nil
 		l.targetFor = nil
-		if !l.mayPlace(r, now) {
+		if !l.mayPlaceByLoad(joined, now) {
 			return nil
 		}
-		l.target = place(l.load.on(r), r.Owners())
-		l.targetFor = r
+		l.target = planPlacement(l.load.planInputFor(joined), joined.Owners())
+		l.targetFor = joined
 	}
-	// The joins bring news that the plan could not know of.
-	owners := r.Owners()
-	if len(l.uncommitted) > 0 || r.pausesAMove(owners, l.target) {
+	// The members' reports can show dangers that were unknown when the plan was made.
+	owners := joined.Owners()
+	if len(l.uncommitted) > 0 || joined.movesPausedPartition(owners, l.target) {
 		l.target = withoutMoves(l.target, owners)
 	}
+
 	plan := slices.Clone(l.target)
-	r.Withhold(plan)
-	if slices.Equal(plan, l.target) {
-		return plan
-	}
-	if leveling {
-		l.roundStart = now
-	}
-	// A second round follows, which must not find a free partition's backlog in a long poll.
-	for p, member := range plan {
-		if member != group.Nobody && owners[p] == group.Nobody && !l.pollsAreBounded(r.keys[member]) {
-			plan[p] = group.Nobody
+	joined.Withhold(plan)
+	needsSecondRound := !slices.Equal(plan, l.target)
+	if needsSecondRound {
+		if isLevelingRound {
+			l.roundRequestedAt = now
 		}
+		l.withholdFromLongPolls(plan, owners, joined)
 	}
 	return plan
 }
 
-func (l *leadership) pollsAreBounded(member memberKey) bool {
-	return l.load != nil && l.load.members[member].bounded
-}
-
-// mayPlace reports whether to place by load in a rebalance that leveling did not
-// start. That can revoke more than Fair would, and so add a round. It also shares
-// partitions out by count, which paused ones would upset.
-func (l *leadership) mayPlace(r *roster, now time.Time) bool {
-	if l.load == nil || now.Sub(l.load.at) > staleAfter || !l.load.anyBehind() {
-		return false
-	}
-	paused := l.load.anyPaused() || slices.ContainsFunc(r.reports, report.pausesAny)
-	return !paused && !l.tooSlow && len(l.uncommitted) == 0 && l.canAnswer(r.keys)
-}
-
-func (l *leadership) canAnswer(members []memberKey) bool {
-	return l.load.answerTime(members) <= answerShare*l.rebalanceTimeout.Seconds()
-}
-
-// withoutMoves keeps of a target only where it puts the partitions that are free.
-func withoutMoves(target, owners group.Plan) group.Plan {
-	kept := slices.Clone(target)
-	for p, owner := range owners {
-		if owner != group.Nobody {
-			kept[p] = owner
+// withholdFromLongPolls leaves unowned partitions for the second round, unless
+// their new member's polls are known to be bounded. Any other member could take
+// such a partition's whole backlog in one poll, and then miss that round.
+func (l *leadership) withholdFromLongPolls(plan, owners group.Plan, joined *joinedGroup) {
+	for p, member := range plan {
+		getsUnowned := member != group.Nobody && owners[p] == group.Nobody
+		if getsUnowned && !l.pollsAreBounded(joined.keys[member]) {
+			plan[p] = group.Nobody
 		}
 	}
-	return kept
 }
 
-// observe takes a new load, and returns the reason not to plan with it, if any.
-func (l *leadership) observe(measured *load) Hold {
-	l.load = measured
-	switch {
-	case measured == nil:
-		return Measuring
-	case !measured.anyBehind():
-		l.tooSlow = false
-		return CaughtUp
-	case l.tooSlow:
-		return SlowRebalance
-	case len(l.uncommitted) > 0:
-		return RevokeUncommitted
-	case measured.at.Before(l.quietUntil):
-		return CoolingDown
-	case !l.canAnswer(slices.Collect(maps.Keys(measured.members))):
-		return MayTimeOut
+func (l *leadership) pollsAreBounded(member memberKey) bool {
+	return l.load != nil && l.load.members[member].pollsBounded
+}
+
+// mayPlaceByLoad reports whether to assign by load in a rebalance that leveling
+// did not start.
+func (l *leadership) mayPlaceByLoad(joined *joinedGroup, now time.Time) bool {
+	loadIsKnown := l.load != nil && now.Sub(l.load.at) <= staleAfter
+	if !loadIsKnown || !l.load.anyBehind() {
+		return false
 	}
-	return ""
+	// New members get their share by count, which paused partitions would distort.
+	if l.load.anyPaused() || slices.ContainsFunc(joined.reports, joinReport.anyPaused) {
+		return false
+	}
+	// The plan can revoke more than Fair would, and so add a round, which must be safe.
+	return !l.hadSlowRound && len(l.uncommitted) == 0 && l.canRejoinInTime(joined.keys)
 }
 
-// pursue notes that a rebalance toward target is about to be asked for.
-func (l *leadership) pursue(r *roster, target group.Plan, now time.Time) {
-	l.target = target
-	l.targetFor = r
-	l.roundStart = now
-	l.quietUntil = now.Add(coolDown)
+// canRejoinInTime reports whether a rebalance is safe for all of these members.
+// l.load must not be nil.
+func (l *leadership) canRejoinInTime(members []memberKey) bool {
+	return l.load.longestRejoin(members) <= safeShareOfTimeout*l.rebalanceTimeout.Seconds()
+}
+
+// withoutMoves returns a plan in which owners keep their partitions, and only the
+// unowned ones go where target puts them.
+func withoutMoves(target, owners group.Plan) group.Plan {
+	plan := slices.Clone(target)
+	for p, owner := range owners {
+		if owner != group.Nobody {
+			plan[p] = owner
+		}
+	}
+	return plan
 }

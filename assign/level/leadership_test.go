@@ -19,15 +19,18 @@ func TestOnlyARoundThatItSawEndCountsAsSlow(t *testing.T) {
 		"after the group was reset": {[]int32{led, 1}, CoolingDown},
 	} {
 		t.Run(name, func(t *testing.T) {
-			l, r, now := leadership{rebalanceTimeout: time.Minute}, new(roster), time.Unix(1e9, 0)
-			l.elect(r, now)
-			l.pursue(r, nil, now)
+			l := leadership{rebalanceTimeout: time.Minute}
+			joined := new(joinedGroup)
+			now := time.Unix(1e9, 0)
+			l.onElected(joined, now)
+			l.startLeveling(joined, nil, now)
 			for _, generation := range test.joinsFrom {
-				l.join(generation)
+				l.onJoin(generation)
 			}
 			now = now.Add(40 * time.Second)
-			l.elect(r, now)
-			assert.Equal(t, test.want, l.observe(&load{at: now, members: map[memberKey]memberLoad{{id: "a"}: {behind: true}}}))
+			l.onElected(joined, now)
+			load := &groupLoad{at: now, members: map[memberKey]memberLoad{{memberID: "a"}: {behind: true}}}
+			assert.Equal(t, test.want, l.onLoad(load))
 		})
 	}
 }

@@ -10,15 +10,23 @@ import (
 )
 
 // A note is what a busy member tells the leader between rebalances. Commits alone
-// cannot show how long a poll is, and asking the members by a rebalance is the very
-// risk. So the member commits one of its offsets again, with the note as metadata.
+// cannot show how long a member's polls take, and the leader cannot ask through a
+// rebalance, because that is the very step that may not be safe. So the member
+// commits one of its offsets again, with the note as the commit's metadata.
+//
+// Members of different versions read each other's notes, so the text must not change.
 type note struct {
-	memberID    string
-	serial      uint32 // tells a new note from one that was left standing
+	memberID string
+	// serial rises with each note of a member, so that the leader can tell a new
+	// note from one that it has read before.
+	serial uint32
+	// longestPoll is the longest that the member has recently taken to process
+	// the records of one poll.
 	longestPoll time.Duration
-	// paused has a bit for each of the member's partitions, in order of topic and
-	// index. It is empty if none is paused.
-	paused []byte
+	// pausedBits has a bit for each of the member's partitions, in order of topic
+	// and index. It ends at the last byte that has a bit set, so it is empty if no
+	// partition is paused.
+	pausedBits []byte
 }
 
 const (
@@ -28,42 +36,55 @@ const (
 	maxNoteLength = 4096
 )
 
+// String returns the note as a commit's metadata.
 func (n note) String() string {
-	return fmt.Sprintf("%s%sserial=%d poll_ms=%d paused=0x%x", n.memberID, noteMarker, n.serial, n.longestPoll.Milliseconds(), n.paused)
+	return fmt.Sprintf("%s%sserial=%d poll_ms=%d paused=0x%x", n.memberID, noteMarker, n.serial, n.longestPoll.Milliseconds(), n.pausedBits)
 }
 
-func parseNote(metadata string) (n note, ok bool) {
+// parseNote returns the note in a commit's metadata, and whether there is one. It
+// ignores any fields that a later version appends.
+func parseNote(metadata string) (note, bool) {
 	memberID, fields, found := strings.Cut(metadata, noteMarker)
 	if !found {
 		return note{}, false
 	}
 	var (
+		n            = note{memberID: memberID}
 		milliseconds uint32
-		bits         string
+		pausedHex    string
 	)
-	if _, err := fmt.Sscanf(fields, "serial=%d poll_ms=%d paused=%s", &n.serial, &milliseconds, &bits); err != nil {
+	if _, err := fmt.Sscanf(fields, "serial=%d poll_ms=%d paused=%s", &n.serial, &milliseconds, &pausedHex); err != nil {
 		return note{}, false
 	}
-	paused, err := hex.DecodeString(strings.TrimPrefix(bits, "0x"))
+	pausedBits, err := hex.DecodeString(strings.TrimPrefix(pausedHex, "0x"))
 	if err != nil {
 		return note{}, false
 	}
-	n.memberID = memberID
 	n.longestPoll = time.Duration(milliseconds) * time.Millisecond
-	n.paused = paused
+	n.pausedBits = pausedBits
 	return n, true
 }
 
-// pausedBits returns note.paused for a member's sorted partitions.
-func pausedBits(owned []side.Partition, paused pauses) (bits []byte) {
-	for i, name := range owned {
-		if paused.cover(name) {
-			bits = append(bits, make([]byte, i/8+1-len(bits))...)
-			bits[i/8] |= 1 << (i % 8)
+// pausedBitsOf returns note.pausedBits for a member's sorted partitions.
+func pausedBitsOf(owned []side.Partition, paused pauses) []byte {
+	var bits []byte
+	for i, partition := range owned {
+		if !paused.contains(partition) {
+			continue
 		}
+		for len(bits) <= i/8 {
+			bits = append(bits, 0)
+		}
+		bits[i/8] |= 1 << (i % 8)
 	}
 	return bits
 }
 
-// pauses reports whether the member's ith partition is paused.
-func (n note) pauses(i int) bool { return i/8 < len(n.paused) && n.paused[i/8]&(1<<(i%8)) != 0 }
+// isPaused reports whether the partition at position i among the member's sorted
+// partitions is paused.
+func (n note) isPaused(i int) bool {
+	if i/8 >= len(n.pausedBits) {
+		return false
+	}
+	return n.pausedBits[i/8]&(1<<(i%8)) != 0
+}

@@ -17,7 +17,7 @@ func TestTheTextOfANote(t *testing.T) {
 		owned = append(owned, partitionA(index))
 	}
 	paused := pauses{Partitions: map[string][]int32{"a": {1, 9}}}
-	written := note{memberID: "pod 1-f00", serial: 7, longestPoll: 1250 * time.Millisecond, paused: pausedBits(owned, paused)}
+	written := note{memberID: "pod 1-f00", serial: 7, longestPoll: 1250 * time.Millisecond, pausedBits: pausedBitsOf(owned, paused)}
 	const text = "pod 1-f00 kmon-level/1 serial=7 poll_ms=1250 paused=0x0202"
 	require.Equal(t, text, written.String())
 
@@ -25,8 +25,8 @@ func TestTheTextOfANote(t *testing.T) {
 		read, ok := parseNote(metadata)
 		require.True(t, ok)
 		assert.Equal(t, written, read)
-		for i, name := range owned {
-			assert.Equal(t, paused.cover(name), read.pauses(i), "partition %d", i)
+		for i, partition := range owned {
+			assert.Equal(t, paused.contains(partition), read.isPaused(i), "partition %d", i)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package level
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"go.opentelemetry.io/otel"
@@ -16,43 +14,39 @@ import (
 type Option interface{ apply(*config) error }
 
 type config struct {
-	provider metric.MeterProvider
-	fair     []assign.Option
+	provider    metric.MeterProvider // never nil
+	fairOptions []assign.Option
 }
 
 type optionFunc func(*config) error
 
 func (f optionFunc) apply(c *config) error { return f(c) }
 
-// WithMeterProvider sets where metrics go. The default is the global provider.
+// WithMeterProvider sets the provider that receives the kmon.level.* metrics. The
+// default is OpenTelemetry's global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
-		if options.IsNil(provider) {
-			return errors.New("WithMeterProvider: the provider is nil")
+		if err := options.NotNil("WithMeterProvider", "provider", provider); err != nil {
+			return err
 		}
 		c.provider = provider
 		return nil
 	})
 }
 
-// WithFairOptions configures [assign.Fair], which balances while nobody is behind.
+// WithFairOptions sets the options of [assign.Fair], which computes the assignment
+// whenever the Balancer does not assign by load, as when no member is behind. By
+// default Fair has no options. The options of several calls add up.
 func WithFairOptions(opts ...assign.Option) Option {
 	opts = slices.Clone(opts)
 	return optionFunc(func(c *config) error {
-		c.fair = append(c.fair, opts...)
+		c.fairOptions = append(c.fairOptions, opts...)
 		return nil
 	})
 }
 
 func newConfig(opts []Option) (config, error) {
 	c := config{provider: otel.GetMeterProvider()}
-	for i, opt := range opts {
-		if opt == nil {
-			return c, fmt.Errorf("option %d is nil", i+1)
-		}
-		if err := opt.apply(&c); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
+	err := options.Apply(&c, opts, Option.apply)
+	return c, err
 }

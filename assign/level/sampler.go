@@ -15,145 +15,173 @@ import (
 	"example.com/kmon/internal/task"
 )
 
-// sampleTimeout bounds how far apart a sample's commits and ends can be.
+// sampleTimeout bounds a sample, and so the time between its commits and its log ends.
 const sampleTimeout = 10 * time.Second
 
+// offsets has an offset for each of some partitions.
 type offsets map[side.Partition]int64
 
-// A sample is one look at the group.
+// A sample is the group's assignment and offsets at one time.
 type sample struct {
-	at      time.Time
-	roster  *roster
-	owners  group.Plan // nil during a rebalance
-	commits offsets    // where a new owner would begin, if that is known
-	ends    offsets
-	ids     map[memberKey]string
-	notes   map[string]note // by member ID, the latest that is new since the last sample
+	at     time.Time
+	joined *joinedGroup // its Group is never nil
+	owners group.Plan   // nil during a rebalance
+	// commits has the offset at which a new owner would begin each partition. For
+	// a partition without a commit, that is the log's start if the client consumes
+	// from there. Otherwise the partition is missing.
+	commits   offsets
+	ends      offsets // of every partition
+	memberIDs map[memberKey]string
+	notes     map[string]note // by member ID, the latest of those that are new since the last sample
 }
 
-// A sampler reads offsets through a side client, which it opens on first use.
+// A sampler reads the group's offsets through a side client, which is a separate
+// client that connects as the user's does. Only Run's goroutine uses it.
 type sampler struct {
-	like  *kgo.Client
-	group string
-	edge  side.Edge
-	// fromStart says that a partition without a commit is read from its start.
-	fromStart bool
+	userClient *kgo.Client // only its settings are used
+	group      string
+	endEdge    side.Edge // the end of a log for the client's isolation level
+	// consumesFromStart is true if the client reads a partition that has no commit
+	// from the log's start.
+	consumesFromStart bool
 
-	client *kgo.Client
-	// These are kept until a sample fails or the roster changes.
-	locatedFor  *roster
-	roster      *roster // locatedFor, with its topics' sizes
+	sideClient *kgo.Client // nil before the first sample, and after close
+
+	// locatedFor is the group for which the three fields below it were looked up.
+	// It is nil if they must be looked up again, as after a failed sample.
+	locatedFor  *joinedGroup
+	joined      *joinedGroup // locatedFor, but always with its partition counts
 	layout      side.Layout
 	coordinator int32
 
-	standing map[side.Partition]string // the notes that were last read; nil before the first read
-	notes    map[string]note           // for the next sample
+	// lastNotes has the metadata of the commits that had a note at the last read. It
+	// is nil if there was no such read or it failed. The notes of the next read may
+	// then be of any age, so none of them counts as new.
+	lastNotes map[side.Partition]string
+	newNotes  map[string]note // for the next sample, by member ID; may be nil
 }
 
-func newSampler(like *kgo.Client, settings options.Settings) *sampler {
-	s := &sampler{like: like, group: settings.Group, edge: side.End}
+func newSampler(userClient *kgo.Client, settings options.Settings) *sampler {
+	s := &sampler{userClient: userClient, group: settings.Group, endEdge: side.End}
 	if settings.ReadCommitted {
-		s.edge = side.StableEnd
+		s.endEdge = side.StableEnd
 	}
-	start, known := like.OptValue(kgo.ConsumeStartOffset).(kgo.Offset)
-	s.fromStart = known && start == kgo.NewOffset().AtStart()
+	start, known := userClient.OptValue(kgo.ConsumeStartOffset).(kgo.Offset)
+	s.consumesFromStart = known && start == kgo.NewOffset().AtStart()
 	return s
 }
 
+// close closes the side client and forgets all that was read. The next sample
+// opens a new client.
 func (s *sampler) close() {
-	if s.client != nil {
-		s.client.Close()
+	if s.sideClient != nil {
+		s.sideClient.Close()
 	}
-	s.client = nil
-	s.locatedFor = nil
-	s.roster = nil
+	s.sideClient = nil
+	s.joined = nil
 	s.layout = nil
-	s.standing = nil
-	s.notes = nil
+	s.invalidate()
 }
 
-// take returns a whole sample, or why there is none.
-func (s *sampler) take(ctx context.Context, r *roster) (taken sample, cause string) {
+// invalidate makes the next sample look up the brokers again, and forgets the notes.
+func (s *sampler) invalidate() {
+	s.locatedFor = nil
+	s.lastNotes = nil
+	s.newNotes = nil
+}
+
+// take returns a complete sample, or the cause of its failure.
+func (s *sampler) take(ctx context.Context, joined *joinedGroup) (taken sample, cause string) {
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	if s.locatedFor != r {
-		cause = s.locate(ctx, r)
+	if s.locatedFor != joined {
+		cause = s.locate(ctx, joined)
 	}
 	if cause == "" {
 		taken, cause = s.read(ctx)
 	}
-	s.locatedFor = r
 	if cause != "" {
-		s.locatedFor = nil
-		s.standing = nil
-		s.notes = nil // nothing will say how old the next ones are
+		s.invalidate()
+		return sample{}, cause
 	}
-	return taken, cause
+	s.locatedFor = joined
+	return taken, ""
 }
 
-func (s *sampler) locate(ctx context.Context, r *roster) (cause string) {
+// locate looks up the partitions' leaders and the group's coordinator. It returns
+// the cause of a failure, or "".
+func (s *sampler) locate(ctx context.Context, joined *joinedGroup) (cause string) {
 	var err error
-	if s.client == nil {
-		s.client, err = side.NewClient(context.WithoutCancel(ctx), s.like)
+	if s.sideClient == nil {
+		s.sideClient, err = side.NewClient(context.WithoutCancel(ctx), s.userClient)
 		if err != nil {
 			return side.Cause(err)
 		}
 	}
-	s.layout, err = side.Locate(ctx, s.client, r.topics)
+	s.layout, err = side.Locate(ctx, s.sideClient, joined.topics)
 	if err != nil {
 		return side.Cause(err)
 	}
-	s.roster = r
-	if r.Group == nil {
-		s.roster, err = r.sizedBy(s.layout)
+	s.joined = joined
+	if joined.Group == nil {
+		s.joined, err = joined.withPartitionCounts(s.layout)
 		if err != nil {
 			return side.Cause(err)
 		}
 	}
-	coordinators, err := side.FindCoordinators(ctx, s.client, []string{s.group})
-	found, ok := coordinators[s.group]
-	if !ok {
+	coordinators, err := side.FindCoordinators(ctx, s.sideClient, []string{s.group})
+	coordinator, found := coordinators[s.group]
+	if !found {
 		return side.Cause(err)
 	}
-	s.coordinator = found.Broker
-	return found.Cause
+	s.coordinator = coordinator.Broker
+	return coordinator.Cause
 }
 
-// read asks for the commits before the ends, so that none lies past its end.
-func (s *sampler) read(ctx context.Context) (_ sample, cause string) {
-	described := side.DescribeClassic(ctx, s.client.Broker(int(s.coordinator)), s.group)
+func (s *sampler) coordinatorBroker() *kgo.Broker { return s.sideClient.Broker(int(s.coordinator)) }
+
+// read sends the requests of a sample. It asks for the commits before the log
+// ends, so that no commit lies past its log's end.
+func (s *sampler) read(ctx context.Context) (taken sample, cause string) {
+	described := side.DescribeClassic(ctx, s.coordinatorBroker(), s.group)
 	if described.Cause != "" {
 		return sample{}, described.Cause
 	}
-	all, commits := s.readCommits(ctx)
-	taken := sample{
-		at: time.Now(), roster: s.roster, owners: s.roster.ownersIn(described),
-		commits: offsets{}, ids: processesIn(described), notes: s.notes,
+	partitions := s.partitions()
+	commits := s.fetchCommits(ctx, partitions)
+	s.collectNotes(commits)
+	taken = sample{
+		at:        time.Now(),
+		joined:    s.joined,
+		owners:    s.joined.ownersIn(described),
+		commits:   offsets{},
+		memberIDs: memberIDsIn(described),
+		notes:     s.newNotes,
 	}
-	s.notes = nil
+	s.newNotes = nil
 
-	var uncommitted []side.Partition
-	for _, name := range all {
-		switch commit := commits[name]; {
+	var readFromStart []side.Partition
+	for _, partition := range partitions {
+		commit := commits[partition]
+		switch {
 		case commit.Cause != "":
 			return sample{}, commit.Cause
 		case commit.Offset >= 0:
-			taken.commits[name] = commit.Offset
-		case s.fromStart:
-			uncommitted = append(uncommitted, name)
+			taken.commits[partition] = commit.Offset
+		case s.consumesFromStart:
+			readFromStart = append(readFromStart, partition)
 		}
 	}
-	starts, cause := s.list(ctx, uncommitted, side.Start)
+	starts, cause := s.listOffsets(ctx, readFromStart, side.Start)
 	if cause != "" {
 		return sample{}, cause
 	}
 	maps.Copy(taken.commits, starts)
-	taken.ends, cause = s.list(ctx, all, s.edge)
+	taken.ends, cause = s.listOffsets(ctx, partitions, s.endEdge)
 	return taken, cause
 }
 
-// readNotes looks for notes between two samples. A member that commits just before
-// each sample would otherwise always have replaced its note.
+// readNotes reads the commits only for their notes, which it keeps for the next sample.
 func (s *sampler) readNotes(ctx context.Context) {
 	defer task.Recover("reading notes")
 	if s.locatedFor == nil {
@@ -161,73 +189,71 @@ func (s *sampler) readNotes(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	s.readCommits(ctx)
+	commits := s.fetchCommits(ctx, s.partitions())
+	s.collectNotes(commits)
 }
 
-// readCommits keeps the new notes among the commits for the next sample.
-func (s *sampler) readCommits(ctx context.Context) (all []side.Partition, commits map[side.Partition]side.Commit) {
-	for _, name := range s.roster.partitions() {
-		all = append(all, name)
+func (s *sampler) partitions() []side.Partition {
+	var all []side.Partition
+	for _, partition := range s.joined.allPartitions() {
+		all = append(all, partition)
 	}
-	commits = side.CommitQuery{Group: s.group, Partitions: all}.Fetch(ctx, s.client.Broker(int(s.coordinator)))
+	return all
+}
 
-	standing := map[side.Partition]string{}
-	for name, commit := range commits {
+func (s *sampler) fetchCommits(ctx context.Context, partitions []side.Partition) map[side.Partition]side.Commit {
+	query := side.CommitQuery{Group: s.group, Partitions: partitions}
+	return query.Fetch(ctx, s.coordinatorBroker())
+}
+
+// collectNotes adds to s.newNotes the notes that were written since the last read.
+func (s *sampler) collectNotes(commits map[side.Partition]side.Commit) {
+	present := map[side.Partition]string{}
+	for partition, commit := range commits {
 		if commit.Cause != "" {
-			s.standing = nil
-			return all, commits
+			s.lastNotes = nil
+			return
 		}
 		n, isNote := parseNote(commit.Metadata)
 		if !isNote {
 			continue
 		}
-		standing[name] = commit.Metadata
-		isNew := s.standing != nil && s.standing[name] != commit.Metadata
-		if isNew && n.serial > s.notes[n.memberID].serial {
-			if s.notes == nil {
-				s.notes = map[string]note{}
+		present[partition] = commit.Metadata
+		isNew := s.lastNotes != nil && s.lastNotes[partition] != commit.Metadata
+		if isNew && n.serial > s.newNotes[n.memberID].serial {
+			if s.newNotes == nil {
+				s.newNotes = map[string]note{}
 			}
-			s.notes[n.memberID] = n
+			s.newNotes[n.memberID] = n
 		}
 	}
-	s.standing = standing
-	return all, commits
+	s.lastNotes = present
 }
 
-// list asks all leaders at once, and returns every partition's offset or a cause.
-func (s *sampler) list(ctx context.Context, partitions []side.Partition, edge side.Edge) (_ offsets, cause string) {
-	byLeader := map[int32][]side.Partition{}
-	for _, name := range partitions {
-		leader, cause := s.layout.Leader(name)
-		if cause != "" {
-			return nil, cause
-		}
-		byLeader[leader] = append(byLeader[leader], name)
+// listOffsets asks all leaders at once for one edge of their partitions' logs. It
+// returns every partition's offset, or the cause for the first that is unknown.
+func (s *sampler) listOffsets(ctx context.Context, partitions []side.Partition, edge side.Edge) (_ offsets, cause string) {
+	byLeader, leaderless := s.layout.ByLeader(partitions)
+	if len(leaderless) > 0 {
+		return nil, leaderless[0].Cause
 	}
 
-	var (
-		mu      sync.Mutex
-		answers = make(map[side.Partition]side.Offset, len(partitions))
-		listing sync.WaitGroup
-	)
-	for leader, led := range byLeader {
-		listing.Go(func() {
-			defer task.Recover("listing offsets")
-			listed := side.List(ctx, s.client.Broker(int(leader)), led, edge)
-			mu.Lock()
-			defer mu.Unlock()
-			maps.Copy(answers, listed)
-		})
-	}
-	listing.Wait()
+	var mu sync.Mutex // guards answers
+	answers := make(map[side.Partition]side.Offset, len(partitions))
+	byLeader.Ask("listing offsets", func(leader int32, led []side.Partition) {
+		listed := side.List(ctx, s.sideClient.Broker(int(leader)), led, edge)
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(answers, listed)
+	})
 
 	found := make(offsets, len(partitions))
-	for _, name := range partitions {
-		answer, answered := answers[name]
+	for _, partition := range partitions {
+		answer, answered := answers[partition]
 		if !answered || answer.Cause != "" {
 			return nil, cmp.Or(answer.Cause, side.Cause(nil))
 		}
-		found[name] = answer.Offset
+		found[partition] = answer.Offset
 	}
 	return found, ""
 }

@@ -19,39 +19,43 @@ import (
 
 // The standard peak, in seconds and in shares of the group's capacity.
 const (
-	peakStart, peakEnd = 60, 360
-	peakLoad, calmLoad = 1.3, 0.5
-	// drainedAt is the share of the bound's highest backlog that counts as drained.
+	peakStart  = 60
+	peakEnd    = 360
+	peakLoad   = 1.3
+	normalLoad = 0.5
+	// drainedAt is the share of the ideal group's highest backlog that counts as drained.
 	drainedAt = 0.05
-	// patience is the longest that a drain is followed.
-	patience = 7200
-	// calmSpell is how long a group that has caught up is watched.
-	calmSpell = 90
+	// maxDrainSeconds is the longest that a drain may take.
+	maxDrainSeconds = 7200
+	// secondsAfterDrain is how long a group that has caught up is watched.
+	secondsAfterDrain = 90
 )
 
-var stickyPatience = flag.Int("sticky-patience", 0,
-	"how many times the bound's drain time to follow cooperative-sticky for; 0 is only as long as the targets need")
+var stickyLimit = flag.Int("sticky-limit", 0,
+	"how many times the ideal drain time to run cooperative-sticky for; 0 runs it only as long as the assertions need")
 
 const recordCost = 500 * time.Millisecond
 
 // A scenario is a group and its traffic.
 type scenario struct {
 	speeds      []float64 // of the first members
-	streams     []stream
+	partitions  []simPartition
 	pollRecords int
 	peak        float64
 	memberOpts  func(member int) []kgo.Opt
 	monitored   bool
-	// habits tells where a member, by the order of joining, departs from the manual.
-	habits func(member int) habits
-	// afterPoll is called while a member still holds a rebalance up.
+	// configOf returns a member's configuration, by its order of joining. If it is
+	// nil, all members follow the manual.
+	configOf func(member int) memberConfig
+	// afterPoll is called while a member still blocks rebalances.
 	afterPoll func(context.Context)
-	// script is called each second, before that second's records are sent.
-	script func(s *simulation, second int)
+	// eachSecond is called each second, before that second's records are sent.
+	eachSecond func(s *simulation, second int)
 }
 
-// The zero habits are those that the manual recommends.
-type habits struct {
+// A memberConfig says how a member differs from what the manual recommends, so the
+// zero value follows the manual.
+type memberConfig struct {
 	plainFair      bool // it lists assign.Fair, and so is like an older Balancer too
 	pollsUnbounded bool
 	commits        commitStyle
@@ -81,18 +85,18 @@ func (c commitStyle) opts() []kgo.Opt {
 func evenGroup(members, partitions int) scenario {
 	return scenario{
 		speeds:      slices.Repeat([]float64{1}, members),
-		streams:     streamsOf("orders", partitions, recordCost, 1),
+		partitions:  partitionsOf("orders", partitions, recordCost, 1),
 		pollRecords: 2,
 		peak:        peakLoad,
 	}
 }
 
-func streamsOf(topic string, partitions int, cost time.Duration, share float64) []stream {
-	streams := make([]stream, partitions)
-	for p := range streams {
-		streams[p] = stream{topic: topic, partition: int32(p), cost: cost, share: share / float64(partitions)}
+func partitionsOf(topic string, count int, cost time.Duration, share float64) []simPartition {
+	partitions := make([]simPartition, count)
+	for p := range partitions {
+		partitions[p] = simPartition{topic: topic, partition: int32(p), cost: cost, share: share / float64(count)}
 	}
-	return streams
+	return partitions
 }
 
 func (sc scenario) with(change func(*scenario)) scenario {
@@ -101,13 +105,13 @@ func (sc scenario) with(change func(*scenario)) scenario {
 }
 
 func (sc scenario) topics() (topics []string) {
-	for i := range sc.streams {
-		topics = append(topics, sc.streams[i].topic)
+	for i := range sc.partitions {
+		topics = append(topics, sc.partitions[i].topic)
 	}
 	return slices.Compact(topics)
 }
 
-// load is in members of speed 1.
+// load returns the traffic in a given second. A load of 1 keeps one member of speed 1 busy.
 func (sc scenario) load(second int) float64 {
 	var capacity float64
 	for _, speed := range sc.speeds {
@@ -116,150 +120,156 @@ func (sc scenario) load(second int) float64 {
 	if peakStart <= second && second < peakEnd {
 		return sc.peak * capacity
 	}
-	return calmLoad * capacity
+	return normalLoad * capacity
 }
 
-// A fluidBound is the least backlog that any balancer could have: for every k,
-// the k busiest partitions can use at most the k fastest members.
-type fluidBound struct {
-	shares []float64 // largest first
-	queues []float64 // by k
+// An idealGroup has the least backlog that any balancer could achieve. Its only limit
+// is that, for every k, the k busiest partitions can use at most the k fastest members.
+type idealGroup struct {
+	shares   []float64 // largest first
+	backlogs []float64 // by k: of the k+1 busiest partitions together
 }
 
-func newFluidBound(streams []stream) *fluidBound {
-	f := &fluidBound{queues: make([]float64, len(streams))}
-	for i := range streams {
-		f.shares = append(f.shares, streams[i].share)
+func newIdealGroup(partitions []simPartition) *idealGroup {
+	g := &idealGroup{backlogs: make([]float64, len(partitions))}
+	for i := range partitions {
+		g.shares = append(g.shares, partitions[i].share)
 	}
-	slices.SortFunc(f.shares, descending)
-	return f
+	slices.SortFunc(g.shares, descending)
+	return g
 }
 
 func descending(a, b float64) int { return cmp.Compare(b, a) }
 
 // advance lets a second pass and returns the backlog.
-func (f *fluidBound) advance(load float64, speeds []float64) float64 {
+func (g *idealGroup) advance(load float64, speeds []float64) float64 {
 	slices.SortFunc(speeds, descending)
 	var growth float64
-	for k, share := range f.shares {
+	for k, share := range g.shares {
 		growth += load * share
 		if k < len(speeds) {
 			growth -= speeds[k]
 		}
-		f.queues[k] = max(f.queues[k]+growth, 0)
+		g.backlogs[k] = max(g.backlogs[k]+growth, 0)
 	}
-	return slices.Max(f.queues)
+	return slices.Max(g.backlogs)
 }
 
-// An outcome is what one balancer made of a scenario.
-type outcome struct {
-	drain, boundDrain int // seconds from the peak's end
-	longestWait       time.Duration
-	repeated          int
-	lost              int64
-	rebalances        []int // the seconds in which leveling ones began
-	moves             int
-	leastGap          time.Duration // between two of them
-	caughtUp          int           // the second from which the backlog was that of a calm group
-	lateGenerations   int32         // of the group since then
-	slowestStart      time.Duration // from a late member's start to its first record done
-	streams           []stream      // as they were when the bound had drained
+// A drainResult is how one balancer did in a scenario.
+type drainResult struct {
+	drain           int // seconds from the peak's end; 0 until the group has drained
+	idealDrain      int // the same for the ideal group
+	longestWait     time.Duration
+	repeated        int
+	lost            int64
+	rebalances      []int // the seconds in which leveling rebalances began
+	moves           int
+	shortestGap     time.Duration  // between two leveling rebalances
+	caughtUp        int            // the second from which the backlog was that of normal traffic
+	lateGenerations int32          // of the group since then
+	slowestStart    time.Duration  // from a late member's start to its first record done
+	partitions      []simPartition // as they were when the ideal group had drained
 }
 
-func (o outcome) ratio() float64 { return float64(o.drain) / float64(o.boundDrain) }
+func (r drainResult) ratio() float64 { return float64(r.drain) / float64(r.idealDrain) }
 
-func (o outcome) String() string {
-	if o.boundDrain == 0 {
-		return fmt.Sprintf("was followed until a record had waited %.0f s", o.longestWait.Seconds())
+func (r drainResult) String() string {
+	if r.idealDrain == 0 {
+		return fmt.Sprintf("ran until a record had waited %.0f s", r.longestWait.Seconds())
 	}
-	drain := fmt.Sprintf("drains in %.2fx", o.ratio())
-	if o.drain == 0 {
-		drain = fmt.Sprintf("has not drained in %dx", max(*stickyPatience, 1))
+	drain := fmt.Sprintf("drains in %.2fx", r.ratio())
+	if r.drain == 0 {
+		drain = fmt.Sprintf("has not drained in %dx", max(*stickyLimit, 1))
 	}
-	return fmt.Sprintf("%s the bound's %d s; longest wait %.0f s", drain, o.boundDrain, o.longestWait.Seconds())
+	return fmt.Sprintf("%s the ideal %d s; longest wait %.0f s", drain, r.idealDrain, r.longestWait.Seconds())
 }
 
-// playSticky may stop once a record has waited long enough, since the longest
+// runSticky may stop once a record has waited long enough, since the longest
 // wait can only grow.
-func playSticky(t *testing.T, sc scenario, enough time.Duration) (o outcome) {
+func runSticky(t *testing.T, sc scenario, enough time.Duration) (r drainResult) {
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := newSimulation(t, sc, false)
-		s.follow(&o, func(second int) bool {
+		s.runPeak(&r, func(second int) bool {
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			o.longestWait = s.longestWait
-			if *stickyPatience == 0 && o.longestWait >= enough {
+			r.longestWait = s.longestWait
+			if *stickyLimit == 0 && r.longestWait >= enough {
 				return true
 			}
-			return o.boundDrain > 0 && (o.drain > 0 || second >= peakEnd+max(*stickyPatience, 1)*o.boundDrain)
+			pastLimit := second >= peakEnd+max(*stickyLimit, 1)*r.idealDrain
+			return r.idealDrain > 0 && (r.drain > 0 || pastLimit)
 		})
 	})
-	return o
+	return r
 }
 
-// playLeveling runs the peak, the drain and a calm spell, and lets the group finish.
-func playLeveling(t *testing.T, sc scenario) (o outcome) {
+// runLeveling runs the peak, the drain and some normal traffic, and lets the group finish.
+func runLeveling(t *testing.T, sc scenario) (r drainResult) {
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := newSimulation(t, sc, true)
-		s.follow(&o, func(second int) bool { return o.caughtUp > 0 && second >= o.caughtUp+calmSpell })
-		for waited := 0; s.backlog() > 0 && waited < patience; waited++ {
+		s.runPeak(&r, func(second int) bool { return r.caughtUp > 0 && second >= r.caughtUp+secondsAfterDrain })
+		for waited := 0; s.backlog() > 0 && waited < maxDrainSeconds; waited++ {
 			time.Sleep(time.Second)
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		o.longestWait = s.longestWait
-		o.repeated = s.repeated
-		o.lost = s.skipped
-		for i := range s.streams {
-			o.lost += s.streams[i].produced - s.streams[i].consumed
-			o.moves += s.streams[i].handovers
+		r.longestWait = s.longestWait
+		r.repeated = s.repeated
+		r.lost = s.skipped
+		for i := range s.partitions {
+			r.lost += s.partitions[i].produced - s.partitions[i].consumed
+			r.moves += s.partitions[i].ownerChanges
 		}
 		for _, m := range s.members[len(sc.speeds):] {
 			require.False(t, m.firstWork.IsZero(), "a new member never got work")
-			o.slowestStart = max(o.slowestStart, m.firstWork.Sub(m.joined))
+			r.slowestStart = max(r.slowestStart, m.firstWork.Sub(m.joined))
 		}
 	})
-	return o
+	return r
 }
 
-func (s *simulation) follow(o *outcome, done func(second int) bool) {
+// runPeak produces the standard peak and fills in r, until done returns true.
+func (s *simulation) runPeak(r *drainResult, done func(second int) bool) {
 	var (
-		bound, highest = newFluidBound(s.streams), 0.0
-		lastRebalance  time.Time
-		generation     int32
+		ideal         = newIdealGroup(s.partitions)
+		highest       float64 // of the ideal group's backlogs
+		lastRebalance time.Time
+		generation    int32
 	)
-	o.leastGap = time.Hour
+	r.shortestGap = time.Hour
 	for second := 0; !done(second); second++ {
-		require.Less(s.t, second, peakEnd+patience, "the group never caught up")
-		if s.script != nil {
-			s.script(s, second)
+		require.Less(s.t, second, peakEnd+maxDrainSeconds, "the group never caught up")
+		if s.eachSecond != nil {
+			s.eachSecond(s, second)
 		}
-		least := bound.advance(s.load(second), s.presentSpeeds())
-		highest = max(highest, least)
-		s.feed(s.load(second))
+		idealBacklog := ideal.advance(s.load(second), s.presentSpeeds())
+		highest = max(highest, idealBacklog)
+		s.produce(s.load(second))
 
 		if status := s.status(); status.LastRebalance.After(lastRebalance) {
-			o.leastGap = min(o.leastGap, status.LastRebalance.Sub(lastRebalance))
-			o.rebalances = append(o.rebalances, second)
+			r.shortestGap = min(r.shortestGap, status.LastRebalance.Sub(lastRebalance))
+			r.rebalances = append(r.rebalances, second)
 			lastRebalance = status.LastRebalance
 		}
-		sincePeak, backlog := second+1-peakEnd, s.backlog()
+		sincePeak := second + 1 - peakEnd
+		backlog := s.backlog()
 		if sincePeak <= 0 {
 			continue
 		}
-		if o.boundDrain == 0 && least <= drainedAt*highest {
-			o.boundDrain = sincePeak
-			o.streams = s.snapshot()
+		if r.idealDrain == 0 && idealBacklog <= drainedAt*highest {
+			r.idealDrain = sincePeak
+			r.partitions = s.snapshot()
 		}
-		if o.drain == 0 && backlog <= drainedAt*highest {
-			o.drain = sincePeak
+		if r.drain == 0 && backlog <= drainedAt*highest {
+			r.drain = sincePeak
 		}
-		if o.caughtUp == 0 && o.drain > 0 && o.boundDrain > 0 && backlog <= s.load(second) {
-			o.caughtUp = second
+		bothDrained := r.drain > 0 && r.idealDrain > 0
+		if r.caughtUp == 0 && bothDrained && backlog <= s.load(second) {
+			r.caughtUp = second
 			generation = s.Kfake().GroupInfo(groupID).Epoch
 		}
 	}
-	o.lateGenerations = s.Kfake().GroupInfo(groupID).Epoch - generation
+	r.lateGenerations = s.Kfake().GroupInfo(groupID).Epoch - generation
 }
 
 func (s *simulation) presentSpeeds() (speeds []float64) {
@@ -271,8 +281,8 @@ func (s *simulation) presentSpeeds() (speeds []float64) {
 	return speeds
 }
 
-func (s *simulation) snapshot() []stream {
+func (s *simulation) snapshot() []simPartition {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.Clone(s.streams)
+	return slices.Clone(s.partitions)
 }

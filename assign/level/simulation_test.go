@@ -19,12 +19,13 @@ import (
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/kmontest"
 )
 
 const (
 	groupID = "billing"
-	// fetchBytes holds about four of the feed's batches, and so 4 s of work.
+	// fetchBytes holds about four of the producer's batches, and so 4 s of work.
 	fetchBytes = 400
 )
 
@@ -33,20 +34,21 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A stream is one partition's traffic.
-type stream struct {
+// A simPartition is one partition's traffic and progress.
+type simPartition struct {
 	topic     string
 	partition int32
 	cost      time.Duration // of a record, to a member of speed 1
 	share     float64       // of the group's load
 
-	owed               float64 // records that are due, but less than one
-	produced, consumed int64
-	reader             *member
-	handovers          int
+	fraction     float64 // the part of a record that is due and not yet produced
+	produced     int64
+	consumed     int64
+	reader       *member // that processed its last record; nil before the first
+	ownerChanges int
 }
 
-type streamKey struct {
+type topicPartition struct {
 	topic     string
 	partition int32
 }
@@ -60,35 +62,38 @@ type simulation struct {
 	producer *kgo.Client
 	members  []*member // all that ever joined
 
+	// mu guards the fields below, and what the members write to the partitions.
 	mu          sync.Mutex
-	byKey       map[streamKey]*stream
+	byKey       map[topicPartition]*simPartition
 	repeated    int
 	skipped     int64
 	longestWait time.Duration
 	longestPoll time.Duration
 }
 
-// A member runs the loop that the manual recommends, but for its habits.
+// A member runs the loop that the manual recommends, except as its memberConfig says.
 type member struct {
 	*kgo.Client
-	habits
+	memberConfig
 	balancer *level.Balancer // nil unless it levels
 	speed    float64
 	opts     []kgo.Opt
 	loop     *workload.Loop
 
-	joined, firstWork time.Time
+	joined    time.Time
+	firstWork time.Time // zero until it has processed a record; guarded by simulation.mu
 }
 
 func newSimulation(t *testing.T, sc scenario, leveling bool) *simulation {
-	s := &simulation{scenario: sc, t: t, leveling: leveling, byKey: map[streamKey]*stream{}}
-	s.streams = slices.Clone(sc.streams)
-	sizes, random := map[string]int32{}, rand.New(rand.NewPCG(1, 2))
-	for i := range s.streams {
-		st := &s.streams[i]
-		st.owed = random.Float64()
-		s.byKey[streamKey{st.topic, st.partition}] = st
-		sizes[st.topic]++
+	s := &simulation{scenario: sc, t: t, leveling: leveling, byKey: map[topicPartition]*simPartition{}}
+	s.partitions = slices.Clone(sc.partitions)
+	sizes := map[string]int32{}
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range s.partitions {
+		part := &s.partitions[i]
+		part.fraction = random.Float64()
+		s.byKey[topicPartition{part.topic, part.partition}] = part
+		sizes[part.topic]++
 	}
 	var topics []kmontest.Option
 	for topic, size := range sizes {
@@ -124,8 +129,8 @@ func (s *simulation) newClient(opts ...kgo.Opt) *kgo.Client {
 
 func (s *simulation) join(speed float64, opts ...kgo.Opt) {
 	m := &member{speed: speed, opts: opts, joined: time.Now()}
-	if s.habits != nil {
-		m.habits = s.habits(len(s.members))
+	if s.configOf != nil {
+		m.memberConfig = s.configOf(len(s.members))
 	}
 	balancers := []kgo.GroupBalancer{kgo.CooperativeStickyBalancer()}
 	if m.plainFair {
@@ -159,10 +164,10 @@ func (s *simulation) poll(ctx context.Context, m *member) {
 	fetches := m.PollRecords(ctx, limit)
 	polled := time.Now()
 	for record := range fetches.RecordsAll() {
-		st := s.byKey[streamKey{record.Topic, record.Partition}]
-		// Not ctx: a member that is stopped finishes what it has polled.
-		workload.Sleep(s.t.Context(), time.Duration(float64(st.cost)/m.speed))
-		s.note(m, st, record)
+		part := s.byKey[topicPartition{record.Topic, record.Partition}]
+		// This ignores ctx, because a member that is stopped finishes what it has polled.
+		workload.Sleep(s.t.Context(), time.Duration(float64(part.cost)/m.speed))
+		s.countProcessed(m, part, record)
 		m.MarkCommitRecords(record)
 		if m.commits == commitsEachRecord {
 			_ = m.CommitRecords(s.t.Context(), record) // a failure shows as repeats
@@ -179,22 +184,22 @@ func (s *simulation) poll(ctx context.Context, m *member) {
 	}
 }
 
-func (s *simulation) note(m *member, st *stream, record *kgo.Record) {
+func (s *simulation) countProcessed(m *member, part *simPartition, record *kgo.Record) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if m.firstWork.IsZero() {
 		m.firstWork = time.Now()
 	}
-	if st.reader != nil && st.reader != m {
-		st.handovers++
+	if part.reader != nil && part.reader != m {
+		part.ownerChanges++
 	}
-	st.reader = m
-	if record.Offset < st.consumed {
+	part.reader = m
+	if record.Offset < part.consumed {
 		s.repeated++
 		return
 	}
-	s.skipped += record.Offset - st.consumed
-	st.consumed = record.Offset + 1
+	s.skipped += record.Offset - part.consumed
+	part.consumed = record.Offset + 1
 	s.longestWait = max(s.longestWait, time.Since(record.Timestamp))
 }
 
@@ -208,14 +213,16 @@ func (s *simulation) leave(m *member) {
 	s.t.Cleanup(leaving.Wait)
 }
 
-// feed produces one second's records, at a load given in members of speed 1,
+// produce sends one second's records, at a load given in members of speed 1,
 // and lets that second pass.
-func (s *simulation) feed(load float64) {
-	for i := range s.streams {
-		st := &s.streams[i]
-		for st.owed += load * st.share / st.cost.Seconds(); st.owed >= 1; st.owed-- {
-			st.produced++
-			s.producer.Produce(context.Background(), workload.Record(st.topic, st.partition), nil)
+func (s *simulation) produce(load float64) {
+	for i := range s.partitions {
+		part := &s.partitions[i]
+		part.fraction += load * part.share / part.cost.Seconds()
+		for part.fraction >= 1 {
+			part.fraction--
+			part.produced++
+			s.producer.Produce(context.Background(), workload.Record(part.topic, part.partition), nil)
 		}
 	}
 	time.Sleep(time.Second)
@@ -225,9 +232,9 @@ func (s *simulation) feed(load float64) {
 func (s *simulation) backlog() (work float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i := range s.streams {
-		st := &s.streams[i]
-		work += float64(st.produced-st.consumed) * st.cost.Seconds()
+	for i := range s.partitions {
+		part := &s.partitions[i]
+		work += float64(part.produced-part.consumed) * part.cost.Seconds()
 	}
 	return work
 }
@@ -241,24 +248,22 @@ func (s *simulation) status() (total level.Status) {
 		status := m.balancer.Status()
 		total.Rebalances += status.Rebalances
 		total.Moves += status.Moves
-		if status.LastRebalance.After(total.LastRebalance) {
-			total.LastRebalance = status.LastRebalance
-		}
+		total.LastRebalance = timing.Latest(total.LastRebalance, status.LastRebalance)
 	}
 	return total
 }
 
-// feedUntil feeds until the first member holds back for a reason.
-func (s *simulation) feedUntil(load float64, reason level.Hold) {
+// produceUntil produces until the first member's Hold is the given reason.
+func (s *simulation) produceUntil(load float64, reason level.Hold) {
 	s.t.Helper()
 	for second := 0; s.members[0].balancer.Status().Hold != reason; second++ {
 		require.Less(s.t, second, 3600, "no %s, but %+v", reason, s.members[0].balancer.Status())
-		s.feed(load)
+		s.produce(load)
 	}
 }
 
-func (s *simulation) feedFor(load float64, seconds int) {
+func (s *simulation) produceFor(load float64, seconds int) {
 	for range seconds {
-		s.feed(load)
+		s.produce(load)
 	}
 }

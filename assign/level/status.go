@@ -1,50 +1,68 @@
 package level
 
-import (
-	"time"
+import "time"
 
-	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/text"
-)
-
-// A Hold is a reason not to start a rebalance.
+// A Hold is the reason why a [Balancer] is not starting a rebalance right now.
 type Hold string
 
-// The reasons.
+// The reasons to start no rebalance. They are also the values of the reason
+// attribute of the kmon.level.holding metric.
 const (
-	NotRunning    Hold = "not_running"    // Run is not running, so the Balancer is just assign.Fair
-	NotLeader     Hold = "not_leader"     // another member leads, or the group uses another balancer
-	Rebalancing   Hold = "rebalancing"    // partitions are changing hands
-	SampleFailed  Hold = "sample_failed"  // the offsets could not be read; Status.Cause says why
-	Measuring     Hold = "measuring"      // there are too few samples to judge by
-	CaughtUp      Hold = "caught_up"      // no member is behind
-	CoolingDown   Hold = "cooling_down"   // the last rebalance is less than 30 s ago
-	NoGain        Hold = "no_gain"        // members are behind, but no move is worth its cost
-	SlowRebalance Hold = "slow_rebalance" // a round took over half the rebalance timeout; lasts until the group has caught up
-
-	MayTimeOut        Hold = "may_time_out"       // nothing shows that every member would answer a rebalance before it is evicted
-	RevokeUncommitted Hold = "revoke_uncommitted" // a member's revoke left polled records uncommitted; lasts until it leaves or restarts
+	// NotRunning means that [Balancer.Run] is not running, so the Balancer acts
+	// as assign.Fair does. It then has no kmon.level.holding series.
+	NotRunning Hold = "not_running"
+	// NotLeader means that another member leads the group, or that the group uses
+	// another balancer.
+	NotLeader Hold = "not_leader"
+	// Rebalancing means that a rebalance is in progress.
+	Rebalancing Hold = "rebalancing"
+	// SampleFailed means that the leader could not read the group's offsets.
+	// [Status.Cause] says why.
+	SampleFailed Hold = "sample_failed"
+	// Measuring means that the leader has too few samples to know the members' load.
+	Measuring Hold = "measuring"
+	// CaughtUp means that no member is behind.
+	CaughtUp Hold = "caught_up"
+	// CoolingDown means that the last leveling rebalance, or the last change of
+	// leader, was less than 30 s ago.
+	CoolingDown Hold = "cooling_down"
+	// NoGain means that members are behind, but no move is worth its cost.
+	NoGain Hold = "no_gain"
+	// SlowRebalance means that a round of a leveling rebalance took more than half
+	// of [kgo.RebalanceTimeout] (60 s by default). It lasts until the group has
+	// caught up.
+	SlowRebalance Hold = "slow_rebalance"
+	// MayTimeOut means that the leader has no evidence that every member would
+	// rejoin the group well within the rebalance timeout. A member that misses the
+	// timeout is evicted.
+	MayTimeOut Hold = "may_time_out"
+	// RevokeUncommitted means that a member gave up a partition without committing
+	// the records that it had polled from it. It lasts until that member leaves or
+	// restarts.
+	RevokeUncommitted Hold = "revoke_uncommitted"
 )
 
-// Status is what one Balancer has done, and why it is doing no more right now.
+// Status says what one Balancer has done, and why it is doing no more right now.
 type Status struct {
+	// Hold is the present reason to start no rebalance.
 	Hold Hold `json:"hold"`
-	// Cause goes with SampleFailed: a Kafka error's name, or one of the causes in
-	// docs/metrics.md.
+	// Cause is empty unless Hold is [SampleFailed]. It is then the name of a Kafka
+	// error, or one of the causes that docs/metrics.md lists.
 	Cause string `json:"cause,omitempty"`
 
-	// Rebalances counts those that this member started in order to level, and
-	// Moves the partitions that they were to move.
+	// Rebalances is the number of leveling rebalances that this member has started.
 	Rebalances int `json:"rebalances"`
-	Moves      int `json:"moves"`
-	// LastRebalance is when it started the latest of them, or zero.
+	// Moves is the number of partitions that those rebalances were planned to move.
+	Moves int `json:"moves"`
+	// LastRebalance is when it started the latest of them. It is zero if there has
+	// been none.
 	LastRebalance time.Time `json:"last_rebalance,omitzero"`
-	// ExpectedGain is how much sooner the members relieved by that rebalance
-	// were expected to finish, added up.
+	// ExpectedGain is how much sooner the latest rebalance was expected to let
+	// members finish their work, summed over the members that it took work from.
 	ExpectedGain time.Duration `json:"expected_gain_ns"`
 }
 
-// Status returns the present status. It does no I/O.
+// Status returns the Balancer's present status. It does no I/O.
 func (b *Balancer) Status() Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -52,44 +70,17 @@ func (b *Balancer) Status() Status {
 }
 
 func (b *Balancer) statusLocked() Status {
-	s := b.status
+	status := b.status
 	switch {
 	case !b.running:
-		s.Hold = NotRunning
-		s.Cause = ""
-	case b.lead.awaitsRound(time.Now()):
-		s.Hold = Rebalancing
-		s.Cause = ""
-	case b.lead.roster == nil:
-		s.Hold = NotLeader
-		s.Cause = ""
+		status.Hold = NotRunning
+	case b.leadership.awaitsRound(time.Now()):
+		status.Hold = Rebalancing
+	case b.leadership.joined == nil:
+		status.Hold = NotLeader
+	default:
+		return status
 	}
-	return s
-}
-
-// instruments are a Balancer's metrics. Their series are known once it runs.
-type instruments struct {
-	meter             *metrics.Meter
-	group             *metrics.Series
-	rebalances, moves *metrics.Count
-}
-
-func (in *instruments) bind(group string) {
-	in.group = metrics.NewSeries(metrics.KeyGroup.String(text.Clean(group)))
-	in.rebalances = in.meter.Count(metrics.LevelRebalances, in.group)
-	in.moves = in.meter.Count(metrics.LevelMoves, in.group)
-}
-
-func (b *Balancer) collect(c *metrics.Collection) {
-	b.mu.Lock()
-	s := b.statusLocked()
-	group := b.instruments.group
-	b.mu.Unlock()
-	if s.Hold == NotRunning {
-		return
-	}
-	c.Int(metrics.LevelHolding, group.With(metrics.KeyHold.String(string(s.Hold))), 1)
-	if s.Hold != NotLeader && s.Rebalances > 0 {
-		c.Float(metrics.LevelGain, group, s.ExpectedGain.Seconds())
-	}
+	status.Cause = ""
+	return status
 }

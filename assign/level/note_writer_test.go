@@ -53,36 +53,36 @@ func (l *commitLog) count(t *testing.T) (plain, notes int) {
 	return plain, notes
 }
 
-func withLoneMember(t *testing.T, h habits, opts []kgo.Opt, test func(*testing.T, *simulation, *commitLog)) {
+func withLoneMember(t *testing.T, config memberConfig, opts []kgo.Opt, test func(*testing.T, *simulation, *commitLog)) {
 	inSmallGroup(t, func(sc *scenario) {
 		*sc = evenGroup(1, 1)
-		sc.habits = everyone(h)
+		sc.configOf = everyone(config)
 		sc.memberOpts = func(int) []kgo.Opt { return opts }
 	}, func(t *testing.T, s *simulation) { test(t, s, logCommits(s)) })
 }
 
 func TestOnlyABusyMemberLeavesNotes(t *testing.T) {
-	withLoneMember(t, habits{}, nil, func(t *testing.T, s *simulation, log *commitLog) {
-		s.feedFor(0.9, 300)
+	withLoneMember(t, memberConfig{}, nil, func(t *testing.T, s *simulation, log *commitLog) {
+		s.produceFor(0.9, 300)
 		plain, notes := log.count(t)
 		require.Greater(t, plain, 50)
 		assert.Zero(t, notes)
 
-		s.feedFor(2, 300)
+		s.produceFor(2, 300)
 		_, notes = log.count(t)
 		assert.InDelta(t, 300/5, notes, 10, "about one for each autocommit")
 	})
 }
 
 func TestAMemberThatStopsCommittingStopsLeavingNotes(t *testing.T) {
-	withLoneMember(t, habits{}, nil, func(t *testing.T, s *simulation, log *commitLog) {
-		s.feedFor(2, 60)
+	withLoneMember(t, memberConfig{}, nil, func(t *testing.T, s *simulation, log *commitLog) {
+		s.produceFor(2, 60)
 		s.members[0].loop.Stop()
-		s.feedFor(2, 70)
+		s.produceFor(2, 70)
 		_, before := log.count(t)
 		require.Positive(t, before)
 
-		s.feedFor(2, 120)
+		s.produceFor(2, 120)
 		_, after := log.count(t)
 		assert.Equal(t, before, after)
 	})
@@ -93,7 +93,7 @@ func TestANoteNeverReplacesTheApplicationsMetadata(t *testing.T) {
 		req.Topics[0].Partitions[0].Metadata = new("checkpoint 7")
 		return nil
 	})
-	withLoneMember(t, habits{commits: commitsAfterEachPoll}, nil, func(t *testing.T, s *simulation, log *commitLog) {
+	withLoneMember(t, memberConfig{commits: commitsAfterEachPoll}, nil, func(t *testing.T, s *simulation, log *commitLog) {
 		m := s.members[0]
 		m.loop.Stop()
 		workload.Send(t, s.producer, "orders", 0, 1000)
@@ -112,9 +112,9 @@ func TestANoteNeverReplacesTheApplicationsMetadata(t *testing.T) {
 
 func TestANoteNeverUndoesASeek(t *testing.T) {
 	opts := []kgo.Opt{kgo.AutoCommitInterval(40 * time.Second)}
-	withLoneMember(t, habits{}, opts, func(t *testing.T, s *simulation, log *commitLog) {
+	withLoneMember(t, memberConfig{}, opts, func(t *testing.T, s *simulation, log *commitLog) {
 		m := s.members[0]
-		s.feedFor(3, 50)
+		s.produceFor(3, 50)
 		_, notes := log.count(t)
 		require.Positive(t, notes)
 		committed := m.CommittedOffsets()["orders"][0]
@@ -122,15 +122,15 @@ func TestANoteNeverUndoesASeek(t *testing.T) {
 
 		m.loop.Stop()
 		m.SetOffsets(map[string]map[int32]kgo.EpochOffset{"orders": {0: {Epoch: committed.Epoch, Offset: 1}}})
-		s.feedFor(3, 20)
+		s.produceFor(3, 20)
 		assert.EqualValues(t, 1, m.MarkedOffsets()["orders"][0].Offset)
 	})
 }
 
 func TestATransactionalMemberLeavesNoNotes(t *testing.T) {
 	opts := []kgo.Opt{kgo.TransactionalID("billing-0")}
-	withLoneMember(t, habits{commits: commitsAfterEachPoll}, opts, func(t *testing.T, s *simulation, log *commitLog) {
-		s.feedFor(2, 120)
+	withLoneMember(t, memberConfig{commits: commitsAfterEachPoll}, opts, func(t *testing.T, s *simulation, log *commitLog) {
+		s.produceFor(2, 120)
 		require.Positive(t, s.members[0].BufferedFetchRecords())
 		plain, notes := log.count(t)
 		require.Positive(t, plain)

@@ -25,7 +25,7 @@ import (
 )
 
 // With 4 members on 5 partitions, this load is too much for the one that holds
-// two, however often they change hands.
+// two, however often they move.
 const overload = 4
 
 func inSmallGroup(t *testing.T, change func(*scenario), test func(*testing.T, *simulation)) {
@@ -33,26 +33,27 @@ func inSmallGroup(t *testing.T, change func(*scenario), test func(*testing.T, *s
 	kmontest.Virtual(t, func(t *testing.T) { test(t, newSimulation(t, evenGroup(4, 5).with(change), true)) })
 }
 
-func asItIs(*scenario) {}
+func unchanged(*scenario) {}
 
 func TestItReportsWhatItDoesAndWhyNot(t *testing.T) {
-	inSmallGroup(t, asItIs, func(t *testing.T, s *simulation) {
-		leader, group := s.members[0], metrics.KeyGroup.String(groupID)
+	inSmallGroup(t, unchanged, func(t *testing.T, s *simulation) {
+		leader := s.members[0]
+		group := metrics.KeyGroup.String(groupID)
 		holding := func(reason level.Hold, members float64) {
 			s.RequireMetric(metrics.LevelHolding.Name, members, group, metrics.KeyHold.String(string(reason)))
 		}
-		s.feedUntil(1, level.CaughtUp)
+		s.produceUntil(1, level.CaughtUp)
 		holding(level.CaughtUp, 1)
 		holding(level.NotLeader, 3)
 		s.RequireMetric(metrics.LevelRebalances.Name, 0, group)
 		assert.False(t, s.HasMetric(metrics.LevelGain.Name))
 
-		s.feedUntil(overload, level.Rebalancing)
-		s.feedUntil(overload, level.CoolingDown)
-		s.feedFor(overload, 15)
+		s.produceUntil(overload, level.Rebalancing)
+		s.produceUntil(overload, level.CoolingDown)
+		s.produceFor(overload, 15)
 		status := leader.balancer.Status()
 		assert.Equal(t, 1, status.Rebalances)
-		assert.Equal(t, s.handovers(), status.Moves)
+		assert.Equal(t, s.ownerChanges(), status.Moves)
 		assert.Greater(t, status.ExpectedGain, 4*time.Second)
 		assert.WithinDuration(t, time.Now(), status.LastRebalance, 30*time.Second)
 		s.RequireMetric(metrics.LevelRebalances.Name, 1, group)
@@ -68,7 +69,7 @@ func TestItReportsWhatItDoesAndWhyNot(t *testing.T) {
 	})
 }
 
-func TestItHoldsStillWhileSamplesFail(t *testing.T) {
+func TestItMovesNothingWhileSamplesFail(t *testing.T) {
 	for name, test := range map[string]struct {
 		stage func(*simulation) *kmontest.Fault
 		cause string
@@ -84,14 +85,14 @@ func TestItHoldsStillWhileSamplesFail(t *testing.T) {
 		}, "no_response"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inSmallGroup(t, asItIs, func(t *testing.T, s *simulation) {
-				s.feedFor(1, 20)
+			inSmallGroup(t, unchanged, func(t *testing.T, s *simulation) {
+				s.produceFor(1, 20)
 				fault := test.stage(s)
-				s.feedFor(overload, 120)
+				s.produceFor(overload, 120)
 				assert.Equal(t, level.Status{Hold: level.SampleFailed, Cause: test.cause}, s.members[0].balancer.Status())
 
 				fault.Undo()
-				s.feedFor(overload, 60)
+				s.produceFor(overload, 60)
 				assert.Positive(t, s.status().Rebalances)
 			})
 		})
@@ -99,24 +100,24 @@ func TestItHoldsStillWhileSamplesFail(t *testing.T) {
 }
 
 func TestASlowRoundStopsLevelingUntilCaughtUp(t *testing.T) {
-	// The polls in hand hold the first rebalance up for over half the timeout, but
-	// not all of it: an eviction could pass the lead to a member that saw nothing.
+	// The members' polls delay the first rebalance by over half the timeout, but not by
+	// all of it. An eviction could make a member the leader that has not seen the delay.
 	var leader atomic.Pointer[level.Balancer]
-	holdUp := func(sc *scenario) {
+	delayFirstRebalance := func(sc *scenario) {
 		sc.afterPoll = func(ctx context.Context) {
 			if lv := leader.Load(); lv != nil && lv.Status().Rebalances == 1 {
 				workload.Sleep(ctx, time.Until(lv.Status().LastRebalance.Add(40*time.Second)))
 			}
 		}
 	}
-	inSmallGroup(t, holdUp, func(t *testing.T, s *simulation) {
+	inSmallGroup(t, delayFirstRebalance, func(t *testing.T, s *simulation) {
 		leader.Store(s.members[0].balancer)
-		s.feedUntil(overload, level.SlowRebalance)
-		s.feedFor(overload, 90)
-		s.feedUntil(1, level.CaughtUp)
+		s.produceUntil(overload, level.SlowRebalance)
+		s.produceFor(overload, 90)
+		s.produceUntil(1, level.CaughtUp)
 		assert.Equal(t, 1, s.status().Rebalances)
 
-		s.feedFor(overload, 120)
+		s.produceFor(overload, 120)
 		assert.Greater(t, s.status().Rebalances, 1, "the next backlog is leveled again")
 	})
 }
@@ -142,8 +143,8 @@ func TestOnlyTheLeaderSamplesAndFairMembersFollow(t *testing.T) {
 			s.WaitSettled(groupID, i+1)
 		}
 
-		s.feedFor(overload, 180)
-		assert.Greater(t, s.handovers(), 2)
+		s.produceFor(overload, 180)
+		assert.Greater(t, s.ownerChanges(), 2)
 		assert.Zero(t, s.repeated)
 		assert.Positive(t, sideDials[0].Load())
 		assert.Zero(t, sideDials[1].Load())
@@ -152,21 +153,24 @@ func TestOnlyTheLeaderSamplesAndFairMembersFollow(t *testing.T) {
 
 func TestMovesRespectSubscriptions(t *testing.T) {
 	twoTopics := func(sc *scenario) {
-		sc.streams = slices.Concat(streamsOf("clicks", 2, recordCost, 0.05), streamsOf("orders", 4, recordCost, 0.95))
+		sc.partitions = slices.Concat(partitionsOf("clicks", 2, recordCost, 0.05), partitionsOf("orders", 4, recordCost, 0.95))
 		sc.memberOpts = func(member int) []kgo.Opt {
-			return []kgo.Opt{kgo.ConsumeTopics([]string{"clicks", "orders"}[min(member, 1)])}
+			if member == 0 {
+				return []kgo.Opt{kgo.ConsumeTopics("clicks")}
+			}
+			return []kgo.Opt{kgo.ConsumeTopics("orders")}
 		}
 	}
 	inSmallGroup(t, twoTopics, func(t *testing.T, s *simulation) {
 		for range 180 {
-			s.feed(3)
-			for _, st := range s.snapshot() {
-				if st.reader != nil {
-					require.Equal(t, st.topic == "clicks", st.reader == s.members[0])
+			s.produce(3)
+			for _, part := range s.snapshot() {
+				if part.reader != nil {
+					require.Equal(t, part.topic == "clicks", part.reader == s.members[0])
 				}
 			}
 		}
-		assert.Greater(t, s.handovers(), 2, "the leader levels a topic that it does not read")
+		assert.Greater(t, s.ownerChanges(), 2, "the leader levels a topic that it does not read")
 	})
 }
 
@@ -187,14 +191,14 @@ func TestABacklogWithoutACommitCountsOnlyIfItIsReadFromTheStart(t *testing.T) {
 			}, func(t *testing.T, s *simulation) {
 				time.Sleep(10 * time.Second)
 				// The backlog is there before the first sample that counts.
-				blind := s.FailPartition("orders", 0, kerr.TopicAuthorizationFailed, kmsg.ListOffsets)
+				samplesFail := s.FailPartition("orders", 0, kerr.TopicAuthorizationFailed, kmsg.ListOffsets)
 				// One fetch holds all of a partition, so the other waits uncommitted.
 				owned := s.Kfake().GroupInfo(groupID).Members[0].Assignment["orders"]
 				for _, partition := range owned {
 					workload.Send(t, s.producer, "orders", partition, 600)
 				}
 				time.Sleep(time.Minute)
-				blind.Undo()
+				samplesFail.Undo()
 				time.Sleep(time.Minute)
 				assert.Equal(t, test.moves, s.status().Moves > 0)
 			})
@@ -202,20 +206,23 @@ func TestABacklogWithoutACommitCountsOnlyIfItIsReadFromTheStart(t *testing.T) {
 	}
 }
 
-func TestACalmMembershipChangeEvensTheCounts(t *testing.T) {
-	oneSlow := func(sc *scenario) { *sc = evenGroup(3, 12); sc.speeds[1] = 0.3 }
+func TestAMembershipChangeWithoutLagEvensTheCounts(t *testing.T) {
+	oneSlow := func(sc *scenario) {
+		*sc = evenGroup(3, 12)
+		sc.speeds[1] = 0.3
+	}
 	inSmallGroup(t, oneSlow, func(t *testing.T, s *simulation) {
-		s.feedFor(2, 180)
-		s.feedUntil(0.5, level.CaughtUp)
+		s.produceFor(2, 180)
+		s.produceUntil(0.5, level.CaughtUp)
 		leveled := s.counts()
 		require.Less(t, leveled[1], 4)
 
 		s.members[0].ForceRebalance()
-		s.feedFor(0.5, 60)
+		s.produceFor(0.5, 60)
 		assert.Equal(t, leveled, s.counts(), "the same members keep what they have")
 
 		s.join(1)
-		s.feedFor(0.5, 60)
+		s.produceFor(0.5, 60)
 		assert.Equal(t, []int{3, 3, 3, 3}, s.counts())
 	})
 }
@@ -227,22 +234,26 @@ func TestLevelingAtFullRateRaisesNoStorm(t *testing.T) {
 
 func levelAtFullRate(t *testing.T, polls func(*scenario)) {
 	workload.OneIn(t, 8)
-	inSmallGroup(t, func(sc *scenario) { polls(sc); sc.monitored = true }, func(t *testing.T, s *simulation) {
+	monitored := func(sc *scenario) {
+		polls(sc)
+		sc.monitored = true
+	}
+	inSmallGroup(t, monitored, func(t *testing.T, s *simulation) {
 		for range 20 * 6 {
-			s.feedFor(overload, 10)
+			s.produceFor(overload, 10)
 			for _, finding := range s.Monitor.Report().Findings {
 				require.NotEqualValues(t, "rebalance_storm", finding.Code, finding.Message)
 			}
 		}
-		// How many of the 40 that fit in 20 min are worth making varies. A storm is
-		// over 40 episodes, which these would be if their rounds were counted apart.
+		// At most 40 leveling rebalances fit in 20 min, and how many are worthwhile varies.
+		// A storm is over 40 rebalances, which these would be if each round were counted.
 		assert.Greater(t, 2*s.status().Rebalances, 50)
 	})
 }
 
-func (s *simulation) handovers() (total int) {
-	for _, st := range s.snapshot() {
-		total += st.handovers
+func (s *simulation) ownerChanges() (total int) {
+	for _, part := range s.snapshot() {
+		total += part.ownerChanges
 	}
 	return total
 }
@@ -250,8 +261,8 @@ func (s *simulation) handovers() (total int) {
 // counts returns how many partitions each member was the last to read.
 func (s *simulation) counts() []int {
 	counts := make([]int, len(s.members))
-	for _, st := range s.snapshot() {
-		counts[slices.Index(s.members, st.reader)]++
+	for _, part := range s.snapshot() {
+		counts[slices.Index(s.members, part.reader)]++
 	}
 	return counts
 }

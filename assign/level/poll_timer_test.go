@@ -7,7 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// timePolls looks once a second at a member that has polled so many more records.
+// timePolls takes a snapshot each second. polled has the number of records that
+// the member polled before each.
 func timePolls(buffered bool, polled ...int64) *pollTimer {
 	var (
 		timer    pollTimer
@@ -15,10 +16,11 @@ func timePolls(buffered bool, polled ...int64) *pollTimer {
 	)
 	for second, records := range polled {
 		position += records
-		timer.add(look{
-			at:     time.Unix(int64(1+second), 0),
-			polled: offsets{partitionA(0): position}, commits: offsets{partitionA(0): 0},
-			buffered: buffered,
+		timer.add(clientSnapshot{
+			at:          time.Unix(int64(1+second), 0),
+			uncommitted: offsets{partitionA(0): position},
+			commits:     offsets{partitionA(0): 0},
+			hasBuffered: buffered,
 		})
 	}
 	return &timer
@@ -45,7 +47,7 @@ func TestAPollFromAnUnknownOffsetIsNotTakenAsShort(t *testing.T) {
 	timer := timePolls(true, 10, 10, 10)
 	next := timer.last
 	next.at = next.at.Add(time.Second)
-	next.polled = offsets{partitionA(0): 30, partitionA(1): 5000}
+	next.uncommitted = offsets{partitionA(0): 30, partitionA(1): 5000}
 	timer.add(next)
 	assert.Equal(t, pollWindow, timer.longest())
 }
@@ -53,13 +55,13 @@ func TestAPollFromAnUnknownOffsetIsNotTakenAsShort(t *testing.T) {
 func TestWaitingForRecordsIsNotALongPoll(t *testing.T) {
 	timer := timePolls(false, 10, 10, 10)
 	for range 20 {
-		timer.add(look{at: timer.last.at.Add(time.Second), commits: offsets{partitionA(0): 30}})
+		timer.add(clientSnapshot{at: timer.last.at.Add(time.Second), commits: offsets{partitionA(0): 30}})
 	}
 	assert.Equal(t, time.Second, timer.longest())
-	assert.False(t, timer.busy())
+	assert.False(t, timer.isBusy())
 }
 
-func TestBusyTakesMostOfTheRecentLooks(t *testing.T) {
-	assert.False(t, timePolls(true, make([]int64, busyLooks-1)...).busy())
-	assert.True(t, timePolls(true, make([]int64, busyLooks)...).busy())
+func TestBusyTakesMostOfTheRecentSnapshots(t *testing.T) {
+	assert.False(t, timePolls(true, make([]int64, busySnapshots-1)...).isBusy())
+	assert.True(t, timePolls(true, make([]int64, busySnapshots)...).isBusy())
 }

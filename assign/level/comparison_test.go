@@ -19,40 +19,41 @@ import (
 )
 
 const (
-	trialCost        = 100 * time.Millisecond
+	comparisonCost   = 100 * time.Millisecond
 	rebalanceTimeout = time.Minute // franz-go's default
 )
 
-// A trial is a group that may be hard on leveling. It is played once with
+// A comparison is a scenario in which leveling could do harm. It is run once with
 // leveling and once with Fair alone. Members fetch as much as franz-go does by
 // default, and a bounded poll is 1 s of work.
-type trial struct {
+type comparison struct {
 	scenario
-	// peakSeconds of traffic at peakLoad begin after peakStart, and calmLoad flows
-	// before and after. Loads are in members.
-	peakSeconds        int
-	peakLoad, calmLoad float64
+	// The traffic is peakLoad for peakSeconds from peakStart on, and normalLoad before
+	// and after. A load of 1 keeps one member of speed 1 busy.
+	peakSeconds int
+	peakLoad    float64
+	normalLoad  float64
 }
 
 // burst is 36,000 records in a minute, for four members on six partitions.
-func burst() trial {
+func burst() comparison {
 	sc := evenGroup(4, 6)
-	sc.streams = streamsOf("orders", 6, trialCost, 1)
-	sc.pollRecords = int(time.Second / trialCost)
-	return trial{scenario: sc, peakSeconds: 60, peakLoad: 60}
+	sc.partitions = partitionsOf("orders", 6, comparisonCost, 1)
+	sc.pollRecords = int(time.Second / comparisonCost)
+	return comparison{scenario: sc, peakSeconds: 60, peakLoad: 60}
 }
 
 // longPeak is 1.5 times what the same group can do, for five minutes.
-func longPeak() trial {
-	tr := burst()
-	tr.peakSeconds = 300
-	tr.peakLoad = 6
-	tr.calmLoad = 1
-	return tr
+func longPeak() comparison {
+	c := burst()
+	c.peakSeconds = 300
+	c.peakLoad = 6
+	c.normalLoad = 1
+	return c
 }
 
-// A result is what came of a trial.
-type result struct {
+// A comparisonResult is the result of one of a comparison's two runs.
+type comparisonResult struct {
 	drain       int // seconds from the peak's end
 	evictions   int
 	repeated    int
@@ -64,31 +65,32 @@ type result struct {
 	holds           map[level.Hold]bool
 }
 
-func (r result) String() string {
+func (r comparisonResult) String() string {
 	return fmt.Sprintf("drains in %d s; %d rebalances, %d evictions, %d repeated after %d of them, %d skipped",
 		r.drain, r.rebalances, r.evictions, r.repeated, r.repeatingRounds, r.skipped)
 }
 
-func (tr trial) compare(t *testing.T) (leveled, fair result) {
-	leveled = tr.play(t)
-	own := tr.habits
-	tr.habits = func(member int) (h habits) {
+func (c comparison) compare(t *testing.T) (leveled, fair comparisonResult) {
+	leveled = c.run(t)
+	own := c.configOf
+	c.configOf = func(member int) memberConfig {
+		var config memberConfig
 		if own != nil {
-			h = own(member)
+			config = own(member)
 		}
-		h.plainFair = true
-		return h
+		config.plainFair = true
+		return config
 	}
-	fair = tr.play(t)
+	fair = c.run(t)
 	t.Logf("leveling %v", leveled)
 	t.Logf("Fair %v", fair)
 	return leveled, fair
 }
 
-func (tr trial) play(t *testing.T) (r result) {
+func (c comparison) run(t *testing.T) (r comparisonResult) {
 	var evictions atomic.Int32
-	own := tr.memberOpts
-	tr.memberOpts = func(member int) []kgo.Opt {
+	own := c.memberOpts
+	c.memberOpts = func(member int) []kgo.Opt {
 		opts := []kgo.Opt{
 			kgo.FetchMaxPartitionBytes(1 << 20),
 			kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { evictions.Add(1) }),
@@ -99,30 +101,30 @@ func (tr trial) play(t *testing.T) (r result) {
 		return opts
 	}
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newSimulation(t, tr.scenario, true)
+		s := newSimulation(t, c.scenario, true)
 		r.holds = map[level.Hold]bool{}
 		repeating := map[int]bool{}
 		for second := 0; r.drain == 0; second++ {
-			require.Less(t, second, patience, "the group never caught up")
-			if tr.script != nil {
-				tr.script(s, second)
+			require.Less(t, second, maxDrainSeconds, "the group never caught up")
+			if c.eachSecond != nil {
+				c.eachSecond(s, second)
 			}
-			sincePeak := second - peakStart - tr.peakSeconds
+			sincePeak := second - peakStart - c.peakSeconds
 			if second >= peakStart && sincePeak < 0 {
-				s.feed(tr.peakLoad)
+				s.produce(c.peakLoad)
 			} else {
-				s.feed(tr.calmLoad)
+				s.produce(c.normalLoad)
 			}
 			repeatedBefore := r.repeated
 			r.observe(s)
 			if r.repeated > repeatedBefore && r.rebalances > 0 {
 				repeating[r.rebalances] = true
 			}
-			if sincePeak > 0 && s.backlog() <= 2*tr.calmLoad {
+			if sincePeak > 0 && s.backlog() <= 2*c.normalLoad {
 				r.drain = sincePeak
 			}
 		}
-		s.feedFor(tr.calmLoad, calmSpell) // a member that was evicted may not know it yet
+		s.produceFor(c.normalLoad, secondsAfterDrain) // a member that was evicted may not know it yet
 		r.observe(s)
 		r.evictions = int(evictions.Load())
 		r.repeatingRounds = len(repeating)
@@ -130,7 +132,7 @@ func (tr trial) play(t *testing.T) (r result) {
 	return r
 }
 
-func (r *result) observe(s *simulation) {
+func (r *comparisonResult) observe(s *simulation) {
 	r.rebalances = s.status().Rebalances
 	for _, m := range s.members {
 		if m.balancer != nil {
@@ -144,7 +146,7 @@ func (r *result) observe(s *simulation) {
 	r.longestPoll = s.longestPoll
 }
 
-func assertHarmless(t *testing.T, r result) {
+func assertSafe(t *testing.T, r comparisonResult) {
 	t.Helper()
 	assert.Zero(t, r.evictions, "evictions")
 	assert.Zero(t, r.repeated, "records repeated")
@@ -153,7 +155,7 @@ func assertHarmless(t *testing.T, r result) {
 
 // assertNoSlower allows for the seconds by which two runs of one balancer differ,
 // and for the pause of a round whose gain did not come true.
-func assertNoSlower(t *testing.T, leveled, fair result) {
+func assertNoSlower(t *testing.T, leveled, fair comparisonResult) {
 	t.Helper()
 	slack := 5
 	if leveled.rebalances > 0 {
@@ -162,30 +164,32 @@ func assertNoSlower(t *testing.T, leveled, fair result) {
 	assert.LessOrEqual(t, leveled.drain, fair.drain+slack, "seconds to drain")
 }
 
-func assertFaster(t *testing.T, leveled, fair result) {
+func assertFaster(t *testing.T, leveled, fair comparisonResult) {
 	t.Helper()
 	assert.Less(t, leveled.drain, fair.drain*85/100, "seconds to drain")
 }
 
-func everyone(h habits) func(int) habits { return func(int) habits { return h } }
+func everyone(config memberConfig) func(int) memberConfig {
+	return func(int) memberConfig { return config }
+}
 
-// only gives habits to one member. The first leads.
-func only(member int, h habits) func(int) habits {
-	return func(m int) habits {
+// only gives a configuration to one member. Member 0 is the leader.
+func only(member int, config memberConfig) func(int) memberConfig {
+	return func(m int) memberConfig {
 		if m == member {
-			return h
+			return config
 		}
-		return habits{}
+		return memberConfig{}
 	}
 }
 
-// followers gives habits to all members but the first.
-func followers(h habits) func(int) habits {
-	return func(m int) habits {
+// followers gives a configuration to all members but the leader.
+func followers(config memberConfig) func(int) memberConfig {
+	return func(m int) memberConfig {
 		if m > 0 {
-			return h
+			return config
 		}
-		return habits{}
+		return memberConfig{}
 	}
 }
 
@@ -194,7 +198,7 @@ func (s *simulation) ownedBy(member int) []int32 {
 	id, _ := s.members[member].GroupMetadata()
 	for _, m := range s.Kfake().GroupInfo(groupID).Members {
 		if m.MemberID == id {
-			return m.Assignment[s.streams[0].topic]
+			return m.Assignment[s.partitions[0].topic]
 		}
 	}
 	return nil
@@ -202,6 +206,6 @@ func (s *simulation) ownedBy(member int) []int32 {
 
 // send adds to the backlog of a partition of the first topic at once.
 func (s *simulation) send(partition int32, records int) {
-	s.streams[partition].produced += int64(records)
-	workload.Send(s.t, s.producer, s.streams[0].topic, partition, records)
+	s.partitions[partition].produced += int64(records)
+	workload.Send(s.t, s.producer, s.partitions[0].topic, partition, records)
 }

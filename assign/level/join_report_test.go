@@ -14,14 +14,18 @@ import (
 )
 
 func TestTheTextOfAReport(t *testing.T) {
-	written := report{reportVersion, true, pauses{[]string{"a"}, map[string][]int32{"b": {0, 2}}}}
+	written := joinReport{
+		Version:     joinReportVersion,
+		Uncommitted: true,
+		pauses:      pauses{Topics: []string{"a"}, Partitions: map[string][]int32{"b": {0, 2}}},
+	}
 	const text = `{"kmon_level":1,"uncommitted":true,"paused_topics":["a"],"paused_partitions":{"b":[0,2]}}`
 	assert.JSONEq(t, text, string(written.encode()))
-	assert.Equal(t, written, decodeReport([]byte(text)))
-	assert.True(t, decodeReport([]byte(`{"kmon_level":1,"later":"field"}`)).given())
+	assert.Equal(t, written, decodeJoinReport([]byte(text)))
+	assert.True(t, decodeJoinReport([]byte(`{"kmon_level":1,"later":"field"}`)).wasSent())
 
 	for _, data := range []string{"", "\x00\x01", "null", "{}", `{"kmon_level":2,"uncommitted":true}`, `{"kmon_level":1,"paused_topics":7}`} {
-		assert.Zero(t, decodeReport([]byte(data)), "%q", data)
+		assert.Zero(t, decodeJoinReport([]byte(data)), "%q", data)
 	}
 }
 
@@ -34,8 +38,9 @@ func TestMembersWithAndWithoutReportsShareAGroup(t *testing.T) {
 	require.NoError(t, err)
 	topics := []string{"a"}
 	require.Equal(t, withoutReport, assign.Fair().JoinGroupMetadata(topics, map[string][]int32{"a": {0, 1, 2, 3}}, 7))
+	userData := joinReport{Version: joinReportVersion}.encode()
 	members := []kmsg.JoinGroupResponseMember{
-		{MemberID: "new", ProtocolMetadata: group.JoinMetadataWith(report{Version: reportVersion}.encode(), topics, map[string][]int32{"a": {4}}, 7)},
+		{MemberID: "new", ProtocolMetadata: group.JoinMetadataWith(userData, topics, map[string][]int32{"a": {4}}, 7)},
 		{MemberID: "old", ProtocolMetadata: withoutReport},
 	}
 	lv, err := New()
@@ -52,11 +57,11 @@ func TestMembersWithAndWithoutReportsShareAGroup(t *testing.T) {
 			for _, encoded := range plan.IntoSyncAssignment() {
 				var assignment kmsg.ConsumerMemberAssignment
 				require.NoError(t, assignment.ReadFrom(encoded.MemberAssignment))
-				assert.Nil(t, assignment.UserData, "it would bar an upgrade to KIP-848")
+				assert.Nil(t, assignment.UserData, "it would prevent an upgrade to KIP-848")
 				got[encoded.MemberID] = assignment.Topics[0].Partitions
 			}
 			assert.Equal(t, map[string][]int32{"old": {0, 1, 2}, "new": {4, 5}}, got)
 		})
 	}
-	assert.Equal(t, []report{{Version: reportVersion}, {}}, lv.lead.roster.reports)
+	assert.Equal(t, []joinReport{{Version: joinReportVersion}, {}}, lv.leadership.joined.reports)
 }

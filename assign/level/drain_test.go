@@ -15,12 +15,12 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-func TestDrainsNearTheFluidBound(t *testing.T) {
+func TestDrainsNearTheIdealTime(t *testing.T) {
 	for _, test := range []struct {
 		name     string
 		scenario scenario
 		atMost   float64
-		also     func(*testing.T, outcome)
+		also     func(*testing.T, drainResult)
 	}{
 		{"100 on 130", evenGroup(100, 130), 1.15, nil},
 		{"20 on 26", evenGroup(20, 26), 1.15, nil},
@@ -32,23 +32,23 @@ func TestDrainsNearTheFluidBound(t *testing.T) {
 		{"members join", evenGroup(20, 30).with(membersJoin), 1.25, nil},
 		{"members restart", evenGroup(20, 26).with(membersRestart), 1.25, nil},
 		{"static members restart", evenGroup(20, 26).with(staticMembersRestart), 1.25, nil},
-		{"a hot partition", evenGroup(20, 26).with(hotPartition), 1.25, isolatesTheFirstPartition},
-		{"a dear partition", evenGroup(20, 26).with(dearPartition), 1.25, isolatesTheFirstPartition},
+		{"a hot partition", evenGroup(20, 26).with(hotPartition), 1.25, firstPartitionGetsItsOwnMember},
+		{"an expensive partition", evenGroup(20, 26).with(expensivePartition), 1.25, firstPartitionGetsItsOwnMember},
 		{"evenly overloaded", evenGroup(20, 40), 1.15, rebalancesRarely},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			workload.OneIn(t, 8)
 			t.Parallel()
-			leveled := playLeveling(t, test.scenario)
-			sticky := playSticky(t, test.scenario, leveled.longestWait)
+			leveled := runLeveling(t, test.scenario)
+			sticky := runSticky(t, test.scenario, leveled.longestWait)
 			t.Logf("leveling %v; %d moves in %d rebalances; slowest start %.1f s",
 				leveled, leveled.moves, len(leveled.rebalances), leveled.slowestStart.Seconds())
 			t.Logf("sticky %v", sticky)
 
-			assert.LessOrEqual(t, leveled.ratio(), test.atMost, "drain time over the bound's")
+			assert.LessOrEqual(t, leveled.ratio(), test.atMost, "drain time over the ideal group's")
 			assert.Zero(t, leveled.lost, "records lost")
 			assert.Zero(t, leveled.repeated, "records repeated")
-			assert.GreaterOrEqual(t, leveled.leastGap, 30*time.Second, "between leveling rebalances")
+			assert.GreaterOrEqual(t, leveled.shortestGap, 30*time.Second, "between leveling rebalances")
 			assert.Zero(t, leveled.lateGenerations, "rebalances once caught up")
 			assert.LessOrEqual(t, leveled.slowestStart, 20*time.Second, "until a new member has work")
 			assert.LessOrEqual(t, leveled.longestWait, sticky.longestWait*5/4, "longest wait")
@@ -70,7 +70,7 @@ func TestAHealthyGroupNeverRebalances(t *testing.T) {
 				s := newSimulation(t, sc, true)
 				generation := s.Kfake().GroupInfo(groupID).Epoch
 
-				s.feedFor(12, 900) // members with two partitions are 92% busy
+				s.produceFor(12, 900) // members with two partitions are 92% busy
 				assert.Equal(t, generation, s.Kfake().GroupInfo(groupID).Epoch)
 				assert.Zero(t, s.status().Rebalances)
 				assert.EqualValues(t, "caught_up", s.members[0].balancer.Status().Hold)
@@ -81,14 +81,14 @@ func TestAHealthyGroupNeverRebalances(t *testing.T) {
 
 // skewRates makes the busiest partition seven times as busy as the quietest.
 func skewRates(sc *scenario) {
-	n := len(sc.streams)
-	for i := range sc.streams {
-		sc.streams[i].share *= 0.25 + 1.5*float64(i)/float64(n-1)
+	n := len(sc.partitions)
+	for i := range sc.partitions {
+		sc.partitions[i].share *= 0.25 + 1.5*float64(i)/float64(n-1)
 	}
 }
 
 func unequalCosts(sc *scenario) {
-	sc.streams = slices.Concat(streamsOf("clicks", 13, recordCost/4, 0.4), streamsOf("orders", 13, recordCost*2, 0.6))
+	sc.partitions = slices.Concat(partitionsOf("clicks", 13, recordCost/4, 0.4), partitionsOf("orders", 13, recordCost*2, 0.6))
 }
 
 func unequalSpeeds(sc *scenario) {
@@ -100,7 +100,7 @@ func unequalSpeeds(sc *scenario) {
 func slowPolls(sc *scenario) { sc.pollRecords = int(5 * time.Second / recordCost) }
 
 func leaderLeaves(sc *scenario) {
-	sc.script = func(s *simulation, second int) {
+	sc.eachSecond = func(s *simulation, second int) {
 		if second == peakStart+200 {
 			s.leave(s.members[0])
 		}
@@ -108,7 +108,7 @@ func leaderLeaves(sc *scenario) {
 }
 
 func membersJoin(sc *scenario) {
-	sc.script = func(s *simulation, second int) {
+	sc.eachSecond = func(s *simulation, second int) {
 		if slices.Contains([]int{100, 160, 161, 230}, second-peakStart) {
 			s.join(1)
 		}
@@ -117,11 +117,13 @@ func membersJoin(sc *scenario) {
 
 // membersRestart restarts a member every 40 s of the peak, the leader first.
 func membersRestart(sc *scenario) {
-	sc.script = func(s *simulation, second int) {
+	sc.eachSecond = func(s *simulation, second int) {
 		if second < peakStart+40 || second >= peakEnd {
 			return
 		}
-		switch m := s.members[(second-peakStart)/40-1]; (second - peakStart) % 40 {
+		intoPeak := second - peakStart
+		m := s.members[intoPeak/40-1]
+		switch intoPeak % 40 {
 		case 0:
 			s.leave(m)
 		case 5:
@@ -139,24 +141,24 @@ func staticMembersRestart(sc *scenario) {
 // the others enough to overload the members that hold two.
 func hotPartition(sc *scenario) {
 	sc.peak = 0.9
-	sc.streams = streamsOf("orders", len(sc.streams), recordCost, 0.9*26/25)
-	sc.streams[0].share = 0.1 * 0.8
+	sc.partitions = partitionsOf("orders", len(sc.partitions), recordCost, 0.9*26/25)
+	sc.partitions[0].share = 0.1 * 0.8
 }
 
-// dearPartition does the same with records that are no more in number.
-func dearPartition(sc *scenario) {
+// expensivePartition gives it as much work, through costlier records instead of more of them.
+func expensivePartition(sc *scenario) {
 	hotPartition(sc)
-	sc.streams[0].cost = time.Duration(float64(recordCost) * sc.streams[0].share / sc.streams[1].share)
+	sc.partitions[0].cost = time.Duration(float64(recordCost) * sc.partitions[0].share / sc.partitions[1].share)
 }
 
-func isolatesTheFirstPartition(t *testing.T, o outcome) {
-	t.Logf("it changed hands %d times", o.streams[0].handovers)
-	for _, other := range o.streams[1:] {
-		assert.NotSame(t, o.streams[0].reader, other.reader, "partition %d shares its member", other.partition)
+func firstPartitionGetsItsOwnMember(t *testing.T, r drainResult) {
+	t.Logf("its owner changed %d times", r.partitions[0].ownerChanges)
+	for _, other := range r.partitions[1:] {
+		assert.NotSame(t, r.partitions[0].reader, other.reader, "partition %d shares its member", other.partition)
 	}
-	assert.Less(t, slices.Max(o.rebalances), peakEnd+o.boundDrain/2, "the moves stop long before it has drained")
+	assert.Less(t, slices.Max(r.rebalances), peakEnd+r.idealDrain/2, "the moves stop long before it has drained")
 }
 
-func rebalancesRarely(t *testing.T, o outcome) {
-	assert.LessOrEqual(t, len(o.rebalances), 3)
+func rebalancesRarely(t *testing.T, r drainResult) {
+	assert.LessOrEqual(t, len(r.rebalances), 3)
 }
