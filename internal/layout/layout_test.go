@@ -5,15 +5,18 @@ package layout_test
 import (
 	"bytes"
 	"encoding/json"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/internal/test/repository"
 )
 
 const root = "../.."
@@ -24,6 +27,35 @@ func TestPackagesFollowTheTable(t *testing.T) {
 			t.Error(problem)
 		}
 	}
+}
+
+func TestTheManualHasARowForEachPackageBelowThoseThatItImports(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(root, "docs/architecture.md"))
+	require.NoError(t, err)
+	_, section, _ := strings.Cut(string(page), "\n## Layout\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var rows []string
+	for _, match := range regexp.MustCompile("(?m)^\\| `(.+?)` \\|").FindAllStringSubmatch(section, -1) {
+		rows = append(rows, match[1])
+	}
+	rowOf := func(folder string) int {
+		return slices.IndexFunc(rows, func(row string) bool { return matchesAny(only(row), folder) })
+	}
+
+	unused := slices.Clone(rows)
+	for _, pkg := range listPackages(t) {
+		folder, _ := folderOf(pkg.ImportPath)
+		if folder == "." || !assert.GreaterOrEqual(t, rowOf(folder), 0, "give %s a row in docs/architecture.md", folder) {
+			continue
+		}
+		unused = slices.DeleteFunc(unused, func(row string) bool { return row == rows[rowOf(folder)] })
+		for _, path := range pkg.Imports {
+			if imported, own := folderOf(path); own {
+				assert.LessOrEqual(t, rowOf(imported), rowOf(folder), "%s imports %s, whose row is below its own", folder, imported)
+			}
+		}
+	}
+	assert.Empty(t, unused, "these rows name no package")
 }
 
 func TestTheTopLevelHoldsOnlyWhatIsListed(t *testing.T) {
@@ -53,7 +85,7 @@ func isIgnoredByGit(t *testing.T, name string) bool {
 
 // listPackages returns the packages of every module in the workspace.
 func listPackages(t *testing.T) (packages []goPackage) {
-	dependOnEveryFolder(t)
+	repository.DependOn(t, root)
 	workspace, err := filepath.Abs(filepath.Join(root, "go.work"))
 	require.NoError(t, err)
 	var stderr bytes.Buffer
@@ -72,15 +104,4 @@ func listPackages(t *testing.T) (packages []goPackage) {
 	}
 	require.Subset(t, paths, []string{module + "/kmon", module + "/examples/demo"})
 	return packages
-}
-
-// dependOnEveryFolder makes go test run the test again after any file has changed.
-// Its cache notes the folders that a test lists, but not what a child process reads.
-func dependOnEveryFolder(t *testing.T) {
-	require.NoError(t, filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && entry.Name() == ".git" {
-			return fs.SkipDir
-		}
-		return err
-	}))
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"go/parser"
 	"go/token"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,12 +12,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/internal/test/repository"
 )
 
 // A Go block is either a whole file, or imports followed by top-level declarations.
 // It is compiled on its own, and nothing is added to it but a package clause.
 func TestEveryGoBlockCompiles(t *testing.T) {
-	dependOnSources(t)
+	repository.DependOn(t, repositoryRoot(t))
 	output, err := compileBlocks(t, readManual(t))
 	require.NoError(t, err, output)
 }
@@ -140,18 +141,4 @@ func goCommand(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd.Dir = dir
 	cmd.Env = append(cmd.Environ(), "GOWORK="+filepath.Join(dir, "go.work"))
 	return cmd
-}
-
-// dependOnSources keeps go test from reusing a cached pass after the library has
-// changed. The cache knows the directories that the test itself reads, but nothing
-// of what a child process compiles.
-func dependOnSources(t *testing.T) {
-	t.Helper()
-	err := filepath.WalkDir(repositoryRoot(t), func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && entry.Name() == ".git" {
-			return filepath.SkipDir
-		}
-		return err
-	})
-	require.NoError(t, err)
 }

@@ -44,31 +44,31 @@ func sortedTop[T any](items []T, n int, compare func(a, b *T) int) Top[*T] {
 	return top(sorted, n)
 }
 
-// A Verdict is the page's headline.
-type Verdict struct {
+// A Headline is the first line of the page.
+type Headline struct {
 	Class string // the CSS class: ok, warning or critical
 	// Critical and Warning count the findings of each severity.
 	Critical, Warning int
 }
 
-// Verdict counts the warnings and the critical findings. A failing liveness probe also
+// Headline counts the warnings and the critical findings. A failing liveness probe also
 // makes the headline critical.
-func (d *Data) Verdict() Verdict {
-	v := Verdict{Class: "ok"}
+func (d *Data) Headline() Headline {
+	h := Headline{Class: "ok"}
 	for _, f := range d.Findings {
 		switch f.Severity {
 		case health.Critical:
-			v.Critical++
+			h.Critical++
 		case health.Warning:
-			v.Warning++
+			h.Warning++
 		}
 	}
-	if v.Critical > 0 || !d.Live {
-		v.Class = health.Critical.String()
-	} else if v.Warning > 0 {
-		v.Class = health.Warning.String()
+	if h.Critical > 0 || !d.Live {
+		h.Class = health.Critical.String()
+	} else if h.Warning > 0 {
+		h.Class = health.Warning.String()
 	}
-	return v
+	return h
 }
 
 // TopFindings returns the first findings in the Report's order, which puts causes before symptoms.
