@@ -16,8 +16,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// The causes that are not Kafka errors.
+// The causes that are not Kafka errors. They appear in metrics and findings, so their
+// values must never change.
 const (
+	// Why a request or a connection failed, or why work does not get done.
+
 	NoResponse       = "no_response"
 	ConnectionClosed = "connection_closed"
 	DialFailed       = "dial_failed"
@@ -29,6 +32,8 @@ const (
 	Unknown          = "unknown"
 	ClientError      = "client_error"
 
+	// Why franz-go gave up on a record or a request.
+
 	Timeout    = "timeout"
 	Retries    = "retries_exhausted"
 	BufferFull = "buffer_full"
@@ -36,13 +41,19 @@ const (
 	Aborted    = "aborted"
 	Closed     = "client_closed"
 
+	// Why a consumer's position in a partition does not move.
+
 	Paused     = "paused"
 	Buffered   = "buffered"
 	NotFetched = "not_fetched"
 	NoRecords  = "no_records"
 
+	// Which records are waiting to be committed.
+
 	MarkedRecords = "marked_records"
 	PolledRecords = "polled_records"
+
+	// Why kmon cannot see all that a client does.
 
 	HooksOnly         = "hooks_only"
 	DialerReplaced    = "dialer_replaced"
@@ -55,7 +66,8 @@ const (
 // OfCode returns the name of a Kafka error code other than 0.
 func OfCode(code int16) string { return kerr.TypedErrorForCode(code).Message }
 
-// Of returns the cause of an error from franz-go.
+// Of returns the cause of an error from franz-go, which must not be nil. An error that it
+// does not recognize is a ClientError.
 func Of(err error) string {
 	if kafka, ok := errors.AsType[*kerr.Error](err); ok {
 		return kafka.Message
@@ -93,7 +105,7 @@ func Of(err error) string {
 	return ClientError
 }
 
-// isTLS goes by text in the end, since crypto/tls types only a few of its errors.
+// isTLS falls back on the error's text, since few of crypto/tls's errors have a type.
 func isTLS(err error) bool {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return true
@@ -101,13 +113,13 @@ func isTLS(err error) bool {
 	return strings.Contains(err.Error(), "tls: ")
 }
 
-// ClosedByClient reports whether franz-go itself closed the connection under a
-// request. It does not export that error.
+// ClosedByClient reports whether franz-go itself closed the connection while a
+// request was using it. franz-go does not export that error, so this matches its text.
 func ClosedByClient(err error) bool {
 	return strings.Contains(err.Error(), "broker connection has died")
 }
 
-// Intended reports whether the application itself ended the work.
+// Intended reports whether a cause means that the application itself ended the work.
 func Intended(cause string) bool {
 	return cause == Canceled || cause == Aborted || cause == Closed
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// Change plays, until the test ends, a franz-go that gives these options in another
+// Change simulates, until the test ends, a franz-go that gives these options in another
 // type. The test must not be parallel.
 func Change(t *testing.T, options ...string) {
 	type otherType struct{}

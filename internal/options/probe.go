@@ -1,4 +1,3 @@
-// Package options reads the settings that a user gave to franz-go.
 package options
 
 import (
@@ -9,29 +8,31 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// ErrSurprise means that franz-go no longer gives its settings as expected.
+// ErrSurprise means that a client's settings cannot be read, because this version of
+// franz-go does not return them in the way that kmon expects.
 var ErrSurprise = errors.New("franz-go did not give the client's settings as expected")
 
 // Probe returns the settings of the client that opts would build, without
 // building it. Invalid options give franz-go's own error.
 //
-// Options are opaque, but OptValue works inside OnNewClient, which runs before
-// any goroutine starts. So the probe's hook comes first, reads the settings and
-// abandons construction with a panic; the user's hooks never see that client.
+// A kgo.Opt cannot be inspected, but a client's OptValues works inside the OnNewClient
+// hook, which runs before any goroutine starts. So Probe puts a hook of its own first,
+// which reads the settings and abandons the construction with a panic. The user's hooks
+// never see that client.
 func Probe(opts ...kgo.Opt) (s Settings, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
-		case probed:
+		case probeResult:
 			s = r.settings
 		default:
-			panic(r) // the user's own, which kgo.NewClient would raise too
+			panic(r) // it comes from the user's code, and kgo.NewClient would raise it too
 		}
 	}()
-	// The client derives a context that nobody will cancel, and a parent
-	// that can be cancelled would hold on to it for good.
+	// The abandoned client derives a context that nobody cancels. If its parent were the
+	// user's, that would keep it in memory.
 	detached := kgo.WithContext(context.Background())
-	cl, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.WithHooks(probe{})}, opts, []kgo.Opt{detached})...)
+	cl, err := kgo.NewClient(slices.Concat([]kgo.Opt{kgo.WithHooks(probeHook{})}, opts, []kgo.Opt{detached})...)
 	if err != nil {
 		return Settings{}, err
 	}
@@ -39,8 +40,9 @@ func Probe(opts ...kgo.Opt) (s Settings, err error) {
 	return Settings{}, ErrSurprise
 }
 
-type probe struct{}
+type probeHook struct{}
 
-type probed struct{ settings Settings }
+// A probeResult is the value with which a probeHook panics.
+type probeResult struct{ settings Settings }
 
-func (probe) OnNewClient(cl *kgo.Client) { panic(probed{ReadNew(cl)}) }
+func (probeHook) OnNewClient(cl *kgo.Client) { panic(probeResult{settings: ReadNew(cl)}) }

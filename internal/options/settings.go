@@ -29,16 +29,16 @@ type (
 // Settings are the values of the options that kmon needs to know. They share no
 // map or slice with the user, who is free to change those afterwards.
 type Settings struct {
-	// Unreadable names the options that franz-go no longer gives as expected. Their
-	// fields hold the value at which kmon finds the least fault with a client. Code
-	// for which no such value is good enough asks Knows or Require first.
+	// Unreadable names the options that this version of franz-go does not return as kmon
+	// expects. Their fields hold a fallback: the value that is least likely to cause a
+	// false finding. Code that needs the true value calls Knows or Require first.
 	Unreadable []string
 
 	ClientID string
 
 	Seeds          []string
-	Dial           DialFunc // the effective dialer, which does the TLS handshake too
-	TLS            bool     // set with DialTLSConfig; a user's own dialer may hide it
+	Dial           DialFunc // the dialer in effect, which also does the TLS handshake
+	TLS            bool     // set by DialTLSConfig or DialTLS; false if only the user's own dialer does TLS
 	SASL           []sasl.Mechanism
 	MinVersions    *kversion.Versions
 	MaxVersions    *kversion.Versions
@@ -54,25 +54,26 @@ type Settings struct {
 	Uncompressed       bool
 	MaxBatchBytes      int32
 
-	Topics                   []string // names, or patterns under Regex
-	Regex                    bool
-	Partitions               map[string]map[int32]kgo.Offset // set only by ReadNew
-	ReadCommitted            bool
-	StartOffset, ResetOffset kgo.Offset
-	FetchMinBytes            int32
-	MaxPartitionBytes        int32
-	FetchMaxWait             time.Duration
-	MaxConcurrentFetches     int // negative is no limit; 0 fetches only during a poll
+	Topics               []string // names, or patterns under Regex
+	Regex                bool
+	Partitions           map[string]map[int32]kgo.Offset // set only by ReadNew
+	ReadCommitted        bool
+	StartOffset          kgo.Offset
+	ResetOffset          kgo.Offset
+	FetchMinBytes        int32
+	MaxPartitionBytes    int32
+	FetchMaxWait         time.Duration
+	MaxConcurrentFetches int // negative is no limit; 0 fetches only during a poll
 
 	Group              string
 	ShareGroup         string
-	Static             bool
+	Static             bool // whether it has an InstanceID
 	Balancers          []kgo.GroupBalancer
 	ServerSideBalancer bool
 	GreedyCommits      bool
 	CommitsMarks       bool
 	ManualCommits      bool
-	RevokeCallback     bool // right only inside OnNewClient, after which franz-go sets its own
+	RevokeCallback     bool // OnPartitionsRevoked; valid only inside OnNewClient, after which franz-go sets its own
 	OffsetCallbacks    bool // OnOffsetsFetched or AdjustFetchOffsetsFn
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration
@@ -80,15 +81,15 @@ type Settings struct {
 	RebalanceTimeout   time.Duration
 }
 
-// longTimeout stands in for a timeout that cannot be read. It is the longest session
-// that a broker allows by default.
+// longTimeout is the fallback for a timeout that cannot be read. It is the default of the
+// broker's group.max.session.timeout.ms.
 const longTimeout = 30 * time.Minute
 
-// Read returns a client's settings but for Partitions. It calls only OptValues, so
+// Read returns a client's settings, except for Partitions. It calls only OptValues, so
 // it is safe inside OnNewClient, and at any time after.
 //
-// Use value for an option whose zero value can cause no false finding, and
-// valueOr with a stand-in for any other.
+// To add an option, read it with value if its zero value can cause no false finding, and
+// otherwise with valueOr and a fallback.
 func Read(cl *kgo.Client) Settings {
 	r := &reader{cl: cl}
 	sessionTimeout := valueOr(r, "SessionTimeout", longTimeout)
@@ -115,7 +116,7 @@ func Read(cl *kgo.Client) Settings {
 
 		Topics:               slices.Sorted(slices.Values(value[[]string](r, "ConsumeTopics"))),
 		Regex:                value[bool](r, "ConsumeRegex"),
-		ReadCommitted:        valueOr[int8](r, "FetchIsolationLevel", 1) == 1, // which counts the least lag
+		ReadCommitted:        valueOr[int8](r, "FetchIsolationLevel", 1) == 1, // read_committed gives the smaller lag
 		StartOffset:          value[kgo.Offset](r, "ConsumeStartOffset"),
 		ResetOffset:          value[kgo.Offset](r, "ConsumeResetOffset"),
 		FetchMinBytes:        value[int32](r, "FetchMinBytes"),
@@ -125,7 +126,7 @@ func Read(cl *kgo.Client) Settings {
 
 		Group:              value[string](r, "ConsumerGroup"),
 		ShareGroup:         value[string](r, "ShareGroup"),
-		Static:             valueOr(r, "InstanceID", "unknown") != "", // a static member may leave in silence
+		Static:             valueOr(r, "InstanceID", "unknown") != "", // a static member may leave without a request
 		Balancers:          slices.Clone(value[[]kgo.GroupBalancer](r, "Balancers")),
 		ServerSideBalancer: value[bool](r, "ServerSideBalancer"),
 		GreedyCommits:      value[bool](r, "GreedyAutoCommit"),
@@ -142,8 +143,9 @@ func Read(cl *kgo.Client) Settings {
 	return s
 }
 
-// ReadNew is Read with Partitions, and is only for OnNewClient. franz-go gives the
-// user's own map, which the user may be writing to once the client is built.
+// ReadNew is like [Read], but also sets Partitions. It may only be called inside
+// OnNewClient, because franz-go returns the user's own map, to which the user may be
+// writing once the client is built.
 func ReadNew(cl *kgo.Client) Settings {
 	s := Read(cl)
 	r := &reader{cl: cl, unreadable: s.Unreadable}
@@ -174,7 +176,8 @@ func (s *Settings) Require(options ...string) error {
 	return fmt.Errorf("%w: kmon cannot read %s; upgrade kmon along with franz-go", ErrSurprise, strings.Join(missing, ", "))
 }
 
-// cloneVersions copies each request's version, which is all that bounds a request.
+// cloneVersions copies the version of each request key, which is all that a client takes
+// from MinVersions and MaxVersions.
 func cloneVersions(versions *kversion.Versions) *kversion.Versions {
 	if versions == nil {
 		return nil

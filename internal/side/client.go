@@ -1,7 +1,3 @@
-// Package side asks a cluster about offsets through a client of kmon's own.
-//
-// A request on the user's client would share a connection with its heartbeats,
-// and one slow answer could get the member evicted.
 package side
 
 import (
@@ -17,8 +13,9 @@ import (
 	"example.com/kmon/internal/options"
 )
 
-// NewClient returns a client that connects as the given one does, and takes
-// nothing else from it: no hooks, no logger, no group, no topic auto-creation.
+// NewClient returns a client that connects as the given one does, and takes nothing
+// else from it: no hooks, logger, group or automatic topic creation. Its requests fail
+// once ctx ends, and the caller must close it.
 func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
 	s := options.Read(like)
 	if err := CanConnect(s); err != nil {
@@ -27,9 +24,9 @@ func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
 	return connect(ctx, s, s.Seeds)
 }
 
-// CanConnect returns why no client can be made from the settings, if none can. A
-// guess would reach the wrong cluster, or the right one without TLS or credentials.
-// The dialer does the TLS handshake, so no other TLS setting is needed.
+// CanConnect returns an error if the settings are not enough to make a client. Guessing
+// the missing ones could reach the wrong cluster, or the right one without TLS or
+// credentials. The dialer does the TLS handshake, so no other TLS setting is needed.
 func CanConnect(s options.Settings) error {
 	if slices.ContainsFunc(s.SASL, options.IsNil) {
 		return errors.New("kgo.SASL: a mechanism is nil")
@@ -40,12 +37,12 @@ func CanConnect(s options.Settings) error {
 func connect(ctx context.Context, s options.Settings, seeds []string, more ...kgo.Opt) (*kgo.Client, error) {
 	mechanisms := make([]sasl.Mechanism, len(s.SASL))
 	for i, m := range s.SASL {
-		mechanisms[i] = borrowed{m}
+		mechanisms[i] = sharedMechanism{m}
 	}
 	if !s.Knows("MaxVersions") {
 		s.MaxVersions = kversion.Stable() // franz-go's default
 	}
-	return kgo.NewClient(append([]kgo.Opt{
+	opts := []kgo.Opt{
 		kgo.WithContext(ctx),
 		kgo.SeedBrokers(seeds...),
 		kgo.ClientID(clientID(s.ClientID)),
@@ -56,14 +53,17 @@ func connect(ctx context.Context, s options.Settings, seeds []string, more ...kg
 		kgo.MinVersions(s.MinVersions),
 		kgo.MaxVersions(s.MaxVersions),
 		kgo.DisableClientMetrics(),
-	}, more...)...)
+	}
+	return kgo.NewClient(append(opts, more...)...)
 }
 
-// A borrowed mechanism hides its Close method, which is its owner's to call.
-type borrowed struct{ sasl.Mechanism }
+// A sharedMechanism hides the Close method of the user's SASL mechanism. franz-go would
+// call it when the side client closes, while the user's client still needs the mechanism.
+type sharedMechanism struct{ sasl.Mechanism }
 
 type dialKey struct{}
 
-// IsDial reports whether a dial is a side client's. It uses the dialer of a
-// watched client, whose observer must leave the connection alone.
+// IsDial reports whether a dial is a side client's, given the dial's context. A side
+// client uses the dialer of a monitored client, whose observer must not take the
+// connection for one of that client's.
 func IsDial(ctx context.Context) bool { return ctx.Value(dialKey{}) != nil }

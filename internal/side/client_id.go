@@ -6,30 +6,32 @@ import (
 )
 
 const (
-	maxClientID = 256 // franz-go refuses a longer one
+	maxClientID = 256 // in bytes; franz-go refuses a longer one
 	maxName     = 200
 
 	nameSuffix = "-kmon"
 	namePrefix = "kmon," // for an ID that has no name
 )
 
-// clientID marks a user's client ID as kmon's. Some brokers, such as WarpStream, read
-// the key=value parts between its commas as settings, so only the first other part is
-// changed or cut. If the rest leaves no room for the mark, the ID stays as it is.
-func clientID(users string) string {
-	parts := strings.Split(users, ",")
+// clientID returns the side client's ID, which is the user's with "-kmon" added to its
+// name. Some brokers, such as WarpStream, read the key=value parts between an ID's commas
+// as settings, so those stay whole. The name is the first other part, and is shortened if
+// need be. If the rest leaves no room for "kmon", the ID stays as it is.
+func clientID(userID string) string {
+	parts := strings.Split(userID, ",")
 	i := slices.IndexFunc(parts, func(part string) bool { return !strings.Contains(part, "=") })
 	if i < 0 {
-		if len(namePrefix)+len(users) > maxClientID {
-			return users
+		if len(namePrefix)+len(userID) > maxClientID {
+			return userID
 		}
-		return namePrefix + users
+		return namePrefix + userID
 	}
 
 	name := parts[i]
-	room := min(maxName, maxClientID-len(nameSuffix)-(len(users)-len(name)))
+	otherParts := len(userID) - len(name)
+	room := min(maxName, maxClientID-len(nameSuffix)-otherParts)
 	if room < 0 {
-		return users
+		return userID
 	}
 	if len(name) > room {
 		name = strings.ToValidUTF8(name[:room], "")

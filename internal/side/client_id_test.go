@@ -10,7 +10,7 @@ import (
 func TestClientIDKeepsEachPair(t *testing.T) {
 	pairOf := func(length int) string { return "k=" + strings.Repeat("v", length-2) }
 	long := strings.Repeat("n", 230)
-	for users, want := range map[string]string{
+	for userID, want := range map[string]string{
 		"billing": "billing-kmon",
 		"billing,ws_host_override=agents.example": "billing-kmon,ws_host_override=agents.example",
 		"ws_az=a,billing,eu,ws_x=b=c":             "ws_az=a,billing-kmon,eu,ws_x=b=c",
@@ -25,7 +25,7 @@ func TestClientIDKeepsEachPair(t *testing.T) {
 		pairOf(252):                    pairOf(252),
 		"ab," + pairOf(253):            "ab," + pairOf(253),
 	} {
-		assert.Equal(t, want, clientID(users))
+		assert.Equal(t, want, clientID(userID))
 		assert.LessOrEqual(t, len(want), maxClientID)
 	}
 }

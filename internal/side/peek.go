@@ -10,88 +10,110 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-// A broker sends whole batches, so a peek costs at least one for each partition.
 const (
-	peekPartitionBytes = 64 << 10
-	// PeekBytes limits a whole answer.
+	// PeekBytes is the limit for a whole response, as fetch.max.bytes is for a consumer.
 	PeekBytes = 4 << 20
+	// peekPartitionBytes is Peek's limit for each partition.
+	peekPartitionBytes = 64 << 10
+	// noFetchSession is the session epoch with which a Fetch creates no session.
+	noFetchSession = -1
 )
 
-// Peeked are the headers of the batches at an offset.
+// Peeked sums up the headers of the record batches at an offset. With no Cause and no
+// batches, either there is nothing to read or the response had no room for it.
 type Peeked struct {
 	wire.Batches
-	Sent  int    // bytes, with those of a batch that was cut short
-	Cause string // why they are unknown, if they are
+	Sent  int    // how many bytes of batches came, with those of one that was cut short
+	Cause string // why the batches are unknown; empty if they are known
 }
 
-// Peek fetches, in one request that does not wait, the committed batches at the
-// given offsets of partitions that the broker leads. It reads only their headers.
-// Each partition is in the result.
-//
-// Only the first partition is sure to get a batch that is larger than the limits,
-// and the others may get none. The order is random, so asking again gets on.
-func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
-	spans := make(map[Partition]Span, len(offsets))
-	for p, offset := range offsets {
-		spans[p] = Span{offset, peekPartitionBytes}
-	}
-	return PeekSpans(ctx, leader, layout, spans)
-}
-
-// A Span is so many bytes of a log, from an offset on.
+// A Span is a number of bytes of a log, from an offset on.
 type Span struct {
 	Offset int64
 	Bytes  int32
 }
 
-// PeekSpans is Peek with a limit of its own for each partition.
+// Peek fetches the record batches at the given offsets of partitions that one broker
+// leads, and reads only their headers. It sends one Fetch request, under read_committed,
+// that does not wait for records. Each partition is in the result.
+//
+// A broker sends a batch that is larger than the limits only if it is the first in the
+// response, so the other partitions may get none. The partitions are in random order, so
+// asking again makes progress.
+func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
+	spans := make(map[Partition]Span, len(offsets))
+	for p, offset := range offsets {
+		spans[p] = Span{Offset: offset, Bytes: peekPartitionBytes}
+	}
+	return PeekSpans(ctx, leader, layout, spans)
+}
+
+// PeekSpans is like [Peek], but each partition has a limit of its own.
 func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]Peeked {
+	req := peekRequest(layout, spans)
+	topicNames := map[[16]byte]string{}
+	for _, t := range req.Topics {
+		topicNames[t.TopicID] = t.Topic
+	}
+
+	resp, err := req.RequestWith(ctx, leader)
+	peeked := unanswered(slices.Collect(maps.Keys(spans)), Peeked{Cause: fetchCause(resp, err)})
+	if err != nil {
+		return peeked
+	}
+	for _, t := range resp.Topics {
+		if t.Topic == "" { // since version 13, a response has only the topic's ID
+			t.Topic = topicNames[t.TopicID]
+		}
+		for i := range t.Partitions {
+			name := Partition{Topic: t.Topic, Index: t.Partitions[i].Partition}
+			if _, asked := peeked[name]; asked {
+				peeked[name] = readHeaders(&t.Partitions[i])
+			}
+		}
+	}
+	return peeked
+}
+
+func peekRequest(layout Layout, spans map[Partition]Span) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes = PeekBytes
-	req.IsolationLevel = 1
-	req.SessionEpoch = -1
-	topics := map[string]int{}
-	names := map[[16]byte]string{}
+	req.IsolationLevel = readCommitted
+	req.SessionEpoch = noFetchSession
+	topicIndex := map[string]int{}
 	for p, span := range spans {
-		if _, listed := topics[p.Topic]; !listed {
-			topics[p.Topic] = len(req.Topics)
-			names[layout[p.Topic].ID] = p.Topic
+		if _, listed := topicIndex[p.Topic]; !listed {
+			topicIndex[p.Topic] = len(req.Topics)
 			req.Topics = append(req.Topics, kmsg.FetchRequestTopic{Topic: p.Topic, TopicID: layout[p.Topic].ID})
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition = p.Index
 		asked.FetchOffset = span.Offset
 		asked.PartitionMaxBytes = span.Bytes
-		t := &req.Topics[topics[p.Topic]]
-		t.Partitions = append(t.Partitions, asked)
+		topic := &req.Topics[topicIndex[p.Topic]]
+		topic.Partitions = append(topic.Partitions, asked)
 	}
+	return req
+}
 
-	resp, err := req.RequestWith(ctx, leader)
-	var missing Peeked // a full answer may leave partitions out
-	if err == nil && resp.ErrorCode != 0 {
-		missing.Cause = causeOfCode(resp.ErrorCode)
-	} else if err != nil || len(resp.Topics) == 0 {
-		missing.Cause = Cause(err)
+// fetchCause returns the cause for the partitions that a Fetch response does not have.
+func fetchCause(resp *kmsg.FetchResponse, err error) string {
+	switch {
+	case err != nil:
+		return Cause(err)
+	case resp.ErrorCode != 0:
+		return causeOfCode(resp.ErrorCode)
+	case len(resp.Topics) == 0:
+		return Cause(nil)
+	default:
+		return "" // a response that is full may leave partitions out
 	}
-	peeked := unanswered(slices.Collect(maps.Keys(spans)), missing)
-	if err != nil {
-		return peeked
+}
+
+func readHeaders(p *kmsg.FetchResponseTopicPartition) Peeked {
+	batches, ok := wire.Scan(p)
+	if !ok {
+		return Peeked{Cause: string(wire.Malformed)}
 	}
-	for _, t := range resp.Topics {
-		if t.Topic == "" {
-			t.Topic = names[t.TopicID]
-		}
-		for i := range t.Partitions {
-			p := Partition{t.Topic, t.Partitions[i].Partition}
-			if _, asked := peeked[p]; !asked {
-				continue
-			}
-			if batches, ok := wire.Scan(&t.Partitions[i]); ok {
-				peeked[p] = Peeked{batches, len(t.Partitions[i].RecordBatches), causeOfCode(t.Partitions[i].ErrorCode)}
-			} else {
-				peeked[p] = Peeked{Cause: string(wire.Malformed)}
-			}
-		}
-	}
-	return peeked
+	return Peeked{Batches: batches, Sent: len(p.RecordBatches), Cause: causeOfCode(p.ErrorCode)}
 }

@@ -9,26 +9,27 @@ import (
 	"go.opentelemetry.io/otel/metric"
 )
 
-// shortest is the least gap that is taken for a suspension. A busy machine
-// delays a goroutine by less.
-const shortest = 2 * time.Second
+// shortestGap is the least time between two runs of a loop that can count as a
+// suspension. A machine that is only busy delays a goroutine by less.
+const shortestGap = 2 * time.Second
 
-// A Detector belongs to a loop that runs at least once a period. The zero value
-// has seen nothing.
+// A Detector finds suspensions from the gaps between the runs of one periodic loop. The
+// zero value is ready to use. It is not safe for concurrent use.
 type Detector struct {
-	// ResumedAt is the end of the last suspension, or zero.
+	// ResumedAt is when the last suspension ended. It is zero if there has been none.
 	ResumedAt time.Time
 
-	ranAt time.Time
+	ranAt time.Time // of the last Check; zero before the first
 }
 
-// Check notes that the loop runs now. It returns how long the process was
-// suspended since the last call, or 0 if it was not.
+// Check records that the loop, which should run once a period, runs now. If more than
+// three periods and more than 2 s have passed since the last call, the process was
+// suspended, and Check returns that whole time. Otherwise it returns 0.
 func (d *Detector) Check(now time.Time, period time.Duration) time.Duration {
 	last := d.ranAt
 	d.ranAt = now
 	gap := now.Sub(last)
-	if last.IsZero() || gap <= max(3*period, shortest) {
+	if last.IsZero() || gap <= max(3*period, shortestGap) {
 		return 0
 	}
 	d.ResumedAt = now

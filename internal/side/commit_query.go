@@ -11,25 +11,19 @@ import (
 type Commit struct {
 	Offset   int64 // negative if nothing is committed
 	Metadata string
-	Cause    string // why it is unknown, if it is
+	Cause    string // why the commit is unknown; empty if it is known
 }
 
-// DescribeClassic returns a classic group without its commits.
-func DescribeClassic(ctx context.Context, coordinator kmsg.Requestor, name string) *Group {
-	g := &Group{Name: name, Kind: Classic}
-	batch{name: g}.describeClassic(ctx, coordinator)
-	return g
-}
-
-// A CommitQuery asks for a group's commits with their metadata.
+// A CommitQuery asks for a group's committed offsets in some partitions, with their metadata.
 type CommitQuery struct {
 	Group      string
 	Partitions []Partition
-	// Stable makes a commit unknown while a transaction may still replace it.
+	// Stable sets RequireStable: a commit is unknown while an open transaction may replace it.
 	Stable bool
 }
 
-// Fetch sends the query. Each of its partitions is in the result.
+// Fetch sends the query as one OffsetFetch request. coordinator is that broker, or a
+// *kgo.Client, which finds it. Each of the query's partitions is in the result.
 func (q CommitQuery) Fetch(ctx context.Context, coordinator kmsg.Requestor) map[Partition]Commit {
 	answer, err := coordinator.Request(ctx, q.request(coordinator))
 	resp, ok := answer.(*kmsg.OffsetFetchResponse)
@@ -45,28 +39,29 @@ func (q CommitQuery) Fetch(ctx context.Context, coordinator kmsg.Requestor) map[
 	}
 
 	commits := unanswered(q.Partitions, Commit{Cause: Cause(nil)})
-	take := func(p Partition, offset int64, metadata *string, code int16) {
+	record := func(p Partition, offset int64, metadata *string, code int16) {
 		if _, asked := commits[p]; asked {
 			commits[p] = Commit{Offset: offset, Metadata: orEmpty(metadata), Cause: causeOfCode(code)}
 		}
 	}
+	// A response has either Topics or Groups, depending on its version.
 	for _, t := range resp.Topics {
 		for _, p := range t.Partitions {
-			take(Partition{t.Topic, p.Partition}, p.Offset, p.Metadata, p.ErrorCode)
+			record(Partition{Topic: t.Topic, Index: p.Partition}, p.Offset, p.Metadata, p.ErrorCode)
 		}
 	}
 	for _, g := range resp.Groups {
 		for _, t := range g.Topics {
 			for _, p := range t.Partitions {
-				take(Partition{t.Topic, p.Partition}, p.Offset, p.Metadata, p.ErrorCode)
+				record(Partition{Topic: t.Topic, Index: p.Partition}, p.Offset, p.Metadata, p.ErrorCode)
 			}
 		}
 	}
 	return commits
 }
 
-// request fills in the fields for one group and those for many, since the
-// version is not known yet.
+// request fills in both the fields for one group and those for several, since the version
+// is not known yet.
 func (q CommitQuery) request(coordinator kmsg.Requestor) kmsg.Request {
 	byTopic := map[string][]int32{}
 	for _, p := range q.Partitions {
@@ -82,10 +77,16 @@ func (q CommitQuery) request(coordinator kmsg.Requestor) kmsg.Request {
 		asked.Topics = append(asked.Topics, kmsg.OffsetFetchRequestGroupTopic{Topic: topic, Partitions: partitions})
 	}
 	req.Groups = append(req.Groups, asked)
-	// A client finds the coordinator and the topics' IDs by itself, but only for
-	// a request of kmsg's own type.
-	if _, routes := coordinator.(*kgo.Client); routes {
+	// A client finds the coordinator and the topics' IDs by itself, but only if the
+	// request has kmsg's own type.
+	if _, isClient := coordinator.(*kgo.Client); isClient {
 		return req
 	}
 	return namedOffsetFetch{req}
 }
+
+// namedOffsetFetch limits a request to the last version that names topics. Later ones
+// have only topic IDs.
+type namedOffsetFetch struct{ *kmsg.OffsetFetchRequest }
+
+func (namedOffsetFetch) MaxVersion() int16 { return 9 }
