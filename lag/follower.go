@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/metrics"
@@ -17,85 +16,74 @@ import (
 	"example.com/kmon/internal/task"
 )
 
-// A Follower keeps the lag of a process's own consumers, and exports it as the
+const (
+	samplesPerGrace      = 15
+	shortestSamplePeriod = 10 * time.Millisecond
+)
+
+// A Follower measures the lag of its own process's consumers, and exports it as the
 // kmon.consumer.* series. It is safe for concurrent use.
 //
-// Its values come from the consumers' own fetches, so one that keeps fetching
-// costs no extra connection or request. For a partition that has not been
-// fetched for 30 s, a side client asks the broker, and then closes.
+// Its values come from the consumers' own Fetch responses, so a consumer that keeps
+// fetching costs the cluster no extra connection or request. When a partition has
+// not been fetched for the grace period (30 s by default), the Follower opens a
+// client of its own, the side client, asks for the partition's offsets, and closes
+// that client again.
 type Follower struct {
 	followerConfig
 	source position.Source
-	meter  *metrics.Meter
+	meter  *metrics.Meter // set by NewFollower while it holds sampling
 
-	ctx     context.Context
+	ctx     context.Context // ends with Close
 	cancel  context.CancelFunc
-	running sync.WaitGroup
+	running sync.WaitGroup // the sampling loop and the side queries
 
-	sampling sync.Mutex // keeps readings in order; taken before mu
+	// sampling is held from reading the source until that reading has been applied, so
+	// that readings are applied in order. It is taken before mu.
+	sampling sync.Mutex
 
+	// mu guards the fields below, and all that they point to.
 	mu         sync.Mutex
-	consumers  []*consumer // sorted by name
+	consumers  []*followedConsumer // sorted by name
 	suspension suspension.Detector
 }
 
-// A Consumer is one client's lag.
-type Consumer struct {
-	Client string `json:"-"`
-	// Partitions are those that it owns, sorted.
-	Partitions []Partition `json:"partitions"`
-	// GrowingSince is since when the low points of its whole backlog, paused
-	// partitions aside, have been rising for 5 min.
-	GrowingSince time.Time `json:"growing_since,omitzero"`
-	// SideClientFailure is why the side client cannot learn what is unknown, if
-	// it cannot, and SideClientFailingSince is since when.
-	SideClientFailure      string    `json:"side_client_failure,omitempty"`
-	SideClientFailingSince time.Time `json:"side_client_failing_since,omitzero"`
-}
-
 // A Tracker is a *hooks.Tracker. The interface only keeps this package from
-// importing that one, and cannot be implemented.
+// importing that one, and other types cannot implement it.
 type Tracker interface{ position.Source }
 
-// NewFollower follows a tracker's consumers until it is closed.
+// NewFollower returns a Follower of the tracker's present and future consumers. It
+// runs in the background until it is closed.
 func NewFollower(tracker Tracker, opts ...FollowerOption) (*Follower, error) {
-	f := &Follower{
-		followerConfig: followerConfig{provider: otel.GetMeterProvider(), grace: 30 * time.Second, stuck: 5 * time.Minute},
-		source:         tracker,
-	}
 	if options.IsNil(tracker) {
 		return nil, errors.New("kmon: NewFollower: the tracker is nil")
 	}
 	if !position.HasFeed(tracker) {
 		return nil, errors.New("kmon: NewFollower: the tracker was not made by hooks.New")
 	}
-	for _, opt := range opts {
-		if opt == nil {
-			return nil, fmt.Errorf("kmon: %w", errNilOption)
-		}
-		if err := opt.applyToFollower(&f.followerConfig); err != nil {
-			return nil, fmt.Errorf("kmon: %w", err)
-		}
+	config, err := newFollowerConfig(opts)
+	if err != nil {
+		return nil, fmt.Errorf("kmon: %w", err)
 	}
-	f.grace = min(f.grace, 30*time.Second)
+	f := &Follower{followerConfig: config, source: tracker}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 
-	// A collection may come before NewMeter has returned.
+	// The provider may call collect before NewMeter has returned, and collect needs f.meter.
 	f.sampling.Lock()
 	defer f.sampling.Unlock()
-	var err error
 	f.meter, err = metrics.NewMeter(f.provider, metrics.Follower, f.collect)
 	if err != nil {
 		f.cancel()
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
-	f.running.Go(f.run)
+	f.running.Go(func() { task.Every(f.ctx, f.samplePeriod(), f.tick) })
 	return f, nil
 }
 
 // Consumers returns the present lag of each consumer, sorted by name. It does no
-// I/O, and the result is the caller's own.
-func (f *Follower) Consumers() (all []Consumer) {
+// I/O, and the caller may keep or modify the result.
+func (f *Follower) Consumers() []Consumer {
+	var all []Consumer
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
 			all = append(all, c.report(f.stuck, now))
@@ -112,34 +100,25 @@ func (f *Follower) Close() {
 	f.running.Wait()
 }
 
-func (f *Follower) period() time.Duration { return max(f.grace/15, 10*time.Millisecond) }
-
-func (f *Follower) run() {
-	ticker := time.NewTicker(f.period())
-	defer ticker.Stop()
-	for {
-		select {
-		case <-f.ctx.Done():
-			return
-		case <-ticker.C:
-			suspension.Wait(f.provider)
-			f.tick()
-		}
-	}
+func (f *Follower) samplePeriod() time.Duration {
+	return max(f.grace/samplesPerGrace, shortestSamplePeriod)
 }
 
+// tick takes a sample, and starts the side queries that are due.
 func (f *Follower) tick() {
+	suspension.Wait(f.provider)
 	defer task.Recover("following lag")
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
-			if round := f.plan(c, now); round != nil {
-				f.running.Go(round.run)
+			if query := f.nextSideQuery(c, now); query != nil {
+				f.running.Go(query.run)
 			}
 		}
 	})
 }
 
-// sample brings every consumer up to date, and then calls use under the lock.
+// sample brings every consumer up to date, and then calls use with f.mu held. A
+// Follower that is closed has no consumers.
 func (f *Follower) sample(use func(now time.Time)) {
 	f.sampling.Lock()
 	defer f.sampling.Unlock()
@@ -151,43 +130,22 @@ func (f *Follower) sample(use func(now time.Time)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := time.Now()
-	known := make(map[*kgo.Client]*consumer, len(f.consumers))
-	suspended := f.suspension.Check(now, f.period())
+	known := make(map[*kgo.Client]*followedConsumer, len(f.consumers))
+	suspended := f.suspension.Check(now, f.samplePeriod())
 	for _, c := range f.consumers {
 		known[c.client] = c
 		if suspended > 0 {
-			c.postpone(suspended, now)
+			c.discountSuspension(suspended, now)
 		}
 	}
 	f.consumers = nil
-	for _, r := range readings {
-		c := known[r.Client]
+	for _, reading := range readings {
+		c := known[reading.Client]
 		if c == nil {
-			c = newConsumer(r)
+			c = newFollowedConsumer(reading)
 		}
-		c.update(r.Partitions, f.meter, now)
+		c.update(reading.Partitions, f.meter, now)
 		f.consumers = append(f.consumers, c)
 	}
 	use(now)
-}
-
-func (f *Follower) collect(out *metrics.Collection) {
-	f.sample(func(now time.Time) {
-		for _, c := range f.consumers {
-			for _, p := range c.partitions {
-				if lag, known := p.lag(now); known {
-					out.Int(metrics.ConsumerLag, p.series, lag)
-				}
-				if lag, known := p.committedLag(now); known {
-					out.Int(metrics.ConsumerCommittedLag, p.series, lag)
-				}
-				if lead, known := p.lead(now); known {
-					out.Int(metrics.ConsumerLead, p.series, lead)
-				}
-				if waited, known := p.timeLag(now); known {
-					out.Float(metrics.ConsumerTimeLag, p.series, waited.Seconds())
-				}
-			}
-		}
-	})
 }

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
@@ -19,53 +18,61 @@ import (
 	"example.com/kmon/internal/task"
 )
 
-// maxCycles may be under way at once. A cycle that waits for a frozen broker
-// must not hold up the next, nor may cycles pile up on a slow cluster.
-const maxCycles = 12
+const (
+	// maxCycles is how many background cycles may be under way at once. A cycle that
+	// waits for a frozen broker must not hold up the next, but neither may cycles pile
+	// up on a slow cluster.
+	maxCycles = 12
+	// watchingGroups names the Watcher's work in the report of a panic.
+	watchingGroups = "watching groups"
+)
 
 var errWatcherClosed = errors.New("kmon: the Watcher is closed")
 
-// A Watcher follows consumer groups from outside, and exports the kmon.group.*
-// series. It only ever reads. Run one for a cluster, not one in every pod. It is
-// safe for concurrent use.
+// A Watcher measures consumer groups from outside, and exports the kmon.group.*
+// series. It only reads: it joins no group, commits nothing and creates no topic.
+// Run one for each cluster, not one in every process. It is safe for concurrent use.
 type Watcher struct {
 	watcherConfig
 	cluster  *side.Cluster
 	meter    *metrics.Meter
 	revision atomic.Uint64
 
-	ctx     context.Context
+	ctx     context.Context // ends with Close, which cancels it while holding mu
 	cancel  context.CancelFunc
-	running sync.WaitGroup
+	running sync.WaitGroup // the sampling loop and the cycles
 
-	mu        sync.Mutex
-	groups    map[string]*watchedGroup
-	cycles    uint64 // begun so far; a cycle's news never replaces a later one's
-	failure   string
-	failureOf uint64 // the cycle that set it
+	// mu guards the fields below, and all that they point to. Changes go through update.
+	mu sync.Mutex
+	// groups holds, by name, every named group and the others that have been listed.
+	// It is empty after Close.
+	groups map[string]*watchedGroup
+	// lastCycle is the number of the cycle that began last. Cycles overlap, and what one
+	// has learned never replaces what a cycle with a higher number has.
+	lastCycle    uint64
+	failure      string // see Failure
+	failureCycle uint64 // the cycle that last set or cleared failure
 }
 
-// NewWatcher samples in the background, at once and then every interval, until
-// it is closed. Of clientOpts it takes only what it needs to connect: seed
-// brokers, dialer or TLS, SASL, client ID and protocol versions.
+// NewWatcher returns a Watcher that samples in the background until it is closed:
+// once at the start, and then at every interval (15 s by default).
+//
+// From clientOpts it takes only what it needs to connect: the seed brokers, the dialer
+// or TLS configuration, SASL, the client ID and the protocol versions. It ignores the
+// rest, so it can be given the options of an application's own client.
 func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
-	w := &Watcher{
-		watcherConfig: watcherConfig{provider: otel.GetMeterProvider(), named: map[string]bool{}, interval: defaultInterval},
-		groups:        map[string]*watchedGroup{},
-	}
 	if slices.Contains(clientOpts, nil) || slices.Contains(opts, nil) {
-		return nil, fmt.Errorf("kmon: %w", errNilOption)
+		return nil, fmt.Errorf("kmon: %w", options.ErrNilOption)
 	}
-	for _, opt := range opts {
-		if err := opt.applyToWatcher(&w.watcherConfig); err != nil {
-			return nil, fmt.Errorf("kmon: %w", err)
-		}
+	config, err := newWatcherConfig(opts)
+	if err != nil {
+		return nil, fmt.Errorf("kmon: %w", err)
 	}
+	w := &Watcher{watcherConfig: config, groups: map[string]*watchedGroup{}}
 	for name := range w.named {
 		w.groups[name] = newWatchedGroup(name)
 	}
 
-	var err error
 	w.cluster, err = side.NewCluster(clientOpts)
 	if err != nil {
 		return nil, fmt.Errorf("kmon: NewWatcher: %w", err)
@@ -80,34 +87,35 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 	return w, nil
 }
 
-// Groups returns the groups as last sampled, sorted by name. It does no I/O, and
-// the result is the caller's own. Its cost grows with the partitions, so a caller
-// that polls should look at [Watcher.Revision] first.
+// Groups returns the groups as last sampled, sorted by name. It does no I/O, and the
+// caller may keep or modify the result. Its cost grows with the number of partitions,
+// so a caller that polls should first check whether [Watcher.Revision] has changed.
 func (w *Watcher) Groups() []Group {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	all := make([]Group, 0, len(w.groups))
-	oldest := w.oldestFresh()
+	staleBefore := w.staleBefore()
 	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		all = append(all, w.groups[name].report(oldest))
+		all = append(all, w.groups[name].report(staleBefore))
 	}
 	return all
 }
 
-// Revision returns a number that rises whenever Groups or Failure may have changed.
-// It takes no lock.
+// Revision returns a number that rises whenever the result of Groups or Failure may
+// have changed. It takes no lock.
 func (w *Watcher) Revision() uint64 { return w.revision.Load() }
 
-// Failure names why groups may be missing from Groups: the last cycle could not
-// reach the cluster, or list the groups of one of its brokers. Else it is empty.
+// Failure says why groups may be missing from Groups, and is empty if none can be. It
+// is set when the last sample could not reach the cluster, or could not list the groups
+// of some broker. It is the name of a Kafka error, or a short word such as "dial_failed".
 func (w *Watcher) Failure() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.failure
 }
 
-// Sample runs one cycle now, and waits for it or for ctx. It fails if no broker
-// can be reached, or none lists its groups. Lesser failures are in
+// Sample takes a sample now, and waits until it is complete or ctx ends. It fails if
+// no broker can be reached, or if none lists its groups. Lesser failures show in
 // [Watcher.Failure], and in the Cause of each group or partition.
 func (w *Watcher) Sample(ctx context.Context) error {
 	if ctx == nil {
@@ -116,9 +124,10 @@ func (w *Watcher) Sample(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// The cycle outlives ctx: cancelling its requests would drop connections that others share.
+	// The cycle goes on when ctx ends. Cancelling its requests would close connections
+	// that other cycles are using.
 	done := make(chan error, 1)
-	w.begin(func(err error) { done <- err })
+	w.startCycle(func(err error) { done <- err })
 	select {
 	case err := <-done:
 		return err
@@ -141,46 +150,40 @@ func (w *Watcher) Close() {
 }
 
 func (w *Watcher) run() {
-	ticker := time.NewTicker(w.interval)
-	defer ticker.Stop()
 	underWay := make(chan struct{}, maxCycles)
-	for {
+	task.NowAndEvery(w.ctx, w.interval, func() {
 		select {
 		case underWay <- struct{}{}:
-			w.begin(func(error) { <-underWay })
+			w.startCycle(func(error) { <-underWay })
 		default:
-			w.revision.Add(1) // values may have grown stale
+			w.revision.Add(1) // no cycle can start, so values may have become stale
 		}
-		select {
-		case <-w.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+	})
 }
 
-// begin starts a cycle, and calls done when it is over.
-func (w *Watcher) begin(done func(error)) {
+// startCycle starts a cycle, and calls done with its result. done must not block.
+func (w *Watcher) startCycle(done func(error)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.ctx.Err() != nil {
 		done(errWatcherClosed)
 		return
 	}
-	w.cycles++
-	c := &cycle{Watcher: w, number: w.cycles}
+	w.lastCycle++
+	c := &cycle{Watcher: w, number: w.lastCycle}
 	w.running.Go(func() {
 		err := errors.New("kmon: sampling groups panicked")
-		defer func() { done(err) }()
-		defer task.Recover("watching groups")
-		err = c.sample()
-		if w.ctx.Err() != nil {
-			err = errWatcherClosed
-		}
+		task.Run(watchingGroups, func() {
+			err = c.sample()
+			if w.ctx.Err() != nil {
+				err = errWatcherClosed
+			}
+		})
+		done(err)
 	})
 }
 
-// update changes the Watcher's state, unless it is closed.
+// update calls change with w.mu held, unless the Watcher is closed.
 func (w *Watcher) update(change func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -190,14 +193,5 @@ func (w *Watcher) update(change func()) {
 	}
 }
 
-// oldestFresh returns the time before which a sample should have been replaced.
-func (w *Watcher) oldestFresh() time.Time { return time.Now().Add(-w.interval).Add(-cycleTimeout) }
-
-func (w *Watcher) collect(out *metrics.Collection) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	oldest := w.oldestFresh()
-	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		w.groups[name].export(out, oldest)
-	}
-}
+// staleBefore returns the time before which a sample should have been replaced by now.
+func (w *Watcher) staleBefore() time.Time { return time.Now().Add(-w.interval).Add(-cycleTimeout) }

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/lag/internal/estimate"
 )
 
 // BenchmarkWatcher samples 100 groups on three brokers. Each has a topic of its
@@ -19,7 +20,7 @@ import (
 func BenchmarkWatcher(b *testing.B) {
 	for _, partitions := range []int{10_000, 100_000} {
 		b.Run(fmt.Sprint(partitions), func(b *testing.B) {
-			cluster := watchBacklog(b, 100, int32(partitions/100))
+			cluster := clusterWithBacklog(b, 100, int32(partitions/100))
 			var requests atomic.Int64
 			cluster.Control(func(kmsg.Request) (kmsg.Response, error, bool) {
 				requests.Add(1)
@@ -45,20 +46,20 @@ func BenchmarkWatcher(b *testing.B) {
 				require.Equal(b, new(int64(partitions/100)), g.Lag)
 				require.NotNil(b, g.TimeLag)
 			}
-			history := watchHistoryBytes(w) / float64(partitions)
+			history := fullHistoryBytes(w) / float64(partitions)
 			b.ReportMetric(history, "B/partition")
 			require.LessOrEqual(b, history, 2000.0)
 		})
 	}
 }
 
-// watchHistoryBytes fills each timeline as a long run would, and weighs all that the Watcher keeps of its groups.
-func watchHistoryBytes(w *Watcher) float64 {
+// fullHistoryBytes fills each timeline as a long run would, and returns the size of all that the Watcher keeps of its groups.
+func fullHistoryBytes(w *Watcher) float64 {
 	w.update(func() {
 		for _, g := range w.groups {
-			for _, t := range g.tracks {
-				for i := range int64(2 * maxSightings) {
-					t.timeline.see(2+i, t.reading.at.Add(time.Duration(i)*time.Minute), 0)
+			for _, p := range g.partitions {
+				for i := range int64(2 * estimate.MaxEnds) {
+					p.timeline.Observe(2+i, p.sample.at.Add(time.Duration(i)*time.Minute), 0)
 				}
 			}
 		}
@@ -68,7 +69,7 @@ func watchHistoryBytes(w *Watcher) float64 {
 	return float64(full - workload.Heap())
 }
 
-func watchBacklog(b *testing.B, groups int, partitions int32) *kfake.Cluster {
+func clusterWithBacklog(b *testing.B, groups int, partitions int32) *kfake.Cluster {
 	cluster := kfake.MustCluster()
 	b.Cleanup(cluster.Close)
 	for i := range groups {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -19,44 +18,36 @@ import (
 
 const (
 	cycleTimeout = time.Minute
-	// gatherFor is how long groups wait for other coordinators' groups, so that
-	// each leader is asked once for all of them.
-	gatherFor = 250 * time.Millisecond
-	// forgetDenied is how long a group stays after it was last allowed to be seen.
-	// Whether it still exists cannot be known.
-	forgetDenied = time.Hour
+	// mergeWindow is how long one coordinator's groups wait for those of the others, so
+	// that each leader is asked once for all of them.
+	mergeWindow = 250 * time.Millisecond
+	// deniedGroupTTL is how long a group is still reported after the Watcher was last
+	// authorized to describe it. A denial does not tell whether the group still exists.
+	deniedGroupTTL = time.Hour
 )
 
-// A cycle is one sample of every group: first members and commits from the
-// coordinators, then the logs' bounds from the leaders. In that order a commit
-// is never ahead of its end. Each answer takes effect as it comes.
+// A cycle takes one sample of every group. It first reads members and commits from the
+// coordinators, and then the logs' bounds from the leaders. In that order, a commit is
+// never ahead of the log end that it is compared with. Each answer takes effect as it
+// comes, so a slow broker delays only its own groups and partitions.
 type cycle struct {
 	*Watcher
-	number uint64
+	number uint64 // counts from 1
 }
 
-// A listing is one broker's answer to which groups it has.
-type listing struct {
-	groups []*side.Group // those that are watched
+// A groupList is one broker's answer to ListGroups. It may have both groups and an error.
+type groupList struct {
+	groups []*side.Group // only those that are watched
 	err    error
 }
 
-// A crew runs goroutines whose panics stay with it.
-type crew struct{ sync.WaitGroup }
-
-func (c *crew) do(work func()) {
-	c.Go(func() {
-		defer task.Recover("watching groups")
-		work()
-	})
-}
-
+// sample returns when every request of the cycle has ended.
 func (c *cycle) sample() error {
 	ctx, cancel := context.WithTimeout(c.ctx, cycleTimeout)
 	defer cancel()
 	brokers, err := c.cluster.Discover(ctx)
 	if err != nil {
-		c.conclude(err)
+		c.setFailure(err)
 		c.update(func() {
 			for _, g := range c.groups {
 				g.fail(c.number, side.Cause(err))
@@ -65,48 +56,58 @@ func (c *cycle) sample() error {
 		return fmt.Errorf("kmon: no broker can be reached: %w", err)
 	}
 
-	var (
-		all, listers crew
-		described    = make(chan []*side.Group, 2*len(brokers))
-		answers      = make([]listing, len(brokers))
-		readers      crew
-	)
-	read := func(broker int32, groups []*side.Group) {
-		readers.do(func() {
-			side.ReadGroups(ctx, c.cluster.Broker(broker), groups)
-			c.record(groups...)
+	// Each broker sends at most twice: the groups that it listed, and those that it did not.
+	described := make(chan []*side.Group, 2*len(brokers))
+	measuring := task.Group{Doing: watchingGroups}
+	defer measuring.Wait()
+	defer close(described)
+	measuring.Go(func() {
+		for groups := range described {
+			merged := mergeArrivals(groups, described)
+			measuring.Go(func() { c.measure(ctx, merged) })
+		}
+	})
+	return c.readGroups(ctx, brokers, described)
+}
+
+// mergeArrivals returns groups together with all that arrive within mergeWindow.
+func mergeArrivals(groups []*side.Group, arrivals <-chan []*side.Group) []*side.Group {
+	windowEnded := time.After(mergeWindow)
+	for {
+		select {
+		case more, open := <-arrivals:
+			if !open {
+				return groups
+			}
+			groups = slices.Concat(groups, more)
+		case <-windowEnded:
+			return groups
+		}
+	}
+}
+
+// readGroups reads the members and commits of every watched group, and sends each
+// coordinator's groups to described as soon as they are read. It sends nothing after
+// it has returned.
+func (c *cycle) readGroups(ctx context.Context, brokers []int32, described chan<- []*side.Group) error {
+	reading := task.Group{Doing: watchingGroups}
+	defer reading.Wait()
+	startReading := func(coordinator int32, groups []*side.Group) {
+		reading.Go(func() {
+			side.ReadGroups(ctx, c.cluster.Broker(coordinator), groups)
+			c.recordGroups(groups...)
 			select {
 			case described <- groups:
 			case <-ctx.Done():
 			}
 		})
 	}
-	defer all.Wait()
-	defer close(described)
-	defer readers.Wait()
-	all.do(func() { gather(described, func(wave []*side.Group) { all.do(func() { c.measure(ctx, wave) }) }) })
 
-	for i, broker := range brokers {
-		listers.do(func() {
-			groups, err := side.ListGroups(ctx, c.cluster.Broker(broker))
-			answers[i] = listing{slices.DeleteFunc(groups, func(g *side.Group) bool { return !c.watches(g.Name) }), err}
-			read(broker, answers[i].groups)
-		})
-	}
-	listers.Wait()
-
-	listings := map[int32]listing{}
-	failed := 0
-	for i, l := range answers {
-		listings[brokers[i]] = l
-		if l.err != nil && !c.onlyNamed() {
-			failed++
-			err = cmp.Or(err, l.err)
-		}
-	}
-	c.conclude(err)
-	for broker, groups := range c.findUnlisted(ctx, listings) {
-		read(broker, groups)
+	lists := c.listGroups(ctx, brokers, startReading)
+	failed, err := c.listFailures(brokers, lists)
+	c.setFailure(err)
+	for coordinator, groups := range c.locateUnlisted(ctx, lists) {
+		startReading(coordinator, groups)
 	}
 	if failed == len(brokers) {
 		return fmt.Errorf("kmon: no broker lists its groups: %w", err)
@@ -114,101 +115,143 @@ func (c *cycle) sample() error {
 	return nil
 }
 
-// gather passes groups on in waves, so that a slow coordinator delays only its own.
-func gather(described <-chan []*side.Group, pass func([]*side.Group)) {
-	for wave := range described {
-		for open, late := true, time.After(gatherFor); open; {
-			var more []*side.Group
-			select {
-			case more, open = <-described:
-				wave = slices.Concat(wave, more)
-			case <-late:
-				open = false
-			}
-		}
-		pass(wave)
+// listGroups asks all brokers at once for their groups, and calls listed as each answers.
+// It returns the answers by broker.
+func (c *cycle) listGroups(ctx context.Context, brokers []int32, listed func(broker int32, groups []*side.Group)) map[int32]groupList {
+	answers := make([]groupList, len(brokers))
+	listing := task.Group{Doing: watchingGroups}
+	for i, broker := range brokers {
+		listing.Go(func() {
+			groups, err := side.ListGroups(ctx, c.cluster.Broker(broker))
+			groups = slices.DeleteFunc(groups, func(g *side.Group) bool { return !c.watches(g.Name) })
+			answers[i] = groupList{groups: groups, err: err}
+			listed(broker, groups)
+		})
 	}
+	listing.Wait()
+
+	lists := map[int32]groupList{}
+	for i, broker := range brokers {
+		lists[broker] = answers[i]
+	}
+	return lists
 }
 
-// findUnlisted returns, by coordinator, the known groups that no broker listed.
-// Only asking tells whether such a group is gone, denied or on the move.
-func (c *cycle) findUnlisted(ctx context.Context, listings map[int32]listing) map[int32][]*side.Group {
+// listFailures returns how many brokers failed to list groups that may be watched, and
+// the error of the first.
+func (c *cycle) listFailures(brokers []int32, lists map[int32]groupList) (failed int, first error) {
+	if c.onlyNamed() {
+		return 0, nil
+	}
+	for _, broker := range brokers {
+		if err := lists[broker].err; err != nil {
+			failed++
+			first = cmp.Or(first, err)
+		}
+	}
+	return failed, first
+}
+
+// locateUnlisted returns, by coordinator, the known groups that no broker listed. Only
+// describing such a group tells whether it is deleted, denied or moving to another
+// coordinator. A group whose coordinator cannot be asked is recorded as failed.
+func (c *cycle) locateUnlisted(ctx context.Context, lists map[int32]groupList) map[int32][]*side.Group {
+	names := c.unlistedNames(lists)
+	if len(names) == 0 {
+		return nil
+	}
+	coordinators, err := side.First(ctx, c.cluster, func(via kmsg.Requestor) (map[string]side.Coordinator, error) {
+		return side.FindCoordinators(ctx, via, names)
+	})
+
+	byCoordinator := map[int32][]*side.Group{}
+	for _, name := range names {
+		g := &side.Group{Name: name}
+		coordinator, found := coordinators[name]
+		switch {
+		case !found:
+			g.Cause = side.Cause(err)
+		case coordinator.Cause != "":
+			g.Cause = coordinator.Cause
+		case lists[coordinator.Broker].timedOut():
+			g.Cause = causes.NoResponse // a cycle does not wait for the same broker again
+		}
+		if g.Cause != "" {
+			c.recordGroups(g)
+			continue
+		}
+		byCoordinator[coordinator.Broker] = append(byCoordinator[coordinator.Broker], g)
+	}
+	return byCoordinator
+}
+
+func (l groupList) timedOut() bool { return l.err != nil && side.Cause(l.err) == causes.NoResponse }
+
+// unlistedNames returns the sorted names of the known groups that are in none of the lists.
+func (c *cycle) unlistedNames(lists map[int32]groupList) []string {
 	unlisted := map[string]bool{}
 	c.mu.Lock()
 	for name := range c.groups {
 		unlisted[name] = true
 	}
 	c.mu.Unlock()
-	for _, l := range listings {
-		for _, g := range l.groups {
+	for _, list := range lists {
+		for _, g := range list.groups {
 			delete(unlisted, g.Name)
 		}
 	}
 	if len(unlisted) == 0 {
 		return nil
 	}
-
-	names := slices.Sorted(maps.Keys(unlisted))
-	coordinators, err := side.First(ctx, c.cluster, func(via kmsg.Requestor) (map[string]side.Coordinator, error) {
-		return side.FindCoordinators(ctx, via, names)
-	})
-	byBroker := map[int32][]*side.Group{}
-	for _, name := range names {
-		coordinator, found := coordinators[name]
-		g := &side.Group{Name: name, Cause: coordinator.Cause}
-		if !found {
-			g.Cause = side.Cause(err)
-		} else if err := listings[coordinator.Broker].err; err != nil && side.Cause(err) == causes.NoResponse {
-			g.Cause = cmp.Or(g.Cause, causes.NoResponse) // waiting once is enough
-		}
-		if g.Cause != "" {
-			c.record(g)
-		} else {
-			byBroker[coordinator.Broker] = append(byBroker[coordinator.Broker], g)
-		}
-	}
-	return byBroker
+	return slices.Sorted(maps.Keys(unlisted))
 }
 
-// record takes in what coordinators said.
-func (c *cycle) record(groups ...*side.Group) {
+// recordGroups applies the coordinators' answers to the Watcher's groups.
+func (c *cycle) recordGroups(answers ...*side.Group) {
 	c.update(func() {
 		now := time.Now()
-		for _, said := range groups {
-			g := c.groups[said.Name]
-			if g == nil {
-				g = newWatchedGroup(said.Name)
-				c.groups[said.Name] = g
-			}
-			if g.cycle > c.number {
-				continue
-			}
-			gone := said.Cause == kerr.GroupIDNotFound.Message
-			hidden := said.Cause == kerr.GroupAuthorizationFailed.Message && !g.at.IsZero() && now.Sub(g.at) > forgetDenied
-			switch {
-			case (gone || hidden) && !c.named[said.Name]:
-				delete(c.groups, said.Name)
-			case gone:
-				*g = *newWatchedGroup(said.Name)
-				g.fail(c.number, said.Cause)
-			case said.Cause != "":
-				g.fail(c.number, said.Cause)
-			default:
-				g.describe(c.number, said, now)
-			}
+		for _, answer := range answers {
+			c.recordGroup(answer, now)
 		}
 	})
 }
 
-// conclude notes why groups may be missing, if they may.
-func (c *cycle) conclude(err error) {
+// recordGroup applies one answer. The caller holds c.mu.
+func (c *cycle) recordGroup(answer *side.Group, now time.Time) {
+	g := c.groups[answer.Name]
+	if g == nil {
+		g = newWatchedGroup(answer.Name)
+		c.groups[answer.Name] = g
+	}
+	if g.cycle > c.number {
+		return
+	}
+	deleted := answer.Cause == kerr.GroupIDNotFound.Message
+	denied := answer.Cause == kerr.GroupAuthorizationFailed.Message
+	deniedForLong := denied && !g.describedAt.IsZero() && now.Sub(g.describedAt) > deniedGroupTTL
+	switch {
+	case (deleted || deniedForLong) && !c.named[answer.Name]:
+		delete(c.groups, answer.Name)
+	case deleted:
+		*g = *newWatchedGroup(answer.Name)
+		g.fail(c.number, answer.Cause)
+	case answer.Cause != "":
+		g.fail(c.number, answer.Cause)
+	default:
+		g.setDescription(c.number, answer, now)
+	}
+}
+
+// setFailure sets [Watcher.Failure] to the cause of err, or clears it if err is nil.
+func (c *cycle) setFailure(err error) {
 	c.update(func() {
-		if c.number > c.failureOf {
-			c.failure = ""
-			c.failureOf = c.number
-			if err != nil {
-				c.failure = side.Cause(err)
-			}
+		if c.number <= c.failureCycle {
+			return
+		}
+		c.failureCycle = c.number
+		c.failure = ""
+		if err != nil {
+			c.failure = side.Cause(err)
 		}
 	})
 }

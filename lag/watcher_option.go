@@ -7,26 +7,46 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/internal/options"
 )
 
-const defaultInterval, shortestInterval = 15 * time.Second, 100 * time.Millisecond
+const (
+	defaultInterval  = 15 * time.Second
+	shortestInterval = 100 * time.Millisecond
+)
 
+// A WatcherOption configures a [Watcher].
+type WatcherOption interface {
+	applyToWatcher(*watcherConfig) error
+}
+
+// watcherConfig does not change once NewWatcher has returned. If named and patterns
+// are both empty, every group is watched.
 type watcherConfig struct {
 	provider metric.MeterProvider
-	named    map[string]bool
+	named    map[string]bool // the groups of WithGroups; never nil
 	patterns []*regexp.Regexp
-	interval time.Duration
+	interval time.Duration // at least shortestInterval
+}
+
+func newWatcherConfig(opts []WatcherOption) (watcherConfig, error) {
+	c := watcherConfig{provider: otel.GetMeterProvider(), named: map[string]bool{}, interval: defaultInterval}
+	err := options.Apply(&c, opts, WatcherOption.applyToWatcher)
+	return c, err
 }
 
 type watcherOption func(*watcherConfig) error
 
 func (f watcherOption) applyToWatcher(c *watcherConfig) error { return f(c) }
 
-// WithGroups watches the named groups. One that does not exist is reported as
-// unknown. Names and patterns add up; with neither, every group is watched.
+// WithGroups watches the named groups. A group that does not exist is reported as
+// [Unknown], with the cause GROUP_ID_NOT_FOUND.
+//
+// This option and [WithGroupPattern] may each be given more than once, and a group is
+// watched if any of them selects it. By default, every group is watched.
 func WithGroups(names ...string) WatcherOption {
 	names = slices.Clone(names)
 	return watcherOption(func(c *watcherConfig) error {
@@ -43,20 +63,17 @@ func WithGroups(names ...string) WatcherOption {
 	})
 }
 
-// WithGroupPattern watches the groups whose names match, as they come and go.
+// WithGroupPattern watches the groups whose names match, including those created later.
 // The pattern may match any part of a name, unless it is anchored.
 func WithGroupPattern(pattern *regexp.Regexp) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
-		if pattern == nil {
-			return errors.New("WithGroupPattern: the pattern is nil")
-		}
 		c.patterns = append(c.patterns, pattern)
-		return nil
+		return options.NotNil("WithGroupPattern", "pattern", pattern)
 	})
 }
 
-// WithInterval sets how often a Watcher samples: every 15 s by default, and at
-// most every 100 ms. It is also the precision of time lag.
+// WithInterval sets the time between a Watcher's samples. The default is 15 s, and the
+// minimum is 100 ms. Time lag is accurate to within one interval.
 func WithInterval(d time.Duration) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
 		if err := options.HasUnit("WithInterval", d); err != nil {
@@ -74,6 +91,9 @@ func WithInterval(d time.Duration) WatcherOption {
 func (c *watcherConfig) onlyNamed() bool { return len(c.named) > 0 && len(c.patterns) == 0 }
 
 func (c *watcherConfig) watches(group string) bool {
-	return c.named[group] || len(c.named)+len(c.patterns) == 0 ||
-		slices.ContainsFunc(c.patterns, func(p *regexp.Regexp) bool { return p.MatchString(group) })
+	watchesAll := len(c.named) == 0 && len(c.patterns) == 0
+	if watchesAll || c.named[group] {
+		return true
+	}
+	return slices.ContainsFunc(c.patterns, func(p *regexp.Regexp) bool { return p.MatchString(group) })
 }

@@ -1,0 +1,120 @@
+package lag
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/lag/internal/estimate"
+)
+
+// A followedConsumer is what a Follower keeps of one client. The first four fields
+// never change, and the Follower's lock guards the rest.
+type followedConsumer struct {
+	client        *kgo.Client
+	name          string
+	readCommitted bool
+	series        *metrics.Series
+
+	topics     map[string]*followedTopic // exactly those of partitions
+	partitions []*followedPartition      // those that it owns, sorted by topic and index
+
+	// lagChange adds up the changes in the lag of each partition that is not paused.
+	// Unlike the total lag, it does not jump when a partition is assigned or revoked.
+	lagChange    int64
+	trend        estimate.Trend // of lagChange
+	growingSince time.Time      // zero unless trend is rising
+
+	sideSchedule sideSchedule
+}
+
+type followedTopic struct {
+	series  *metrics.Series
+	skipped *metrics.Count
+}
+
+func newFollowedConsumer(r position.Consumer) *followedConsumer {
+	return &followedConsumer{
+		client:        r.Client,
+		name:          r.Name,
+		readCommitted: r.ReadCommitted,
+		series:        metrics.NewSeries(metrics.KeyClient.String(r.Name), metrics.KeyGroup.String(r.Group)),
+	}
+}
+
+// update takes a reading of each partition that the client owns, sorted by topic and
+// index, and forgets the partitions that have none.
+func (c *followedConsumer) update(readings []position.Reading, meter *metrics.Meter, now time.Time) {
+	unmatched := c.partitions
+	topics := make(map[string]*followedTopic, len(c.topics))
+	c.partitions = make([]*followedPartition, len(readings))
+	var topic *followedTopic
+	for i := range readings {
+		r := &readings[i]
+		if i == 0 || r.Topic != readings[i-1].Topic {
+			topic = c.topicOrNew(r.Topic, meter)
+			topics[r.Topic] = topic
+		}
+
+		var p *followedPartition
+		p, unmatched = matchPartition(unmatched, r)
+		if p == nil {
+			p = newFollowedPartition(topic.series.Partition(r.Index), now)
+		}
+		c.partitions[i] = p
+
+		lagBefore := p.trendLag
+		_, wasKnown := p.lag(now)
+		skipped := p.update(*r, now)
+		if skipped > 0 {
+			topic.skipped.Add(skipped)
+		}
+		if wasKnown && !p.Paused {
+			c.lagChange += p.trendLag - lagBefore
+		}
+	}
+	c.topics = topics
+	c.trend.Observe(c.lagChange, now, estimate.TrendSpan)
+	timing.HoldSince(&c.growingSince, c.trend.Rising(), now)
+}
+
+func (c *followedConsumer) topicOrNew(name string, meter *metrics.Meter) *followedTopic {
+	if topic := c.topics[name]; topic != nil {
+		return topic
+	}
+	series := c.series.With(metrics.KeyTopic.String(text.Clean(name)))
+	return &followedTopic{series: series, skipped: meter.Count(metrics.SkippedOffsets, series)}
+}
+
+// matchPartition returns the partition that a reading is of, or nil, and the part of
+// sorted in which to look for the next. Readings are sorted too, so one pass through
+// the partitions matches them all.
+func matchPartition(sorted []*followedPartition, r *position.Reading) (match *followedPartition, rest []*followedPartition) {
+	for i, p := range sorted {
+		order := cmp.Or(cmp.Compare(p.Topic, r.Topic), cmp.Compare(p.Index, r.Index))
+		if order == 0 {
+			return p, sorted[i:]
+		}
+		if order > 0 {
+			return nil, sorted[i:]
+		}
+	}
+	return nil, nil
+}
+
+// discountSuspension keeps a time in which the process did not run from counting
+// towards a stall.
+func (c *followedConsumer) discountSuspension(suspended time.Duration, now time.Time) {
+	for _, p := range c.partitions {
+		if p.backlogSince.IsZero() {
+			p.movedAt = now
+		} else {
+			p.movedAt = timing.Latest(p.movedAt, p.backlogSince).Add(suspended)
+		}
+	}
+}

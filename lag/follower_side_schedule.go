@@ -1,0 +1,104 @@
+package lag
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/lag/internal/estimate"
+)
+
+const (
+	maxSideBackoff = 5 * time.Minute
+	// maxSideDoublings keeps the back-off from overflowing.
+	maxSideDoublings = 10
+)
+
+// A sideSchedule says when one consumer's next side query may start.
+type sideSchedule struct {
+	running   bool      // a query is under way; a consumer never has two
+	notBefore time.Time // zero until a query is first due
+	// totalFailures counts the queries in a row that got no partition's offsets.
+	totalFailures int
+	// failingSince is the end of the first of the queries in a row that failed for any
+	// partition. It is zero if the last one failed for none.
+	failingSince time.Time
+}
+
+// nextSideQuery returns the query that should start for a consumer now, or nil. A
+// query is due when some partition has had neither a fetch nor an answer to the side
+// client for the grace period. It then covers all partitions that are not being
+// fetched. The caller holds f.mu, and must run the query.
+func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery {
+	schedule := &c.sideSchedule
+	if f.noSideClient || schedule.running {
+		return nil
+	}
+	unfetched := map[side.Partition]*followedPartition{}
+	due := false
+	for _, p := range c.partitions {
+		if !p.needsSideClient(f.grace, now) {
+			if p.sideResult != nil {
+				p.sideResult.cause = ""
+			}
+			continue
+		}
+		unfetched[side.Partition{Topic: p.Topic, Index: p.Index}] = p
+		if now.Sub(p.sideResultOrZero().at) >= f.grace {
+			due = true
+		}
+	}
+	if !due {
+		return nil
+	}
+
+	justBecameDue := now.Sub(schedule.notBefore) > 2*f.samplePeriod()
+	if justBecameDue {
+		// Processes that stop fetching together must not all ask together.
+		schedule.notBefore = now.Add(jitter(f.grace))
+		return nil
+	}
+	if now.Before(schedule.notBefore) {
+		return nil
+	}
+	schedule.running = true
+	return &sideQuery{follower: f, consumer: c, partitions: unfetched}
+}
+
+// needsSideClient reports whether the partition has gone without a fetch for the
+// grace period. A partition whose fetches fail is left alone, because the cluster is
+// in trouble and more requests from every process would add to it.
+func (p *followedPartition) needsSideClient(grace time.Duration, now time.Time) bool {
+	if p.Fetching || p.Failing {
+		return false
+	}
+	unfetchedSince := cmp.Or(estimate.InstantOf(p.FetchedAt), p.ownedAt)
+	return estimate.InstantOf(now).Sub(unfetchedSince) >= grace
+}
+
+// finish records how a query ended, and sets the pause before the next.
+func (s *sideSchedule) finish(anyAnswered, anyFailed bool, grace time.Duration, now time.Time) {
+	s.running = false
+	timing.HoldSince(&s.failingSince, anyFailed, now)
+	if anyAnswered {
+		s.totalFailures = 0
+	} else {
+		s.totalFailures++
+	}
+
+	pause := grace / 6
+	switch {
+	case !anyAnswered:
+		pause = min(pause<<min(s.totalFailures-1, maxSideDoublings), maxSideBackoff)
+	case anyFailed:
+		// A partition that fails is always due. It must not be asked for more often
+		// than those that are answered.
+		pause = grace
+	}
+	s.notBefore = now.Add(pause + jitter(pause))
+}
+
+// jitter returns a random duration of up to a sixth of d.
+func jitter(d time.Duration) time.Duration { return rand.N(d/6 + 1) }

@@ -1,0 +1,64 @@
+package lag
+
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/position"
+)
+
+// skippedTTL is how long after the last loss skipped offsets stay in the report.
+const skippedTTL = 5 * time.Minute
+
+// skippedOffsets counts the offsets that retention deleted before they were fetched.
+type skippedOffsets struct {
+	countedTo int64       // no offset before this one can be counted again; it never falls
+	recent    *recentLoss // nil if nothing was skipped within skippedTTL
+}
+
+// A recentLoss adds up losses that were at most skippedTTL apart.
+type recentLoss struct {
+	count int64
+	since time.Time // of the first loss
+	last  time.Time // of the latest
+}
+
+// observe returns how many more offsets were skipped between two readings. A loss can
+// show twice: when the log start is seen to pass the position, and when the client's
+// next fetch resets its offset. It is counted once.
+func (s *skippedOffsets) observe(before, after *position.Reading, now time.Time) (skipped int64) {
+	// Offsets that were deleted behind the position are no loss, even after a seek back.
+	s.countedTo = max(s.countedTo, min(before.Position, before.Start))
+
+	skippedByFetches := after.Skipped
+	if after.Tenure == before.Tenure {
+		skippedByFetches -= before.Skipped
+	}
+	if skippedByFetches > 0 && after.SkippedTo > s.countedTo {
+		skipped = min(skippedByFetches, after.SkippedTo-s.countedTo)
+		s.countedTo = after.SkippedTo
+	}
+
+	// Records in the client's buffer will be delivered even if the log has lost them.
+	firstAtRisk := max(after.ArrivedTo, after.Position, s.countedTo)
+	if after.Position != position.Unknown && after.Start > firstAtRisk {
+		skipped += after.Start - firstAtRisk
+		s.countedTo = after.Start
+	}
+
+	s.updateRecent(skipped, now)
+	return skipped
+}
+
+func (s *skippedOffsets) updateRecent(skipped int64, now time.Time) {
+	if s.recent != nil && now.Sub(s.recent.last) > skippedTTL {
+		s.recent = nil
+	}
+	if skipped <= 0 {
+		return
+	}
+	if s.recent == nil {
+		s.recent = &recentLoss{since: now}
+	}
+	s.recent.count += skipped
+	s.recent.last = now
+}

@@ -1,0 +1,34 @@
+package estimate
+
+import "time"
+
+// An Instant is a time that is only compared with other Instants. It takes a third
+// of the memory of a time.Time, which matters because each partition's history
+// holds many. The zero Instant stands for the zero time. Other Instants may be
+// negative, as they are in a test's virtual time.
+type Instant time.Duration
+
+// origin is what Instants count from. It has a monotonic clock reading, so Instants
+// ignore steps of the wall clock. It lies in the past, so that no reading taken as
+// the process starts becomes the zero Instant.
+var origin = time.Now().Add(-time.Hour)
+
+// InstantOf converts a time.
+func InstantOf(t time.Time) Instant {
+	if t.IsZero() {
+		return 0
+	}
+	return Instant(t.Sub(origin))
+}
+
+// Add returns the Instant that is d later.
+func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
+
+// Sub returns the time from earlier to i.
+func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }
+
+// A point is the value of an offset or a backlog at one time.
+type point struct {
+	value int64
+	at    Instant // zero if the point is not set
+}

@@ -1,0 +1,148 @@
+package estimate
+
+import (
+	"encoding/binary"
+	"iter"
+	"slices"
+	"time"
+)
+
+// MaxEnds is how many values of the log end a Timeline remembers.
+const MaxEnds = 32
+
+// A Timeline remembers when a log's end offset had which value, and so bounds when
+// each record was written. Unlike a record's timestamp, that does not depend on
+// the producer's clock.
+type Timeline struct {
+	// packed holds at most MaxEnds observedEnds by rising offset. Each is three
+	// varints of differences from the value before. That takes a third of the memory
+	// of plain structs, in what is the largest part of a lagging partition's state.
+	packed []byte
+}
+
+// An observedEnd is one value of the log end, with the first and the last time at
+// which it was read, in Unix milliseconds.
+type observedEnd struct {
+	offset    int64
+	firstSeen int64
+	lastSeen  int64
+}
+
+// Observe takes the log end at a time. It forgets what is only needed for offsets
+// before oldestNeeded.
+func (t *Timeline) Observe(end int64, at time.Time, oldestNeeded int64) {
+	ends := make([]observedEnd, 0, MaxEnds)
+	for e := range t.unpack() {
+		if e.offset <= end { // an unclean leader election can truncate a log
+			ends = append(ends, e)
+		}
+	}
+
+	millis := at.UnixMilli()
+	if last := len(ends) - 1; last >= 0 && ends[last].offset == end {
+		ends[last].lastSeen = max(ends[last].lastSeen, millis)
+	} else {
+		if len(ends) == MaxEnds {
+			ends = dropLeastUseful(ends)
+		}
+		ends = append(ends, observedEnd{offset: end, firstSeen: millis, lastSeen: millis})
+	}
+
+	for len(ends) > 1 && ends[1].offset <= oldestNeeded {
+		ends = ends[1:]
+	}
+	t.pack(ends)
+}
+
+// dropLeastUseful removes the end whose neighbours are closest in time, which loses
+// the least precision. The first and the last always stay.
+func dropLeastUseful(ends []observedEnd) []observedEnd {
+	gapWithout := func(i int) int64 { return ends[i+1].firstSeen - ends[i-1].lastSeen }
+	least := 1
+	for i := 2; i < len(ends)-1; i++ {
+		if gapWithout(i) < gapWithout(least) {
+			least = i
+		}
+	}
+	return slices.Delete(ends, least, least+1)
+}
+
+// Window returns the time within which the record at an offset was written.
+func (t *Timeline) Window(offset int64) Window {
+	var w Window
+	for e := range t.unpack() {
+		if e.offset > offset {
+			w.after = e
+			w.hasAfter = true
+			break
+		}
+		w.before = e
+		w.hasBefore = true
+	}
+	return w
+}
+
+// WrittenAt estimates when the record at an offset was written. It returns the
+// record's timestamp, moved into the offset's [Window] if it lies outside. If the
+// timestamp is zero, it assumes that records came at an even rate in that window.
+//
+// The result is zero if the offset does not exist yet, or if it is older than the
+// Timeline and the timestamp is zero.
+func (t *Timeline) WrittenAt(offset int64, timestamp time.Time) time.Time {
+	w := t.Window(offset)
+	if !w.hasAfter {
+		return time.Time{}
+	}
+	var millis int64
+	switch {
+	case !timestamp.IsZero():
+		millis = min(timestamp.UnixMilli(), w.after.firstSeen)
+	case w.hasBefore:
+		share := float64(offset-w.before.offset) / float64(w.after.offset-w.before.offset)
+		millis = w.before.lastSeen + int64(share*float64(w.after.firstSeen-w.before.lastSeen))
+	default:
+		return time.Time{}
+	}
+	if w.hasBefore {
+		millis = max(millis, w.before.lastSeen)
+	}
+	return time.UnixMilli(millis)
+}
+
+// HeapBytes returns the memory that t holds beyond its own size.
+func (t *Timeline) HeapBytes() int { return cap(t.packed) }
+
+func (t *Timeline) unpack() iter.Seq[observedEnd] {
+	return func(yield func(observedEnd) bool) {
+		rest := t.packed
+		nextDifference := func() int64 {
+			difference, size := binary.Varint(rest)
+			rest = rest[size:]
+			return difference
+		}
+		var e observedEnd
+		for len(rest) > 0 {
+			e.offset += nextDifference()
+			e.firstSeen = e.lastSeen + nextDifference()
+			e.lastSeen = e.firstSeen + nextDifference()
+			if !yield(e) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Timeline) pack(ends []observedEnd) {
+	scratch := make([]byte, 0, 512) // stays on the stack
+	var previous observedEnd
+	for _, e := range ends {
+		scratch = binary.AppendVarint(scratch, e.offset-previous.offset)
+		scratch = binary.AppendVarint(scratch, e.firstSeen-previous.lastSeen)
+		scratch = binary.AppendVarint(scratch, e.lastSeen-e.firstSeen)
+		previous = e
+	}
+	if len(scratch) > cap(t.packed) {
+		t.packed = nil // append would otherwise double the capacity
+	}
+	t.packed = append(t.packed[:0], scratch...)
+}

@@ -1,0 +1,27 @@
+package lag
+
+// A Status sums up how a consumer or a group is doing in one partition.
+// docs/lag.md and docs/watcher.md give the exact rules.
+type Status string
+
+const (
+	// Unknown means that there is not enough recent information to tell.
+	Unknown Status = "unknown"
+	// OK means that none of the other statuses applies.
+	OK Status = "ok"
+	// FallingBehind means that the backlog has kept growing for 5 min. Only its low
+	// points count, so bursts that are worked off do not cause this status.
+	FallingBehind Status = "falling_behind"
+	// Stalled means that the partition has an owner and a backlog, but the owner
+	// makes no progress.
+	Stalled Status = "stalled"
+	// Stopped means that the partition has a backlog and no owner. Only a Watcher
+	// reports it.
+	Stopped Status = "stopped"
+	// Rewound means that the committed offset has gone back, and has not yet returned
+	// to where it was. Only a Watcher reports it.
+	Rewound Status = "rewound"
+)
+
+// causeTooEarly is the cause of an Unknown status that further samples should settle.
+const causeTooEarly = "too_early"

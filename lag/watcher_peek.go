@@ -1,0 +1,89 @@
+package lag
+
+import (
+	"context"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/side"
+)
+
+// A peek is a Fetch request of which only the batch headers are read. These limit the
+// peeks at one leader in one call of measure. What is left waits for the next cycle.
+const (
+	// extraPeeks are allowed beyond one for each group that shares a partition.
+	extraPeeks      = 12
+	peekBudgetBytes = 8 * side.PeekBytes
+)
+
+// peekAndEvaluate peeks at a leader's partitions until each has what its status needs,
+// and evaluates each as soon as it has. It empties pending.
+func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layout side.Layout, pending measurements) {
+	mostGroups := 0
+	for _, ofPartition := range pending {
+		mostGroups = max(mostGroups, len(ofPartition))
+	}
+	peeksLeft := mostGroups + extraPeeks
+	bytesLeft := peekBudgetBytes
+	for {
+		mayPeek := peeksLeft > 0 && bytesLeft > 0
+		spans := c.evaluateOrPlanPeek(pending, mayPeek)
+		if len(spans) == 0 {
+			return
+		}
+		answers := side.PeekSpans(ctx, leader, layout, spans)
+		peeksLeft--
+		responseBytes := 0
+		for _, answer := range answers {
+			responseBytes += answer.Sent
+			if answer.Cause == causes.NoResponse {
+				peeksLeft = 0 // a frozen leader is waited for only once
+			}
+		}
+		bytesLeft -= responseBytes
+		c.recordPeek(pending, spans, answers, responseBytes)
+	}
+}
+
+// evaluateOrPlanPeek evaluates the partitions that need no peek, or all of them if
+// mayPeek is false, and removes those from pending. It returns what to peek at next for
+// the rest. A Fetch can name a partition only once, so groups that need different
+// offsets of one partition take turns.
+func (c *cycle) evaluateOrPlanPeek(pending measurements, mayPeek bool) map[side.Partition]side.Span {
+	spans := map[side.Partition]side.Span{}
+	c.update(func() {
+		for name, ofPartition := range pending {
+			waiting := ofPartition[:0]
+			for _, m := range ofPartition {
+				search := m.partition.searchToPeekFor(c.interval)
+				if search == nil || !mayPeek {
+					m.partition.evaluate(c.interval)
+					continue
+				}
+				spans[name] = search.nextSpan()
+				waiting = append(waiting, m)
+			}
+			if len(waiting) == 0 {
+				delete(pending, name)
+			} else {
+				pending[name] = waiting
+			}
+		}
+	})
+	return spans
+}
+
+// recordPeek gives each answer to every group that was waiting for that offset.
+func (c *cycle) recordPeek(pending measurements, spans map[side.Partition]side.Span, answers map[side.Partition]side.Peeked, responseBytes int) {
+	c.update(func() {
+		for name, span := range spans {
+			for _, m := range pending[name] {
+				search := m.partition.searchToPeekFor(c.interval)
+				if search != nil && search.next == span.Offset {
+					search.recordPeek(span, answers[name], responseBytes, m.sample)
+				}
+			}
+		}
+	})
+}
