@@ -95,7 +95,7 @@ func TestAChangedOptionCostsOnlyWhatNeedsIt(t *testing.T) {
 	})
 }
 
-// Each client here would look at fault if its option were taken for zero.
+// Each client here would get a false finding if its unreadable option were taken for zero.
 func TestAChangedOptionGivesNoFalseFinding(t *testing.T) {
 	afterEachChange(t, func(t *testing.T, k *kmontest.Kit, _ string) {
 		lingering := producer(k, "lingering", kgo.ProducerLinger(time.Minute))

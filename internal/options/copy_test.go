@@ -1,6 +1,9 @@
 package options
 
 import (
+	"context"
+	"errors"
+	"net"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -38,7 +41,8 @@ func TestSettingsShareNothingWithTheUser(t *testing.T) {
 }
 
 func TestReadLeavesTheUsersMapAlone(t *testing.T) {
-	cl, err := kgo.NewClient(kgo.SeedBrokers("127.0.0.1:1"), kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"orders": {3: kgo.NewOffset()}}))
+	offline := kgo.Dialer(func(context.Context, string, string) (net.Conn, error) { return nil, errors.New("no network") })
+	cl, err := kgo.NewClient(offline, kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{"orders": {3: kgo.NewOffset()}}))
 	require.NoError(t, err)
 	defer cl.Close()
 	assert.Nil(t, Read(cl).Partitions)

@@ -24,17 +24,17 @@ func busyOptions(dials *atomic.Int32, more ...kgo.Opt) []kgo.Opt {
 	}, more...)
 }
 
-type lifeHook struct{ built, closed int }
+type lifecycleHook struct{ built, closed int }
 
-func (h *lifeHook) OnNewClient(*kgo.Client)    { h.built++ }
-func (h *lifeHook) OnClientClosed(*kgo.Client) { h.closed++ }
+func (h *lifecycleHook) OnNewClient(*kgo.Client)    { h.built++ }
+func (h *lifecycleHook) OnClientClosed(*kgo.Client) { h.closed++ }
 
 type newClientHook func(*kgo.Client)
 
 func (h newClientHook) OnNewClient(cl *kgo.Client) { h(cl) }
 
 func TestTheUsersHooksNeverSeeTheProbe(t *testing.T) {
-	hook := new(lifeHook)
+	hook := new(lifecycleHook)
 	opts := []kgo.Opt{kgo.WithHooks(hook)}
 	_, err := Probe(opts...)
 	require.NoError(t, err)
@@ -43,7 +43,7 @@ func TestTheUsersHooksNeverSeeTheProbe(t *testing.T) {
 	cl, err := kgo.NewClient(opts...)
 	require.NoError(t, err)
 	cl.Close()
-	assert.Equal(t, lifeHook{built: 1, closed: 1}, *hook)
+	assert.Equal(t, lifecycleHook{built: 1, closed: 1}, *hook)
 }
 
 func TestProbeStartsNothing(t *testing.T) {
@@ -66,7 +66,10 @@ func (c *parentContext) Done() <-chan struct{} { return c.done }
 
 func (c *parentContext) AfterFunc(func()) func() bool {
 	c.children.Add(1)
-	return func() bool { c.children.Add(-1); return true }
+	return func() bool {
+		c.children.Add(-1)
+		return true
+	}
 }
 
 func TestProbeLeavesNothingOnTheUsersContext(t *testing.T) {

@@ -12,8 +12,6 @@ import (
 	"example.com/kmon/internal/side"
 )
 
-func orders(index int32) side.Partition { return side.Partition{Topic: "orders", Index: index} }
-
 func TestByLeaderSetsLeaderlessPartitionsApart(t *testing.T) {
 	layout := side.Layout{
 		"orders": {Leaders: map[int32]int32{0: 1, 1: 2, 2: 1, 3: -1}},

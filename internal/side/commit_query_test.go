@@ -1,6 +1,7 @@
 package side_test
 
 import (
+	"io"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -43,4 +44,16 @@ func TestCommitsComeWithTheirMetadata(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCommitQueryWithBadAnswers(t *testing.T) {
+	query := side.CommitQuery{Group: "billing", Partitions: []side.Partition{orders(0), orders(1)}}
+	incomplete := answering(&kmsg.OffsetFetchResponse{Topics: []kmsg.OffsetFetchResponseTopic{{
+		Topic:      "orders",
+		Partitions: []kmsg.OffsetFetchResponseTopicPartition{{Partition: 0, Offset: 7}, {Partition: 9, Offset: 7}},
+	}}})
+	assert.Equal(t, map[side.Partition]side.Commit{orders(0): {Offset: 7}, orders(1): {Cause: "no_response"}}, query.Fetch(t.Context(), incomplete))
+
+	closed := side.Commit{Cause: "connection_closed"}
+	assert.Equal(t, map[side.Partition]side.Commit{orders(0): closed, orders(1): closed}, query.Fetch(t.Context(), failing(io.EOF)))
 }

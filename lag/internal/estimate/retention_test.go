@@ -33,8 +33,8 @@ func TestOvertakenIn(t *testing.T) {
 			retention.Observe(start, position(100*i), second(100*i))
 		}
 		now := 100*(len(c.starts)-1) + c.secondsLater
-		got, expected := retention.OvertakenIn(position(now), second(now))
-		if !expected {
+		got, hasEstimate := retention.OvertakenIn(position(now), second(now))
+		if !hasEstimate {
 			got = never
 		}
 		assert.InDelta(t, c.want, got, 1e-6, name)
@@ -55,9 +55,9 @@ func TestOvertakenInIsExactAtSteadySpeeds(t *testing.T) {
 			position := int64(lead + positionSpeed*at)
 			retention.Observe(int64((positionSpeed+gain)*lastDeletion), position, second(at))
 
-			got, expected := retention.OvertakenIn(position, second(at))
-			require.Equal(t, at >= 2*segmentSeconds, expected, "seed %d at %d s", seed, at)
-			if expected {
+			got, hasEstimate := retention.OvertakenIn(position, second(at))
+			require.Equal(t, at >= 2*segmentSeconds, hasEstimate, "seed %d at %d s", seed, at)
+			if hasEstimate {
 				require.InDelta(t, lead/float64(gain)-float64(at), got, 0.001, "seed %d at %d s", seed, at)
 			}
 		}
