@@ -58,7 +58,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, settings options.Setting
 		optionGaps: optionGaps(&settings, now),
 		stop:       make(chan struct{}),
 	}
-	c.buildMachines()
+	c.buildMachines(now)
 	c.suspension.Check(now, t.period())
 	if unobserved != "" {
 		c.network.Gaps.LoseAll(unobserved, now)

@@ -17,7 +17,7 @@ import (
 
 // buildMachines gives each state machine the options that it needs. A machine
 // may hold those that are built before it, and none holds the client.
-func (c *client) buildMachines() {
+func (c *client) buildMachines(now time.Time) {
 	s := &c.settings
 	grace := c.tracker.grace
 	period := c.tracker.period()
@@ -49,7 +49,7 @@ func (c *client) buildMachines() {
 		CommitsMarks:   s.CommitsMarks,
 		GreedyCommits:  s.GreedyCommits,
 		BlockRebalance: s.BlockRebalance,
-	})
+	}, now)
 	c.fetcher = fetcher.New(fetcher.Config{
 		Grace:                grace,
 		Period:               period,

@@ -42,7 +42,7 @@ func newScript(config fetcher.Config) *script {
 	config.MaxConcurrentFetches = -1
 	s := &script{network: network.New(network.Config{Grace: config.Grace}), now: start}
 	s.topology = topology.New(topology.Subscription{Topics: []string{"orders"}}, s.network)
-	s.Fetcher = fetcher.New(config, s.network, s.topology, progress.New(progress.Config{}), s)
+	s.Fetcher = fetcher.New(config, s.network, s.topology, progress.New(progress.Config{}, start), s)
 	describe(wire.Topic{Name: []byte("orders"), Partitions: []wire.Partition{{Index: 0, Leader: 0}, {Index: 1, Leader: 1}}})(s)
 	if config.InGroup {
 		s.GroupSampled(fetcher.Group{Owned: topology.Assignment{{Name: "orders"}: {0}}, Active: true})

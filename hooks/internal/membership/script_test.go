@@ -73,7 +73,7 @@ func newScript(config membership.Config) *script {
 
 	s := &script{config: config, network: network.New(network.Config{Grace: config.Grace}), now: start}
 	s.topology = topology.New(topology.Subscription{Topics: []string{"orders"}}, s.network)
-	s.progress = progress.New(progress.Config{Grace: config.Grace, Period: config.Period, BlockRebalance: config.BlockRebalance})
+	s.progress = progress.New(progress.Config{Grace: config.Grace, Period: config.Period, BlockRebalance: config.BlockRebalance}, start)
 	s.Member = membership.New(config, membership.Parts{Network: s.network, Topology: s.topology, Progress: s.progress, Fetcher: fetcher{s}}, s)
 	describe(wire.Topic{Name: []byte("orders"), ID: ordersID, Partitions: make([]wire.Partition, len(s.partitions))})(s)
 	return s

@@ -35,7 +35,7 @@ type Progress struct {
 
 	config Config
 
-	sampledAt time.Time // when the buffer was last sampled
+	sampledAt time.Time // when the buffer was last sampled, or the client was built
 	seenPolls int64     // polls at sampledAt
 	buffered  int64     // records that waited for a poll at sampledAt
 	polledAt  time.Time // the sample that found the last poll; zero before the first
@@ -56,7 +56,7 @@ type Progress struct {
 }
 
 // New returns the state of an application that has not polled yet.
-func New(config Config) *Progress { return &Progress{config: config} }
+func New(config Config, now time.Time) *Progress { return &Progress{config: config, sampledAt: now} }
 
 // PollStarted only counts, since an application may poll once per record. It needs no lock.
 func (p *Progress) PollStarted() { p.polls.Add(1) }

@@ -32,7 +32,7 @@ type event func(*script)
 func play(config progress.Config, events []event) *script {
 	config.Grace = 30 * time.Second
 	config.Period = time.Second
-	s := &script{Progress: progress.New(config), now: start}
+	s := &script{Progress: progress.New(config, start), now: start}
 	for _, e := range events {
 		e(s)
 	}
