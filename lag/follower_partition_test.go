@@ -25,7 +25,7 @@ func TestNoReadingsMakeAValueNegative(t *testing.T) {
 			skipped := p.update(position.Reading{
 				Position: offset(), Committed: offset(), CommitKnown: true, Start: offset(), End: offset() + 1,
 				At: now.Add(-time.Duration(rng.IntN(60)) * time.Second), Written: second(rng.IntN(2000)),
-				Skipped: rng.Int64N(10), SkippedTo: offset(), Tenure: rng.Int32N(2), OfEarlier: rng.IntN(2) == 0,
+				Skipped: rng.Int64N(10), SkippedTo: offset(), Serial: rng.Int32N(2), OfEarlier: rng.IntN(2) == 0,
 			}, now)
 			require.GreaterOrEqual(t, skipped, int64(0), "seed %d", seed)
 

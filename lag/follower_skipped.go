@@ -30,7 +30,7 @@ func (s *skippedOffsets) observe(before, after *position.Reading, now time.Time)
 	s.countedTo = max(s.countedTo, min(before.Position, before.Start))
 
 	skippedByFetches := after.Skipped
-	if after.Tenure == before.Tenure {
+	if after.Serial == before.Serial {
 		skippedByFetches -= before.Skipped
 	}
 	if skippedByFetches > 0 && after.SkippedTo > s.countedTo {

@@ -49,7 +49,7 @@ func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buff
 		Topic:       tp.Topic.Key,
 		TopicID:     tp.Topic.ID,
 		Index:       tp.Index,
-		Tenure:      p.serial,
+		Serial:      p.serial,
 		Position:    p.nextOffset(),
 		Committed:   p.committed,
 		CommitKnown: p.commitKnown,

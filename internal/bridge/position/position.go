@@ -41,7 +41,7 @@ type Reading struct {
 	Topic   string // as on the wire
 	TopicID [16]byte
 	Index   int32
-	Tenure  int32 // tells it from the earlier times that the client had it
+	Serial  int32 // changes each time that the client gains the partition anew
 
 	Fetching    bool // a Fetch that covers it is out now, and is not overdue
 	Failing     bool
@@ -66,6 +66,6 @@ type Reading struct {
 	FetchedAt time.Time
 
 	// Skipped counts the offsets that retention removed before they were fetched,
-	// the last of them before SkippedTo. It starts again with each Tenure.
+	// the last of them before SkippedTo. It starts again when Serial changes.
 	Skipped, SkippedTo int64
 }
