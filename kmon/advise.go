@@ -7,11 +7,12 @@ import (
 	"example.com/kmon/kmon/internal/advice"
 )
 
-// Advise returns the settings of the open clients that are worth changing for
-// any of the goals, or for any goal at all if none is given. It goes by their
-// options and by what they have done so far and, if a cluster view is attached,
-// by their topics' settings. It does no I/O. Sound defaults get no advice.
-func (m *Monitor) Advise(goals ...health.Goal) (all []health.Advice) {
+// Advise returns the settings of the open clients that are worth changing for any of
+// the goals, or for any goal at all if none is given. The advice is based on the clients'
+// options, on what they have done so far and, if a cluster view is attached, on their
+// topics' settings. Defaults that work well get no advice. Advise does no I/O.
+func (m *Monitor) Advise(goals ...health.Goal) []health.Advice {
+	var all []health.Advice
 	topics := m.topicSettings()
 	for _, c := range usage.Read(m.tracker) {
 		all = append(all, advice.For(&c, topics, goals)...)

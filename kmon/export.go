@@ -9,68 +9,76 @@ import (
 	"example.com/kmon/kmon/internal/rules"
 )
 
-// findingSeries keeps the series of kmon.finding.active between collections.
+// findingSeries keeps the series of kmon.finding.active between collections, because
+// building a set of attributes is costly.
 type findingSeries struct {
-	mu          sync.Mutex
-	series      map[findingKind]*keptSeries
+	mu sync.Mutex // guards the fields below, for the whole of a collection
+	// series has only those that the last collection exported.
+	series map[findingKind]*keptSeries
+	// collections counts them, and so identifies the current one.
 	collections int
 }
 
 type keptSeries struct {
 	*metrics.Series
-	collection int // the last that had it
+	collection int // the last that exported it
 }
 
+// A findingKind identifies one series of kmon.finding.active.
 type findingKind struct {
-	client   string
+	client   string // empty if the finding is about no client
 	code     health.Code
 	severity health.Severity
 }
 
+func kindOf(f health.Finding) findingKind {
+	return findingKind{client: f.Client, code: f.Code, severity: f.Severity}
+}
+
+// collect exports the number of active findings of each kind. Kinds that are possible
+// but not active are exported as 0, so that an alert can tell them from missing data.
 func (m *Monitor) collect(out *metrics.Collection) {
-	facts, s := m.evaluate()
+	clients, current := m.evaluate()
 	sources := m.attachedSources()
 	active := map[findingKind]int64{}
-	for _, f := range s.findings {
-		active[findingKind{f.Client, f.Code, f.Severity}]++
+	for _, f := range current.findings {
+		active[kindOf(f)]++
 	}
 
-	e := &m.exported
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.collections++
+	exported := &m.exported
+	exported.mu.Lock()
+	defer exported.mu.Unlock()
+	exported.collections++
 	export := func(kind findingKind) {
-		if series := e.claim(kind); series != nil {
+		if series := exported.claim(kind); series != nil {
 			out.Int(metrics.FindingActive, series, active[kind])
 		}
 	}
-	for _, rule := range rules.Catalogue() {
-		for i := range facts {
-			if rule.AppliesTo(&facts[i]) {
-				for _, severity := range rule.Severities {
-					export(findingKind{facts[i].Name, rule.Code, severity})
-				}
-			}
-		}
-	}
-	// What a Source has reported goes back to 0, rather than vanish.
-	for _, a := range sources {
-		for _, kind := range a.kinds() {
+	rules.EachPossibleFinding(clients, func(client string, code health.Code, severity health.Severity) {
+		export(findingKind{client: client, code: code, severity: severity})
+	})
+	// What a Source has once reported goes back to 0, and does not vanish.
+	for _, source := range sources {
+		for _, kind := range source.kinds() {
 			export(kind)
 		}
 	}
-	for _, f := range s.findings {
-		export(findingKind{f.Client, f.Code, f.Severity})
+	for _, f := range current.findings {
+		export(kindOf(f))
 	}
-	maps.DeleteFunc(e.series, func(_ findingKind, s *keptSeries) bool { return s.collection != e.collections })
+	maps.DeleteFunc(exported.series, func(_ findingKind, s *keptSeries) bool { return s.collection != exported.collections })
 }
 
-// claim returns a kind's series, or nil if this collection has it already.
+// claim returns a kind's series, or nil if this collection has already exported it. The
+// caller holds mu.
 func (e *findingSeries) claim(kind findingKind) *metrics.Series {
 	s := e.series[kind]
 	if s == nil {
-		s = &keptSeries{Series: metrics.NewSeries(metrics.KeyClient.String(kind.client),
-			metrics.KeyCode.String(string(kind.code)), metrics.KeySeverity.String(kind.severity.String()))}
+		s = &keptSeries{Series: metrics.NewSeries(
+			metrics.KeyClient.String(kind.client),
+			metrics.KeyCode.String(string(kind.code)),
+			metrics.KeySeverity.String(kind.severity.String()),
+		)}
 		e.series[kind] = s
 	}
 	if s.collection == e.collections {

@@ -48,10 +48,10 @@ func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
 }
 
 func (m *Monitor) pageHandler() http.Handler {
-	renderer := sync.OnceValues(page.New) // most processes are never asked for it
+	loadRenderer := sync.OnceValues(page.New) // lazily, since most processes never serve the page
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var body []byte
-		renderer, err := renderer()
+		renderer, err := loadRenderer()
 		if err == nil {
 			body, err = renderer.Render(m.pageData(r))
 		}
@@ -68,19 +68,35 @@ func (m *Monitor) pageHandler() http.Handler {
 
 func (m *Monitor) pageData(r *http.Request) *page.Data {
 	report := m.Report()
-	d := &page.Data{
-		Now: time.Now(), Paused: r.URL.Query().Has("paused"),
-		Live: report.Live, Ready: report.Ready, Findings: report.Findings,
-		Groups: report.Groups, Clusters: report.Clusters, Canaries: report.Canaries, Advice: m.Advise(),
+	data := &page.Data{
+		Now:      time.Now(),
+		Paused:   r.URL.Query().Has("paused"),
+		Live:     report.Live,
+		Ready:    report.Ready,
+		Findings: report.Findings,
+		Groups:   report.Groups,
+		Clusters: report.Clusters,
+		Canaries: report.Canaries,
+		Advice:   m.Advise(),
+		Base:     linkBase(r),
 	}
 	for _, c := range report.Clients {
-		d.Clients = append(d.Clients, page.Client(c))
+		data.Clients = append(data.Clients, page.Client(c))
 	}
-	// At /kafka rather than /kafka/, a relative link would miss the prefix.
-	if asked, err := url.ParseRequestURI(r.RequestURI); err == nil && !strings.HasSuffix(asked.Path, "/") && asked.Path != "" {
-		d.Base = path.Base(asked.EscapedPath()) + "/"
+	return data
+}
+
+// linkBase returns what the page's relative links must start with. If the page is
+// requested as /kafka and not /kafka/, they would otherwise miss the prefix.
+func linkBase(r *http.Request) string {
+	requested, err := url.ParseRequestURI(r.RequestURI)
+	if err != nil {
+		return ""
 	}
-	return d
+	if requested.Path == "" || strings.HasSuffix(requested.Path, "/") {
+		return ""
+	}
+	return path.Base(requested.EscapedPath()) + "/"
 }
 
 func setHeaders(w http.ResponseWriter, contentType string) {

@@ -1,5 +1,6 @@
-// Package kmon says what a franz-go client is doing, names the cause when it
-// stops doing it, and exports both through OpenTelemetry. Swap kgo.NewClient for [Monitor.NewClient]:
+// Package kmon monitors franz-go Kafka clients. It exports what each client is doing
+// as OpenTelemetry metrics and, when one stops making progress, reports a finding that
+// names the cause. To use it, replace kgo.NewClient with [Monitor.NewClient]:
 //
 //	mon, err := kmon.New(kmon.WithMeterProvider(provider))
 //	if err != nil { ... }
@@ -46,19 +47,27 @@ type Monitor struct {
 	follower *lag.Follower
 	meter    *metrics.Meter
 	exported findingSeries
-	state    atomic.Pointer[state]
-	done     chan struct{}
+	// state is never nil. It is stored only under mu, and can be loaded without it.
+	state atomic.Pointer[state]
+	// done is closed by the first call of Close.
+	done chan struct{}
 
-	evaluating sync.Mutex           // taken before mu
-	lags       map[string]rules.Lag // by client
-	lagsAt     time.Time
+	// evaluating guards the two fields below. It is taken before mu.
+	evaluating sync.Mutex
+	lags       map[string]rules.Lag // by client name
+	lagsAt     time.Time            // when lags were read, or zero
 
-	mu          sync.Mutex // never held while the user's code runs
-	judge       *rules.Judge
-	sources     []*attached
+	// mu guards the fields below. It is never held while the user's code runs.
+	mu          sync.Mutex
+	evaluator   *rules.ClientEvaluator
+	sources     []*attachedSource // in the order in which they were attached
 	subscribers []*subscriber
-	goroutines  map[chan struct{}]struct{} // each is closed when its goroutine ends
+	// goroutines has a channel for each running goroutine, which is closed when it ends.
+	goroutines map[chan struct{}]struct{}
 }
+
+// closeTimeout is how long Close waits for goroutines that are in the user's code.
+const closeTimeout = time.Second
 
 // New returns a Monitor with no clients. It does no I/O.
 func New(opts ...Option) (*Monitor, error) {
@@ -81,7 +90,7 @@ func New(opts ...Option) (*Monitor, error) {
 		tracker:    tracker,
 		exported:   findingSeries{series: map[findingKind]*keptSeries{}},
 		done:       make(chan struct{}),
-		judge:      rules.NewJudge(cfg.settings),
+		evaluator:  rules.NewClientEvaluator(cfg.thresholds),
 		goroutines: map[chan struct{}]struct{}{},
 	}
 	m.state.Store(&state{})
@@ -95,31 +104,33 @@ func New(opts ...Option) (*Monitor, error) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.host(func() {
+	m.start(func() {
 		m.everyPeriod(context.Background(), func() {
-			defer task.Recover("judging the clients")
+			defer task.Recover("evaluating the clients")
 			m.evaluate()
 		})
 	})
 	return m, nil
 }
 
-// host runs f in a goroutine that Close waits for. The caller holds mu.
-func (m *Monitor) host(f func()) {
+// start runs work in a goroutine that Close waits for. The caller holds mu.
+func (m *Monitor) start(work func()) {
 	ended := make(chan struct{})
 	m.goroutines[ended] = struct{}{}
 	go func() {
 		defer close(ended)
-		f()
+		work()
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		delete(m.goroutines, ended)
 	}()
 }
 
-// everyPeriod calls f until ctx ends or the Monitor closes.
-func (m *Monitor) everyPeriod(ctx context.Context, f func()) {
-	ticker := time.NewTicker(min(max(m.settings.Grace/10, 10*time.Millisecond), time.Second))
+// everyPeriod calls work once a second, or more often if the grace period is under
+// 10 s, until ctx ends or the Monitor closes.
+func (m *Monitor) everyPeriod(ctx context.Context, work func()) {
+	period := min(max(m.thresholds.Grace/10, 10*time.Millisecond), time.Second)
+	ticker := time.NewTicker(period)
 	defer ticker.Stop()
 	for {
 		select {
@@ -129,22 +140,25 @@ func (m *Monitor) everyPeriod(ctx context.Context, f func()) {
 			return
 		case <-ticker.C:
 			suspension.Wait(m.provider)
-			f()
+			work()
 		}
 	}
 }
 
-// NewClient is kgo.NewClient for a client that the Monitor watches until it is
-// closed or its context ends. Its name is its Kafka client ID, or its
-// [ClientName], with the lowest free suffix if an open client on the same
-// MeterProvider has that name.
+// NewClient is like kgo.NewClient, but the Monitor watches the client until the client
+// is closed or its context ends.
+//
+// In metrics and reports the client is named by its [ClientName] or, without one, by
+// its Kafka client ID (client.id). If an open client on the same MeterProvider already
+// has that name, the lowest free suffix is added, as in "billing-2".
 func (m *Monitor) NewClient(opts ...kgo.Opt) (*kgo.Client, error) {
 	return m.tracker.NewClient(opts...)
 }
 
-// Wrap returns the options for a watched client that is built elsewhere, such
-// as by kgo.NewGroupTransactSession. Give it all of the client's options, and
-// use the result for one client at a time. To copy a client, wrap its Opts anew.
+// Wrap returns the options for a watched client that is built elsewhere, such as by
+// kgo.NewGroupTransactSession. Pass it all of the client's options, and use the result
+// for only one client at a time. To copy a client, pass the result of its Opts method
+// to Wrap again.
 func (m *Monitor) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	return m.tracker.Wrap(opts...)
 }
@@ -153,14 +167,15 @@ func (m *Monitor) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 // client ID. It goes among the client's options, where franz-go ignores it.
 func ClientName(name string) kgo.Opt { return hooks.ClientName(name) }
 
-// Close stops the Monitor's goroutines and removes its gauges. It never closes
-// or disturbs a client, and counters and histograms stay for the provider's
-// last collection. It may be called more than once.
+// Close stops the Monitor's goroutines and removes its gauges. It never closes or
+// disturbs a client. Counters and histograms remain, so that the MeterProvider's last
+// collection includes them. Close may be called more than once.
 //
-// It waits up to a second for a logger, subscriber or Source that is still busy.
+// It waits for up to a second for a logger, subscriber or Source that is still busy.
 func (m *Monitor) Close() {
 	m.mu.Lock()
-	if !m.state.Swap(&state{closed: true}).closed {
+	previous := m.state.Swap(&state{closed: true})
+	if !previous.closed {
 		close(m.done)
 	}
 	goroutines := slices.Collect(maps.Keys(m.goroutines))
@@ -169,12 +184,12 @@ func (m *Monitor) Close() {
 	m.meter.Stop()
 	m.follower.Close()
 	m.tracker.Close()
-	patience, cancel := context.WithTimeout(context.Background(), time.Second)
+	waiting, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	for _, ended := range goroutines {
 		select {
 		case <-ended:
-		case <-patience.Done():
+		case <-waiting.Done():
 		}
 	}
 }

@@ -12,64 +12,56 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/lag"
 )
 
 type config struct {
-	settings  rules.Settings
-	provider  metric.MeterProvider
-	logger    *slog.Logger
+	thresholds finding.Thresholds
+	provider   metric.MeterProvider
+	// logger is nil for slog.Default, which is looked up at each use.
+	logger *slog.Logger
+	// readiness is the user's rule, or nil.
 	readiness func([]health.Finding) error
-	hooks     []hooks.Option
-	lag       []lag.FollowerOption
+	// hooks and lag are passed on to the Tracker and the Follower.
+	hooks []hooks.Option
+	lag   []lag.FollowerOption
 }
 
 func newConfig(opts []Option) (config, error) {
 	c := config{
-		settings: rules.Settings{Grace: 30 * time.Second, Stuck: 5 * time.Minute},
-		provider: otel.GetMeterProvider(),
+		thresholds: finding.Thresholds{Grace: timing.DefaultGrace, Stuck: timing.DefaultStuck},
+		provider:   otel.GetMeterProvider(),
 	}
-	for _, opt := range opts {
-		if opt == nil {
-			return c, errors.New("kmon: an option is nil")
-		}
-		if err := opt.apply(&c); err != nil {
-			return c, fmt.Errorf("kmon: %w", err)
-		}
+	if err := options.Apply(&c, opts, Option.apply); err != nil {
+		return c, fmt.Errorf("kmon: %w", err)
 	}
-	c.hooks = append(c.hooks, hooks.WithMeterProvider(c.provider), hooks.WithGrace(c.settings.Grace))
-	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithGrace(c.settings.Grace), lag.WithStuck(c.settings.Stuck))
+	c.hooks = append(c.hooks, hooks.WithMeterProvider(c.provider), hooks.WithGrace(c.thresholds.Grace))
+	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithGrace(c.thresholds.Grace), lag.WithStuck(c.thresholds.Stuck))
 	return c, nil
 }
 
-// An Option configures a Monitor. New checks its value, and refuses any duration
-// under 1 ms as a number that lacks its unit.
+// An Option configures a Monitor. [New] checks its value. It refuses any duration
+// under 1 ms, which is almost certainly a number that lacks its unit.
 type Option interface{ apply(*config) error }
 
 type optionFunc func(*config) error
 
 func (f optionFunc) apply(c *config) error { return f(c) }
 
-func given(option string, isSet bool) error {
-	if !isSet {
-		return fmt.Errorf("%s: the argument is nil", option)
-	}
-	return nil
-}
-
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return optionFunc(func(c *config) error {
 		c.provider = provider
-		return given("WithMeterProvider", !options.IsNil(provider))
+		return options.NotNil("WithMeterProvider", "argument", provider)
 	})
 }
 
-// WithTracerProvider makes each finished rebalance a span, with its phases as
-// children and the partitions that it moved. By default there are no spans.
-// Records are not traced; that is kotel's job, on the same client if you like.
+// WithTracerProvider exports each finished rebalance as a span, which names the
+// partitions that moved and has a child span for each phase. By default there are no
+// spans. Records are not traced: use kotel for that, on the same client if you like.
 func WithTracerProvider(provider trace.TracerProvider) Option {
 	return optionFunc(func(c *config) error {
 		c.hooks = append(c.hooks, hooks.WithTracerProvider(provider))
@@ -82,53 +74,64 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 func WithLogger(logger *slog.Logger) Option {
 	return optionFunc(func(c *config) error {
 		c.logger = logger
-		return given("WithLogger", logger != nil)
+		return options.NotNil("WithLogger", "argument", logger)
 	})
 }
 
-// WithGrace sets how long a condition must hold before it is a finding. The
-// default is 30 s, which outlasts a leader election.
+// WithGrace sets the grace period, which is how long most faults must last before
+// they are reported as findings. The default is 30 s, which is longer than a leader
+// election takes.
 func WithGrace(grace time.Duration) Option {
 	return optionFunc(func(c *config) error {
-		c.settings.Grace = grace
+		c.thresholds.Grace = grace
 		return options.Threshold("WithGrace", grace)
 	})
 }
 
-// WithStuck sets how long a local finding's condition must hold before liveness
-// fails, and how long an application may go without progress. The default is 5 min.
+// WithStuck sets the stuck threshold, which is 5 min by default. A consumer that makes
+// no progress for that long is reported as poll_stalled or partition_stalled, and a
+// callback or promise that hangs for that long fails the liveness probe.
 func WithStuck(stuck time.Duration) Option {
 	return optionFunc(func(c *config) error {
-		c.settings.Stuck = stuck
+		c.thresholds.Stuck = stuck
 		return options.Threshold("WithStuck", stuck)
 	})
 }
 
-// WithMaxPollInterval fails liveness when records have waited this long with no
-// poll, mark or commit, much like the Java client's max.poll.interval.ms. Without
-// it poll_stalled is only a warning: one poll can hand over many thousands of
-// records, and restarting a slow consumer before it commits would never end.
+// WithMaxPollInterval fails the liveness probe when records have waited this long with
+// no poll, mark or commit, much like the Java client's max.poll.interval.ms. It also
+// replaces the stuck threshold as the wait before poll_stalled is reported.
+//
+// By default poll_stalled never fails the probe. One poll can return many thousands of
+// records, and a slow consumer that is restarted before it commits would receive the
+// same records again, for ever.
 func WithMaxPollInterval(interval time.Duration) Option {
 	return optionFunc(func(c *config) error {
-		c.settings.MaxPollInterval = interval
+		c.thresholds.MaxPollInterval = interval
 		return options.Threshold("WithMaxPollInterval", interval)
 	})
 }
 
-// WithReadiness adds a rule to the readiness probe, which fails with the error
-// that the rule returns. It is given the findings about the Monitor's clients, on
-// the probe's goroutine, and must not call Report. Every pod sees the same
-// brokers, so a rule that follows Kafka can take a whole fleet out at once.
+// WithReadiness adds a rule to the readiness probe, which fails with any error that the
+// rule returns. The rule is given the findings about the Monitor's clients, runs on the
+// goroutine that serves the probe, and must not call [Monitor.Report].
+//
+// Every pod sees the same brokers, so a rule that fails whenever Kafka has a fault can
+// take all pods out of service at once.
 func WithReadiness(rule func([]health.Finding) error) Option {
 	return optionFunc(func(c *config) error {
 		c.readiness = rule
-		return given("WithReadiness", rule != nil)
+		if rule == nil {
+			return errors.New("WithReadiness: the argument is nil")
+		}
+		return nil
 	})
 }
 
-// WithHooksOnly leaves the clients' connections unwrapped, for those who allow
-// no library there. Timings, transport errors and buffers are still known;
-// whatever needs the broker's answer is not, and monitor_degraded says so.
+// WithHooksOnly makes kmon use only franz-go's hooks, and leave the clients' connections
+// unwrapped. Use it if no library may read your connections. Timings, transport errors
+// and buffers are still known. Whatever needs the content of a broker's response is
+// unknown, and the finding monitor_degraded says so.
 func WithHooksOnly() Option {
 	return optionFunc(func(c *config) error {
 		c.hooks = append(c.hooks, hooks.WithHooksOnly())
@@ -136,9 +139,10 @@ func WithHooksOnly() Option {
 	})
 }
 
-// WithoutSideClient keeps kmon from ever opening a connection of its own. By
-// default it briefly does, with a consumer's dialer and credentials, to learn the
-// lag of partitions that have not been fetched for 30 s. That lag is then unknown.
+// WithoutSideClient keeps kmon from ever opening a connection of its own. By default it
+// opens one briefly, with a consumer's dialer and credentials, to learn the lag of
+// partitions that have not been fetched for 30 s. With this option, the lag of such
+// partitions is unknown.
 func WithoutSideClient() Option {
 	return optionFunc(func(c *config) error {
 		c.lag = append(c.lag, lag.WithoutSideClient())

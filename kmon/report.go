@@ -8,7 +8,7 @@ import (
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/lag"
 )
 
@@ -17,13 +17,14 @@ type Report struct {
 	// Live and Ready are what the probes answer.
 	Live  bool `json:"live"`
 	Ready bool `json:"ready"`
-	// Findings has causes before their symptoms, and otherwise the worst first.
+	// Findings are ordered worst first, except that each cause comes just before its symptoms.
 	Findings []health.Finding `json:"findings"`
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
 	// Groups are those of the attached Watchers, sorted by name.
 	Groups []lag.Group `json:"groups,omitempty"`
-	// Clusters and Canaries are from the attached Sources of those types, in order.
+	// Clusters and Canaries are the snapshots of the attached cluster views and canaries,
+	// in the order in which they were attached.
 	Clusters []cluster.Snapshot `json:"clusters,omitempty"`
 	Canaries []canary.Snapshot  `json:"canaries,omitempty"`
 }
@@ -38,20 +39,25 @@ type Client struct {
 // Report returns a copy of the present state. It does no I/O and never waits
 // for a broker.
 func (m *Monitor) Report() Report {
-	facts, lags, s := m.evaluateAfresh()
-	r := Report{Live: s.live() == nil, Ready: m.ready(s) == nil, Findings: rules.Clone(s.findings), Clients: []Client{}}
-	for _, f := range facts {
-		r.Clients = append(r.Clients, Client{Facts: f, Lag: lags[f.Name]})
+	clients, lags, current := m.evaluateWithFreshLags()
+	report := Report{
+		Live:     current.live() == nil,
+		Ready:    m.ready(current) == nil,
+		Findings: finding.Clone(current.findings),
+		Clients:  []Client{},
+	}
+	for _, facts := range clients {
+		report.Clients = append(report.Clients, Client{Facts: facts, Lag: lags[facts.Name]})
 	}
 	for _, view := range attachedOfType[*cluster.View](m) {
-		r.Clusters = append(r.Clusters, view.Snapshot())
+		report.Clusters = append(report.Clusters, view.Snapshot())
 	}
 	for _, c := range attachedOfType[*canary.Canary](m) {
-		r.Canaries = append(r.Canaries, c.Snapshot())
+		report.Canaries = append(report.Canaries, c.Snapshot())
 	}
 	for _, source := range attachedOfType[*watcherSource](m) {
-		r.Groups = append(r.Groups, source.watcher.Groups()...)
+		report.Groups = append(report.Groups, source.watcher.Groups()...)
 	}
-	slices.SortStableFunc(r.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
-	return r
+	slices.SortStableFunc(report.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
+	return report
 }

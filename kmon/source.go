@@ -16,46 +16,51 @@ import (
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
-	"example.com/kmon/kmon/internal/rules"
+	"example.com/kmon/kmon/internal/finding"
 )
 
-// An attached Source is asked from a goroutine of its own, so that one that
-// hangs or panics only keeps its last findings.
-type attached struct {
+// An attachedSource is a Source with what it last returned. Each is called from a
+// goroutine of its own, so that one that hangs or panics only keeps its last findings.
+//
+// The pointers are never nil, and a list is never modified once it is stored.
+type attachedSource struct {
 	source   health.Source
 	findings atomic.Pointer[[]health.Finding]
-	declared atomic.Pointer[[]findingKind] // known ahead, and of no client
-	reported atomic.Pointer[[]findingKind] // all others that it has had
+	// declared are the kinds of finding that it is known in advance to have. They name no client.
+	declared atomic.Pointer[[]findingKind]
+	// reported are all other kinds that it has had, up to maxSourceKinds in all.
+	reported atomic.Pointer[[]findingKind]
 }
 
 // maxSourceKinds bounds the series that one Source keeps at 0.
 const maxSourceKinds = 100
 
-// sourcePatience is how long Attach waits for each of a Source's two methods.
-const sourcePatience = 250 * time.Millisecond
+// attachTimeout is how long Attach waits for each of a Source's two methods.
+const attachTimeout = 250 * time.Millisecond
 
 var errNilSource = errors.New("kmon: the Source or Watcher is nil, so nothing was attached")
 
 // Attach adds a Source's findings to the Report, the metrics, the log and the
-// subscriptions, until detach is called or the Monitor closes. They never affect
-// a probe. The Monitor does not close the Source.
+// subscriptions, until detach is called or the Monitor closes. They never affect a
+// probe. The Monitor does not close the Source.
 //
-// If the Source has a method Codes() []health.Code, those codes have a series at
-// 0 from the start. A *cluster.View and a *canary.Canary do, and their snapshots
-// are added to the Report.
+// If the Source has a method Codes() []health.Code, kmon.finding.active has a series at
+// 0 for each of those codes from the start. A *cluster.View and a *canary.Canary have
+// that method, and their snapshots are also added to the Report.
 //
-// Attach waits up to 250 ms for Codes, and as long for the first findings. What
-// takes longer is added when it comes. A nil Source is reported to otel.Handle.
+// Attach waits for up to 250 ms for Codes, and as long again for the first findings.
+// Whatever takes longer is added when it arrives. If source is nil, Attach attaches
+// nothing and reports an error to otel.Handle.
 func (m *Monitor) Attach(source health.Source) (detach func()) {
 	if isNilSource(source) {
 		otel.Handle(errNilSource)
 		return func() {}
 	}
-	a := newAttached(source, nil)
+	a := newAttachedSource(source, nil)
 	if declaring, ok := source.(codeDeclarer); ok {
-		m.hostAndAwait(func(answered func()) {
+		m.startAndAwait(func(answered func()) {
 			defer answered()
-			a.askForCodes(declaring)
+			a.readCodes(declaring)
 		})
 	}
 	return m.attach(a)
@@ -63,7 +68,8 @@ func (m *Monitor) Attach(source health.Source) (detach func()) {
 
 type codeDeclarer interface{ Codes() []health.Code }
 
-// isNilSource knows only kmon's own types, since a user's may work without a value.
+// isNilSource detects a nil pointer only of kmon's own types, since the methods of a
+// user's type may work on a nil receiver.
 func isNilSource(source health.Source) bool {
 	switch source := source.(type) {
 	case *cluster.View:
@@ -76,21 +82,21 @@ func isNilSource(source health.Source) bool {
 	return source == nil
 }
 
-// newAttached also takes the kinds of finding that the source is known to have.
-func newAttached(source health.Source, kinds []findingKind) *attached {
-	a := &attached{source: source}
+// newAttachedSource also takes the kinds of finding that the source is known to have.
+func newAttachedSource(source health.Source, kinds []findingKind) *attachedSource {
+	a := &attachedSource{source: source}
 	a.findings.Store(new([]health.Finding))
 	a.declared.Store(&kinds)
 	a.reported.Store(new([]findingKind))
 	return a
 }
 
-func (m *Monitor) attach(a *attached) (detach func()) {
+func (m *Monitor) attach(a *attachedSource) (detach func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	m.hostAndAwait(func(answered func()) {
-		a.ask()
+	m.startAndAwait(func(answered func()) {
+		a.readFindings()
 		answered()
-		m.everyPeriod(ctx, a.ask)
+		m.everyPeriod(ctx, a.readFindings)
 	})
 
 	m.mu.Lock()
@@ -103,20 +109,20 @@ func (m *Monitor) attach(a *attached) (detach func()) {
 		cancel()
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		m.sources = slices.DeleteFunc(m.sources, func(other *attached) bool { return other == a })
+		m.sources = slices.DeleteFunc(m.sources, func(other *attachedSource) bool { return other == a })
 	}
 }
 
-// hostAndAwait runs work in a goroutine of the Monitor's, and waits until it calls
-// answered or sourcePatience has passed. It does nothing once the Monitor has closed.
-func (m *Monitor) hostAndAwait(work func(answered func())) {
-	waiting, answered := context.WithTimeout(context.Background(), sourcePatience)
+// startAndAwait runs work in a goroutine of the Monitor's, and waits until it calls
+// answered or attachTimeout has passed. It does nothing once the Monitor has closed.
+func (m *Monitor) startAndAwait(work func(answered func())) {
+	waiting, answered := context.WithTimeout(context.Background(), attachTimeout)
 	defer answered()
 
 	m.mu.Lock()
 	open := !m.closed()
 	if open {
-		m.host(func() { work(answered) })
+		m.start(func() { work(answered) })
 	}
 	m.mu.Unlock()
 	if open {
@@ -124,7 +130,7 @@ func (m *Monitor) hostAndAwait(work func(answered func())) {
 	}
 }
 
-func (m *Monitor) attachedSources() []*attached {
+func (m *Monitor) attachedSources() []*attachedSource {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.closed() {
@@ -142,12 +148,12 @@ func attachedOfType[T health.Source](m *Monitor) (sources []T) {
 	return sources
 }
 
-// kinds returns those that keep a series at 0.
-func (a *attached) kinds() []findingKind {
+// kinds returns the kinds of finding whose series are exported even at 0.
+func (a *attachedSource) kinds() []findingKind {
 	return slices.Concat(*a.declared.Load(), *a.reported.Load())
 }
 
-func (a *attached) askForCodes(source codeDeclarer) {
+func (a *attachedSource) readCodes(source codeDeclarer) {
 	defer task.Recover("asking a Source for its codes")
 	var kinds []findingKind
 	for _, code := range source.Codes() {
@@ -158,34 +164,45 @@ func (a *attached) askForCodes(source codeDeclarer) {
 	a.declared.Store(&kinds)
 }
 
-func (a *attached) ask() {
+// readFindings calls the Source, and stores a cleaned copy of its findings. One without
+// a start time gets the time at which the Source first returned it.
+func (a *attachedSource) readFindings() {
 	defer task.Recover("asking a Source for findings")
-	since := map[rules.Key]time.Time{}
+	knownSince := map[finding.Key]time.Time{}
 	for _, f := range *a.findings.Load() {
-		since[rules.KeyOf(f)] = f.Since
+		knownSince[finding.KeyOf(f)] = f.Since
 	}
-	findings := rules.Clone(a.source.Findings())
+	findings := finding.Clone(a.source.Findings())
 	for i := range findings {
 		f := &findings[i]
-		f.Code = health.Code(text.Clean(string(f.Code)))
-		f.Client = text.Clean(f.Client)
-		for _, text := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
-			*text = strings.ToValidUTF8(*text, "\uFFFD")
-		}
-		f.Severity = min(max(f.Severity, health.Info), health.Critical)
+		sanitize(f)
 		if f.Since.IsZero() {
-			f.Since = cmp.Or(since[rules.KeyOf(*f)], time.Now())
+			f.Since = cmp.Or(knownSince[finding.KeyOf(*f)], time.Now())
 		}
-		a.noteKind(findingKind{f.Client, f.Code, f.Severity})
+		a.noteKind(kindOf(*f))
 	}
 	a.findings.Store(&findings)
 }
 
-func (a *attached) noteKind(kind findingKind) {
+// sanitize makes a finding from the user's code safe to export. The code and the client
+// become attributes of a metric, so their length is limited as well.
+func sanitize(f *health.Finding) {
+	f.Code = health.Code(text.Clean(string(f.Code)))
+	f.Client = text.Clean(f.Client)
+	for _, field := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
+		*field = strings.ToValidUTF8(*field, "\uFFFD")
+	}
+	f.Severity = min(max(f.Severity, health.Info), health.Critical)
+}
+
+// noteKind keeps a series for the kind from now on, if there is room for one.
+func (a *attachedSource) noteKind(kind findingKind) {
 	declared := *a.declared.Load()
 	reported := *a.reported.Load()
 	known := slices.Contains(declared, kind) || slices.Contains(reported, kind)
-	if !known && len(declared)+len(reported) < maxSourceKinds {
-		a.reported.Store(new(append(slices.Clip(reported), kind)))
+	if known || len(declared)+len(reported) >= maxSourceKinds {
+		return
 	}
+	extended := append(slices.Clip(reported), kind) // Clip forces a copy
+	a.reported.Store(&extended)
 }

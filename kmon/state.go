@@ -6,6 +6,7 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
 )
@@ -13,9 +14,15 @@ import (
 // A state is the outcome of one evaluation. It is never changed once stored, so
 // probes read it without a lock.
 type state struct {
-	verdict  rules.Verdict    // on the clients alone
-	findings []health.Finding // the Sources' too, sorted
-	closed   bool
+	// clientFindings are about the Monitor's clients alone. They are sorted.
+	clientFindings []health.Finding
+	// findings also include those of the attached Sources. They are sorted, and no two
+	// have the same key.
+	findings []health.Finding
+	// livenessFailure is why the liveness probe fails, or empty if it passes.
+	livenessFailure string
+	// closed is true only in the last state, which has no findings.
+	closed bool
 }
 
 // readLags returns the consumers' present lags by client, and keeps what the
@@ -26,7 +33,7 @@ func (m *Monitor) readLags() map[string]*lag.Consumer {
 	m.lagsAt = time.Now()
 	for _, c := range m.follower.Consumers() {
 		present[c.Client] = &c
-		m.lags[c.Client] = rules.ReadLag(&c, m.settings)
+		m.lags[c.Client] = rules.ReadLag(&c, m.thresholds)
 	}
 	return present
 }
@@ -36,24 +43,26 @@ func (m *Monitor) readLags() map[string]*lag.Consumer {
 func (m *Monitor) evaluate() ([]hooks.Facts, *state) {
 	m.evaluating.Lock()
 	defer m.evaluating.Unlock()
-	if time.Since(m.lagsAt) >= min(m.settings.Grace/6, 5*time.Second) {
+	maxLagAge := min(m.thresholds.Grace/6, 5*time.Second)
+	if time.Since(m.lagsAt) >= maxLagAge {
 		m.readLags()
 	}
-	return m.decide()
+	return m.updateState()
 }
 
-// evaluateAfresh also returns the lags, which are the caller's own.
-func (m *Monitor) evaluateAfresh() ([]hooks.Facts, map[string]*lag.Consumer, *state) {
+// evaluateWithFreshLags is like evaluate, but always reads the lags. It returns them by
+// client name, and the caller owns them.
+func (m *Monitor) evaluateWithFreshLags() ([]hooks.Facts, map[string]*lag.Consumer, *state) {
 	m.evaluating.Lock()
 	defer m.evaluating.Unlock()
 	lags := m.readLags()
-	facts, s := m.decide()
-	return facts, lags, s
+	facts, current := m.updateState()
+	return facts, lags, current
 }
 
-// decide judges the clients as they are now, and tells the subscribers of any
-// change. The facts that it returns are the caller's own.
-func (m *Monitor) decide() ([]hooks.Facts, *state) {
+// updateState evaluates the clients as they are now, and tells the subscribers of any
+// change. The caller holds evaluating, and owns the facts that are returned.
+func (m *Monitor) updateState() ([]hooks.Facts, *state) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	before := m.state.Load()
@@ -62,23 +71,33 @@ func (m *Monitor) decide() ([]hooks.Facts, *state) {
 	}
 
 	facts := m.tracker.Facts()
-	s := &state{verdict: m.judge.Judge(facts, m.lags, time.Now())}
-	s.verdict.Findings = rules.Clone(s.verdict.Findings) // they share lists with the facts
-	rules.Sort(s.verdict.Findings)
-	s.findings = slices.Clone(s.verdict.Findings)
-	for _, a := range m.sources {
-		s.findings = append(s.findings, *a.findings.Load()...)
+	result := m.evaluator.Evaluate(facts, m.lags, time.Now())
+	clientFindings := finding.Clone(result.Findings) // the result shares slices with the facts
+	finding.Sort(clientFindings)
+	after := &state{
+		clientFindings:  clientFindings,
+		findings:        m.withSourceFindings(clientFindings),
+		livenessFailure: result.LivenessFailure,
 	}
-	rules.Sort(s.findings)
-	s.findings = rules.Distinct(s.findings)
 
-	m.state.Store(s)
-	if len(rules.Changes(before.findings, s.findings)) > 0 {
-		for _, sub := range m.subscribers {
-			sub.offer(s.findings)
+	m.state.Store(after)
+	if len(finding.Changes(before.findings, after.findings)) > 0 {
+		for _, s := range m.subscribers {
+			s.enqueue(after.findings)
 		}
 	}
-	return facts, s
+	return facts, after
+}
+
+// withSourceFindings returns a new list that adds the Sources' findings to the clients'.
+// The caller holds mu.
+func (m *Monitor) withSourceFindings(clientFindings []health.Finding) []health.Finding {
+	all := slices.Clone(clientFindings)
+	for _, source := range m.sources {
+		all = append(all, *source.findings.Load()...)
+	}
+	finding.Sort(all)
+	return finding.Distinct(all)
 }
 
 func (m *Monitor) closed() bool { return m.state.Load().closed }

@@ -10,25 +10,28 @@ import (
 	"example.com/kmon/lag"
 )
 
-// AttachWatcher adds a Watcher's groups to the Report, and the group_* findings
-// about them as [Monitor.Attach] does. The Monitor does not close the Watcher.
+// AttachWatcher adds a Watcher's groups to the Report. It reports the group_* findings
+// about them in the way that [Monitor.Attach] reports those of a Source, until detach
+// is called or the Monitor closes. The Monitor does not close the Watcher.
 func (m *Monitor) AttachWatcher(w *lag.Watcher) (detach func()) {
 	if w == nil {
 		otel.Handle(errNilSource)
 		return func() {}
 	}
 	var kinds []findingKind
-	for _, rule := range rules.GroupCatalogue() {
-		kinds = append(kinds, findingKind{code: rule.Code, severity: rule.Severities[0]})
-	}
-	return m.attach(newAttached(&watcherSource{watcher: w, judge: rules.GroupJudge{Grace: m.settings.Grace}}, kinds))
+	rules.EachPossibleGroupFinding(func(code health.Code, severity health.Severity) {
+		kinds = append(kinds, findingKind{code: code, severity: severity})
+	})
+	source := &watcherSource{watcher: w, evaluator: rules.NewGroupEvaluator(m.thresholds)}
+	return m.attach(newAttachedSource(source, kinds))
 }
 
-// A watcherSource is asked by one goroutine at a time.
+// A watcherSource makes a Source of a Watcher. Only one goroutine calls its Findings.
 type watcherSource struct {
-	watcher *lag.Watcher
-	judge   rules.GroupJudge
+	watcher   *lag.Watcher
+	evaluator *rules.GroupEvaluator
 
+	// groups are the Watcher's as of revision. They are copied only when that changes.
 	revision uint64
 	groups   []lag.Group
 }
@@ -38,5 +41,5 @@ func (s *watcherSource) Findings() []health.Finding {
 		s.revision = revision
 		s.groups = s.watcher.Groups()
 	}
-	return s.judge.Judge(s.groups, s.watcher.Failure(), time.Now())
+	return s.evaluator.Evaluate(s.groups, s.watcher.Failure(), time.Now())
 }

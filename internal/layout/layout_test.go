@@ -23,6 +23,7 @@ func layer(pkg string) int {
 		{"hooks", "lag", "assign"},
 		{"assign/level"},
 		{"kmon/health"},
+		{"kmon/internal/finding"},
 		{"kmon/cluster", "kmon/canary"},
 		{"kmon/internal"},
 		{"kmon"},

@@ -1,5 +1,5 @@
-// Package canary tells a slow client from a slow cluster. It writes small records
-// to every partition of one topic, reads them back, and times each stage by broker.
+// Package canary helps to tell a slow cluster from a slow client. It writes small records
+// to every partition of one topic, reads them back, and times each stage for each broker.
 // docs/canary.md is the manual.
 package canary
 
@@ -20,39 +20,56 @@ import (
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/kmon/internal/finding"
 )
 
-// The reasons for not running that are no fault.
-const starting, closed = "starting", "closed"
+// The values of Snapshot.NotRunning that are not a fault.
+const (
+	starting = "starting"
+	closed   = "closed"
+)
 
-// A Canary probes a cluster through one topic, and exports the kmon.canary.*
-// series. Run one for a cluster, not one in every pod. It is a health.Source,
-// and safe for concurrent use.
+// panicContext completes the report of a panic, "panic while ...".
+const panicContext = "running a canary"
+
+// A Canary probes a cluster through one topic, and exports the kmon.canary.* metrics. Run
+// one for each cluster, and not one in every pod. It is a health.Source, and is safe for
+// concurrent use.
 type Canary struct {
 	config
 	run     runID
-	cluster *side.Cluster // for metadata; probes have links of their own
+	cluster *side.Cluster // for metadata; probes have connections of their own
 	meter   *metrics.Meter
 	samples metrics.Samples
 
+	// ctx ends when the Canary is closed. cancel is called under mu.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu         sync.Mutex
-	changed    chan struct{} // closed and replaced by each update
+	// mu guards the fields below, and the brokers and partitions that they point to.
+	mu sync.Mutex
+	// changed is closed and replaced by each update, which wakes Wait.
+	changed chan struct{}
+	// notRunning is empty if the last lookup of the topic succeeded.
 	notRunning string
-	lookups    streak
+	// lookups are the failed requests for the topic's metadata since the last success.
+	lookups    timing.Streak
 	topicID    [16]byte
-	brokers    map[int32]*broker
-	partitions map[int32]*partition
-	timed      map[int32]bool // brokers with histogram series of their own
-	sequence   uint64
+	brokers    map[int32]*broker    // those that are listed, by ID
+	partitions map[int32]*partition // by index
+	// timed has the brokers with histogram series of their own, at most maxTimedBrokers.
+	timed map[int32]bool
+	// sequence is that of the last record sent, to any partition.
+	sequence uint64
+	engine   *finding.Engine[probeResults]
 }
 
-// New probes in the background, at once and then every interval, until the Canary
-// is closed. It does not wait for the cluster. Of clientOpts it takes only what it
-// needs to connect: seed brokers, dialer or TLS, SASL, client ID and protocol versions.
+// New returns a Canary that probes in the background, at once and then at every interval,
+// until it is closed. It does not wait for the cluster. Of clientOpts it uses only what it
+// needs to connect: the seed brokers, the dialer or TLS, SASL, the client ID and the
+// protocol versions.
 //
 // The Canary writes to topic, so name one that no application reads.
 func New(clientOpts []kgo.Opt, topic string, opts ...Option) (*Canary, error) {
@@ -64,19 +81,24 @@ func New(clientOpts []kgo.Opt, topic string, opts ...Option) (*Canary, error) {
 	return c, nil
 }
 
-func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, err error) {
+func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (*Canary, error) {
 	if slices.Contains(clientOpts, nil) {
-		return nil, errNilOption
+		return nil, errors.New("an option is nil")
 	}
-	c := &Canary{
-		changed: make(chan struct{}), notRunning: starting,
-		brokers: map[int32]*broker{}, partitions: map[int32]*partition{}, timed: map[int32]bool{},
-	}
-	rand.Read(c.run[:])
-	c.config, err = newConfig(topic, opts)
+	cfg, err := newConfig(topic, opts)
 	if err != nil {
 		return nil, err
 	}
+	c := &Canary{
+		config:     cfg,
+		changed:    make(chan struct{}),
+		notRunning: starting,
+		brokers:    map[int32]*broker{},
+		partitions: map[int32]*partition{},
+		timed:      map[int32]bool{},
+		engine:     finding.NewEngine(canaryFindings, finding.Thresholds{Grace: cfg.grace}),
+	}
+	rand.Read(c.run[:])
 	c.cluster, err = side.NewCluster(clientOpts)
 	if err != nil {
 		return nil, err
@@ -90,18 +112,19 @@ func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (_ *Canary, er
 	return c, nil
 }
 
-// Wait is for tools that look once. It returns when, since the Canary began, each
-// broker has passed every stage that many times or has failed as many requests.
-// It fails if the Canary cannot run or ctx ends; a Snapshot is of use even then.
-func (c *Canary) Wait(ctx context.Context, rounds int) error {
+// Wait is for tools that take one Snapshot and exit. It returns once each broker has, since
+// the Canary began, either passed every stage the given number of times or failed that many
+// requests. It returns an error if the Canary cannot run or ctx ends. A Snapshot is useful
+// even then.
+func (c *Canary) Wait(ctx context.Context, times int) error {
 	if ctx == nil {
 		return fmt.Errorf("kmon: canary: Wait: %w", options.ErrNilContext)
 	}
-	if rounds < 1 {
-		return errors.New("kmon: canary: Wait needs at least one round")
+	if times < 1 {
+		return errors.New("kmon: canary: Wait needs each stage to be probed at least once")
 	}
 	for {
-		done, changed, err := c.progress(rounds)
+		done, changed, err := c.progress(times)
 		if done || err != nil {
 			return err
 		}
@@ -113,17 +136,22 @@ func (c *Canary) Wait(ctx context.Context, rounds int) error {
 	}
 }
 
-func (c *Canary) progress(rounds int) (done bool, changed <-chan struct{}, err error) {
+// progress reports whether Wait can return and, if not, gives it a channel to wait on.
+func (c *Canary) progress(times int) (done bool, changed <-chan struct{}, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.notRunning != "" && c.notRunning != starting {
 		return false, nil, fmt.Errorf("kmon: canary: not running on topic %s: %s", c.topic, c.notRunning)
 	}
-	done = c.notRunning == ""
-	for _, b := range c.brokers {
-		done = done && b.probed(rounds)
+	if c.notRunning == starting {
+		return false, c.changed, nil
 	}
-	return done, c.changed, nil
+	for _, b := range c.brokers {
+		if !b.probed(times) {
+			return false, c.changed, nil
+		}
+	}
+	return true, c.changed, nil
 }
 
 // Close stops the Canary, closes its connections, and removes its findings and
@@ -132,7 +160,7 @@ func (c *Canary) Close() {
 	c.update(c.ctx, func() {
 		c.cancel()
 		c.notRunning = closed
-		c.lookups = streak{}
+		c.lookups.Reset()
 		clear(c.brokers)
 		clear(c.partitions)
 	})
@@ -158,27 +186,7 @@ func (c *Canary) sortedBrokers() []*broker {
 	return slices.SortedFunc(maps.Values(c.brokers), func(a, b *broker) int { return cmp.Compare(a.id, b.id) })
 }
 
-// every does work now and then each period, one at a time, until ctx ends.
+// every calls work now and then once in each period, until ctx ends. A panic ends only one call.
 func every(ctx context.Context, period time.Duration, work func()) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		contained(work)
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
-	}
-}
-
-func contained(work func()) {
-	defer task.Recover("running a canary")
-	work()
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	task.NowAndEvery(ctx, period, func() { task.Run(panicContext, work) })
 }

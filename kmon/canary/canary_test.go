@@ -22,7 +22,7 @@ import (
 
 func TestEachStageIsTimedByBroker(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t, kmontest.WithTopic(topic, 2))
+		s := newFixture(t, kmontest.WithTopic(topic, 2))
 		slow := s.SlowBroker(1, 10*time.Millisecond)
 		s.start()
 		require.NoError(t, s.canary.Wait(t.Context(), 3))
@@ -57,7 +57,7 @@ func TestTheEstimateNamesWhereTimeGoes(t *testing.T) {
 	} {
 		t.Run(largest, func(t *testing.T) {
 			kmontest.Virtual(t, func(t *testing.T) {
-				s := newScene(t, kmontest.WithBrokers(1), kmontest.WithTopic(topic, 1))
+				s := newFixture(t, kmontest.WithBrokers(1), kmontest.WithTopic(topic, 1))
 				s.Kfake().ControlKey(int16(kmsg.Produce), func(req kmsg.Request) (kmsg.Response, error, bool) {
 					s.Kfake().SleepControl(func() { time.Sleep(delays[req.(*kmsg.ProduceRequest).Acks]) })
 					return nil, nil, false
@@ -74,7 +74,7 @@ func TestTheEstimateNamesWhereTimeGoes(t *testing.T) {
 
 func TestAMissingTopicIsReportedAndNotCreated(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newFixture(t)
 		s.start()
 		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), "UNKNOWN_TOPIC_OR_PARTITION")
 		f := s.WaitFinding(health.CanaryFailing)
@@ -86,13 +86,13 @@ func TestAMissingTopicIsReportedAndNotCreated(t *testing.T) {
 		_, err := s.admin().CreateTopic(t.Context(), 3, 3, nil, topic)
 		require.NoError(t, err)
 		s.WaitCleared(health.CanaryFailing)
-		s.requireSound()
+		s.requireHealthy()
 	})
 }
 
 func TestTheTopicIsCreatedOnRequestAndOnlyOnce(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t)
+		s := newFixture(t)
 		refused := s.FailRequests(kmsg.CreateTopics, kerr.PolicyViolation)
 		s.start(canary.WithTopicCreation())
 		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), "POLICY_VIOLATION")
@@ -112,14 +112,14 @@ func TestTheTopicIsCreatedOnRequestAndOnlyOnce(t *testing.T) {
 
 func TestOnlyConnectionSettingsAreTaken(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t, kmontest.WithTopic(topic, 3))
+		s := newFixture(t, kmontest.WithTopic(topic, 3))
 		opts, err := s.Monitor.Wrap(append(s.ClientOptions(),
 			kgo.ConsumerGroup("billing"), kgo.ConsumeTopics(topic), kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite())...)
 		require.NoError(t, err)
 		s.canary, err = canary.New(opts, topic, canary.WithMeterProvider(s.Provider))
 		require.NoError(t, err)
 		defer s.canary.Close()
-		s.requireSound()
+		s.requireHealthy()
 		assert.Empty(t, s.Monitor.Report().Findings)
 		groups, err := s.admin().ListGroups(t.Context())
 		require.NoError(t, err)
@@ -129,7 +129,7 @@ func TestOnlyConnectionSettingsAreTaken(t *testing.T) {
 
 func TestOnlyTheFirstBrokersGetHistogramsOfTheirOwn(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t, kmontest.WithBrokers(34), kmontest.WithTopic(topic, 1))
+		s := newFixture(t, kmontest.WithBrokers(34), kmontest.WithTopic(topic, 1))
 		s.start()
 		require.NoError(t, s.canary.Wait(t.Context(), 1))
 		assert.Equal(t, 1.0, s.timed(31, "no_op"))
@@ -140,13 +140,13 @@ func TestOnlyTheFirstBrokersGetHistogramsOfTheirOwn(t *testing.T) {
 
 func TestWaitEndsDespiteAFrozenBroker(t *testing.T) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := newScene(t, kmontest.WithTopic(topic, 3))
+		s := newFixture(t, kmontest.WithTopic(topic, 3))
 		s.SilenceBroker(0)
 		s.start()
 		hasty, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		require.ErrorIs(t, s.canary.Wait(hasty, 2), context.DeadlineExceeded)
-		require.ErrorContains(t, s.canary.Wait(t.Context(), 0), "at least one round")
+		require.ErrorContains(t, s.canary.Wait(t.Context(), 0), "at least once")
 
 		require.NoError(t, s.canary.Wait(t.Context(), 2))
 		assert.Equal(t, canary.Broker{ID: 0, Partitions: []int32{0}, Failure: "no_response"}, s.broker(0))
@@ -155,7 +155,7 @@ func TestWaitEndsDespiteAFrozenBroker(t *testing.T) {
 }
 
 func TestCloseLeavesOnlyCounts(t *testing.T) {
-	inScene(t, func(t *testing.T, s *scene) {
+	withCanary(t, func(t *testing.T, s *fixture) {
 		s.SilenceBroker(1)
 		s.WaitFinding(health.CanaryFailing)
 		began := time.Now()

@@ -8,14 +8,15 @@ import (
 	"example.com/kmon/internal/text"
 )
 
-// maxTimedBrokers get histogram series of their own, which never go away.
+// maxTimedBrokers is how many brokers get histogram series of their own. The rest share one,
+// because OpenTelemetry can never remove such a series.
 const maxTimedBrokers = 32
 
 func (c *Canary) newMeter() (*metrics.Meter, error) {
 	return metrics.NewMeter(c.provider, metrics.Canary, c.collect)
 }
 
-// instrument prepares a broker's series. One that returns carries on with its counts.
+// instrument prepares a broker's series. A broker that leaves and returns keeps its counts.
 func (c *Canary) instrument(b *broker) {
 	b.series = metrics.NewSeries(metrics.KeyTopic.String(c.topic), metrics.KeyBroker.String(strconv.Itoa(int(b.id))))
 	b.lost = c.meter.Count(metrics.CanaryLost, b.series)

@@ -1,7 +1,6 @@
 package canary
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -10,12 +9,13 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/timing"
 )
 
 const (
-	defaultInterval, shortestInterval, longestInterval = 5 * time.Second, 100 * time.Millisecond, time.Hour
-
-	defaultGrace = 30 * time.Second
+	defaultInterval  = 5 * time.Second
+	shortestInterval = 100 * time.Millisecond
+	longestInterval  = time.Hour
 )
 
 // An Option configures a Canary.
@@ -26,60 +26,43 @@ type option func(*config) error
 func (f option) apply(c *config) error { return f(c) }
 
 type config struct {
-	topic           string
-	provider        metric.MeterProvider
-	interval, grace time.Duration
-	createTopic     bool
+	topic       string
+	provider    metric.MeterProvider
+	interval    time.Duration
+	grace       time.Duration
+	createTopic bool
 }
 
-var (
-	errNilOption = errors.New("an option is nil")
-	legalTopic   = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
-)
+var legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
 
 func newConfig(topic string, opts []Option) (config, error) {
-	c := config{topic: topic, provider: otel.GetMeterProvider(), interval: defaultInterval, grace: defaultGrace}
+	c := config{topic: topic, provider: otel.GetMeterProvider(), interval: defaultInterval, grace: timing.DefaultGrace}
 	if !legalTopic.MatchString(topic) || topic == "." || topic == ".." {
 		return c, fmt.Errorf("%q is not a legal name for a topic", topic)
 	}
-	for _, opt := range opts {
-		if opt == nil {
-			return c, errNilOption
-		}
-		if err := opt.apply(&c); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
+	err := options.Apply(&c, opts, Option.apply)
+	return c, err
 }
 
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
-		if options.IsNil(provider) {
-			return errors.New("WithMeterProvider: the provider is nil")
-		}
 		c.provider = provider
-		return nil
+		return options.NotNil("WithMeterProvider", "provider", provider)
 	})
 }
 
-// WithInterval sets how often each stage of each broker is probed: every 5 s by
-// default, and from every 100 ms to every hour.
+// WithInterval sets how often each stage of each broker is probed. The default is 5 s, and
+// it must be between 100 ms and 1 h.
 func WithInterval(d time.Duration) Option {
 	return option(func(c *config) error {
-		if err := options.HasUnit("WithInterval", d); err != nil {
-			return err
-		}
-		if d < shortestInterval || d > longestInterval {
-			return fmt.Errorf("WithInterval: %v is not between %v and %v", d, shortestInterval, longestInterval)
-		}
 		c.interval = d
-		return nil
+		return options.Between("WithInterval", d, shortestInterval, longestInterval)
 	})
 }
 
-// WithGrace sets how long a probe must keep failing to give a finding, 30 s by default.
+// WithGrace sets the grace period, which is how long a probe must keep failing before it is
+// reported as a finding. The default is 30 s.
 func WithGrace(d time.Duration) Option {
 	return option(func(c *config) error {
 		c.grace = d
@@ -88,8 +71,8 @@ func WithGrace(d time.Duration) Option {
 }
 
 // WithTopicCreation creates the topic if it is missing at the start, with as many
-// partitions as there are brokers, up to three replicas and 6 h of retention. A
-// topic that exists is never changed, and one that is deleted later stays deleted.
+// partitions as there are brokers, up to three replicas and a retention.ms of 6 h.
+// A topic that exists is never changed, and one that is deleted later is not created again.
 func WithTopicCreation() Option {
 	return option(func(c *config) error {
 		c.createTopic = true

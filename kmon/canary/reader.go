@@ -9,44 +9,53 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/task"
 )
 
 const (
+	// longestPoll is the most that a Fetch request may wait at the broker.
 	longestPoll   = time.Second
 	maxFetchBytes = 1 << 20
 	// readDeadline is how long an acknowledged record may take to become readable.
 	readDeadline = 10 * time.Second
 
-	logStart, logEnd int64 = -2, -1 // as ListOffsets names them
+	// The timestamps with which ListOffsets asks for the bounds of a log.
+	logStart int64 = -2
+	logEnd   int64 = -1
 )
 
-// read follows the broker's partitions, as a consumer in no group would. It calls
-// watching whenever it is about to fetch.
-func (p prober) read(watching func()) {
+// read follows the broker's partitions, as a consumer without a group would. It calls
+// beforeFetch whenever it is about to fetch.
+func (p prober) read(beforeFetch func()) {
 	poll := min(p.interval, longestPoll)
 	for p.ctx.Err() == nil {
 		began := time.Now()
 		advanced := false
-		contained(func() {
+		task.Run(panicContext, func() {
 			p.position()
 			if req, from := p.fetchRequest(poll); len(from) > 0 {
-				watching()
+				beforeFetch()
 				advanced = p.fetch(req, from)
 			}
 		})
-		if !advanced && time.Since(began) < poll/2 { // nothing waited, so this could spin
-			sleep(p.ctx, poll/4)
+		returnedEarly := time.Since(began) < poll/2
+		if !advanced && returnedEarly { // without a pause, this loop would spin
+			task.Sleep(p.ctx, poll/4)
 		}
 	}
 }
 
-// position puts new partitions at their log's end, and adrift ones back inside it.
+// needsPosition reports whether the partition has no offset from which it can be fetched.
+func (p *partition) needsPosition() bool { return !p.positioned || p.outOfRange }
+
+// position starts new partitions at the end of their log, and moves those that are out of
+// range back inside it.
 func (p prober) position() {
 	var wanted []*partition
 	began := time.Now()
 	p.mu.Lock()
 	for _, part := range p.broker.leads {
-		if (!part.positioned || part.adrift) && !began.Before(part.restUntil) {
+		if part.needsPosition() && !began.Before(part.retryAt) {
 			wanted = append(wanted, part)
 		}
 	}
@@ -61,7 +70,7 @@ func (p prober) position() {
 		ends, err = p.listOffsets(wanted, logEnd)
 	}
 	p.update(p.ctx, func() {
-		var all []string
+		var probeCauses []string
 		for _, part := range wanted {
 			start, hasStart := starts[part.index]
 			end, hasEnd := ends[part.index]
@@ -71,18 +80,19 @@ func (p prober) position() {
 			}
 			switch {
 			case !p.leads(p.broker, part):
+				// Its new leader's reader will position it.
 			case cause != "":
 				p.failRead(part, cause, began)
-				all = append(all, cause)
+				probeCauses = append(probeCauses, cause)
 			case part.positioned:
 				part.seek(start.Offset, end.Offset)
-				part.adrift = false
+				part.outOfRange = false
 			default:
 				part.position = end.Offset
 				part.positioned = true
 			}
 		}
-		p.broker.countRound(endToEnd, all...)
+		p.broker.countRequest(endToEnd, probeCauses...)
 	})
 }
 
@@ -96,7 +106,7 @@ func (p prober) listOffsets(parts []*partition, bound int64) (map[int32]kmsg.Lis
 	}
 	req := kmsg.NewPtrListOffsetsRequest()
 	req.Topics = append(req.Topics, topic)
-	resp, err := p.link.request(p.ctx, req, new(writes))
+	resp, err := p.connection.request(p.ctx, req, new(sendTimes))
 
 	answers := map[int32]kmsg.ListOffsetsResponseTopicPartition{}
 	if listed, ok := resp.(*kmsg.ListOffsetsResponse); ok {
@@ -121,29 +131,29 @@ func (p prober) fetchRequest(poll time.Duration) (req *kmsg.FetchRequest, from m
 	defer p.mu.Unlock()
 	topic := kmsg.FetchRequestTopic{Topic: p.topic, TopicID: p.topicID}
 	for _, part := range p.broker.leads {
-		if !part.positioned || part.adrift || time.Now().Before(part.restUntil) {
+		if part.needsPosition() || time.Now().Before(part.retryAt) {
 			continue
 		}
 		asked := kmsg.NewFetchRequestTopicPartition()
 		asked.Partition = part.index
 		asked.FetchOffset = part.position
-		asked.PartitionMaxBytes = maxFetchBytes / int32(len(p.broker.leads)) // a busy one must not starve the rest
+		asked.PartitionMaxBytes = maxFetchBytes / int32(len(p.broker.leads)) // so that a busy partition cannot starve the rest
 		topic.Partitions = append(topic.Partitions, asked)
 		from[part] = part.position
-		part.watched = true
+		part.fetching = true
 	}
 	req.Topics = append(req.Topics, topic)
 	return req, from
 }
 
-// A stretch is what one fetch gave of one partition.
-type stretch struct {
-	cause string
-	own   []sighting
-	next  int64
+// A fetchedPartition is what one fetch returned for one partition.
+type fetchedPartition struct {
+	cause string        // empty for a success
+	own   []foundRecord // this canary's records, in the order of the log
+	next  int64         // the offset to fetch next
 }
 
-type sighting struct {
+type foundRecord struct {
 	sequence uint64
 	offset   int64
 }
@@ -151,7 +161,7 @@ type sighting struct {
 // fetch reports whether any position advanced.
 func (p prober) fetch(req *kmsg.FetchRequest, from map[*partition]int64) (advanced bool) {
 	began := time.Now()
-	resp, err := p.link.request(p.ctx, req, new(writes))
+	resp, err := p.connection.request(p.ctx, req, new(sendTimes))
 	arrived := time.Now()
 
 	answers := map[int32]*kmsg.FetchResponseTopicPartition{}
@@ -163,73 +173,83 @@ func (p prober) fetch(req *kmsg.FetchRequest, from map[*partition]int64) (advanc
 			}
 		}
 	}
-	stretches := map[*partition]stretch{}
+	fetchedBy := map[*partition]fetchedPartition{}
 	for part, offset := range from {
-		stretches[part] = stretch{cause: cmp.Or(causeOf(err), causes.NoResponse)}
+		fetchedBy[part] = fetchedPartition{cause: cmp.Or(causeOf(err), causes.NoResponse)}
 		if answer := answers[part.index]; answer != nil {
-			stretches[part] = p.parse(answer, offset)
+			fetchedBy[part] = p.parse(answer, offset)
 		}
 	}
 
 	p.update(p.ctx, func() {
-		var all []string
-		for part, s := range stretches {
-			if !p.leads(p.broker, part) || part.position != from[part] {
+		var probeCauses []string
+		for part, fetched := range fetchedBy {
+			outdated := !p.leads(p.broker, part) || part.position != from[part]
+			if outdated {
 				continue
 			}
-			if s.cause == "" {
-				advanced = advanced || s.next > part.position
-				if p.take(part, s, arrived) {
-					all = append(all, "")
+			cause := fetched.cause
+			if cause == "" {
+				progressed := fetched.next > part.position
+				if progressed {
+					advanced = true
 				}
-				if s.next <= from[part] && part.withholds(began.Add(-readDeadline)) {
-					s.cause = causes.NotFetched
+				completed := p.trackFetched(part, fetched, arrived)
+				if completed {
+					probeCauses = append(probeCauses, "")
+				}
+				if !progressed && part.hasUnread(began.Add(-readDeadline)) {
+					cause = causes.NotFetched
 				}
 			}
-			if s.cause == "" {
-				part.failing[endToEnd] = streak{}
+			if cause == "" {
+				part.failing[endToEnd].Reset()
 				continue
 			}
-			part.adrift = s.cause == kerr.OffsetOutOfRange.Message
-			p.failRead(part, s.cause, began)
-			all = append(all, s.cause)
+			part.outOfRange = cause == kerr.OffsetOutOfRange.Message
+			p.failRead(part, cause, began)
+			probeCauses = append(probeCauses, cause)
 		}
-		p.broker.countRound(endToEnd, all...)
+		p.broker.countRequest(endToEnd, probeCauses...)
 	})
 	return advanced
 }
 
-func (p prober) parse(answer *kmsg.FetchResponseTopicPartition, from int64) stretch {
+func (p prober) parse(answer *kmsg.FetchResponseTopicPartition, from int64) fetchedPartition {
 	opts := kgo.ProcessFetchPartitionOpts{Offset: from, Topic: p.topic, Partition: answer.Partition}
 	fetched, next := kgo.ProcessFetchPartition(opts, answer, kgo.DefaultDecompressor(), nil)
-	s := stretch{cause: causeOf(fetched.Err), next: next}
+	result := fetchedPartition{cause: causeOf(fetched.Err), next: next}
 	for _, stored := range fetched.Records {
 		if r, ok := decodeRecord(stored.Value); ok && r.run == p.run {
-			s.own = append(s.own, sighting{r.sequence, stored.Offset})
+			result.own = append(result.own, foundRecord{sequence: r.sequence, offset: stored.Offset})
 		}
 	}
-	return s
+	return result
 }
 
-// take enters a stretch in the ledger, and reports whether it completed a probe.
-func (p prober) take(part *partition, s stretch, arrived time.Time) (completed bool) {
-	for _, seen := range s.own {
-		first, harm := part.read(seen.sequence, seen.offset)
-		p.broker.blame(part, harm)
+// trackFetched gives what was fetched to the partition's tracker, and reports whether that
+// completed an end-to-end probe. The caller holds mu.
+func (p prober) trackFetched(part *partition, fetched fetchedPartition, arrived time.Time) bool {
+	completed := false
+	for _, own := range fetched.own {
+		first, found := part.read(own.sequence, own.offset)
+		p.broker.addAnomalies(part, found)
 		if first != nil && first.durable {
-			_, written := first.writes.load()
-			p.tally(p.broker, outcome{stage: endToEnd, began: written, took: max(arrived.Sub(written), 0)})
+			_, written := first.sendTimes.load()
+			p.recordOutcome(p.broker, outcome{stage: endToEnd, began: written, took: max(arrived.Sub(written), 0)})
 			completed = true
 		}
 	}
-	part.position = max(part.position, s.next)
-	p.broker.blame(part, part.audit(arrived, 2*p.interval))
+	part.position = max(part.position, fetched.next)
+	lost := part.findLost(arrived, 2*p.interval)
+	p.broker.addAnomalies(part, lost)
 	return completed
 }
 
+// failRead records a failed end-to-end probe, and delays the next. The caller holds mu.
 func (p prober) failRead(part *partition, cause string, began time.Time) {
 	now := time.Now()
-	p.tally(p.broker, outcome{stage: endToEnd, cause: cause, began: began})
+	p.recordOutcome(p.broker, outcome{stage: endToEnd, cause: cause, began: began})
 	part.failing[endToEnd].note(cause, p.broker.id, began, now)
-	part.restUntil = now.Add(min(p.interval, longestPoll))
+	part.retryAt = now.Add(min(p.interval, longestPoll))
 }

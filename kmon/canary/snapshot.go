@@ -6,7 +6,7 @@ import (
 	"example.com/kmon/internal/text"
 )
 
-// A Snapshot is what a Canary knows at one moment. What is unknown is nil.
+// A Snapshot is what a Canary knows at one moment. A nil value is unknown.
 type Snapshot struct {
 	Topic string `json:"topic"`
 	// NotRunning is empty while the Canary can look up its topic. Otherwise it is
@@ -31,10 +31,11 @@ type Broker struct {
 	// Estimate is nil unless the three medians that it comes from are known.
 	Estimate *Estimate `json:"produce_estimate"`
 	// Availability is the share of acks=all probes that it acknowledged, from 0 to 1.
-	// Those that found the leader moved are left out.
+	// Probes that failed only because the leader had changed are left out.
 	Availability *float64 `json:"availability"`
 
-	// Records that its log was found to have harmed since the Canary began.
+	// These count the canary's records that were lost, repeated or out of order in the logs
+	// that it leads, since the Canary began.
 	Lost       int64 `json:"records_lost"`
 	Repeated   int64 `json:"records_repeated"`
 	OutOfOrder int64 `json:"records_out_of_order"`
@@ -46,7 +47,7 @@ type Latencies struct {
 	NoOp      *float64 `json:"no_op_seconds"`      // a request that does no work
 	LeaderAck *float64 `json:"leader_ack_seconds"` // a produce with acks=1
 	FullAck   *float64 `json:"full_ack_seconds"`   // a produce with acks=all
-	EndToEnd  *float64 `json:"end_to_end_seconds"` // from sending the latter to reading it
+	EndToEnd  *float64 `json:"end_to_end_seconds"` // from sending that record to reading it
 }
 
 // An Estimate says where the time of a produce with acks=all goes, in seconds. Its
@@ -59,7 +60,7 @@ type Estimate struct {
 	Largest string `json:"largest"`
 }
 
-// Snapshot does no I/O, and the result is the caller's own.
+// Snapshot returns the Canary's present figures. It does no I/O, and the result is the caller's own.
 func (c *Canary) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -77,10 +78,20 @@ func (c *Canary) Snapshot() Snapshot {
 func (b *broker) snapshot(oldest time.Time) Broker {
 	median := func(s stage) *float64 { return b.recent[s].since(oldest).median() }
 	out := Broker{
-		ID: b.id, Partitions: []int32{}, Failure: text.Clean(b.failure()),
-		Median:       Latencies{median(connect), median(noOp), median(leaderAck), median(fullAck), median(endToEnd)},
+		ID:         b.id,
+		Partitions: []int32{},
+		Failure:    text.Clean(b.failure()),
+		Median: Latencies{
+			Connect:   median(connect),
+			NoOp:      median(noOp),
+			LeaderAck: median(leaderAck),
+			FullAck:   median(fullAck),
+			EndToEnd:  median(endToEnd),
+		},
 		Availability: b.recent[fullAck].since(oldest).availability(),
-		Lost:         b.lost.Load(), Repeated: b.repeated.Load(), OutOfOrder: b.outOfOrder.Load(),
+		Lost:         b.lost.Load(),
+		Repeated:     b.repeated.Load(),
+		OutOfOrder:   b.outOfOrder.Load(),
 	}
 	out.Estimate = out.Median.estimate()
 	for _, p := range b.leads {
@@ -92,12 +103,12 @@ func (b *broker) snapshot(oldest time.Time) Broker {
 // failure returns the cause of the first stage that is failing.
 func (b *broker) failure() string {
 	for s := range stages {
-		if cause := b.failing[s].cause; cause != "" {
+		if cause := b.failing[s].Cause; cause != "" {
 			return cause
 		}
 		for _, p := range b.leads {
-			if failing := p.failing[s]; failing.cause != "" && failing.broker == b.id {
-				return failing.cause
+			if failing := p.failing[s]; failing.Cause != "" && failing.broker == b.id {
+				return failing.Cause
 			}
 		}
 	}

@@ -18,55 +18,64 @@ import (
 const (
 	longestLookupPeriod = 5 * time.Second
 
+	// These are for a topic that the canary creates.
 	maxReplicas     = 3
-	retentionMillis = "21600000"
+	retentionMillis = "21600000" // 6 h
 )
 
-// A follower keeps the Canary's brokers and partitions like the cluster's.
-type follower struct {
+// A topicRefresher keeps the Canary's brokers and partitions in step with the cluster's
+// metadata. Only one goroutine uses it.
+type topicRefresher struct {
 	*Canary
-	addresses map[int32]string // as c.cluster last discovered them
-	seen      bool             // the topic has existed
-	created   bool
+	// addresses are the brokers as the Canary's side.Cluster last discovered them.
+	addresses map[int32]string
+	// seen is true once the topic has existed. From then on it is never created.
+	seen bool
+	// created is true once a CreateTopics request has succeeded, or found that the topic exists.
+	created bool
 }
 
 func (c *Canary) followTopic() {
-	f := &follower{Canary: c}
-	every(c.ctx, min(c.interval, longestLookupPeriod), f.refresh)
+	r := &topicRefresher{Canary: c}
+	every(c.ctx, min(c.interval, longestLookupPeriod), r.refresh)
 }
 
-func (f *follower) refresh() {
+func (r *topicRefresher) refresh() {
 	began := time.Now()
-	view, err := f.lookUp()
+	metadata, err := r.lookUp()
 	if err == nil {
-		err = kerr.ErrorForCode(view.Topics[0].ErrorCode)
+		err = kerr.ErrorForCode(metadata.Topics[0].ErrorCode)
 	}
 	missing := errors.Is(err, kerr.UnknownTopicOrPartition)
-	if missing && f.createTopic && !f.seen && !f.created {
-		err = cmp.Or(f.create(view), err)
+	mayCreate := r.createTopic && !r.seen && !r.created
+	if missing && mayCreate {
+		err = cmp.Or(r.create(metadata), err)
 	}
-	f.seen = f.seen || err == nil
-	// News of a topic takes a moment to reach every broker.
-	awaited := f.created && !f.seen && (errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.LeaderNotAvailable))
+	if err == nil {
+		r.seen = true
+	}
+	// A new topic takes a moment to reach every broker's metadata.
+	notReady := errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.LeaderNotAvailable)
+	justCreated := r.created && !r.seen && notReady
 
-	f.update(f.ctx, func() {
-		f.notRunning = causeOf(err)
-		f.lookups.note(f.notRunning, noLeader, began, time.Now())
-		if awaited && !f.lookups.spans(f.grace) {
-			f.notRunning = starting
+	r.update(r.ctx, func() {
+		r.notRunning = causeOf(err)
+		noteResult(&r.lookups, r.notRunning, began, time.Now())
+		if justCreated && !r.lookups.Spans(r.grace) {
+			r.notRunning = starting
 		}
-		if view != nil { // else probes go on where they were going
-			f.setBrokers(addressesOf(view))
-			f.setPartitions(view.Topics[0])
+		if metadata != nil { // without it, the probes carry on with the brokers that they have
+			r.setBrokers(addressesOf(metadata))
+			r.setPartitions(metadata.Topics[0])
 		}
 	})
 }
 
-func (f *follower) lookUp() (*kmsg.MetadataResponse, error) {
-	view, err := side.First(f.ctx, f.cluster, func(via kmsg.Requestor) (*kmsg.MetadataResponse, error) {
+func (r *topicRefresher) lookUp() (*kmsg.MetadataResponse, error) {
+	metadata, err := side.First(r.ctx, r.cluster, func(via kmsg.Requestor) (*kmsg.MetadataResponse, error) {
 		req := kmsg.NewPtrMetadataRequest()
-		req.Topics = []kmsg.MetadataRequestTopic{{Topic: &f.topic}}
-		resp, err := req.RequestWith(f.ctx, via)
+		req.Topics = []kmsg.MetadataRequestTopic{{Topic: &r.topic}}
+		resp, err := req.RequestWith(r.ctx, via)
 		if err == nil && (len(resp.Brokers) == 0 || len(resp.Topics) != 1) {
 			err = cmp.Or(kerr.ErrorForCode(resp.ErrorCode), error(kerr.BrokerNotAvailable))
 		}
@@ -75,18 +84,19 @@ func (f *follower) lookUp() (*kmsg.MetadataResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	// With this, lookups outlive the seed brokers. If it fails, the next one tries again.
-	if addresses := addressesOf(view); !maps.Equal(addresses, f.addresses) {
-		if _, err := f.cluster.Discover(f.ctx); err == nil {
-			f.addresses = addresses
+	// Discovering the brokers lets lookups go on when the seed brokers are gone. If it fails,
+	// the next lookup tries again.
+	if addresses := addressesOf(metadata); !maps.Equal(addresses, r.addresses) {
+		if _, err := r.cluster.Discover(r.ctx); err == nil {
+			r.addresses = addresses
 		}
 	}
-	return view, nil
+	return metadata, nil
 }
 
-func addressesOf(view *kmsg.MetadataResponse) map[int32]string {
+func addressesOf(metadata *kmsg.MetadataResponse) map[int32]string {
 	addresses := map[int32]string{}
-	for _, b := range view.Brokers {
+	for _, b := range metadata.Brokers {
 		if b.NodeID >= 0 {
 			addresses[b.NodeID] = net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port)))
 		}
@@ -94,19 +104,21 @@ func addressesOf(view *kmsg.MetadataResponse) map[int32]string {
 	return addresses
 }
 
-// create leaves placement to Kafka, which deals leaders out in turn.
-func (f *follower) create(view *kmsg.MetadataResponse) error {
+// create leaves placement to Kafka, which assigns leaders round-robin.
+func (r *topicRefresher) create(metadata *kmsg.MetadataResponse) error {
 	req := kmsg.NewPtrCreateTopicsRequest()
 	req.TimeoutMillis = brokerTimeoutMillis
 	req.Topics = []kmsg.CreateTopicsRequestTopic{{
-		Topic: f.topic, NumPartitions: int32(len(view.Brokers)), ReplicationFactor: int16(min(len(view.Brokers), maxReplicas)),
+		Topic:             r.topic,
+		NumPartitions:     int32(len(metadata.Brokers)),
+		ReplicationFactor: int16(min(len(metadata.Brokers), maxReplicas)),
 		Configs: []kmsg.CreateTopicsRequestTopicConfig{
 			{Name: "cleanup.policy", Value: new("delete")},
 			{Name: "retention.ms", Value: new(retentionMillis)},
 			{Name: "segment.ms", Value: new(retentionMillis)},
 		},
 	}}
-	resp, err := req.RequestWith(f.ctx, f.cluster.Broker(view.ControllerID))
+	resp, err := req.RequestWith(r.ctx, r.cluster.Broker(metadata.ControllerID))
 	if err != nil {
 		return err
 	}
@@ -114,11 +126,12 @@ func (f *follower) create(view *kmsg.MetadataResponse) error {
 		if err := kerr.ErrorForCode(t.ErrorCode); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 			return err
 		}
-		f.created = true
+		r.created = true
 	}
 	return nil
 }
 
+// setBrokers starts and stops probers to match the listed brokers. The caller holds mu.
 func (c *Canary) setBrokers(addresses map[int32]string) {
 	for id, b := range c.brokers {
 		if addresses[id] != b.address {
@@ -136,9 +149,10 @@ func (c *Canary) setBrokers(addresses map[int32]string) {
 	}
 }
 
+// setPartitions gives each partition to its leader. The caller holds mu.
 func (c *Canary) setPartitions(topic kmsg.MetadataResponseTopic) {
 	before := c.partitions
-	if topic.TopicID != c.topicID { // deleted, and perhaps made anew: its offsets start over
+	if topic.TopicID != c.topicID { // the topic was deleted and perhaps recreated, so its offsets start again
 		c.topicID = topic.TopicID
 		before = nil
 	}
@@ -159,13 +173,13 @@ func (c *Canary) setPartitions(topic kmsg.MetadataResponseTopic) {
 			leader = b.id
 			cause = ""
 		} else {
-			p.failing = [stages]streak{}
+			p.failing = [stages]probeFailures{}
 		}
-		p.leaderless.note(cause, noLeader, now, now)
+		noteResult(&p.leaderless, cause, now, now)
 		if p.leader != leader {
 			p.leader = leader
-			p.watched = false
-			p.restUntil = time.Time{}
+			p.fetching = false
+			p.retryAt = time.Time{}
 		}
 	}
 }

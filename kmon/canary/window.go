@@ -9,7 +9,7 @@ import (
 // maxSamples bounds a window, however many partitions a broker leads.
 const maxSamples = 2048
 
-// A window holds the recent probes of one stage of one broker.
+// A window holds the recent probes of one stage of one broker, oldest first.
 type window []sample
 
 type sample struct {
@@ -21,10 +21,11 @@ type sample struct {
 	weight int
 }
 
+// add also drops the samples that are older than span, or that no longer fit.
 func (w *window) add(s sample, span time.Duration) {
 	recent := w.since(s.at.Add(-span))
-	*w = recent[max(len(recent)+1-maxSamples, 0):]
-	*w = append(*w, s)
+	excess := max(len(recent)+1-maxSamples, 0)
+	*w = append(recent[excess:], s)
 }
 
 func (w window) since(t time.Time) window {
@@ -51,15 +52,17 @@ func (w window) availability() *float64 {
 	return new(float64(ok) / float64(all))
 }
 
-// median is in seconds, and nil if no probe succeeded.
+// median returns the weighted median of the probes that succeeded, in seconds, or nil if none did.
 func (w window) median() *float64 {
-	left, _ := w.weights()
-	for _, s := range slices.SortedFunc(slices.Values(w), func(a, b sample) int { return cmp.Compare(a.took, b.took) }) {
+	total, _ := w.weights()
+	fastestFirst := slices.SortedFunc(slices.Values(w), func(a, b sample) int { return cmp.Compare(a.took, b.took) })
+	covered := 0
+	for _, s := range fastestFirst {
 		if !s.ok {
 			continue
 		}
-		left -= 2 * s.weight
-		if left <= 0 {
+		covered += s.weight
+		if 2*covered >= total {
 			return new(s.took.Seconds())
 		}
 	}

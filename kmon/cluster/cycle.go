@@ -13,38 +13,41 @@ import (
 	"example.com/kmon/internal/side"
 )
 
-// patience is how long a cycle waits for its errands before it publishes without them.
-const patience = time.Second
+// publishTimeout is how long a cycle waits for its jobs before it publishes without them.
+const publishTimeout = time.Second
 
-// A cycle reads the metadata, then runs an errand for each other question.
+// A cycle is one sample of the cluster. It reads the metadata, and then starts a job in
+// the background for each broker and for each other request.
 type cycle struct {
 	*View
-	everything bool // ask even what is not due, or is being asked already
+	// force is true if every request is sent, even one that is not due or still in flight.
+	force bool
 
-	began   time.Time
-	before  observations
-	errands sync.WaitGroup
+	began time.Time
+	// before is what was known once this cycle had read the metadata.
+	before observations
+	jobs   sync.WaitGroup
 }
 
-// An errand names a job that is not begun again while it is under way, so that
-// requests cannot pile up on a silent broker.
-type errand struct {
-	about  string
-	broker int32
+// A jobKey identifies a job. One that has not ended is not started again, so that
+// requests cannot pile up on a broker that does not respond.
+type jobKey struct {
+	name   string
+	broker int32 // 0 unless the job is for one broker
 }
 
-// sample returns once it has published, which may be before its errands end.
+// sample returns once it has published, which may be before its jobs have ended.
 func (c *cycle) sample() error {
 	c.began = time.Now()
-	l, err := c.readLayout()
-	c.update(func(o *observations) { o.layout.record(l, err, c.began, c.interval) })
+	meta, err := c.readMetadata()
+	c.update(func(o *observations) { o.metadata.record(meta, err, c.began, c.interval) })
 	c.before = c.observations()
 
-	if known := c.before.layout.fresh(c.began); known != nil {
-		c.visitBrokers(known)
+	if known := c.before.metadata.fresh(c.began); known != nil {
+		c.startBrokerJobs(known)
 	}
 	if err == nil {
-		c.askCluster(l)
+		c.startClusterJobs(meta)
 	}
 	c.publishSoon()
 	if err != nil {
@@ -53,138 +56,154 @@ func (c *cycle) sample() error {
 	return nil
 }
 
-func (c *cycle) readLayout() (*layout, error) {
+func (c *cycle) readMetadata() (*metadata, error) {
 	if err := c.discover(c.brokers); err != nil {
 		return nil, err
 	}
-	return askAny(c.ctx, c.brokers, askLayout)
+	return requestAnyBroker(c.ctx, c.brokers, requestMetadata)
 }
 
 func (c *cycle) discover(brokers *side.Cluster) error {
-	ctx, cancel := context.WithTimeout(c.ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(c.ctx, requestTimeout)
 	defer cancel()
 	_, err := brokers.Discover(ctx)
 	return err
 }
 
-// askAny takes the first broker's answer or refusal: the others would refuse too.
-func askAny[T any](ctx context.Context, brokers *side.Cluster, ask func(context.Context, kmsg.Requestor) (*T, error)) (*T, error) {
-	type answer struct {
+// requestAnyBroker returns the first response from any broker. A refusal counts as a
+// response, since the other brokers would refuse too.
+func requestAnyBroker[T any](ctx context.Context, brokers *side.Cluster, request func(context.Context, kmsg.Requestor) (*T, error)) (*T, error) {
+	type response struct {
 		value   *T
 		refusal error
 	}
-	waiting, cancel := context.WithTimeout(ctx, answerTimeout)
+	waiting, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	a, err := side.First(waiting, brokers, func(via kmsg.Requestor) (answer, error) {
-		value, err := ask(ctx, via)
+	first, err := side.First(waiting, brokers, func(via kmsg.Requestor) (response, error) {
+		value, err := request(ctx, via)
 		if refusalOf(err) != "" {
-			return answer{refusal: err}, nil
+			return response{refusal: err}, nil
 		}
-		return answer{value: value}, err
+		return response{value: value}, err
 	})
 	if err != nil {
 		return nil, err
 	}
-	return a.value, a.refusal
+	return first.value, first.refusal
 }
 
-func (c *cycle) askCluster(l *layout) {
-	if c.everything || c.before.quorum.due(c.began, 0) {
-		c.start(errand{about: "quorum"}, func() {
-			_ = c.discover(c.controller) // failing that, the brokers known so far will do
-			q, err := askAny(c.ctx, c.controller, askQuorum)
-			c.update(func(o *observations) { o.quorum.record(q, err, c.began, c.interval) })
-		})
+func (c *cycle) startClusterJobs(meta *metadata) {
+	if c.force || c.before.quorum.due(c.began, 0) {
+		c.startJob(jobKey{name: "quorum"}, c.sampleQuorum)
 	}
-	if c.everything || c.before.reassignments.due(c.began, 0) {
-		c.start(errand{about: "reassignments"}, func() {
-			moving, err := askAny(c.ctx, c.controller, askReassignments)
-			c.update(func(o *observations) { o.reassignments.record(moving, err, c.began, c.interval) })
-		})
+	if c.force || c.before.reassignments.due(c.began, 0) {
+		c.startJob(jobKey{name: "reassignments"}, c.sampleReassignments)
 	}
-	if c.everything || c.before.configs.due(c.began, c.costlyRest()) || c.before.configs.value.lacks(l.topics) {
-		c.start(errand{about: "configs"}, func() {
-			all, err := askAny(c.ctx, c.brokers, func(ctx context.Context, via kmsg.Requestor) (*configs, error) {
-				return askConfigs(ctx, via, l.topics)
-			})
-			c.update(func(o *observations) { o.configs.record(all, err, c.began, costlyEvery*c.interval) })
-		})
+	configs := &c.before.configs
+	if c.force || configs.due(c.began, c.costlyPause()) || configs.value.lacks(meta.topics) {
+		c.startJob(jobKey{name: "configs"}, func() { c.sampleConfigs(meta.topics) })
 	}
 }
 
-// costlyRest is half an interval short, so that jitter cannot make it miss a cycle.
-func (c *cycle) costlyRest() time.Duration { return costlyEvery*c.interval - c.interval/2 }
+func (c *cycle) sampleQuorum() {
+	_ = c.discover(c.controller) // if this fails, the brokers that are already known will do
+	described, err := requestAnyBroker(c.ctx, c.controller, describeQuorum)
+	c.update(func(o *observations) { o.quorum.record(described, err, c.began, c.interval) })
+}
 
-func (c *cycle) visitBrokers(l *layout) {
+func (c *cycle) sampleReassignments() {
+	moving, err := requestAnyBroker(c.ctx, c.controller, listReassignments)
+	c.update(func(o *observations) { o.reassignments.record(moving, err, c.began, c.interval) })
+}
+
+func (c *cycle) sampleConfigs(topics []topicMetadata) {
+	described, err := requestAnyBroker(c.ctx, c.brokers, func(ctx context.Context, via kmsg.Requestor) (*configs, error) {
+		return describeConfigs(ctx, via, topics)
+	})
+	c.update(func(o *observations) { o.configs.record(described, err, c.began, costlyEvery*c.interval) })
+}
+
+// costlyPause is the least time between requests that have large responses. It is half an
+// interval short of their period, so that jitter cannot make one miss its cycle.
+func (c *cycle) costlyPause() time.Duration { return costlyEvery*c.interval - c.interval/2 }
+
+// startBrokerJobs also forgets the brokers that are no longer listed.
+func (c *cycle) startBrokerJobs(meta *metadata) {
 	c.update(func(o *observations) {
-		maps.DeleteFunc(o.brokers, func(id int32, _ brokerReadings) bool {
-			return !slices.ContainsFunc(l.brokers, func(b Broker) bool { return b.ID == id })
+		maps.DeleteFunc(o.brokers, func(id int32, _ brokerQueries) bool {
+			return !slices.ContainsFunc(meta.brokers, func(b Broker) bool { return b.ID == id })
 		})
 	})
-	led := l.byLeader()
-	for _, b := range l.brokers {
-		c.start(errand{"broker", b.ID}, func() { c.visit(b.ID, led[b.ID]) })
+	led := meta.byLeader()
+	for _, b := range meta.brokers {
+		c.startJob(jobKey{name: "broker", broker: b.ID}, func() { c.sampleBroker(b.ID, led[b.ID]) })
 	}
 }
 
-// visit asks one thing after another, so that a slow disk cannot delay the ping.
-func (c *cycle) visit(id int32, led []side.Partition) {
+// sampleBroker sends its requests one after another, with the ping first, so that a slow
+// disk cannot make the broker look unresponsive.
+func (c *cycle) sampleBroker(id int32, led []side.Partition) {
 	broker := c.brokers.Broker(id)
 	before := c.before.brokers[id]
-	record := func(change func(*brokerReadings)) {
+	record := func(change func(*brokerQueries)) {
 		c.update(func(o *observations) {
-			readings := o.brokers[id]
-			change(&readings)
-			o.brokers[id] = readings
+			queries := o.brokers[id]
+			change(&queries)
+			o.brokers[id] = queries
 		})
 	}
 
 	err := ping(c.ctx, broker)
-	record(func(r *brokerReadings) { r.ping.record(&struct{}{}, err, c.began, c.interval) })
+	record(func(q *brokerQueries) { q.ping.record(&struct{}{}, err, c.began, c.interval) })
 	if err != nil {
 		return
 	}
-	if len(led) > 0 && (c.everything || before.writes.due(c.began, 0)) {
-		w, err := askWrites(c.ctx, broker, led, before.writes.fresh(c.began), min(c.interval/2, time.Second))
-		record(func(r *brokerReadings) { r.writes.record(w, err, c.began, c.interval) })
+	writesDue := c.force || before.writes.due(c.began, 0)
+	if writesDue && len(led) > 0 {
+		minRateSpan := min(c.interval/2, time.Second)
+		ends, err := listLogEnds(c.ctx, broker, led, before.writes.fresh(c.began), minRateSpan)
+		record(func(q *brokerQueries) { q.writes.record(ends, err, c.began, c.interval) })
 	}
-	if c.everything || before.logs.due(c.began, c.costlyRest()) {
-		l, err := askLogs(c.ctx, broker)
-		record(func(r *brokerReadings) { r.logs.record(l, err, c.began, costlyEvery*c.interval) })
+	if c.force || before.logs.due(c.began, c.costlyPause()) {
+		dirs, err := describeLogDirs(c.ctx, broker)
+		record(func(q *brokerQueries) { q.logs.record(dirs, err, c.began, costlyEvery*c.interval) })
 	}
 }
 
-func (c *cycle) start(e errand, work func()) {
+func (c *cycle) startJob(key jobKey, work func()) {
 	c.mu.Lock()
-	wanted := c.everything || c.underWay[e] == 0
+	wanted := c.force || c.activeJobs[key] == 0
 	if wanted {
-		c.underWay[e]++
+		c.activeJobs[key]++
 	}
 	c.mu.Unlock()
 	if !wanted {
 		return
 	}
-	c.errands.Add(1)
-	c.spawn(work, func() {
-		defer c.errands.Done()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.underWay[e]--
-		if c.underWay[e] == 0 {
-			delete(c.underWay, e)
-		}
-	})
+	c.jobs.Add(1)
+	c.spawn(work, func() { c.endJob(key) })
 }
 
-// publishSoon publishes when the errands end and, if some are slow, before that too.
+func (c *cycle) endJob(key jobKey) {
+	defer c.jobs.Done()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.activeJobs[key]--
+	if c.activeJobs[key] == 0 {
+		delete(c.activeJobs, key)
+	}
+}
+
+// publishSoon publishes when the jobs have ended. If some are slow, it also publishes
+// before that, without their results.
 func (c *cycle) publishSoon() {
 	published := make(chan struct{})
 	c.spawn(func() {
-		c.errands.Wait()
+		c.jobs.Wait()
 		c.publish()
 	}, func() { close(published) })
 
-	overdue := time.NewTimer(min(patience, c.interval))
+	overdue := time.NewTimer(min(publishTimeout, c.interval))
 	defer overdue.Stop()
 	select {
 	case <-published:

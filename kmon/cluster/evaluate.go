@@ -7,49 +7,71 @@ import (
 	"time"
 )
 
-// An evaluation is a Snapshot with the details that findings need. It is a pure
-// function of the observations and the time.
+// causeNotListed is the cause for a broker that has replicas but is not in the metadata.
+const causeNotListed = "not_listed"
+
+// An evaluation is a Snapshot with the details that the checks of findings need. It is a
+// pure function of the observations and the time.
 type evaluation struct {
 	Snapshot
 	observed observations
 
-	noController string // the cause, if there is none
-	brokers      map[int32]*brokerFacts
-	topics       []topicFacts // in the order of Topics
-	leaders      spread
-	replicas     spread
+	// noControllerCause is empty unless the controller is known to be missing.
+	noControllerCause string
+	// brokers has an entry for each of Snapshot.Brokers, by ID.
+	brokers map[int32]*brokerFacts
+	// topics has an entry for each of Snapshot.Topics, in the same order.
+	topics []topicFacts
+	// leaders and replicas are spreads over all topics.
+	leaders  spread
+	replicas spread
 
-	moving    reassignments // nil if unknown
-	configs   map[string]topicConfig
+	moving  reassignments          // nil if unknown
+	configs map[string]topicConfig // nil if unknown
+	// preferred counts the partitions that are led by their first replica.
 	preferred int
 }
 
 type brokerFacts struct {
 	Broker
+	// logs and writes are zero if they are unknown.
 	logs   logs
 	writes writes
 
-	size, rate float64 // of the partitions that it leads
-	missing    shortfall
-	// harms is true if a partition that lacks this broker takes no acks=all writes.
-	harms bool
-	// inTopic counts for the topic being evaluated.
-	inTopic struct{ leaders, replicas int }
+	// size and rate are the sums over the partitions that it leads.
+	size    float64
+	rate    float64
+	missing outOfSyncReplicas
+	// blocksWrites is true if the broker is down, and a partition that it has a replica of
+	// accepts no acks=all writes.
+	blocksWrites bool
+	// inTopic counts for the topic that is being evaluated. It is zero between topics.
+	inTopic replicaCounts
 }
 
-// A shortfall is the replicas of one broker that are out of sync.
-type shortfall struct {
-	replicas, topics int
-	topic            string // the last of them
+type replicaCounts struct {
+	leaders  int
+	replicas int
+}
+
+// outOfSyncReplicas counts the replicas of one broker that are not in the ISR.
+type outOfSyncReplicas struct {
+	replicas  int
+	topics    int
+	lastTopic string // the last of those topics by name
 }
 
 type topicFacts struct {
-	offline, underMinISR outage
-	leaders, replicas    spread
-	size, rate           load
+	offline     outage
+	underMinISR outage // without the offline partitions
+	leaders     spread
+	replicas    spread
+	// size and rate cover only the partitions for which they are known.
+	size load
+	rate load
 }
 
-// An outage is the partitions of a topic that refuse work.
+// An outage is the partitions of a topic that refuse writes.
 type outage struct {
 	partitions []int32
 	brokerDown bool // one of them has a replica on a broker that is down
@@ -58,13 +80,13 @@ type outage struct {
 func evaluate(o observations, now time.Time) *evaluation {
 	e := &evaluation{observed: o, brokers: map[int32]*brokerFacts{}}
 	e.Checks = o.checks(now)
-	l := o.layout.fresh(now)
-	if l == nil {
+	meta := o.metadata.fresh(now)
+	if meta == nil {
 		return e
 	}
-	e.At = o.layout.at
-	e.findController(l, now)
-	e.findBrokers(l, now)
+	e.At = o.metadata.valueAt
+	e.findController(meta, now)
+	e.findBrokers(meta, now)
 	if moving := o.reassignments.fresh(now); moving != nil {
 		e.moving = *moving
 	}
@@ -72,9 +94,9 @@ func evaluate(o observations, now time.Time) *evaluation {
 		e.configs = configs.topics
 	}
 
-	e.Topics = make([]Topic, len(l.topics))
-	e.topics = make([]topicFacts, len(l.topics))
-	for i, t := range l.topics {
+	e.Topics = make([]Topic, len(meta.topics))
+	e.topics = make([]topicFacts, len(meta.topics))
+	for i, t := range meta.topics {
 		e.Topics[i], e.topics[i] = e.evaluateTopic(t)
 	}
 	for _, id := range slices.Sorted(maps.Keys(e.brokers)) {
@@ -86,9 +108,12 @@ func evaluate(o observations, now time.Time) *evaluation {
 
 func (o observations) checks(now time.Time) Checks {
 	c := Checks{
-		Metadata: o.layout.check(now), Quorum: o.quorum.check(now),
-		Reassignments: o.reassignments.check(now), TopicConfigs: o.configs.check(now),
-		LogDirs: Check{Availability: Unknown}, Offsets: Check{Availability: Unknown},
+		Metadata:      o.metadata.check(now),
+		Quorum:        o.quorum.check(now),
+		Reassignments: o.reassignments.check(now),
+		TopicConfigs:  o.configs.check(now),
+		LogDirs:       Check{Availability: Unknown},
+		Offsets:       Check{Availability: Unknown},
 	}
 	if configs := o.configs.fresh(now); configs != nil {
 		c.TopicConfigs.Cause = cmp.Or(c.TopicConfigs.Cause, configs.cause)
@@ -107,48 +132,50 @@ func (o observations) checks(now time.Time) Checks {
 	return c
 }
 
-func (e *evaluation) findController(l *layout, now time.Time) {
-	q := e.observed.quorum
-	switch known := q.fresh(now); {
-	case unanswered(q.cause):
-		// Only a controller lists reassignments. And if the metadata fails too, it
-		// may be the brokers that are silent.
-		if e.observed.reassignments.at.Before(q.asked) && e.observed.layout.cause == "" {
-			e.noController = q.cause
+func (e *evaluation) findController(meta *metadata, now time.Time) {
+	quorum := e.observed.quorum
+	switch known := quorum.fresh(now); {
+	case isNoResponse(quorum.cause):
+		// Only a controller can list reassignments, so a response to that proves that there
+		// is one. If Metadata fails too, it may be the brokers that are not responding.
+		controllerResponded := !e.observed.reassignments.valueAt.Before(quorum.attemptedAt)
+		brokersRespond := e.observed.metadata.cause == ""
+		if brokersRespond && !controllerResponded {
+			e.noControllerCause = quorum.cause
 		}
 	case known != nil:
 		e.Controller = &known.leader
 		e.Quorum = &known.Quorum
-	case !l.hasController: // all that a cluster on ZooKeeper tells
-		e.noController = "no_controller"
+	case !meta.hasController: // a cluster that uses ZooKeeper reveals no more than this
+		e.noControllerCause = "no_controller"
 	}
 }
 
-func (e *evaluation) findBrokers(l *layout, now time.Time) {
-	for _, listed := range l.brokers {
+func (e *evaluation) findBrokers(meta *metadata, now time.Time) {
+	for _, listed := range meta.brokers {
 		b := &brokerFacts{Broker: listed}
-		readings := e.observed.brokers[listed.ID]
-		b.Cause = readings.ping.cause
-		if b.Cause != "" || readings.ping.fresh(now) != nil {
+		queries := e.observed.brokers[listed.ID]
+		b.Cause = queries.ping.cause
+		if b.Cause != "" || queries.ping.fresh(now) != nil {
 			b.Answers = new(b.Cause == "")
 		}
-		if logs := readings.logs.fresh(now); logs != nil {
+		if logs := queries.logs.fresh(now); logs != nil {
 			b.logs = *logs
 			b.DiskUsed = logs.used
 			if logs.cause == "" {
 				b.SizeBytes = &logs.bytes
 			}
 		}
-		if writes := readings.writes.fresh(now); writes != nil {
+		if writes := queries.writes.fresh(now); writes != nil {
 			b.writes = *writes
 		}
 		e.brokers[b.ID] = b
 	}
-	for _, t := range l.topics {
+	for _, t := range meta.topics {
 		for _, p := range t.partitions {
 			for _, id := range p.replicas {
 				if e.brokers[id] == nil {
-					e.brokers[id] = &brokerFacts{Broker: Broker{ID: id, Cause: "not_listed"}}
+					e.brokers[id] = &brokerFacts{Broker: Broker{ID: id, Cause: causeNotListed}}
 				}
 			}
 		}
@@ -157,59 +184,87 @@ func (e *evaluation) findBrokers(l *layout, now time.Time) {
 
 func (b *brokerFacts) down() bool { return b.Cause != "" }
 
+// total sums up all topics. It must run after each of them has been evaluated.
 func (e *evaluation) total() {
-	all := &Summary{}
-	var underMinISR, reassigning int
+	e.Totals = &Summary{}
+	e.totalPartitions()
+	e.totalPlacement()
+	e.totalLoad()
+}
+
+func (e *evaluation) totalPartitions() {
+	totals := e.Totals
+	underMinISR := 0
+	reassigning := 0
 	minISRKnown := e.configs != nil
-	sizeKnown := e.Checks.LogDirs.Availability == Available
-	rateKnown := e.Checks.Offsets.Availability == Available
 	for _, t := range e.Topics {
-		all.Partitions += t.Partitions
-		all.Offline += t.Offline
-		all.UnderReplicated += t.UnderReplicated
+		totals.Partitions += t.Partitions
+		totals.Offline += t.Offline
+		totals.UnderReplicated += t.UnderReplicated
 		if t.UnderMinISR != nil {
 			underMinISR += *t.UnderMinISR
-		} else if t.Offline+t.UnderReplicated > 0 { // a whole topic is above any minimum
+		} else if t.Offline+t.UnderReplicated > 0 {
+			// A topic's minimum matters only if it lacks a replica, since Kafka caps the
+			// minimum at the replication factor.
 			minISRKnown = false
 		}
 		if t.Reassigning != nil {
 			reassigning += *t.Reassigning
 		}
-		sizeKnown = sizeKnown && t.SizeBytes != nil
-		rateKnown = rateKnown && t.WriteRate != nil
 	}
 	if minISRKnown {
-		all.UnderMinISR = &underMinISR
+		totals.UnderMinISR = &underMinISR
 	}
 	if e.moving != nil {
-		all.Reassigning = &reassigning
+		totals.Reassigning = &reassigning
 	}
+}
 
+func (e *evaluation) totalPlacement() {
 	var brokers []*brokerFacts
-	var size, rate load
-	holders := 0
+	withReplicas := 0
 	for _, listed := range e.Brokers {
-		b := e.brokers[listed.ID]
-		brokers = append(brokers, b)
-		holders += min(b.Replicas, 1)
-		size.add(b.ID, b.size)
-		rate.add(b.ID, b.rate)
+		brokers = append(brokers, e.brokers[listed.ID])
+		if listed.Replicas > 0 {
+			withReplicas++
+		}
 	}
 	e.leaders = spreadOf(brokers, func(b *brokerFacts) int { return b.Leaders })
 	e.replicas = spreadOf(brokers, func(b *brokerFacts) int { return b.Replicas })
-	if all.Partitions > 0 {
-		all.PreferredLeaders = share(e.preferred, all.Partitions)
-		all.BrokerSpread = share(holders, len(brokers))
-		all.LeaderSkew = share(e.leaders.skewed, len(brokers))
-		all.ReplicaSkew = share(e.replicas.skewed, len(brokers))
+
+	totals := e.Totals
+	if totals.Partitions > 0 {
+		totals.PreferredLeaders = share(e.preferred, totals.Partitions)
+		totals.BrokerSpread = share(withReplicas, len(brokers))
+		totals.LeaderSkew = share(e.leaders.skewed, len(brokers))
+		totals.ReplicaSkew = share(e.replicas.skewed, len(brokers))
+	}
+}
+
+// totalLoad leaves a total unknown if any topic's is, since a partial sum would mislead.
+func (e *evaluation) totalLoad() {
+	var size, rate load
+	for _, listed := range e.Brokers {
+		b := e.brokers[listed.ID]
+		size.add(b.ID, b.size)
+		rate.add(b.ID, b.rate)
+	}
+	sizeKnown := e.Checks.LogDirs.Availability == Available
+	rateKnown := e.Checks.Offsets.Availability == Available
+	for i := range e.Topics {
+		if e.Topics[i].SizeBytes == nil {
+			sizeKnown = false
+		}
+		if e.Topics[i].WriteRate == nil {
+			rateKnown = false
+		}
 	}
 	if sizeKnown {
-		all.SizeBytes = new(int64(size.sum))
-		all.SizeSkew = size.skew()
+		e.Totals.SizeBytes = new(int64(size.sum))
+		e.Totals.SizeSkew = size.skew()
 	}
 	if rateKnown {
-		all.WriteRate = new(rate.sum)
-		all.RateSkew = rate.skew()
+		e.Totals.WriteRate = new(rate.sum)
+		e.Totals.RateSkew = rate.skew()
 	}
-	e.Totals = all
 }

@@ -31,10 +31,10 @@ func TestPartitionConditions(t *testing.T) {
 		"fewer replicas than min ISR": {4, ids{4}, ids{4}, nil, 0, 0, 0, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			m := newModel(7)
+			m := newFakeCluster(7)
 			m.add("orders", c.replicas)[0] = partition{0, c.leader, c.replicas, c.isr}
 			if c.adding != nil {
-				m.moving[at("orders", 0)] = c.adding
+				m.moving[partitionOf("orders", 0)] = c.adding
 			}
 			s := m.snapshot()
 			assert.Equal(t, c.factor, s.Topics[0].ReplicationFactor)
@@ -49,11 +49,11 @@ func TestPartitionConditions(t *testing.T) {
 }
 
 func TestSpreadAndSkew(t *testing.T) {
-	m := newModel(4)
+	m := newFakeCluster(4)
 	m.add("orders", []int32{0, 1}, []int32{0, 1}, []int32{0, 2}, []int32{1, 0})[3].leader = 0
 	for i, size := range []int64{500, 100, 100, 100} {
-		m.sizes[at("orders", i)] = size
-		m.rates[at("orders", i)] = 10
+		m.sizes[partitionOf("orders", i)] = size
+		m.rates[partitionOf("orders", i)] = 10
 	}
 	s := m.snapshot()
 
@@ -74,9 +74,9 @@ func TestSpreadAndSkew(t *testing.T) {
 }
 
 func TestAPartialSumIsUnknown(t *testing.T) {
-	m := newModel(3).fill(2, 3, 3)
-	delete(m.sizes, at("topic-00000", 1))
-	delete(m.rates, at("topic-00000", 1))
+	m := newFakeCluster(3).addTopics(2, 3, 3)
+	delete(m.sizes, partitionOf("topic-00000", 1))
+	delete(m.rates, partitionOf("topic-00000", 1))
 	delete(m.configs, "topic-00000")
 	s := m.snapshot()
 	for _, got := range []Summary{s.Topics[0].Summary, *s.Totals} {
@@ -93,8 +93,8 @@ func TestAPartialSumIsUnknown(t *testing.T) {
 }
 
 func TestStaleValuesAreUnknown(t *testing.T) {
-	m := newModel(3).fill(1, 3, 3)
-	expires := m.now.Add(2*defaultInterval + answerTimeout)
+	m := newFakeCluster(3).addTopics(1, 3, 3)
+	expires := m.now.Add(2*defaultInterval + requestTimeout)
 	require.NotNil(t, evaluate(m.observe(), expires).Totals)
 
 	text, err := json.Marshal(evaluate(m.observe(), expires.Add(time.Second)).Snapshot)
@@ -107,7 +107,7 @@ func TestStaleValuesAreUnknown(t *testing.T) {
 
 func TestALateAnswerDoesNotReplaceANewerOne(t *testing.T) {
 	now := time.Now()
-	r := answered(new(2), nil, now)
+	r := respondedQuery(new(2), nil, now)
 	r.record(new(1), nil, now.Add(-time.Second), defaultInterval)
 	assert.Equal(t, new(2), r.fresh(now))
 }
@@ -126,31 +126,31 @@ func TestLogsGiveTheFullestVolume(t *testing.T) {
 	l.add(dir("/full\xff", 100, 25, sized{Size: 40}))
 	l.add(dir("/roomy", 1000, 500, sized{Size: 7, IsFuture: true}))
 	assert.Equal(t, &logs{
-		sizes: map[side.Partition]int64{at("orders", 0): 40, at("orders", 1): 5}, bytes: 52, fullest: "/full\uFFFD", used: new(.75),
+		sizes: map[side.Partition]int64{partitionOf("orders", 0): 40, partitionOf("orders", 1): 5}, bytes: 52, fullest: "/full\uFFFD", used: new(.75),
 	}, l)
 }
 
 func TestARefusedQuorumIsNotAMissingController(t *testing.T) {
-	m := newModel(3)
+	m := newFakeCluster(3)
 	m.quorum = kerr.ClusterAuthorizationFailed
-	assert.Empty(t, m.pass(time.Hour))
+	assert.Empty(t, m.sampleFor(time.Hour))
 	assert.Nil(t, m.snapshot().Controller)
 	assert.Equal(t, Check{Denied, "CLUSTER_AUTHORIZATION_FAILED"}, m.snapshot().Checks.Quorum)
 }
 
 func TestAControllerThatListsReassignmentsIsNotMissing(t *testing.T) {
-	m := newModel(3)
+	m := newFakeCluster(3)
 	m.quorum = kerr.RequestTimedOut
 	o := m.observe()
-	require.NotEmpty(t, evaluate(o, m.now).noController)
+	require.NotEmpty(t, evaluate(o, m.now).noControllerCause)
 
-	o.reassignments = answered(&m.moving, nil, m.now)
-	assert.Empty(t, evaluate(o, m.now).noController)
+	o.reassignments = respondedQuery(&m.moving, nil, m.now)
+	assert.Empty(t, evaluate(o, m.now).noControllerCause)
 }
 
-func TestAQuestionThatKeepsFailingBacksOff(t *testing.T) {
+func TestARequestThatKeepsFailingBacksOff(t *testing.T) {
 	for err, want := range map[error]int{kerr.InvalidRequest: 3 + 9, kerr.RequestTimedOut: 40} {
-		var r reading[quorum]
+		var r query[quorum]
 		asked, began := 0, time.Now()
 		for i := range 40 {
 			if now := began.Add(time.Duration(i) * defaultInterval); r.due(now, 0) {

@@ -7,21 +7,25 @@ import (
 	"example.com/kmon/internal/text"
 )
 
-func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
-	config := e.configs[l.name]
-	t = Topic{Name: text.Clean(l.name), Internal: l.internal, MinISR: config.minISR, UncleanElection: config.unclean}
-	t.Partitions = len(l.partitions)
-	var holders []*brokerFacts
-	var preferred, reassigning int
+// evaluateTopic also adds the topic's partitions to the counts of their brokers.
+func (e *evaluation) evaluateTopic(meta topicMetadata) (Topic, topicFacts) {
+	config := e.configs[meta.name]
+	topic := Topic{Name: text.Clean(meta.name), Internal: meta.internal, MinISR: config.minISR, UncleanElection: config.unclean}
+	topic.Partitions = len(meta.partitions)
+	var facts topicFacts
+	var holders []*brokerFacts // the brokers that have a replica of this topic
+	preferred := 0
+	reassigning := 0
 
-	for i, p := range l.partitions {
-		key := side.Partition{Topic: l.name, Index: p.index}
+	for i, p := range meta.partitions {
+		key := side.Partition{Topic: meta.name, Index: p.index}
 		adding, moving := e.moving[key]
 		if moving {
 			reassigning++
 		}
-		if factor := e.checkReplicas(&t, &facts, p, adding); i == 0 || factor < t.ReplicationFactor {
-			t.ReplicationFactor = factor
+		factor := e.checkReplicas(&topic, &facts, p, adding)
+		if i == 0 || factor < topic.ReplicationFactor {
+			topic.ReplicationFactor = factor
 		}
 		for _, id := range p.replicas {
 			b := e.brokers[id]
@@ -34,7 +38,7 @@ func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 			if at == 0 {
 				preferred++
 			}
-			e.brokers[p.leader].lead(key, &facts)
+			e.brokers[p.leader].addLeadership(key, &facts)
 		}
 	}
 
@@ -43,35 +47,36 @@ func (e *evaluation) evaluateTopic(l topicLayout) (t Topic, facts topicFacts) {
 	for _, b := range holders {
 		b.Leaders += b.inTopic.leaders
 		b.Replicas += b.inTopic.replicas
-		b.inTopic.leaders, b.inTopic.replicas = 0, 0
+		b.inTopic = replicaCounts{}
 	}
 	e.preferred += preferred
 
-	t.Offline = len(facts.offline.partitions)
-	if t.MinISR != nil {
-		t.UnderMinISR = new(t.Offline + len(facts.underMinISR.partitions))
+	topic.Offline = len(facts.offline.partitions)
+	if topic.MinISR != nil {
+		topic.UnderMinISR = new(topic.Offline + len(facts.underMinISR.partitions))
 	}
 	if e.moving != nil {
-		t.Reassigning = &reassigning
+		topic.Reassigning = &reassigning
 	}
-	t.PreferredLeaders = share(preferred, t.Partitions)
-	t.BrokerSpread = share(len(holders), len(e.brokers))
-	t.LeaderSkew = share(facts.leaders.skewed, len(holders))
-	t.ReplicaSkew = share(facts.replicas.skewed, len(holders))
-	if facts.size.parts == t.Partitions {
-		t.SizeBytes = new(int64(facts.size.sum))
-		t.SizeSkew = facts.size.skew()
+	topic.PreferredLeaders = share(preferred, topic.Partitions)
+	topic.BrokerSpread = share(len(holders), len(e.brokers))
+	topic.LeaderSkew = share(facts.leaders.skewed, len(holders))
+	topic.ReplicaSkew = share(facts.replicas.skewed, len(holders))
+	if facts.size.parts == topic.Partitions {
+		topic.SizeBytes = new(int64(facts.size.sum))
+		topic.SizeSkew = facts.size.skew()
 	}
-	if facts.rate.parts == t.Partitions {
-		t.WriteRate = new(facts.rate.sum)
-		t.RateSkew = facts.rate.skew()
+	if facts.rate.parts == topic.Partitions {
+		topic.WriteRate = new(facts.rate.sum)
+		topic.RateSkew = facts.rate.skew()
 	}
-	return t, facts
+	return topic, facts
 }
 
-// checkReplicas notes what a partition lacks, and returns its replication factor.
-// It compares members, not lengths: an ISR can name others, or one twice.
-func (e *evaluation) checkReplicas(t *Topic, facts *topicFacts, p partition, adding []int32) (factor int) {
+// checkReplicas records which replicas a partition lacks, and returns its replication
+// factor. It compares the IDs in the replica list and the ISR, and not their lengths,
+// because an ISR can name brokers that are no replicas, or name one twice.
+func (e *evaluation) checkReplicas(topic *Topic, facts *topicFacts, p partition, adding []int32) (factor int) {
 	var missing []*brokerFacts
 	inSync := 0
 	for _, id := range p.replicas {
@@ -87,40 +92,42 @@ func (e *evaluation) checkReplicas(t *Topic, facts *topicFacts, p partition, add
 		}
 	}
 	if len(missing) > 0 {
-		t.UnderReplicated++
+		topic.UnderReplicated++
 	}
 	for _, b := range missing {
-		b.missing.add(t.Name)
+		b.missing.add(topic.Name)
 	}
 
-	var out *outage
+	var affected *outage
 	switch {
 	case p.leader < 0:
-		out = &facts.offline
-	case t.MinISR != nil && inSync < min(*t.MinISR, factor): // as Kafka caps it
-		out = &facts.underMinISR
+		affected = &facts.offline
+	case topic.MinISR != nil && inSync < min(*topic.MinISR, factor): // Kafka caps the minimum in the same way
+		affected = &facts.underMinISR
 	default:
 		return factor
 	}
-	out.partitions = append(out.partitions, p.index)
+	affected.partitions = append(affected.partitions, p.index)
 	for _, id := range p.replicas {
 		if b := e.brokers[id]; b.down() {
-			b.harms = true
-			out.brokerDown = true
+			b.blocksWrites = true
+			affected.brokerDown = true
 		}
 	}
 	return factor
 }
 
-func (s *shortfall) add(topic string) {
-	s.replicas++
-	if topic != s.topic {
-		s.topics++
-		s.topic = topic
+// add counts a replica. All those of one topic must be added together.
+func (r *outOfSyncReplicas) add(topic string) {
+	r.replicas++
+	if topic != r.lastTopic {
+		r.topics++
+		r.lastTopic = topic
 	}
 }
 
-func (b *brokerFacts) lead(p side.Partition, facts *topicFacts) {
+// addLeadership counts a partition that the broker leads, for the broker and for its topic.
+func (b *brokerFacts) addLeadership(p side.Partition, facts *topicFacts) {
 	b.inTopic.leaders++
 	if size, known := b.logs.sizes[p]; known {
 		b.size += float64(size)

@@ -8,48 +8,65 @@ import (
 
 // summaryMetrics are the instruments of a Summary: the cluster's, or a topic's.
 type summaryMetrics struct {
-	partitions, affected, preferred, spread, skewed, dataSkew metrics.Reading
+	partitions metrics.Reading
+	affected   metrics.Reading
+	preferred  metrics.Reading
+	spread     metrics.Reading
+	skewed     metrics.Reading
+	dataSkew   metrics.Reading
 }
 
-func (v *verdict) export(out *metrics.Collection) {
-	s := &v.snapshot
-	whole := metrics.NewSeries()
-	s.Checks.export(out)
-	if s.Controller != nil || v.controllerMissing {
-		out.Bool(metrics.ClusterController, whole, s.Controller != nil)
+func (p *publication) export(out *metrics.Collection) {
+	snapshot := &p.snapshot
+	wholeCluster := metrics.NewSeries()
+	snapshot.Checks.export(out)
+	if snapshot.Controller != nil || p.controllerMissing {
+		out.Bool(metrics.ClusterController, wholeCluster, snapshot.Controller != nil)
 	}
-	if s.Quorum != nil {
-		for _, voter := range s.Quorum.Voters {
+	if snapshot.Quorum != nil {
+		for _, voter := range snapshot.Quorum.Voters {
 			setKnown(out, metrics.ClusterVoterLag, brokerSeries(voter.ID), voter.Lag)
 		}
 	}
-	if s.Totals != nil {
-		s.Totals.export(out, whole, summaryMetrics{
-			metrics.ClusterPartitions, metrics.ClusterAffected, metrics.ClusterPreferred,
-			metrics.ClusterSpread, metrics.ClusterSkewed, metrics.ClusterDataSkew,
+	if snapshot.Totals != nil {
+		snapshot.Totals.export(out, wholeCluster, summaryMetrics{
+			partitions: metrics.ClusterPartitions,
+			affected:   metrics.ClusterAffected,
+			preferred:  metrics.ClusterPreferred,
+			spread:     metrics.ClusterSpread,
+			skewed:     metrics.ClusterSkewed,
+			dataSkew:   metrics.ClusterDataSkew,
 		})
 	}
-	for _, b := range s.Brokers {
+	for _, b := range snapshot.Brokers {
 		b.export(out)
 	}
-	for _, t := range s.Topics {
+	for _, t := range snapshot.Topics {
 		series := metrics.NewSeries(metrics.KeyTopic.String(t.Name))
 		setKnown(out, metrics.ClusterTopicSize, series, t.SizeBytes)
 		t.export(out, series, summaryMetrics{
-			metrics.ClusterTopicPartitions, metrics.ClusterTopicAffected, metrics.ClusterTopicPreferred,
-			metrics.ClusterTopicSpread, metrics.ClusterTopicSkewed, metrics.ClusterTopicDataSkew,
+			partitions: metrics.ClusterTopicPartitions,
+			affected:   metrics.ClusterTopicAffected,
+			preferred:  metrics.ClusterTopicPreferred,
+			spread:     metrics.ClusterTopicSpread,
+			skewed:     metrics.ClusterTopicSkewed,
+			dataSkew:   metrics.ClusterTopicDataSkew,
 		})
 	}
 }
 
 func (c Checks) export(out *metrics.Collection) {
-	for name, check := range map[string]Check{
-		"metadata": c.Metadata, "quorum": c.Quorum, "reassignments": c.Reassignments,
-		"topic_configs": c.TopicConfigs, "log_dirs": c.LogDirs, "offsets": c.Offsets,
-	} {
-		if check.Availability != Unknown {
-			out.Bool(metrics.ClusterCheckAvailable, metrics.NewSeries(metrics.KeyCheck.String(name)), check.Availability == Available)
-		}
+	c.Metadata.export(out, "metadata")
+	c.Quorum.export(out, "quorum")
+	c.Reassignments.export(out, "reassignments")
+	c.TopicConfigs.export(out, "topic_configs")
+	c.LogDirs.export(out, "log_dirs")
+	c.Offsets.export(out, "offsets")
+}
+
+func (c Check) export(out *metrics.Collection, name string) {
+	if c.Availability != Unknown {
+		out.Bool(metrics.ClusterCheckAvailable, metrics.NewSeries(metrics.KeyCheck.String(name)), c.Availability == Available)
 	}
 }
 
@@ -66,26 +83,27 @@ func (b Broker) export(out *metrics.Collection) {
 }
 
 func (s *Summary) export(out *metrics.Collection, series *metrics.Series, of summaryMetrics) {
-	in := func(condition string) *metrics.Series { return series.With(metrics.KeyCondition.String(condition)) }
-	by := func(measure string) *metrics.Series { return series.With(metrics.KeyMeasure.String(measure)) }
+	withCondition := func(condition string) *metrics.Series { return series.With(metrics.KeyCondition.String(condition)) }
+	withMeasure := func(measure string) *metrics.Series { return series.With(metrics.KeyMeasure.String(measure)) }
 
 	out.Int(of.partitions, series, int64(s.Partitions))
-	out.Int(of.affected, in("offline"), int64(s.Offline))
-	out.Int(of.affected, in("under_replicated"), int64(s.UnderReplicated))
-	setKnown(out, of.affected, in("under_min_isr"), s.UnderMinISR)
-	setKnown(out, of.affected, in("reassigning"), s.Reassigning)
+	out.Int(of.affected, withCondition("offline"), int64(s.Offline))
+	out.Int(of.affected, withCondition("under_replicated"), int64(s.UnderReplicated))
+	setKnown(out, of.affected, withCondition("under_min_isr"), s.UnderMinISR)
+	setKnown(out, of.affected, withCondition("reassigning"), s.Reassigning)
 	setKnown(out, of.preferred, series, s.PreferredLeaders)
 	setKnown(out, of.spread, series, s.BrokerSpread)
-	setKnown(out, of.skewed, by("leaders"), s.LeaderSkew)
-	setKnown(out, of.skewed, by("replicas"), s.ReplicaSkew)
-	setKnown(out, of.dataSkew, by("size"), s.SizeSkew)
-	setKnown(out, of.dataSkew, by("write_rate"), s.RateSkew)
+	setKnown(out, of.skewed, withMeasure("leaders"), s.LeaderSkew)
+	setKnown(out, of.skewed, withMeasure("replicas"), s.ReplicaSkew)
+	setKnown(out, of.dataSkew, withMeasure("size"), s.SizeSkew)
+	setKnown(out, of.dataSkew, withMeasure("write_rate"), s.RateSkew)
 }
 
 func brokerSeries(id int32) *metrics.Series {
 	return metrics.NewSeries(metrics.KeyBroker.String(strconv.Itoa(int(id))))
 }
 
+// setKnown exports a value unless it is nil, which means unknown.
 func setKnown[T int | int64 | float64](out *metrics.Collection, reading metrics.Reading, series *metrics.Series, value *T) {
 	if value != nil {
 		out.Float(reading, series, float64(*value))

@@ -7,26 +7,28 @@ import (
 
 	"example.com/kmon/internal/side"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
 )
 
-// A model is a cluster for the pure core, with the ISRs and sizes that kfake lacks.
-type model struct {
+// A fakeCluster produces observations without a broker, with the ISRs and sizes that kfake lacks.
+type fakeCluster struct {
 	now     time.Time
-	judge   judge
+	engine  *finding.Engine[*evaluation]
 	brokers []int32
-	topics  []topicLayout
+	topics  []topicMetadata
 	configs map[string]topicConfig
 	moving  reassignments
 	sizes   map[side.Partition]int64
 	rates   map[side.Partition]float64
 	disks   map[int32]*float64
-	quorum  error // how questions for the controller fail
+	quorum  error // how requests for the controller fail
 }
 
-// newModel has brokers 0 to n-1.
-func newModel(n int32) *model {
-	m := &model{
-		now: time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC), judge: judge{grace: defaultGrace, stuck: defaultStuck},
+// newFakeCluster has brokers 0 to n-1.
+func newFakeCluster(n int32) *fakeCluster {
+	m := &fakeCluster{
+		now:     time.Date(2026, 1, 2, 0, 0, 0, 0, time.UTC),
+		engine:  finding.NewEngine(clusterFindings, defaultConfig().thresholds),
 		configs: map[string]topicConfig{}, moving: reassignments{}, disks: map[int32]*float64{},
 		sizes: map[side.Partition]int64{}, rates: map[side.Partition]float64{},
 	}
@@ -37,20 +39,20 @@ func newModel(n int32) *model {
 }
 
 // add makes a topic of empty partitions with these replicas, all in sync, and min ISR 2.
-func (m *model) add(name string, replicas ...[]int32) []partition {
-	t := topicLayout{name: name}
+func (m *fakeCluster) add(name string, replicas ...[]int32) []partition {
+	t := topicMetadata{name: name}
 	for i, ids := range replicas {
-		t.partitions = append(t.partitions, partition{int32(i), ids[0], ids, slices.Clone(ids)})
-		m.sizes[at(name, i)] = 0
-		m.rates[at(name, i)] = 0
+		t.partitions = append(t.partitions, partition{index: int32(i), leader: ids[0], replicas: ids, isr: slices.Clone(ids)})
+		m.sizes[partitionOf(name, i)] = 0
+		m.rates[partitionOf(name, i)] = 0
 	}
 	m.topics = append(m.topics, t)
 	m.configs[name] = topicConfig{minISR: new(2)}
 	return t.partitions
 }
 
-// fill adds topics whose replicas go round the brokers.
-func (m *model) fill(topics, partitions, factor int) *model {
+// addTopics adds topics whose replicas are placed round-robin.
+func (m *fakeCluster) addTopics(topics, partitions, factor int) *fakeCluster {
 	for t := range topics {
 		replicas := make([][]int32, partitions)
 		for p := range replicas {
@@ -63,11 +65,11 @@ func (m *model) fill(topics, partitions, factor int) *model {
 	return m
 }
 
-func at(topic string, index int) side.Partition {
+func partitionOf(topic string, index int) side.Partition {
 	return side.Partition{Topic: topic, Index: int32(index)}
 }
 
-func (m *model) eachPartition(change func(*partition)) {
+func (m *fakeCluster) eachPartition(change func(*partition)) {
 	for _, t := range m.topics {
 		for i := range t.partitions {
 			change(&t.partitions[i])
@@ -75,7 +77,7 @@ func (m *model) eachPartition(change func(*partition)) {
 	}
 }
 
-func (m *model) stop(id int32) {
+func (m *fakeCluster) stop(id int32) {
 	m.brokers = slices.DeleteFunc(m.brokers, func(b int32) bool { return b == id })
 	m.eachPartition(func(p *partition) {
 		p.isr = slices.DeleteFunc(p.isr, func(b int32) bool { return b == id })
@@ -87,52 +89,53 @@ func (m *model) stop(id int32) {
 	})
 }
 
-func (m *model) start(id int32) { m.brokers = append(m.brokers, id) }
+func (m *fakeCluster) start(id int32) { m.brokers = append(m.brokers, id) }
 
-func (m *model) catchUp() {
+func (m *fakeCluster) catchUp() {
 	m.eachPartition(func(p *partition) { p.isr = slices.Clone(p.replicas) })
 }
 
-func (m *model) electPreferred() {
+func (m *fakeCluster) electPreferred() {
 	m.eachPartition(func(p *partition) { p.leader = p.replicas[0] })
 }
 
-func answered[T any](value *T, err error, now time.Time) (r reading[T]) {
+func respondedQuery[T any](value *T, err error, now time.Time) (r query[T]) {
 	r.record(value, err, now, defaultInterval)
 	return r
 }
 
-func (m *model) observe() observations {
-	l := &layout{topics: m.topics, hasController: true}
+func (m *fakeCluster) observe() observations {
+	l := &metadata{topics: m.topics, hasController: true}
 	o := observations{
-		layout: answered(l, nil, m.now), quorum: answered(&quorum{leader: 100}, m.quorum, m.now),
-		reassignments: answered(&m.moving, m.quorum, m.now), configs: answered(&configs{topics: m.configs}, nil, m.now),
-		brokers: map[int32]brokerReadings{},
+		metadata: respondedQuery(l, nil, m.now), quorum: respondedQuery(&quorum{leader: 100}, m.quorum, m.now),
+		reassignments: respondedQuery(&m.moving, m.quorum, m.now), configs: respondedQuery(&configs{topics: m.configs}, nil, m.now),
+		brokers: map[int32]brokerQueries{},
 	}
 	for _, id := range m.brokers {
 		l.brokers = append(l.brokers, Broker{ID: id, Listed: true})
-		o.brokers[id] = brokerReadings{
-			answered(&struct{}{}, nil, m.now),
-			answered(&logs{sizes: m.sizes, fullest: "/logs", used: m.disks[id]}, nil, m.now),
-			answered(&writes{rates: m.rates}, nil, m.now),
+		o.brokers[id] = brokerQueries{
+			ping:   respondedQuery(&struct{}{}, nil, m.now),
+			logs:   respondedQuery(&logs{sizes: m.sizes, fullest: "/logs", used: m.disks[id]}, nil, m.now),
+			writes: respondedQuery(&writes{rates: m.rates}, nil, m.now),
 		}
 	}
 	return o
 }
 
-func (m *model) snapshot() Snapshot { return evaluate(m.observe(), m.now).Snapshot }
+func (m *fakeCluster) snapshot() Snapshot { return evaluate(m.observe(), m.now).Snapshot }
 
-// pass samples now and at each interval for d, and returns the last findings.
-func (m *model) pass(d time.Duration) []health.Finding {
+// sampleFor samples now and at each interval for d, and returns the last findings.
+func (m *fakeCluster) sampleFor(d time.Duration) []health.Finding {
 	for end := m.now.Add(d); ; m.now = m.now.Add(defaultInterval) {
-		if findings := m.judge.findings(evaluate(m.observe(), m.now)); !m.now.Before(end) {
+		findings := evaluate(m.observe(), m.now).findings(m.engine)
+		if !m.now.Before(end) {
 			return findings
 		}
 	}
 }
 
-// outline gives findings without their wording.
-func outline(findings []health.Finding) (lines []string) {
+// withoutMessages gives findings without their wording.
+func withoutMessages(findings []health.Finding) (lines []string) {
 	for _, f := range findings {
 		f.Message = ""
 		lines = append(lines, f.String())

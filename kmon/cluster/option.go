@@ -1,23 +1,34 @@
 package cluster
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/kmon/internal/finding"
 )
 
 const (
-	defaultInterval, shortestInterval, longestInterval = 15 * time.Second, 100 * time.Millisecond, 24 * time.Hour
-	defaultGrace, defaultStuck                         = 30 * time.Second, 5 * time.Minute
+	defaultInterval  = 15 * time.Second
+	shortestInterval = 100 * time.Millisecond
+	longestInterval  = 24 * time.Hour
 )
 
 type config struct {
-	provider               metric.MeterProvider
-	interval, grace, stuck time.Duration
+	provider   metric.MeterProvider
+	interval   time.Duration
+	thresholds finding.Thresholds
+}
+
+func defaultConfig() config {
+	return config{
+		provider:   otel.GetMeterProvider(),
+		interval:   defaultInterval,
+		thresholds: finding.Thresholds{Grace: timing.DefaultGrace, Stuck: timing.DefaultStuck},
+	}
 }
 
 // An Option configures a View.
@@ -30,52 +41,38 @@ func (f option) apply(c *config) error { return f(c) }
 // WithMeterProvider sets where metrics go. The default is the global provider.
 func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
-		if options.IsNil(provider) {
-			return errors.New("WithMeterProvider: the provider is nil")
-		}
 		c.provider = provider
-		return nil
+		return options.NotNil("WithMeterProvider", "provider", provider)
 	})
 }
 
-// WithInterval sets how often a View samples: every 15 s by default, and between
-// 100 ms and a day. Log sizes and topic settings are read every fourth time.
+// WithInterval sets how often a View samples the cluster. The default is 15 s, and it
+// must be between 100 ms and 24 h. Log sizes and topic settings, which have large
+// responses, are read in every fourth sample.
 func WithInterval(d time.Duration) Option {
 	return option(func(c *config) error {
-		if err := options.HasUnit("WithInterval", d); err != nil {
-			return err
-		}
-		if d < shortestInterval || d > longestInterval {
-			return fmt.Errorf("WithInterval: %v is not between %v and %v", d, shortestInterval, longestInterval)
-		}
 		c.interval = d
-		return nil
+		return options.Between("WithInterval", d, shortestInterval, longestInterval)
 	})
 }
 
-// WithGrace sets how long a condition that does harm now, such as an offline
-// partition, must hold before it is a finding: 30 s by default. With 0, one
-// sample is enough.
+// WithGrace sets the grace period, which is how long a fault that does harm now, such
+// as an offline partition, must last before it is reported. The default is 30 s. With 0,
+// one sample is enough.
 func WithGrace(d time.Duration) Option {
 	return option(func(c *config) error {
-		if d < 0 {
-			return fmt.Errorf("WithGrace: %v is negative", d)
-		}
-		c.grace = d
-		return options.HasUnit("WithGrace", d)
+		c.thresholds.Grace = d
+		return options.NotNegative("WithGrace", d)
 	})
 }
 
-// WithStuck sets how long a condition that any restart brings, such as an
-// under-replicated partition, must hold before it is a finding: 5 min by default.
-// Make it longer than a broker takes to restart and catch up. With 0, one sample
-// is enough.
+// WithStuck sets the stuck threshold, which is how long a condition that any restart of
+// a broker causes, such as an under-replicated partition, must last before it is
+// reported. The default is 5 min. Make it longer than a broker takes to restart and
+// catch up. With 0, one sample is enough.
 func WithStuck(d time.Duration) Option {
 	return option(func(c *config) error {
-		if d < 0 {
-			return fmt.Errorf("WithStuck: %v is negative", d)
-		}
-		c.stuck = d
-		return options.HasUnit("WithStuck", d)
+		c.thresholds.Stuck = d
+		return options.NotNegative("WithStuck", d)
 	})
 }

@@ -10,11 +10,12 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/kmon/internal/finding"
 )
 
 // largeCluster has 100 brokers, one of them dead, and 100,000 partitions of three replicas.
-func largeCluster(topics int) (*model, observations) {
-	m := newModel(100).fill(topics, 100_000/topics, 3)
+func largeCluster(topics int) (*fakeCluster, observations) {
+	m := newFakeCluster(100).addTopics(topics, 100_000/topics, 3)
 	m.stop(7)
 	o := m.observe()
 	// Each broker gets maps of its own, as it would give them.
@@ -24,9 +25,9 @@ func largeCluster(topics int) (*model, observations) {
 	}
 	for _, t := range m.topics {
 		for i, p := range t.partitions {
-			o.brokers[p.leader].writes.value.rates[at(t.name, i)] = 10
+			o.brokers[p.leader].writes.value.rates[partitionOf(t.name, i)] = 10
 			for _, id := range p.isr {
-				o.brokers[id].logs.value.sizes[at(t.name, i)] = 1 << 30
+				o.brokers[id].logs.value.sizes[partitionOf(t.name, i)] = 1 << 30
 			}
 		}
 	}
@@ -40,11 +41,11 @@ func BenchmarkEvaluate(b *testing.B) {
 	}{{"1000 topics", 1000}, {"10000 topics", 10_000}} {
 		b.Run(c.name, func(b *testing.B) {
 			m, o := largeCluster(c.topics)
-			var j judge
+			engine := finding.NewEngine(clusterFindings, finding.Thresholds{})
 			b.ReportAllocs()
 			for b.Loop() {
 				e := evaluate(o, m.now)
-				require.Len(b, j.findings(e), 2)
+				require.Len(b, e.findings(engine), 2)
 				require.Equal(b, 3000, e.Totals.UnderReplicated)
 			}
 		})
@@ -53,7 +54,7 @@ func BenchmarkEvaluate(b *testing.B) {
 
 func TestSeriesStayCapped(t *testing.T) {
 	m, o := largeCluster(2000)
-	reader, shown := sdkmetric.NewManualReader(), &verdict{snapshot: evaluate(o, m.now).Snapshot}
+	reader, shown := sdkmetric.NewManualReader(), &publication{snapshot: evaluate(o, m.now).Snapshot}
 	_, err := metrics.NewMeter(sdkmetric.NewMeterProvider(sdkmetric.WithReader(reader)), metrics.ClusterView, shown.export)
 	require.NoError(t, err)
 	var collected metricdata.ResourceMetrics

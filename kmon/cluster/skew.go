@@ -1,14 +1,18 @@
 package cluster
 
-// A spread says how evenly leaders or replicas lie on brokers.
+// hotFactor is how many times the mean of the others a part must have to be hot.
+const hotFactor = 3
+
+// A spread says how evenly leaders or replicas are placed on brokers.
 type spread struct {
-	ceiling int // of the even share
-	skewed  int // brokers above it
-	most    int
-	busiest int32 // the lowest ID with the most
+	ceiling int   // the even share, rounded up
+	skewed  int   // how many brokers have more than that
+	most    int   // the most that one broker has
+	busiest int32 // the lowest ID among the brokers that have the most
 }
 
-func spreadOf(brokers []*brokerFacts, count func(*brokerFacts) int) (s spread) {
+func spreadOf(brokers []*brokerFacts, count func(*brokerFacts) int) spread {
+	var s spread
 	if len(brokers) == 0 {
 		return s
 	}
@@ -22,7 +26,8 @@ func spreadOf(brokers []*brokerFacts, count func(*brokerFacts) int) (s spread) {
 		if n > s.ceiling {
 			s.skewed++
 		}
-		if n > s.most || n == s.most && b.ID < s.busiest {
+		winsTie := n == s.most && b.ID < s.busiest
+		if n > s.most || winsTie {
 			s.most = n
 			s.busiest = b.ID
 		}
@@ -34,9 +39,10 @@ func (s spread) excess() int { return s.most - s.ceiling }
 
 // A load adds up the sizes or rates of partitions, or of brokers.
 type load struct {
-	parts         int
-	sum, greatest float64
-	heaviest      int32
+	parts    int // how many were added
+	sum      float64
+	greatest float64
+	heaviest int32 // the first part that had the greatest amount
 }
 
 func (l *load) add(part int32, amount float64) {
@@ -48,7 +54,8 @@ func (l *load) add(part int32, amount float64) {
 	}
 }
 
-// skew is the greatest over the mean. Nothing at all is spread evenly.
+// skew returns the greatest amount divided by the mean. If all amounts are 0 they are
+// even, so it returns 1.
 func (l load) skew() *float64 {
 	if l.sum == 0 {
 		return new(1.0)
@@ -56,12 +63,17 @@ func (l load) skew() *float64 {
 	return new(l.greatest * float64(l.parts) / l.sum)
 }
 
-// lopsided reports whether one part has at least floor, and several times the mean
-// of the others.
-func (l load) lopsided(floor float64) bool {
-	return l.parts > 1 && l.greatest >= floor && l.greatest >= hotFactor*(l.sum-l.greatest)/float64(l.parts-1)
+// hasHotPart reports whether one part has at least floor, and at least hotFactor times
+// the mean of the others.
+func (l load) hasHotPart(floor float64) bool {
+	if l.parts < 2 || l.greatest < floor {
+		return false
+	}
+	others := l.sum - l.greatest
+	return l.greatest >= hotFactor*others/float64(l.parts-1)
 }
 
+// share returns nil if whole is 0.
 func share(part, whole int) *float64 {
 	if whole == 0 {
 		return nil

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// A Snapshot is the cluster as last sampled. What is nil is unknown: not read
-// yet, refused, or too old to believe. Checks says which.
+// A Snapshot is the cluster as it was last sampled. A nil value is unknown: it has not
+// been read yet, the request for it was refused, or it is too old to use. Checks says which.
 type Snapshot struct {
 	// At is when the cluster's metadata was read, or zero if that is unknown.
 	At     time.Time `json:"at,omitzero"`
@@ -19,7 +19,8 @@ type Snapshot struct {
 	Topics     []Topic  `json:"topics"`  // by name
 }
 
-// Checks are the questions that a View asks. Each can be refused by itself.
+// Checks has the state of each kind of request that a View sends. A cluster can refuse
+// one kind and still serve the others.
 type Checks struct {
 	Metadata      Check `json:"metadata"`
 	Quorum        Check `json:"quorum"`
@@ -29,7 +30,7 @@ type Checks struct {
 	Offsets       Check `json:"offsets"`
 }
 
-// A Check says whether the cluster answers one kind of question.
+// A Check says whether the cluster answers one kind of request.
 type Check struct {
 	Availability Availability `json:"availability"`
 	// Cause names the last failure. An available check has one if it failed
@@ -54,7 +55,7 @@ type Quorum struct {
 	Voters []Voter `json:"voters"` // by ID
 }
 
-// A Voter is one of a Quorum's.
+// A Voter is one controller in a Quorum.
 type Voter struct {
 	ID int32 `json:"id"`
 	// Lag is how many offsets its metadata log is behind the high watermark.
@@ -65,7 +66,7 @@ type Voter struct {
 type Broker struct {
 	ID int32 `json:"id"`
 	// Listed is false for a broker that is shut down or fenced. It then has no
-	// address, and is not asked anything.
+	// address, and is sent no requests.
 	Listed  bool   `json:"listed"`
 	Address string `json:"address,omitempty"`
 	Rack    string `json:"rack,omitempty"`
@@ -85,7 +86,8 @@ type Broker struct {
 type Topic struct {
 	Name     string `json:"name"`
 	Internal bool   `json:"internal,omitempty"`
-	// ReplicationFactor is the lowest of its partitions', replicas being added aside.
+	// ReplicationFactor is the lowest of its partitions'. Replicas that a reassignment is
+	// adding do not count.
 	ReplicationFactor int   `json:"replication_factor"`
 	MinISR            *int  `json:"min_isr"`          // min.insync.replicas
 	UncleanElection   *bool `json:"unclean_election"` // unclean.leader.election.enable
@@ -103,61 +105,62 @@ type Summary struct {
 	UnderMinISR *int `json:"under_min_isr"`
 	Reassigning *int `json:"reassigning"`
 
-	// These four are shares from 0 to 1, and nil only if there is no partition.
-	// A broker is skewed if it has more than the ceiling of its even share.
-	PreferredLeaders *float64 `json:"preferred_leaders"` // of partitions: led by their first replica
-	BrokerSpread     *float64 `json:"broker_spread"`     // of brokers: holding a replica
-	LeaderSkew       *float64 `json:"leader_skew"`       // of brokers: skewed in leaders
-	ReplicaSkew      *float64 `json:"replica_skew"`      // of brokers: skewed in replicas
+	// These four are shares from 0 to 1, and are nil only if there is no partition. A broker
+	// is skewed if it has more than its even share, rounded up.
+	PreferredLeaders *float64 `json:"preferred_leaders"` // the partitions that their first replica leads
+	BrokerSpread     *float64 `json:"broker_spread"`     // the brokers that have a replica
+	LeaderSkew       *float64 `json:"leader_skew"`       // the brokers that are skewed in leaders
+	ReplicaSkew      *float64 `json:"replica_skew"`      // the brokers that are skewed in replicas
 
 	// SizeBytes counts each partition once. WriteRate is in offsets a second,
 	// between the last two samples.
 	SizeBytes *int64   `json:"size_bytes"`
 	WriteRate *float64 `json:"write_rate"`
-	// SizeSkew and RateSkew are the greatest over the mean, so 1 is even: among a
-	// topic's partitions or, in the totals, among what each broker leads.
+	// SizeSkew and RateSkew are the greatest value divided by the mean, so 1 is even. For a
+	// topic they compare its partitions. In the totals they compare what each broker leads.
 	SizeSkew *float64 `json:"size_skew"`
 	RateSkew *float64 `json:"rate_skew"`
 }
 
 func (s Snapshot) clone() Snapshot {
-	detach(&s.Controller)
-	detach(&s.Quorum)
+	copyValues(&s.Controller)
+	copyValues(&s.Quorum)
 	if s.Quorum != nil {
 		s.Quorum.Voters = slices.Clone(s.Quorum.Voters)
 		for i := range s.Quorum.Voters {
-			detach(&s.Quorum.Voters[i].Lag)
+			copyValues(&s.Quorum.Voters[i].Lag)
 		}
 	}
-	detach(&s.Totals)
+	copyValues(&s.Totals)
 	if s.Totals != nil {
-		s.Totals.detach()
+		s.Totals.unshare()
 	}
 	s.Brokers = slices.Clone(s.Brokers)
 	s.Topics = slices.Clone(s.Topics)
 	for i := range s.Brokers {
 		b := &s.Brokers[i]
-		detach(&b.Answers)
-		detach(&b.SizeBytes)
-		detach(&b.DiskUsed)
+		copyValues(&b.Answers)
+		copyValues(&b.SizeBytes)
+		copyValues(&b.DiskUsed)
 	}
 	for i := range s.Topics {
 		t := &s.Topics[i]
-		detach(&t.MinISR)
-		detach(&t.UncleanElection)
-		t.detach()
+		copyValues(&t.MinISR)
+		copyValues(&t.UncleanElection)
+		t.unshare()
 	}
 	return s
 }
 
-func (s *Summary) detach() {
-	detach(&s.UnderMinISR, &s.Reassigning)
-	detach(&s.SizeBytes)
-	detach(&s.PreferredLeaders, &s.BrokerSpread, &s.LeaderSkew, &s.ReplicaSkew, &s.WriteRate, &s.SizeSkew, &s.RateSkew)
+// unshare gives a copy of a Summary values of its own.
+func (s *Summary) unshare() {
+	copyValues(&s.UnderMinISR, &s.Reassigning)
+	copyValues(&s.SizeBytes)
+	copyValues(&s.PreferredLeaders, &s.BrokerSpread, &s.LeaderSkew, &s.ReplicaSkew, &s.WriteRate, &s.SizeSkew, &s.RateSkew)
 }
 
-// detach points each field at a copy of its value.
-func detach[T any](fields ...**T) {
+// copyValues points each field at a copy of its value.
+func copyValues[T any](fields ...**T) {
 	for _, field := range fields {
 		if *field != nil {
 			*field = new(**field)

@@ -17,13 +17,13 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/otel"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/task"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
 )
 
 var (
@@ -33,44 +33,50 @@ var (
 
 var _ health.Source = (*View)(nil)
 
-// A View follows one cluster, and exports the kmon.cluster.* series. Run one for
-// a cluster, not one in every pod. It is safe for concurrent use.
+// A View monitors one cluster, and exports the kmon.cluster.* metrics. Run one for
+// each cluster, and not one in every pod. It is safe for concurrent use.
 type View struct {
 	config
 	brokers *side.Cluster
-	// A broker forwards some questions to the controller. If there is none they
-	// hang, as would all behind them, so they have connections of their own.
+	// controller carries the requests that a broker forwards to the controller. If there
+	// is no controller they hang, and so would any request behind them on the same
+	// connection, so they have connections of their own.
 	controller *side.Cluster
 	meter      *metrics.Meter
 
+	// ctx ends when the View is closed. cancel is called under mu, so that no goroutine is
+	// added to running once Close waits for it.
 	ctx     context.Context
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards the two fields below
 	observed observations
-	underWay map[errand]int
+	// activeJobs counts the jobs that have not ended. No entry is 0.
+	activeJobs map[jobKey]int
 
-	publishing sync.Mutex
-	judge      judge
-	latest     atomic.Pointer[verdict]
+	publishing sync.Mutex // guards engine, and is taken before mu
+	engine     *finding.Engine[*evaluation]
+	// latest is never nil, and is loaded without a lock.
+	latest atomic.Pointer[publication]
 }
 
-// A verdict is what a View shows. It is never changed once it is published.
-type verdict struct {
-	snapshot          Snapshot
+// A publication is what a View shows. It is never modified once it is stored.
+type publication struct {
+	snapshot Snapshot
+	// controllerMissing tells a controller that is known to be missing from an unknown one.
 	controllerMissing bool
 	findings          []health.Finding
 }
 
-// New samples in the background, at once and then every interval, until the View
-// is closed. Of clientOpts it takes only what it needs to connect: seed brokers,
-// dialer or TLS, SASL, client ID and protocol versions.
+// New returns a View that samples the cluster in the background, at once and then at
+// every interval, until it is closed. Of clientOpts it uses only what it needs to connect:
+// the seed brokers, the dialer or TLS, SASL, the client ID and the protocol versions.
 func New(clientOpts []kgo.Opt, opts ...Option) (*View, error) {
 	v := &View{
-		config:   config{otel.GetMeterProvider(), defaultInterval, defaultGrace, defaultStuck},
-		observed: observations{brokers: map[int32]brokerReadings{}},
-		underWay: map[errand]int{},
+		config:     defaultConfig(),
+		observed:   observations{brokers: map[int32]brokerQueries{}},
+		activeJobs: map[jobKey]int{},
 	}
 	if err := v.open(clientOpts, opts); err != nil {
 		return nil, fmt.Errorf("kmon: cluster.New: %w", err)
@@ -80,18 +86,16 @@ func New(clientOpts []kgo.Opt, opts ...Option) (*View, error) {
 	return v, nil
 }
 
-// open connects to nothing yet, so a failure leaves nothing to close.
+// open does not connect to anything yet, so a failure leaves nothing to close.
 func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	if slices.Contains(clientOpts, nil) || slices.Contains(opts, nil) {
 		return errors.New("an option is nil")
 	}
-	for _, opt := range opts {
-		if err := opt.apply(&v.config); err != nil {
-			return err
-		}
+	if err := options.Apply(&v.config, opts, Option.apply); err != nil {
+		return err
 	}
-	v.judge = judge{grace: v.grace, stuck: v.stuck}
-	v.latest.Store(blankVerdict())
+	v.engine = finding.NewEngine(clusterFindings, v.thresholds)
+	v.latest.Store(emptyPublication())
 	v.brokers, err = side.NewCluster(clientOpts)
 	if err != nil {
 		return err
@@ -101,37 +105,32 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	return err
 }
 
-func blankVerdict() *verdict {
-	return &verdict{snapshot: evaluate(observations{}, time.Time{}).Snapshot}
+func emptyPublication() *publication {
+	return &publication{snapshot: evaluate(observations{}, time.Time{}).Snapshot}
 }
 
 // Snapshot returns the cluster as last sampled. It does no I/O, and the result is
 // the caller's own.
 func (v *View) Snapshot() Snapshot { return v.latest.Load().snapshot.clone() }
 
-// Findings returns those that were active at the last sample, causes before their
-// symptoms: at most 21 of each code. It does no I/O, and the result is the
-// caller's own.
+// Findings returns the findings that were active at the last sample, with causes before
+// their symptoms. There are at most 21 of each code. It does no I/O, and the result is
+// the caller's own.
 func (v *View) Findings() []health.Finding {
-	findings := slices.Clone(v.latest.Load().findings)
-	for i := range findings {
-		findings[i].Partitions = slices.Clone(findings[i].Partitions)
-		detach(&findings[i].Broker)
+	findings := v.latest.Load().findings
+	if len(findings) == 0 {
+		return nil
 	}
-	return findings
+	return finding.Clone(findings)
 }
 
 // Codes returns the codes of all findings that a View can have.
-func (*View) Codes() (codes []health.Code) {
-	for _, r := range rules() {
-		codes = append(codes, r.code)
-	}
-	return codes
-}
+func (*View) Codes() []health.Code { return clusterFindings.Codes() }
 
-// Sample asks every question now, refused ones too, and waits for the answers or
-// for ctx. A broker that is silent takes 10 s. It fails if no broker gives the
-// cluster's metadata; lesser failures are in the Snapshot.
+// Sample sends every request now, including those that were refused before, and waits
+// for the responses or for ctx to end. A broker that does not respond delays it by 10 s.
+// It fails if no broker returns the cluster's metadata. Lesser failures show in the
+// Snapshot's Checks.
 func (v *View) Sample(ctx context.Context) error {
 	if ctx == nil {
 		return fmt.Errorf("kmon: Sample: %w", options.ErrNilContext)
@@ -139,13 +138,14 @@ func (v *View) Sample(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	// The cycle outlives ctx: cancelling its requests would drop connections that others share.
-	err := errPanicked
+	// The cycle may outlive ctx, because cancelling its requests would drop connections that
+	// other requests share.
+	err := errPanicked // replaced unless the cycle panics or is never started
 	done := make(chan struct{})
 	v.spawn(func() {
-		c := &cycle{View: v, everything: true}
+		c := &cycle{View: v, force: true}
 		failure := c.sample()
-		c.errands.Wait()
+		c.jobs.Wait()
 		v.publish()
 		err = failure
 	}, func() { close(done) })
@@ -168,23 +168,15 @@ func (v *View) Close() {
 	v.brokers.Close()
 	v.controller.Close()
 	v.running.Wait()
-	v.latest.Store(blankVerdict())
+	v.latest.Store(emptyPublication())
 }
 
 func (v *View) run() {
-	ticker := time.NewTicker(v.interval)
-	defer ticker.Stop()
-	for {
-		func() {
-			defer task.Recover("sampling the cluster")
-			_ = (&cycle{View: v}).sample() // a failure is in the Snapshot
-		}()
-		select {
-		case <-v.ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+	task.NowAndEvery(v.ctx, v.interval, func() {
+		defer task.Recover("sampling the cluster")
+		c := &cycle{View: v}
+		_ = c.sample() // a failure shows in the Snapshot
+	})
 }
 
 // spawn runs work in the background, unless the View is closed. Whatever happens,
@@ -211,6 +203,7 @@ func (v *View) update(change func(*observations)) {
 	change(&v.observed)
 }
 
+// observations returns a copy that can be read without the lock.
 func (v *View) observations() observations {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -224,8 +217,12 @@ func (v *View) publish() {
 	v.publishing.Lock()
 	defer v.publishing.Unlock()
 	if v.ctx.Err() != nil {
-		return // the requests that closing cut short say nothing of the cluster
+		return // requests that failed because of Close say nothing about the cluster
 	}
 	e := evaluate(v.observations(), time.Now())
-	v.latest.Store(&verdict{e.Snapshot, e.noController != "", v.judge.findings(e)})
+	v.latest.Store(&publication{
+		snapshot:          e.Snapshot,
+		controllerMissing: e.noControllerCause != "",
+		findings:          e.findings(v.engine),
+	})
 }

@@ -24,8 +24,8 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-// watch runs a test with a View, attached and sampled once, of three brokers and one topic.
-func watch(t *testing.T, test func(*testing.T, *kmontest.Kit, *cluster.View)) {
+// withView runs a test with a View, attached and sampled once, of three brokers and one topic.
+func withView(t *testing.T, test func(*testing.T, *kmontest.Kit, *cluster.View)) {
 	kmontest.Virtual(t, func(t *testing.T) {
 		kit := kmontest.New(t, kmontest.WithTopic("orders", 6))
 		view, err := cluster.New(append(kit.ClientOptions(), kgo.AllowAutoTopicCreation()), cluster.WithMeterProvider(kit.Provider))
@@ -39,7 +39,7 @@ func watch(t *testing.T, test func(*testing.T, *kmontest.Kit, *cluster.View)) {
 }
 
 func TestAHealthyClusterIsQuietAndOnlyRead(t *testing.T) {
-	watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 		var mu sync.Mutex
 		asked := map[kmsg.Key]int{}
 		kit.Kfake().Control(func(req kmsg.Request) (kmsg.Response, error, bool) {
@@ -64,7 +64,7 @@ func TestAHealthyClusterIsQuietAndOnlyRead(t *testing.T) {
 		defer mu.Unlock()
 		delete(asked, kmsg.ApiVersions)
 		assert.Equal(t, map[kmsg.Key]int{
-			// Each cycle has a discovery, a layout and three pings. The quorum is tried at 1, 3 and 7 min.
+			// Each cycle has a discovery, a request for all topics and three pings. The quorum is tried at 1, 3 and 7 min.
 			kmsg.Metadata: 40*5 + 3, kmsg.ListOffsets: 40 * 3, kmsg.ListPartitionReassignments: 40,
 			kmsg.DescribeLogDirs: 10 * 3, kmsg.DescribeConfigs: 10,
 		}, asked)
@@ -72,7 +72,7 @@ func TestAHealthyClusterIsQuietAndOnlyRead(t *testing.T) {
 }
 
 func TestANewTopicHasItsSettingsAtOnce(t *testing.T) {
-	watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 		require.NoError(t, kit.Kfake().CreateTopic("audit", 1, map[string]string{"min.insync.replicas": "2"}))
 		time.Sleep(16 * time.Second)
 		audit := view.Snapshot().Topics[0]
@@ -86,7 +86,7 @@ func TestANewTopicHasItsSettingsAtOnce(t *testing.T) {
 }
 
 func TestWritesToOneKeyAreDataSkew(t *testing.T) {
-	watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 		assert.Nil(t, view.Snapshot().Totals.WriteRate, "one sample gives no rate")
 		records := make([]*kgo.Record, 300)
 		for i := range records {
@@ -104,7 +104,7 @@ func TestWritesToOneKeyAreDataSkew(t *testing.T) {
 
 func TestASilentBrokerDelaysNothingElse(t *testing.T) {
 	for id := range int32(3) {
-		watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+		withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 			fault := kit.SilenceBroker(id)
 			require.NoError(t, kit.Kfake().CreateTopic("audit", 1, nil))
 			time.Sleep(17 * time.Second)
@@ -126,7 +126,7 @@ func TestASilentBrokerDelaysNothingElse(t *testing.T) {
 }
 
 func TestAnUnreachableClusterIsUnknown(t *testing.T) {
-	watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 		fault := kit.RefuseDials()
 		require.Error(t, view.Sample(t.Context()))
 		require.Positive(t, fault.Hits())
@@ -160,7 +160,7 @@ func TestADeniedCheckBacksOffAlone(t *testing.T) {
 		{kmsg.ListPartitionReassignments, kerr.ClusterAuthorizationFailed, "reassignments", 5},
 	} {
 		t.Run(c.check, func(t *testing.T) {
-			watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+			withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 				fault := kit.FailRequests(c.key, c.err)
 				time.Sleep(20 * time.Minute)
 				assert.Empty(t, view.Findings())
@@ -206,7 +206,7 @@ func TestOldVersionsAreUnsupported(t *testing.T) {
 }
 
 func TestASnapshotIsTheCallersOwn(t *testing.T) {
-	watch(t, func(t *testing.T, _ *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, _ *kmontest.Kit, view *cluster.View) {
 		s := view.Snapshot()
 		*s.Totals.PreferredLeaders = -1
 		*s.Topics[0].MinISR = -1
@@ -222,7 +222,7 @@ func TestASnapshotIsTheCallersOwn(t *testing.T) {
 }
 
 func TestCloseEndsASampleAndRemovesEverything(t *testing.T) {
-	watch(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
+	withView(t, func(t *testing.T, kit *kmontest.Kit, view *cluster.View) {
 		fault := kit.SilenceBroker(kmontest.AllBrokers)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()

@@ -2,8 +2,8 @@ package health
 
 import "fmt"
 
-// A Goal is what a client is tuned for. Goals pull against each other, so what
-// is advice for one may be a fair price for another.
+// A Goal is what a client is tuned for. Goals can conflict, so a setting that is worth
+// changing for one goal may be right for another.
 type Goal string
 
 // The goals.
@@ -30,9 +30,9 @@ func (g *Goal) UnmarshalText(text []byte) error {
 // Advice is one setting that is worth changing. Unlike a Finding, it does not say
 // that anything is wrong now.
 type Advice struct {
-	// Code names the kind of advice, and keeps its meaning. Codes are an open set.
+	// Code names the kind of advice, and its meaning never changes. Later releases may add codes.
 	Code string `json:"code"`
-	// Goals are those that it serves.
+	// Goals are those that the change would serve.
 	Goals  []Goal `json:"goals"`
 	Client string `json:"client"`
 	Topic  string `json:"topic,omitempty"`

@@ -1,7 +1,7 @@
 package health
 
-// A Code names a kind of finding, and keeps its meaning for good. Codes are an
-// open set: later releases and attached Sources add their own.
+// A Code names a kind of finding. Its meaning never changes, but later releases and
+// attached Sources can add new codes, so be ready for ones that you do not know.
 type Code string
 
 // The codes of findings about a client. docs/findings.md is their runbook.

@@ -1,4 +1,5 @@
-// Package health is the vocabulary of kmon's findings.
+// Package health has the types and codes of kmon's findings and advice. It depends only
+// on the standard library.
 package health
 
 import (
@@ -12,22 +13,22 @@ import (
 type Finding struct {
 	Code     Code     `json:"code"`
 	Severity Severity `json:"severity"`
-	// Cause is a Kafka error's name wherever the broker or the client gave one,
-	// and otherwise a short word such as no_response. Causes are an open set.
+	// Cause is the name of a Kafka error if the broker or the client gave one, and
+	// otherwise a short word such as no_response. Later releases may add causes.
 	Cause string `json:"cause"`
 	// Local is true if the fault lies in this process, so that a restart may help.
 	Local bool `json:"local,omitempty"`
 	// SymptomOf is the code of another finding that explains this one.
 	SymptomOf Code `json:"symptom_of,omitempty"`
 
-	// The place, as far as it applies.
+	// These fields say where the fault is. Those that do not apply are empty.
 	Client     string  `json:"client,omitempty"`
 	Group      string  `json:"group,omitempty"`
 	Topic      string  `json:"topic,omitempty"`
 	Partitions []int32 `json:"partitions,omitempty"`
 	Broker     *int32  `json:"broker,omitempty"`
 
-	// Since is when the condition began, which is before the finding showed.
+	// Since is when the condition began, which is usually before it was reported.
 	Since time.Time `json:"since"`
 	// Message and Advice are for people. Their wording may change.
 	Message string `json:"message"`
@@ -54,21 +55,25 @@ const maxLoggedPartitions = 100
 // LogValue gives slog the finding's fields, under their JSON names. It lists the
 // first 100 partitions, and counts any others in more_partitions.
 func (f Finding) LogValue() slog.Value {
-	attrs := append([]slog.Attr{slog.String("code", string(f.Code)), slog.String("severity", f.Severity.String())}, f.attrs()...)
-	return slog.GroupValue(append(attrs, slog.Time("since", f.Since), slog.String("advice", f.Advice))...)
+	attrs := []slog.Attr{slog.String("code", string(f.Code)), slog.String("severity", f.Severity.String())}
+	attrs = append(attrs, f.attrs()...)
+	attrs = append(attrs, slog.Time("since", f.Since), slog.String("advice", f.Advice))
+	return slog.GroupValue(attrs...)
 }
 
-func (f Finding) attrs() (attrs []slog.Attr) {
-	text := func(key, value string) {
+// attrs returns the fields that String and LogValue share, without the empty ones.
+func (f Finding) attrs() []slog.Attr {
+	var attrs []slog.Attr
+	addText := func(key, value string) {
 		if value != "" {
 			attrs = append(attrs, slog.String(key, value))
 		}
 	}
-	text("cause", f.Cause)
-	text("symptom_of", string(f.SymptomOf))
-	text("client", f.Client)
-	text("group", f.Group)
-	text("topic", f.Topic)
+	addText("cause", f.Cause)
+	addText("symptom_of", string(f.SymptomOf))
+	addText("client", f.Client)
+	addText("group", f.Group)
+	addText("topic", f.Topic)
 	if n := len(f.Partitions); n > maxLoggedPartitions {
 		attrs = append(attrs, slog.Any("partitions", f.Partitions[:maxLoggedPartitions]), slog.Int("more_partitions", n-maxLoggedPartitions))
 	} else if n > 0 {
@@ -77,15 +82,15 @@ func (f Finding) attrs() (attrs []slog.Attr) {
 	if f.Broker != nil {
 		attrs = append(attrs, slog.Int("broker", int(*f.Broker)))
 	}
-	text("message", f.Message)
+	addText("message", f.Message)
 	return attrs
 }
 
 // A Source has findings of its own, for a Monitor to report beside its clients'.
 type Source interface {
-	// Findings returns those that are active now. It is called about once a
-	// second, and should do no I/O. Code, client, group, topic and broker together
-	// tell one finding from another.
+	// Findings returns the findings that are active now. It is called about once a
+	// second, and should do no I/O. A finding is identified by its code, client,
+	// group, topic and broker together.
 	Findings() []Finding
 }
 
@@ -95,7 +100,7 @@ type SourceFunc func() []Finding
 // Findings calls f.
 func (f SourceFunc) Findings() []Finding { return f() }
 
-// A Change is news of one finding.
+// A Change says that a finding has started, been updated or cleared.
 type Change struct {
 	Kind ChangeKind
 	// Finding is as it is now or, if it cleared, as it was last reported.
@@ -108,6 +113,6 @@ type ChangeKind string
 // The kinds of change.
 const (
 	Started ChangeKind = "started"
-	Updated ChangeKind = "updated" // in its severity or its cause
+	Updated ChangeKind = "updated" // its severity or its cause has changed
 	Cleared ChangeKind = "cleared"
 )

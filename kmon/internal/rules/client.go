@@ -1,89 +1,77 @@
+// Package rules defines the findings about clients and about watched groups, and
+// decides whether the liveness probe fails. Like the engine in package finding, it
+// is pure: facts and a time go in, and findings come out.
+//
+// Each findings_*.go file holds definitions beside their checks.
 package rules
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
-	"example.com/kmon/internal/causes"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
 )
 
-func brokerUnreachable(s *subject) []condition {
-	if s.Brokers.Isolated {
-		return unusualIf(true, each(s.Brokers.Unreachable, "No broker is usable, and connecting keeps failing"))
+// A client is everything that a check may know about one client.
+type client struct {
+	*hooks.Facts
+	finding.Thresholds
+	// lag is zero if the client does not consume.
+	lag Lag
+	// skew is that of Member.Assignment. It is zero if there is none, or if one of
+	// kmon's own balancers made it.
+	skew assign.Skew
+}
+
+// age returns how long before the facts were gathered something began.
+func (c *client) age(start time.Time) time.Duration { return c.At.Sub(start) }
+
+// group returns the client's group, or "" if it has none.
+func (c *client) group() string {
+	if c.Member == nil {
+		return ""
 	}
-	return each(s.Brokers.Unreachable, "Connecting keeps failing")
+	return c.Member.Group
 }
 
-func throttled(s *subject) []condition {
-	return each(s.Brokers.Throttled, "The client keeps being throttled")
-}
+type clientFinding = finding.Definition[*client]
 
-func promiseBlocked(s *subject) []condition {
-	return since(s.Sender.BlockedSince, "promise", "Records are settled, but a promise has not returned and holds up all others.")
-}
+var clientFindings = finding.NewCatalogue[*client]()
 
-func transactionStalled(s *subject) []condition {
-	return failing(s.Sender.Transaction, "Starting or ending a transaction keeps failing")
-}
+var (
+	// consumers is the scope of the checks that need Facts.Consumer.
+	consumers = finding.Scope[*client]{
+		Includes: func(c *client) bool { return c.Consumer != nil },
+		Group:    (*client).group,
+	}
+	// members is the scope of the checks that need Facts.Member.
+	members = finding.Scope[*client]{
+		Includes: func(c *client) bool { return c.Member != nil },
+		Group:    (*client).group,
+	}
+)
 
-func produceStalled(s *subject) []condition {
-	return each(s.Sender.Stalled, "Accepted records get no acknowledgement")
-}
-
-func produceBufferFull(s *subject) []condition {
-	return since(s.Sender.FullSince, "buffer_full", "The produce buffer stays above 90% of its limit.")
-}
-
-func produceRejected(s *subject) (conditions []condition) {
-	for _, r := range s.Sender.Rejected {
-		what := "Records fail for good"
-		if r.Share != nil {
-			what = fmt.Sprintf("%.3g%% of records fail for good", 100**r.Share)
+// EachPossibleFinding calls visit with every code and severity that each of the
+// clients can have, given whether it consumes and whether it is in a group.
+func EachPossibleFinding(clients []hooks.Facts, visit func(client string, code health.Code, severity health.Severity)) {
+	var c client
+	for _, d := range clientFindings.Definitions() {
+		for i := range clients {
+			c.Facts = &clients[i]
+			if !d.AppliesTo(&c) {
+				continue
+			}
+			for _, severity := range d.Severities {
+				visit(c.Name, d.Code, severity)
+			}
 		}
-		conditions = append(conditions, unusualIf(r.Share != nil && *r.Share < 0.5, failing(&r.Failure, what))...)
 	}
-	return conditions
 }
 
-func fetchFailing(s *subject) []condition {
-	return each(s.Consumer.Failing, "Fetching keeps failing")
-}
-
-func monitorDegraded(s *subject) []condition {
-	var others []hooks.Gap
-	var unreadable []string
-	var unreadableSince time.Time
-	for _, gap := range s.Gaps {
-		if gap.Option == "" {
-			others = append(others, gap)
-		} else {
-			unreadable = append(unreadable, gap.Option)
-			unreadableSince = gap.Since
-		}
-	}
-	conditions := s.lag.unknowable
-	if len(others) > 0 {
-		conditions = oldestGap(others)
-	}
-	if len(unreadable) == 0 {
-		return conditions
-	}
-	// Such a gap lasts for the client's life, so it must not hide the others.
-	message := fmt.Sprintf("kmon cannot read %s from this version of franz-go, and leaves out what depends on it.", strings.Join(unreadable, ", "))
-	if len(conditions) == 0 {
-		return since(unreadableSince, causes.UnreadableOptions, message)
-	}
-	return since(conditions[0].Since, conditions[0].Cause, conditions[0].message+" "+message)
-}
-
-func oldestGap(gaps []hooks.Gap) []condition {
-	gap := slices.MinFunc(gaps, func(a, b hooks.Gap) int { return a.Since.Compare(b.Since) })
-	if gap.Cause == causes.TooManyTopics || gap.Cause == causes.TooManyPartitions {
-		return since(gap.Since, gap.Cause, fmt.Sprintf("The client is past a limit, so kmon follows only some of its partitions: %s.", gap.Cause))
-	}
-	return since(gap.Since, gap.Cause, fmt.Sprintf("kmon cannot follow %s requests and their answers: %s.", cmp.Or(gap.Request, "the client's"), gap.Cause))
+// Declares reports whether the code is that of a finding about a client or a watched group.
+func Declares(code health.Code) bool {
+	return slices.Contains(clientFindings.Codes(), code) || slices.Contains(groupFindings.Codes(), code)
 }

@@ -6,66 +6,78 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
 )
 
-// when returns one condition if holds is true.
-func when(holds bool, cause, message string) []condition {
-	if !holds {
-		return nil
-	}
-	return []condition{{Failure: hooks.Failure{Cause: cause}, message: message}}
+// one returns a single condition.
+func one(condition finding.Condition) []finding.Condition {
+	return []finding.Condition{condition}
 }
 
-// since returns one condition if start is set.
-func since(start time.Time, cause, message string) []condition {
+// since returns one condition that began at start, or none if start is zero.
+func since(start time.Time, cause, message string) []finding.Condition {
 	if start.IsZero() {
 		return nil
 	}
-	return []condition{{Failure: hooks.Failure{Cause: cause, Since: start}, message: message}}
+	return one(finding.Condition{Since: start, Cause: cause, Message: message})
 }
 
-// failing returns one condition if f is set.
-func failing(f *hooks.Failure, what string) []condition {
-	if f == nil {
+// fromFailure returns one condition, or none if failure is nil. what is a sentence
+// without its full stop. The message adds the failure's place and cause to it.
+func fromFailure(failure *hooks.Failure, what string) []finding.Condition {
+	if failure == nil {
 		return nil
 	}
-	return each([]hooks.Failure{*f}, what)
+	return one(failureCondition(*failure, what))
 }
 
-func each(failures []hooks.Failure, what string) (conditions []condition) {
-	for _, f := range failures {
-		conditions = append(conditions, condition{Failure: f, message: fmt.Sprintf("%s%s: %s.", what, place(f), f.Cause)})
+// fromFailures is like [fromFailure], with a condition for each failure.
+func fromFailures(failures []hooks.Failure, what string) []finding.Condition {
+	var conditions []finding.Condition
+	for _, failure := range failures {
+		conditions = append(conditions, failureCondition(failure, what))
 	}
 	return conditions
 }
 
-// unusualIf gives the conditions their rule's second severity if holds is true.
-func unusualIf(holds bool, conditions []condition) []condition {
+func failureCondition(failure hooks.Failure, what string) finding.Condition {
+	condition := finding.Condition{
+		Cause:      failure.Cause,
+		Since:      failure.Since,
+		Topic:      failure.Topic,
+		Partitions: failure.Partitions,
+		Broker:     failure.Broker,
+	}
+	condition.Message = fmt.Sprintf("%s%s. The cause is %s.", what, describePlace(&condition), failure.Cause)
+	return condition
+}
+
+// withSeverity sets the severity of all the conditions, and returns them.
+func withSeverity(severity health.Severity, conditions []finding.Condition) []finding.Condition {
 	for i := range conditions {
-		conditions[i].unusual = holds
+		conditions[i].Severity = severity
 	}
 	return conditions
 }
 
-// place describes a failure's place in parentheses, or not at all.
-func place(f hooks.Failure) string {
+// describePlace returns a condition's place in parentheses after a space, or "" if it has none.
+func describePlace(condition *finding.Condition) string {
 	var parts []string
-	if f.Topic != "" {
-		parts = append(parts, fmt.Sprintf("topic %q", f.Topic))
+	if condition.Topic != "" {
+		parts = append(parts, fmt.Sprintf("topic %q", condition.Topic))
 	}
-	if n := len(f.Partitions); n == 1 {
-		parts = append(parts, fmt.Sprintf("partition %d", f.Partitions[0]))
-	} else if n > 1 {
-		parts = append(parts, fmt.Sprintf("%d partitions", n))
+	switch count := len(condition.Partitions); {
+	case count == 1:
+		parts = append(parts, fmt.Sprintf("partition %d", condition.Partitions[0]))
+	case count > 1:
+		parts = append(parts, fmt.Sprintf("%d partitions", count))
 	}
-	if f.Broker != nil {
-		parts = append(parts, fmt.Sprintf("broker %d", *f.Broker))
+	if condition.Broker != nil {
+		parts = append(parts, fmt.Sprintf("broker %d", *condition.Broker))
 	}
 	if len(parts) == 0 {
 		return ""
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
 }
-
-// age returns how long ago start was.
-func (s *subject) age(start time.Time) time.Duration { return s.At.Sub(start) }

@@ -1,0 +1,95 @@
+package rules
+
+import (
+	"time"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
+)
+
+// A Result is what is wrong with a Monitor's clients.
+type Result struct {
+	// Findings share their Partitions and Broker with the facts and the lags.
+	Findings []health.Finding
+	// LivenessFailure says why restarting the process would help, or is empty. It
+	// names no topic, group or host, since probes are often open to anyone.
+	LivenessFailure string
+}
+
+// A ClientEvaluator finds what is wrong with a Monitor's clients. It is not safe
+// for concurrent use.
+type ClientEvaluator struct {
+	thresholds finding.Thresholds
+	engine     *finding.Engine[*client]
+	liveness   liveness
+
+	// skews are those of the last evaluation. Measuring a large group takes a while,
+	// so each assignment is measured once.
+	skews map[assignmentID]assign.Skew
+	// subjects is empty between evaluations, and is kept only for its capacity.
+	subjects []finding.Subject[*client]
+}
+
+type assignmentID struct {
+	client     string
+	leader     string // its member ID
+	generation int32
+}
+
+// NewClientEvaluator returns a ClientEvaluator that has seen nothing.
+func NewClientEvaluator(thresholds finding.Thresholds) *ClientEvaluator {
+	return &ClientEvaluator{
+		thresholds: thresholds,
+		engine:     finding.NewEngine(clientFindings, thresholds),
+		liveness:   liveness{grace: thresholds.Grace},
+	}
+}
+
+// Evaluate must be given all of the Monitor's clients. lags are by client name.
+func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, now time.Time) Result {
+	skews := map[assignmentID]assign.Skew{}
+	inputs := make([]client, len(clients))
+	subjects := e.subjects
+	for i := range clients {
+		facts := &clients[i]
+		inputs[i] = client{Facts: facts, Thresholds: e.thresholds, lag: lags[facts.Name], skew: e.skewOf(facts, skews)}
+		subjects = append(subjects, finding.Subject[*client]{Input: &inputs[i], At: facts.At, Client: facts.Name, ResumedAt: facts.ResumedAt})
+	}
+	e.skews = skews
+
+	result := e.engine.Evaluate(now, subjects...)
+	clear(subjects)
+	e.subjects = subjects[:0]
+	return Result{Findings: result.Findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
+}
+
+// skewOf returns the skew of the assignment that a group leader made, and adds it to
+// the skews that the next evaluation can reuse.
+func (e *ClientEvaluator) skewOf(facts *hooks.Facts, next map[assignmentID]assign.Skew) assign.Skew {
+	member := facts.Member
+	if member == nil || member.Assignment == nil {
+		return assign.Skew{}
+	}
+	if member.Balancer == assign.Protocol {
+		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
+		return assign.Skew{}
+	}
+	id := assignmentID{client: facts.Name, leader: member.ID, generation: member.Generation}
+	skew, measured := e.skews[id]
+	if !measured {
+		skew = measureSkew(member.Assignment)
+	}
+	next[id] = skew
+	return skew
+}
+
+func measureSkew(assignment *hooks.Assignment) assign.Skew {
+	group := make([]assign.Member, len(assignment.Members))
+	for i, member := range assignment.Members {
+		group[i].ID = member.ID
+		group[i].Topics, group[i].Assigned = member.Topics()
+	}
+	return assign.Measure(group)
+}

@@ -1,0 +1,112 @@
+package rules
+
+import (
+	"fmt"
+	"slices"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
+)
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.AssignmentSkewed,
+	Rank:       220,
+	Severities: []health.Severity{health.Warning, health.Info},
+	Wait:       finding.GracePeriod,
+	Scope:      members,
+	Check:      checkAssignmentSkewed,
+	Advice:     "Use the assign.Fair() balancer, which evens out both the members' totals and each topic.",
+})
+
+func checkAssignmentSkewed(c *client) []finding.Condition {
+	if c.skew.Uneven {
+		return one(finding.Condition{
+			Severity: health.Warning,
+			Cause:    "uneven_totals",
+			Message: fmt.Sprintf("Under the %q balancer, the members' totals differ by %d partitions, and could be more even.",
+				c.Member.Balancer, c.Member.Assignment.Spread),
+		})
+	}
+	if topics := c.skew.UnevenTopics; len(topics) > 0 {
+		return one(finding.Condition{
+			Severity: health.Info,
+			Cause:    "uneven_topic",
+			Message:  fmt.Sprintf("The members' totals are even, but the split is uneven for %d of the topics, such as %q.", len(topics), topics[0]),
+		})
+	}
+	return nil
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.PartitionsNotMultiple,
+	Rank:       230,
+	Severities: []health.Severity{health.Info},
+	Wait:       finding.GracePeriod,
+	Scope:      members,
+	Check:      checkPartitionsNotMultiple,
+	Advice:     "This matters only near full load. In that case, choose a number of members that divides the number of partitions.",
+})
+
+func checkPartitionsNotMultiple(c *client) []finding.Condition {
+	assignment := c.Member.Assignment
+	if assignment == nil || assignment.Partitions%len(assignment.Members) == 0 {
+		return nil
+	}
+	size := assign.Size(assignment.Partitions, len(assignment.Members))
+	return one(finding.Condition{
+		Cause: "remainder",
+		Message: fmt.Sprintf("%d partitions do not divide evenly among %d members, so %.0f%% of the members' capacity is usable. "+
+			"The nearest counts that divide evenly are %s members, or %s partitions.",
+			size.Partitions, size.Members, 100*size.Usable,
+			eitherCount(size.FewerMembers, size.MoreMembers), eitherCount(size.FewerPartitions, size.MorePartitions)),
+	})
+}
+
+// eitherCount offers two counts as alternatives. A count of 0 is left out.
+func eitherCount(fewer, more int) string {
+	switch {
+	case fewer == 0:
+		return fmt.Sprint(more)
+	case more == 0:
+		return fmt.Sprint(fewer)
+	default:
+		return fmt.Sprintf("%d or %d", fewer, more)
+	}
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.BalancerInactive,
+	Rank:       240,
+	Severities: []health.Severity{health.Info},
+	Wait:       finding.GracePeriod,
+	Scope:      members,
+	Check:      checkBalancerInactive,
+	Advice:     "A group uses kmon's balancer once every member lists it first, and only under the classic group protocol.",
+})
+
+func checkBalancerInactive(c *client) []finding.Condition {
+	member := c.Member
+	switch {
+	case member.Left || !slices.Contains(member.Offered, assign.Protocol):
+		return nil
+	case member.Protocol == hooks.ConsumerProtocol:
+		return one(finding.Condition{
+			Cause:   "server_side_balancer",
+			Message: "The client lists kmon's balancer, but the broker assigns this group's partitions.",
+		})
+	case member.Balancer != "" && member.Balancer != assign.Protocol:
+		return one(finding.Condition{
+			Cause:   "other_balancer",
+			Message: fmt.Sprintf("The client lists kmon's balancer, but the group chose %q.", member.Balancer),
+		})
+	case member.ServerSideBalancer && member.Offered[0] == assign.Protocol:
+		return one(finding.Condition{
+			Cause:   "server_side_off",
+			Message: "The client lists kmon's balancer first, which has switched ServerSideBalancer off.",
+		})
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,55 @@
+package rules
+
+import (
+	"testing"
+	"time"
+
+	"example.com/kmon/assign"
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+)
+
+func TestAssignmentSkewed(t *testing.T) {
+	leader := &hooks.Member{Balancer: "range", Assignment: &hooks.Assignment{Members: make([]hooks.Assignee, 2), Partitions: 6, Spread: 2}}
+	runClientCases(t, health.AssignmentSkewed, map[string]clientCase{
+		"even":           {member: leader, heldFor: grace},
+		"briefly uneven": {member: leader, skew: assign.Skew{Uneven: true}, heldFor: grace - time.Second},
+		"uneven totals": {
+			member:  leader,
+			skew:    assign.Skew{Uneven: true},
+			heldFor: grace,
+			want:    "warning uneven_totals",
+			message: `Under the "range" balancer, the members' totals differ by 2 partitions, and could be more even.`,
+		},
+		"an uneven topic": {member: leader, skew: assign.Skew{UnevenTopics: []string{"orders"}}, heldFor: grace, want: "info uneven_topic"},
+	})
+}
+
+func TestPartitionsNotMultiple(t *testing.T) {
+	leaderOf := func(size, partitions int) *hooks.Member {
+		return &hooks.Member{Assignment: &hooks.Assignment{Members: make([]hooks.Assignee, size), Partitions: partitions}}
+	}
+	runClientCases(t, health.PartitionsNotMultiple, map[string]clientCase{
+		"not the leader": {member: &hooks.Member{}, heldFor: grace},
+		"a multiple":     {member: leaderOf(3, 6), heldFor: grace},
+		"a remainder": {
+			member:  leaderOf(4, 6),
+			heldFor: grace,
+			want:    "info remainder",
+			message: "6 partitions do not divide evenly among 4 members, so 75% of the members' capacity is usable. " +
+				"The nearest counts that divide evenly are 3 or 6 members, or 4 or 8 partitions.",
+		},
+	})
+}
+
+func TestBalancerInactive(t *testing.T) {
+	offered := []string{assign.Protocol, "range"}
+	runClientCases(t, health.BalancerInactive, map[string]clientCase{
+		"not listed":                      {member: &hooks.Member{Offered: []string{"range"}, Balancer: "range"}, heldFor: grace},
+		"chosen":                          {member: &hooks.Member{Offered: offered, Balancer: assign.Protocol}, heldFor: grace},
+		"the member has left":             {member: &hooks.Member{Offered: offered, Balancer: "range", Left: true}, heldFor: grace},
+		"another was chosen":              {member: &hooks.Member{Offered: offered, Balancer: "range"}, heldFor: grace, want: "info other_balancer"},
+		"the broker assigns":              {member: &hooks.Member{Offered: offered, Protocol: hooks.ConsumerProtocol}, heldFor: grace, want: "info server_side_balancer"},
+		"it overrides ServerSideBalancer": {member: &hooks.Member{Offered: offered, ServerSideBalancer: true}, heldFor: grace, want: "info server_side_off"},
+	})
+}

@@ -1,0 +1,138 @@
+package rules
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
+	"example.com/kmon/lag"
+)
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.PartitionStalled,
+	Rank:       180,
+	Severities: []health.Severity{health.Warning, health.Info},
+	Wait:       finding.AlreadyWaited,
+	Scope:      consumers,
+	Check:      checkPartitionStalled,
+	SymptomOf:  []health.Code{health.MemberStopped, health.RebalanceBlocked, health.FetchFailing},
+	Advice: "If the partitions are paused, resume them: a pause stays in force after a rebalance. " +
+		"Otherwise, look for an OnPartitionsAssigned callback that is blocked.",
+})
+
+func checkPartitionStalled(c *client) []finding.Condition {
+	overdueSince := pollOverdueSince(c)
+	if !overdueSince.IsZero() && c.age(overdueSince) >= c.Stuck-c.Grace {
+		// The application has stopped polling altogether, which poll_stalled reports.
+		return nil
+	}
+	return stalledPartitions(c)
+}
+
+var stalledPartitions = fromLag(checkStalledPartitions)
+
+func checkStalledPartitions(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
+	isStalled := func(p *lag.Partition) bool { return p.Status == lag.Stalled && p.Cause != causes.Buffered }
+	return byTopic(consumer.Partitions, isStalled, func(condition *finding.Condition, stalled []*lag.Partition) {
+		// A pause may be deliberate, so any other cause takes precedence.
+		condition.Cause = causes.Paused
+		condition.Severity = health.Info
+		for _, p := range stalled {
+			if p.Cause != causes.Paused {
+				condition.Cause = p.Cause
+				condition.Severity = health.Warning
+			}
+		}
+		totals := totalLag(stalled)
+		condition.Since = totals.since
+		condition.Message = fmt.Sprintf("Records are waiting, but the consumer's position is not moving%s. The cause is %s. %s",
+			describePlace(condition), condition.Cause, totals.sentence())
+	})
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.LagGrowing,
+	Rank:       190,
+	Severities: []health.Severity{health.Warning},
+	Wait:       finding.GracePeriod,
+	Scope:      consumers,
+	Check:      fromLag(checkLagGrowing),
+	SymptomOf: []health.Code{
+		health.PollStalled, health.MemberStopped, health.RebalanceBlocked,
+		health.Throttled, health.RebalanceStorm, health.PartitionStalled,
+	},
+	Advice: "Records arrive faster than they are processed. Add members, up to the number of partitions, or make processing faster.",
+})
+
+// tolerableTimeLag is how long records may wait before a growing lag matters.
+const tolerableTimeLag = time.Minute
+
+func checkLagGrowing(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
+	if consumer.GrowingSince.IsZero() {
+		return nil
+	}
+	isBehind := func(p *lag.Partition) bool { return timeLag(p) > tolerableTimeLag && p.Cause != causes.Paused }
+	return byTopic(consumer.Partitions, isBehind, func(condition *finding.Condition, behind []*lag.Partition) {
+		condition.Cause = "too_slow"
+		condition.Since = consumer.GrowingSince
+		condition.Message = fmt.Sprintf("The consumer keeps falling further behind%s. %s", describePlace(condition), totalLag(behind).sentence())
+	})
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.RetentionNear,
+	Rank:       200,
+	Severities: []health.Severity{health.Warning},
+	Wait:       finding.GracePeriod,
+	Scope:      consumers,
+	Check:      fromLag(checkRetentionNear),
+	SymptomOf:  []health.Code{health.PollStalled, health.PartitionStalled},
+	Advice:     "Raise the topic's retention.ms or retention.bytes now, and then reduce the lag.",
+})
+
+// retentionHorizon is how far ahead retention_near warns.
+const retentionHorizon = time.Hour
+
+func checkRetentionNear(consumer *lag.Consumer, t finding.Thresholds) []finding.Condition {
+	isAtRisk := func(p *lag.Partition) bool {
+		if p.OvertakenIn == nil || p.OvertakenIn.Duration() > retentionHorizon {
+			return false
+		}
+		overtakenFirst := p.CatchUpIn == nil || *p.CatchUpIn > *p.OvertakenIn
+		return overtakenFirst && timeLag(p) > t.Grace
+	}
+	return byTopic(consumer.Partitions, isAtRisk, func(condition *finding.Condition, atRisk []*lag.Partition) {
+		soonest := retentionHorizon
+		for _, p := range atRisk {
+			soonest = min(soonest, p.OvertakenIn.Duration())
+		}
+		condition.Cause = "retention"
+		condition.Message = fmt.Sprintf("Retention will start to delete unread records in about %v%s.", soonest.Round(time.Second), describePlace(condition))
+	})
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.RecordsSkipped,
+	Rank:       210,
+	Severities: []health.Severity{health.Critical},
+	Wait:       finding.Immediately,
+	Scope:      consumers,
+	Check:      fromLag(checkRecordsSkipped),
+	Advice:     "These records are lost unless their producer can send them again. Raise the topic's retention, and reduce the lag.",
+})
+
+func checkRecordsSkipped(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
+	hasSkipped := func(p *lag.Partition) bool { return p.Skipped > 0 }
+	return byTopic(consumer.Partitions, hasSkipped, func(condition *finding.Condition, affected []*lag.Partition) {
+		var skipped int64
+		for _, p := range affected {
+			skipped += p.Skipped
+			condition.Since = timing.Earliest(condition.Since, p.SkippedSince)
+		}
+		condition.Cause = "retention"
+		condition.Message = fmt.Sprintf("Retention deleted %d offsets before the consumer had read them%s.", skipped, describePlace(condition))
+	})
+}

@@ -1,0 +1,77 @@
+package rules
+
+import (
+	"testing"
+	"time"
+
+	"example.com/kmon/hooks"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/lag"
+)
+
+// orders returns a consumer of one topic, whose partitions it numbers from 0.
+func orders(partitions ...lag.Partition) *lag.Consumer {
+	for i := range partitions {
+		partitions[i].Topic = "orders"
+		partitions[i].Partition = int32(i)
+	}
+	return &lag.Consumer{Partitions: partitions}
+}
+
+func seconds(d time.Duration) *lag.Seconds { return new(lag.Seconds(d.Seconds())) }
+
+func TestPartitionStalled(t *testing.T) {
+	stalled := func(cause string) lag.Partition {
+		return lag.Partition{Status: lag.Stalled, Cause: cause, Since: ago(stuck), Lag: new(int64(10)), TimeLag: seconds(stuck)}
+	}
+	runClientCases(t, health.PartitionStalled, map[string]clientCase{
+		"waiting in the buffer": {lag: orders(stalled("buffered"))},
+		"paused":                {lag: orders(stalled("paused")), want: "info paused"},
+		"not only paused": {
+			lag:  orders(stalled("no_records"), stalled("paused")),
+			want: "warning no_records",
+			message: `Records are waiting, but the consumer's position is not moving (topic "orders", 2 partitions). The cause is no_records. ` +
+				"The lag is 20, and the oldest record has waited for 5m0s.",
+		},
+		"the application does not poll": {consumer: &hooks.Consumer{OverdueSince: ago(stuck - grace)}, lag: orders(stalled("not_fetched"))},
+	})
+}
+
+func TestLagGrowing(t *testing.T) {
+	growingFor := func(d time.Duration, p lag.Partition) *lag.Consumer {
+		consumer := orders(p)
+		consumer.GrowingSince = ago(d)
+		return consumer
+	}
+	behind := lag.Partition{TimeLag: seconds(61 * time.Second)}
+	runClientCases(t, health.LagGrowing, map[string]clientCase{
+		"behind, but not growing": {lag: orders(behind)},
+		"briefly growing":         {lag: growingFor(grace-time.Second, behind)},
+		"only a minute behind":    {lag: growingFor(grace, lag.Partition{TimeLag: seconds(time.Minute)})},
+		"paused":                  {lag: growingFor(grace, lag.Partition{TimeLag: seconds(time.Hour), Cause: "paused"})},
+		"behind and growing":      {lag: growingFor(grace, behind), want: "warning too_slow"},
+	})
+}
+
+func TestRetentionNear(t *testing.T) {
+	atRisk := func(timeLag, overtakenIn time.Duration, catchUpIn *lag.Seconds) *lag.Consumer {
+		return orders(lag.Partition{TimeLag: seconds(timeLag), OvertakenIn: seconds(overtakenIn), CatchUpIn: catchUpIn})
+	}
+	runClientCases(t, health.RetentionNear, map[string]clientCase{
+		"over an hour away":   {lag: atRisk(time.Hour, time.Hour+time.Second, nil), heldFor: grace},
+		"it catches up first": {lag: atRisk(time.Hour, time.Hour, seconds(time.Minute)), heldFor: grace},
+		"hardly behind":       {lag: atRisk(grace, time.Hour, nil), heldFor: grace},
+		"within an hour":      {lag: atRisk(time.Hour, time.Hour, nil), heldFor: grace, want: "warning retention"},
+	})
+}
+
+func TestRecordsSkipped(t *testing.T) {
+	runClientCases(t, health.RecordsSkipped, map[string]clientCase{
+		"none": {lag: orders(lag.Partition{})},
+		"some, just now": {
+			lag:     orders(lag.Partition{}, lag.Partition{Skipped: 70, SkippedSince: now}),
+			want:    "critical retention",
+			message: `Retention deleted 70 offsets before the consumer had read them (topic "orders", partition 1).`,
+		},
+	})
+}

@@ -1,0 +1,107 @@
+package rules
+
+import (
+	"fmt"
+
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/finding"
+)
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.PromiseBlocked,
+	Rank:       30,
+	Severities: []health.Severity{health.Critical},
+	Wait:       finding.AlreadyWaited,
+	Check:      checkPromiseBlocked,
+	Local:      true,
+	Probe: finding.Probe[*client]{
+		FailsAfter: stuckThreshold,
+		ExcusedBy:  []finding.KafkaFault{finding.BrokerOutage},
+	},
+	Advice: "Take a goroutine dump, and look for the promise under finishPromises. " +
+		"A promise must not block, call Flush or produce synchronously.",
+})
+
+func checkPromiseBlocked(c *client) []finding.Condition {
+	return since(c.Sender.BlockedSince, "promise",
+		"Records have been acknowledged or have failed, but one produce promise has not returned and holds up all the others.")
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.TransactionStalled,
+	Rank:       40,
+	Severities: []health.Severity{health.Critical},
+	Wait:       finding.AlreadyWaited,
+	Check:      checkTransactionStalled,
+	SymptomOf:  []health.Code{health.BrokerUnreachable},
+	Signals:    finding.CommitOutage,
+	Advice: "Check the transaction coordinator and the __transaction_state topic. " +
+		"Make sure that no other process uses this transactional ID.",
+})
+
+func checkTransactionStalled(c *client) []finding.Condition {
+	return fromFailure(c.Sender.Transaction, "The client keeps failing to begin or end a transaction")
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.ProduceStalled,
+	Rank:       50,
+	Severities: []health.Severity{health.Critical},
+	Wait:       finding.AlreadyWaited,
+	Check:      checkProduceStalled,
+	SymptomOf:  []health.Code{health.BrokerUnreachable, health.TransactionStalled},
+	Signals:    finding.BrokerOutage,
+	Advice:     "Check the partitions' leader and in-sync replicas. Do not restart this process, because its buffered records would be lost.",
+})
+
+func checkProduceStalled(c *client) []finding.Condition {
+	return fromFailures(c.Sender.Stalled, "Records that the client has accepted are not being acknowledged")
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.ProduceBufferFull,
+	Rank:       60,
+	Severities: []health.Severity{health.Warning},
+	Wait:       finding.GracePeriod,
+	Check:      checkProduceBufferFull,
+	SymptomOf:  []health.Code{health.PromiseBlocked, health.ProduceStalled, health.Throttled},
+	Advice: "Records are produced faster than they are acknowledged. " +
+		"Check the round-trip time of Produce requests, batching and compression before you raise the buffer's limit.",
+})
+
+func checkProduceBufferFull(c *client) []finding.Condition {
+	return since(c.Sender.FullSince, "buffer_full", "The produce buffer has stayed above 90% of its limit.")
+}
+
+var _ = clientFindings.Add(clientFinding{
+	Code:       health.ProduceRejected,
+	Rank:       70,
+	Severities: []health.Severity{health.Critical, health.Warning},
+	Wait:       finding.AlreadyWaited,
+	Check:      checkProduceRejected,
+	SymptomOf:  []health.Code{health.BrokerUnreachable, health.ProduceStalled, health.ProduceBufferFull},
+	Advice: "These records are lost unless the application produces them again. " +
+		"Check the topic's ACLs, its size limit and its validation of records.",
+})
+
+// criticalRejectedShare is the share of a topic's records whose failure is critical.
+// A share that is unknown counts as critical too.
+const criticalRejectedShare = 0.5
+
+func checkProduceRejected(c *client) []finding.Condition {
+	var conditions []finding.Condition
+	for _, rejection := range c.Sender.Rejected {
+		what := "Records are failing permanently"
+		severity := health.Critical
+		if share := rejection.Share; share != nil {
+			what = fmt.Sprintf("%.3g%% of records are failing permanently", *share*100)
+			if *share < criticalRejectedShare {
+				severity = health.Warning
+			}
+		}
+		condition := failureCondition(rejection.Failure, what)
+		condition.Severity = severity
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
