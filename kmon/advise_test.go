@@ -17,7 +17,7 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-func (s *scene) advised(goals ...health.Goal) (codes []string) {
+func (s *fixture) advised(goals ...health.Goal) (codes []string) {
 	for _, a := range s.Monitor.Advise(goals...) {
 		assert.NotEmpty(s.t, a.Evidence)
 		codes = append(codes, a.Code)
@@ -26,8 +26,8 @@ func (s *scene) advised(goals ...health.Goal) (codes []string) {
 }
 
 func TestSoundDefaultsGetNoAdvice(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
-		s.pour(6, 100)
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
+		s.produceAtRate(6, 100)
 		polls := workload.PollSlowly(t, consumer(), 1000, time.Second)
 		time.Sleep(2 * time.Minute)
 		require.Greater(t, polls.Done.Load(), int64(50_000))
@@ -50,7 +50,7 @@ func TestAdviceOnOptionsGoesByGoal(t *testing.T) {
 		"gathering_fetches": {[]kgo.Opt{kgo.FetchMinBytes(1 << 16)}, health.Latency, health.Throughput},
 	} {
 		t.Run(code, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				s.member("a", c.opts...)
 				time.Sleep(10 * time.Second)
 				assert.Equal(t, []string{code}, s.advised(c.goal))
@@ -62,7 +62,7 @@ func TestAdviceOnOptionsGoesByGoal(t *testing.T) {
 }
 
 func TestAdviceNamesTheOptionInBothClients(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.producer(kgo.RequiredAcks(kgo.LeaderAck()), kgo.DisableIdempotentWrite())
 		a := s.Monitor.Advise(health.Durability)[0]
 		assert.Equal(t, []string{"weak_acks", "producer", "kgo.RequiredAcks", "acks"}, []string{a.Code, a.Client, a.Option, a.KafkaName})
@@ -75,43 +75,43 @@ func TestAdviceOnWhatWasObserved(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(r.Value)
 		return r
 	}
-	oneByOne := func(s *scene, cl *kgo.Client, n int) {
+	oneByOne := func(s *fixture, cl *kgo.Client, n int) {
 		for range n {
 			workload.Send(s.t, cl, orders, 0, 1)
 			time.Sleep(time.Millisecond)
 		}
 	}
 	for name, c := range map[string]struct {
-		use  func(*scene)
+		use  func(*fixture)
 		want []string
 	}{
-		"a request for each record": {func(s *scene) {
+		"a request for each record": {func(s *fixture) {
 			s.member("a")
 			time.Sleep(10 * time.Second)
 			oneByOne(s, s.producer(), 3000)
 		}, []string{"tiny_fetches", "tiny_batches"}},
-		"a short burst of them": {func(s *scene) { oneByOne(s, s.producer(), 500) }, nil},
-		"a record near the limit": {func(s *scene) {
+		"a short burst of them": {func(s *fixture) { oneByOne(s, s.producer(), 500) }, nil},
+		"a record near the limit": {func(s *fixture) {
 			require.NoError(s.t, s.producer().ProduceSync(context.Background(), incompressible(900_000)).FirstErr())
 		}, []string{"large_records"}},
-		"a record over the limit": {func(s *scene) {
+		"a record over the limit": {func(s *fixture) {
 			require.Error(s.t, s.producer().ProduceSync(context.Background(), incompressible(2<<20)).FirstErr())
 		}, []string{"large_records"}},
-		"a record of half of it": {func(s *scene) {
+		"a record of half of it": {func(s *fixture) {
 			require.NoError(s.t, s.producer().ProduceSync(context.Background(), incompressible(500_000)).FirstErr())
 		}, nil},
-		"fetches at their limit": {func(s *scene) {
+		"fetches at their limit": {func(s *fixture) {
 			oneByOne(s, s.producer(), 100)
 			s.member("a", kgo.FetchMaxPartitionBytes(200))
 		}, []string{"small_fetch_limit"}},
-		"slow work": {func(s *scene) {
+		"slow work": {func(s *fixture) {
 			s.traffic()
 			workload.PollSlowly(s.t, s.idleMember("a"), -1, 45*time.Second)
 		}, []string{"long_poll_work"}},
-		"a long wait for records": {func(s *scene) { s.member("a") }, nil},
+		"a long wait for records": {func(s *fixture) { s.member("a") }, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				c.use(s)
 				time.Sleep(2 * time.Minute)
 				assert.Equal(t, c.want, s.advised())

@@ -22,16 +22,16 @@ import (
 )
 
 const (
-	// Each round is one Produce and one Fetch request.
-	allocsRounds       = 300
-	allocsWarmUpRounds = 50
-	allocsRoundRecords = 5
+	// Each batch is one Produce and one Fetch request.
+	allocsBatches       = 300
+	allocsWarmUpBatches = 50
+	allocsBatchRecords  = 5
 	// What happens once, such as a first heartbeat, falls in one window. An
 	// allocation per request is in all.
 	allocsWindows = 3
 
 	// Pools and caches allocate now and then, whatever the traffic. One
-	// allocation per request would be at least one per round.
+	// allocation per request would be at least one per batch.
 	allocsNoiseInKmon  = 0.05
 	allocsNoiseAtASite = 0.5
 )
@@ -39,8 +39,8 @@ const (
 // allocsTimers matches the goroutines that go by the clock, whatever the traffic.
 var allocsTimers = regexp.MustCompile(`\(\*(Monitor\)\.everyPeriod|Follower\)\.run|client\)\.sample)$`)
 
-// allocsPerRound leaves out the broker, which shares the process.
-type allocsPerRound struct {
+// allocsPerBatch leaves out the broker, which shares the process.
+type allocsPerBatch struct {
 	inKmon float64 // with kmon on the stack
 	// bySite is by the innermost line of franz-go on the stack, since a hook can
 	// make franz-go allocate. In a total, a saving elsewhere could hide that.
@@ -48,7 +48,7 @@ type allocsPerRound struct {
 }
 
 // mostAbove returns the greatest excess at any one site.
-func (a allocsPerRound) mostAbove(bare allocsPerRound) (excess float64, where string) {
+func (a allocsPerBatch) mostAbove(bare allocsPerBatch) (excess float64, where string) {
 	for site, n := range a.bySite {
 		if n-bare.bySite[site] > excess {
 			excess = n - bare.bySite[site]
@@ -59,7 +59,7 @@ func (a allocsPerRound) mostAbove(bare allocsPerRound) (excess float64, where st
 }
 
 // addProfile adds the memory profile, which is exact at a rate of 1, times weight.
-func (a *allocsPerRound) addProfile(weight float64) {
+func (a *allocsPerBatch) addProfile(weight float64) {
 	runtime.GC() // publishes the profile
 	runtime.GC()
 	n, _ := runtime.MemProfile(nil, true)
@@ -73,11 +73,16 @@ func (a *allocsPerRound) addProfile(weight float64) {
 			var frame runtime.Frame
 			frame, more = frames.Next()
 			name := frame.Function
-			timer = timer || allocsTimers.MatchString(name)
+			if allocsTimers.MatchString(name) {
+				timer = true
+			}
 			if site == "" && strings.HasPrefix(name, "github.com/twmb/franz-go/pkg/kgo.") {
 				site = fmt.Sprint(name, ":", frame.Line)
 			}
-			kmon = kmon || strings.HasPrefix(name, "example.com/kmon/") && !strings.Contains(name, "_test.") && !strings.Contains(name, "/kmontest.")
+			isTestCode := strings.Contains(name, "_test.") || strings.Contains(name, "/kmontest.")
+			if strings.HasPrefix(name, "example.com/kmon/") && !isTestCode {
+				kmon = true
+			}
 		}
 		if kmon && !timer {
 			a.inKmon += weight * float64(record.AllocObjects)
@@ -89,7 +94,7 @@ func (a *allocsPerRound) addProfile(weight float64) {
 }
 
 // measureAllocs has one client write records and a group member read them.
-func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound {
+func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerBatch {
 	// On one processor, franz-go's goroutines interleave alike in every run.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	kit := kmontest.New(t, kmontest.WithBrokers(1), kmontest.WithTopic("orders", 1))
@@ -97,7 +102,7 @@ func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound 
 	if watched {
 		build = kit.Monitor.NewClient
 	}
-	// Group requests are decoded, and do allocate: keep them out of the rounds.
+	// Group requests are decoded, and do allocate: keep them out of the batches.
 	cl, err := build(slices.Concat(kit.ClientOptions(), []kgo.Opt{
 		kgo.DefaultProduceTopic("orders"), kgo.ManualFlushing(), kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ConsumerGroup("billing"), kgo.ConsumeTopics("orders"), kgo.DisableAutoCommit(),
@@ -108,38 +113,38 @@ func measureAllocs(t *testing.T, watched bool, extra ...kgo.Opt) allocsPerRound 
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	play := func(rounds int) {
-		for range rounds {
-			for range allocsRoundRecords {
+	exchange := func(batches int) {
+		for range batches {
+			for range allocsBatchRecords {
 				cl.Produce(ctx, kgo.StringRecord("value"), nil)
 			}
 			require.NoError(t, cl.Flush(ctx))
-			require.Equal(t, allocsRoundRecords, cl.PollFetches(ctx).NumRecords())
+			require.Equal(t, allocsBatchRecords, cl.PollFetches(ctx).NumRecords())
 		}
 	}
-	play(allocsWarmUpRounds)
+	exchange(allocsWarmUpBatches)
 
 	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // a collection empties the pools
 	defer func(rate int) { runtime.MemProfileRate = rate }(runtime.MemProfileRate)
 	runtime.MemProfileRate = 0
-	var windows []allocsPerRound
+	var windows []allocsPerBatch
 	for range allocsWindows {
-		allocs := allocsPerRound{bySite: map[string]float64{}}
-		allocs.addProfile(-1.0 / allocsRounds)
-		play(allocsWarmUpRounds) // fills the pools again
+		allocs := allocsPerBatch{bySite: map[string]float64{}}
+		allocs.addProfile(-1.0 / allocsBatches)
+		exchange(allocsWarmUpBatches) // fills the pools again
 		runtime.MemProfileRate = 1
-		play(allocsRounds)
+		exchange(allocsBatches)
 		runtime.MemProfileRate = 0
-		allocs.addProfile(1.0 / allocsRounds)
+		allocs.addProfile(1.0 / allocsBatches)
 		windows = append(windows, allocs)
 	}
 
 	if watched {
-		const records = (allocsWarmUpRounds + allocsWindows*(allocsWarmUpRounds+allocsRounds)) * allocsRoundRecords
+		const records = (allocsWarmUpBatches + allocsWindows*(allocsWarmUpBatches+allocsBatches)) * allocsBatchRecords
 		kit.WaitMetric("messaging.client.sent.messages", records)
 		kit.WaitMetric("messaging.client.consumed.messages", records)
 	}
-	return slices.MinFunc(windows, func(a, b allocsPerRound) int { return cmp.Compare(a.inKmon, b.inKmon) })
+	return slices.MinFunc(windows, func(a, b allocsPerBatch) int { return cmp.Compare(a.inKmon, b.inKmon) })
 }
 
 // An allocsConn allocates once per write, where kmon is on the stack.
@@ -164,7 +169,7 @@ func TestNoAllocationPerRecordOrRequest(t *testing.T) {
 	}
 	bare, watched := measureAllocs(t, false), measureAllocs(t, true)
 	excess, where := watched.mostAbove(bare)
-	t.Logf("allocations per round: %.2f in kmon, and at most %.2f more at a site in franz-go", watched.inKmon, excess)
+	t.Logf("allocations per batch: %.2f in kmon, and at most %.2f more at a site in franz-go", watched.inKmon, excess)
 	assert.Less(t, watched.inKmon, allocsNoiseInKmon)
 	assert.Less(t, excess, allocsNoiseAtASite, where)
 

@@ -17,7 +17,7 @@ import (
 )
 
 // attachClusterAndCanary gives the canary a topic of its own.
-func (s *scene) attachClusterAndCanary() {
+func (s *fixture) attachClusterAndCanary() {
 	view, err := cluster.New(s.ClientOptions(), cluster.WithMeterProvider(s.Provider))
 	require.NoError(s.t, err)
 	s.t.Cleanup(view.Close)
@@ -30,7 +30,7 @@ func (s *scene) attachClusterAndCanary() {
 }
 
 func TestAClusterViewAndACanaryJoinTheReport(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.attachClusterAndCanary()
 		s.RequireQuiet(2 * time.Minute)
 		report := s.Monitor.Report()
@@ -42,7 +42,7 @@ func TestAClusterViewAndACanaryJoinTheReport(t *testing.T) {
 		fault := s.RefuseDials(1)
 		assert.Equal(t, new(int32(1)), s.WaitFinding(health.BrokerDown).Broker)
 		assert.Equal(t, new(int32(1)), s.WaitFinding(health.CanaryFailing).Broker)
-		s.staysLive(6 * time.Minute)
+		s.requireLiveFor(6 * time.Minute)
 		fault.Undo()
 		s.WaitCleared(health.BrokerDown)
 		s.WaitCleared(health.CanaryFailing)
@@ -50,7 +50,7 @@ func TestAClusterViewAndACanaryJoinTheReport(t *testing.T) {
 }
 
 func TestAdviceOnTopicsNeedsAClusterView(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("strict", 1, map[string]string{"min.insync.replicas": "3"}))
 		workload.Send(t, s.producer(), "strict", 0, 1)
 		assert.Empty(t, s.advised())

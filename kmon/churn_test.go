@@ -43,7 +43,7 @@ type churnSeries struct {
 	attributes attribute.Distinct
 }
 
-func playChurn(t *testing.T, script func(*testing.T, *churn)) {
+func withChurn(t *testing.T, script func(*testing.T, *churn)) {
 	kmontest.Virtual(t, func(t *testing.T) {
 		c := &churn{
 			Cluster: kmontest.New(t, kmontest.WithBrokers(1), kmontest.WithTopic("orders", 1),
@@ -96,8 +96,8 @@ func (c *churn) footprint(t *testing.T) (series int, heap int64) {
 	return c.collect(t).Count(), workload.Heap()
 }
 
-// visit opens a client that sends a record, and closes it.
-func (c *churn) visit(t *testing.T, opts ...kgo.Opt) {
+// useOneClient opens a client that sends a record, and closes it.
+func (c *churn) useOneClient(t *testing.T, opts ...kgo.Opt) {
 	cl, err := c.monitor.NewClient(append(c.ClientOptions(), append(opts, workload.Manual(), kgo.DisableIdempotentWrite())...)...)
 	require.NoError(t, err)
 	defer cl.Close()
@@ -110,10 +110,10 @@ func (c *churn) visit(t *testing.T, opts ...kgo.Opt) {
 
 func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 	workload.Long(t)
-	playChurn(t, func(t *testing.T, c *churn) {
+	withChurn(t, func(t *testing.T, c *churn) {
 		visits := func(n int) (series, goroutines int, heap int64) {
 			for i := range n {
-				c.visit(t, kgo.ConsumeTopics("orders"), kgo.FetchMaxPartitionBytes(1))
+				c.useOneClient(t, kgo.ConsumeTopics("orders"), kgo.FetchMaxPartitionBytes(1))
 				if i%50 == 0 {
 					c.collect(t)
 				}
@@ -135,10 +135,10 @@ func TestAThousandClientsLeaveNothingBehind(t *testing.T) {
 
 func TestClientsWithEverNewNamesStopAtTheCap(t *testing.T) {
 	workload.Long(t)
-	playChurn(t, func(t *testing.T, c *churn) {
+	withChurn(t, func(t *testing.T, c *churn) {
 		visits := func(from, to int) (series int, heap int64) {
 			for i := from; i < to; i++ {
-				c.visit(t, kgo.ClientID(fmt.Sprint("job-", i)))
+				c.useOneClient(t, kgo.ClientID(fmt.Sprint("job-", i)))
 			}
 			return c.footprint(t)
 		}
@@ -157,7 +157,7 @@ func TestClientsWithEverNewNamesStopAtTheCap(t *testing.T) {
 
 func TestShortLivedTopicsStopAtTheCapAndAreForgotten(t *testing.T) {
 	workload.Long(t)
-	playChurn(t, func(t *testing.T, c *churn) {
+	withChurn(t, func(t *testing.T, c *churn) {
 		cl, err := c.monitor.NewClient(append(c.ClientOptions(), workload.Manual())...)
 		require.NoError(t, err)
 		defer cl.Close()

@@ -19,7 +19,7 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-// This is for the race detector, and runs in real time so that nothing takes turns.
+// This is for the race detector, and runs in real time so that goroutines really overlap.
 func TestEverythingAtOnce(t *testing.T) {
 	k := kmontest.New(t, kmontest.WithTopic("orders", 6),
 		kmontest.WithMonitorOptions(kmon.WithGrace(100*time.Millisecond), kmon.WithLogger(slog.New(slog.DiscardHandler))))

@@ -24,7 +24,7 @@ import (
 )
 
 func TestAnApplicationThatStopsPolling(t *testing.T) {
-	stop := func(s *scene) *kgo.Client {
+	stop := func(s *fixture) *kgo.Client {
 		s.traffic()
 		cl := s.idleMember("a")
 		polls := workload.Poll(s.t, cl)
@@ -34,20 +34,20 @@ func TestAnApplicationThatStopsPolling(t *testing.T) {
 		return cl
 	}
 	t.Run("is a warning", func(t *testing.T) {
-		playBoth(t, func(t *testing.T, s *scene) {
+		withBothProtocols(t, func(t *testing.T, s *fixture) {
 			cl := stop(s)
-			assert.Equal(t, health.Warning, s.shows("a", health.PollStalled, stuck, stuck+late).Severity)
+			assert.Equal(t, health.Warning, s.requireFindingWithin("a", health.PollStalled, stuck, stuck+maxDelay).Severity)
 			s.RequireMetric(metrics.HeartbeatAlive.Name, 1)
-			s.staysLive(10 * time.Minute)
-			s.only(health.PollStalled)
+			s.requireLiveFor(10 * time.Minute)
+			s.requireOnly(health.PollStalled)
 			workload.Poll(t, cl)
-			s.clears(clearIn)
+			s.requireClearsWithin(clearIn)
 		})
 	})
 	t.Run("fails the probes if asked to", func(t *testing.T) {
-		playBoth(t, func(_ *testing.T, s *scene) {
+		withBothProtocols(t, func(_ *testing.T, s *fixture) {
 			stop(s)
-			s.diesOf(s.shows("a", health.PollStalled, time.Minute, time.Minute+late), time.Minute)
+			s.requireProbeFailsAfter(s.requireFindingWithin("a", health.PollStalled, time.Minute, time.Minute+maxDelay), time.Minute)
 		}, kmon.WithMaxPollInterval(time.Minute))
 	})
 }
@@ -61,7 +61,7 @@ func TestALongPollThatMakesProgressIsNotStalled(t *testing.T) {
 		"commits": {[]kgo.Opt{kgo.DisableAutoCommit()}, func(cl *kgo.Client, r *kgo.Record) { _ = cl.CommitRecords(context.Background(), r) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				producer := s.producer()
 				workload.Send(t, producer, orders, 0, 100)
 				cl := s.idleMember("a", c.opts...)
@@ -72,55 +72,56 @@ func TestALongPollThatMakesProgressIsNotStalled(t *testing.T) {
 					require.Positive(t, cl.BufferedFetchRecords())
 					c.done(cl, r)
 				}
-				s.only()
+				s.requireOnly()
 			})
 		})
 	}
 }
 
 func TestFailingFetches(t *testing.T) {
-	refuse := func(err *kerr.Error) func(*scene) *kmontest.Fault {
-		return func(s *scene) *kmontest.Fault { return s.FailPartition(orders, 4, err, kmsg.Fetch) }
+	refuse := func(err *kerr.Error) func(*fixture) *kmontest.Fault {
+		return func(s *fixture) *kmontest.Fault { return s.FailPartition(orders, 4, err, kmsg.Fetch) }
 	}
 	for cause, c := range map[string]struct {
-		stage      func(*scene) *kmontest.Fault
+		stage      func(*fixture) *kmontest.Fault
 		partitions []int32
 	}{
 		"TOPIC_AUTHORIZATION_FAILED": {refuse(kerr.TopicAuthorizationFailed), []int32{4}},
 		"KAFKA_STORAGE_ERROR":        {refuse(kerr.KafkaStorageError), []int32{4}},
-		"no_response":                {func(s *scene) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Fetch) }, []int32{1, 4}},
+		"no_response":                {func(s *fixture) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Fetch) }, []int32{1, 4}},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				s.member("a")
 				workload.Poll(t, s.NewClient(kgo.ClientID("direct"), kgo.ConsumeTopics(orders)))
 				time.Sleep(time.Minute)
 				fault := c.stage(s)
 				want := health.Finding{Severity: health.Critical, Cause: cause, Group: billing, Topic: orders, Partitions: c.partitions, Broker: new(int32(1))}
-				is(t, want, s.showsAfterGrace("a", health.FetchFailing))
-				is(t, want, s.lasts("a", health.FetchFailing, 7*time.Minute))
+				assertFinding(t, want, s.requireFindingAfterGrace("a", health.FetchFailing))
+				assertFinding(t, want, s.requireFindingLasts("a", health.FetchFailing, 7*time.Minute))
 				want.Group = ""
-				is(t, want, s.lasts("direct", health.FetchFailing, time.Minute))
+				assertFinding(t, want, s.requireFindingLasts("direct", health.FetchFailing, time.Minute))
 				require.Positive(t, fault.Hits())
 				fault.Undo()
-				s.clears(clearIn)
-				s.only(health.FetchFailing)
+				s.requireClearsWithin(clearIn)
+				s.requireOnly(health.FetchFailing)
 			})
 		})
 	}
 }
 
 func TestADeletedOrMissingTopic(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		workload.Poll(t, s.NewClient(kgo.ClientID("misspelt"), kgo.ConsumeTopics("odrers")))
-		is(t, health.Finding{Severity: health.Critical, Cause: "UNKNOWN_TOPIC_OR_PARTITION", Topic: "odrers"}, s.showsAfterGrace("misspelt", health.FetchFailing))
-		s.lasts("misspelt", health.FetchFailing, 6*time.Minute)
+		want := health.Finding{Severity: health.Critical, Cause: "UNKNOWN_TOPIC_OR_PARTITION", Topic: "odrers"}
+		assertFinding(t, want, s.requireFindingAfterGrace("misspelt", health.FetchFailing))
+		s.requireFindingLasts("misspelt", health.FetchFailing, 6*time.Minute)
 
 		workload.Poll(t, s.NewClient(kgo.ClientID("direct"), kgo.ConsumeTopics(orders)))
 		time.Sleep(time.Minute)
 		require.NoError(t, s.Kfake().DeleteTopic(orders))
-		assert.Contains(t, s.showsAfterGrace("direct", health.FetchFailing).Cause, "UNKNOWN_TOPIC")
+		assert.Contains(t, s.requireFindingAfterGrace("direct", health.FetchFailing).Cause, "UNKNOWN_TOPIC")
 	})
 }
 
@@ -135,7 +136,7 @@ func TestASkewedAssignment(t *testing.T) {
 		"fair":                         {assign.Fair(), []int32{24, 24, 96, 1, 1}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				var topics []string
 				for i, n := range c.partitions {
 					topics = append(topics, fmt.Sprint("t", i))
@@ -146,7 +147,7 @@ func TestASkewedAssignment(t *testing.T) {
 				s.member("b", kgo.Balancers(c.balancer), kgo.ConsumeTopics(topics...))
 				time.Sleep(grace)
 				require.Empty(t, s.Monitor.Report().Findings)
-				time.Sleep(late)
+				time.Sleep(maxDelay)
 				var got []health.Severity
 				for _, f := range s.Monitor.Report().Findings {
 					require.Equal(t, health.AssignmentSkewed, f.Code)
@@ -159,7 +160,7 @@ func TestASkewedAssignment(t *testing.T) {
 }
 
 func TestPartitionsThatDoNotDivide(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		for _, name := range []string{"a", "b", "c", "d"} {
 			s.member(name)
 		}
@@ -182,27 +183,27 @@ func TestAnInactiveBalancer(t *testing.T) {
 		"server_side_balancer": {{kgo.Balancers(kgo.CooperativeStickyBalancer(), assign.Fair()), kgo.ServerSideBalancer()}},
 	} {
 		t.Run(cause, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				for i, opts := range members {
 					s.member(fmt.Sprint(i), opts...)
 				}
-				is(t, health.Finding{Severity: health.Info, Cause: cause, Group: billing}, s.showsAfterGrace("0", health.BalancerInactive))
+				assertFinding(t, health.Finding{Severity: health.Info, Cause: cause, Group: billing}, s.requireFindingAfterGrace("0", health.BalancerInactive))
 			})
 		})
 	}
 }
 
 func TestADegradedMonitorSaysSoAndNothingElse(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.member("a")
-		is(t, health.Finding{Severity: health.Info, Cause: "hooks_only"}, s.showsAfterGrace("a", health.MonitorDegraded))
+		assertFinding(t, health.Finding{Severity: health.Info, Cause: "hooks_only"}, s.requireFindingAfterGrace("a", health.MonitorDegraded))
 		s.RequireQuiet(10 * time.Minute)
 	}, kmon.WithHooksOnly())
 }
 
 func TestAShareFetchThatSlowConnectingCutsShortIsNoFailure(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		workload.Poll(t, s.NewClient(kgo.ClientID("a"), kgo.ShareGroup(billing), kgo.ConsumeTopics(orders), kgo.FetchMaxWait(25*time.Second)))
 		time.Sleep(time.Minute)
 		s.backlog(1)
@@ -225,6 +226,6 @@ func TestAShareFetchThatSlowConnectingCutsShortIsNoFailure(t *testing.T) {
 		require.GreaterOrEqual(t, timeouts(), 2.0)
 
 		s.SilenceBroker(broker, kmsg.ShareFetch)
-		s.shows("a", health.FetchFailing, grace, 2*time.Minute)
+		s.requireFindingWithin("a", health.FetchFailing, grace, 2*time.Minute)
 	})
 }

@@ -27,19 +27,19 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// A board is a Source whose findings a test sets.
-type board struct {
+// A settableSource is a Source whose findings a test sets.
+type settableSource struct {
 	atomic.Pointer[[]health.Finding]
 }
 
-func (b *board) Findings() []health.Finding {
+func (b *settableSource) Findings() []health.Finding {
 	if findings := b.Load(); findings != nil {
 		return *findings
 	}
 	return nil
 }
 
-func (b *board) post(findings ...health.Finding) {
+func (b *settableSource) set(findings ...health.Finding) {
 	b.Store(&findings)
 	time.Sleep(3 * time.Second)
 	synctest.Wait()
@@ -47,7 +47,7 @@ func (b *board) post(findings ...health.Finding) {
 
 func TestAFindingReachesJSONTheMetricAndTheLog(t *testing.T) {
 	var log bytes.Buffer
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.RequireQuiet(time.Minute)
 		assert.Zero(t, s.active("producer", health.ProduceStalled))
@@ -75,7 +75,7 @@ func TestAFindingReachesJSONTheMetricAndTheLog(t *testing.T) {
 }
 
 func TestClosingAClientClearsItsFindings(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.FailPartition(orders, 0, kerr.InvalidRecord)
 		cl := s.producer()
 		workload.Produce(t, cl, orders, 1, time.Second)
@@ -86,19 +86,19 @@ func TestClosingAClientClearsItsFindings(t *testing.T) {
 	})
 }
 
-func TestSubscribersHearEachChangeOnce(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		var source board
+func TestSubscribersGetEachChangeOnce(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		var source settableSource
 		s.Monitor.Attach(&source)
-		source.post(health.Finding{Code: "early"})
+		source.set(health.Finding{Code: "early"})
 
 		heard := make(chan string, 10)
 		cancel := s.Monitor.Subscribe(func(c health.Change) { heard <- fmt.Sprint(c.Kind, " ", c.Finding.Code, " ", c.Finding.Severity) })
-		source.post(health.Finding{Code: "early", Message: "only the wording changes"})
-		source.post(health.Finding{Code: "early", Severity: health.Warning})
-		source.post()
+		source.set(health.Finding{Code: "early", Message: "only the wording changes"})
+		source.set(health.Finding{Code: "early", Severity: health.Warning})
+		source.set()
 		cancel()
-		source.post(health.Finding{Code: "late"})
+		source.set(health.Finding{Code: "late"})
 
 		close(heard)
 		var all []string
@@ -110,8 +110,8 @@ func TestSubscribersHearEachChangeOnce(t *testing.T) {
 }
 
 func TestASlowSubscriberBlocksNothingAndCatchesUp(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		var source board
+	withFixture(t, func(t *testing.T, s *fixture) {
+		var source settableSource
 		s.Monitor.Attach(&source)
 		gate, active := workload.NewGate(t), map[health.Code]bool{}
 		gate.Shut()
@@ -129,7 +129,7 @@ func TestASlowSubscriberBlocksNothingAndCatchesUp(t *testing.T) {
 		})
 		for i := range 100 {
 			code := health.Code(fmt.Sprint("code_", i))
-			source.post(health.Finding{Code: code})
+			source.set(health.Finding{Code: code})
 			require.Equal(t, code, s.Monitor.Report().Findings[0].Code)
 		}
 		require.EqualValues(t, 1, gate.Held.Load())
@@ -140,7 +140,7 @@ func TestASlowSubscriberBlocksNothingAndCatchesUp(t *testing.T) {
 }
 
 func TestSourcesAreReportedButNeverAffectAProbe(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		detach := s.Monitor.Attach(health.SourceFunc(func() []health.Finding {
 			gate.Pass()
@@ -148,19 +148,19 @@ func TestSourcesAreReportedButNeverAffectAProbe(t *testing.T) {
 		}))
 		first := s.Monitor.Report().Findings[0]
 		assert.Equal(t, "bad\uFFFD", first.Topic)
-		s.staysLive(10 * time.Minute)
+		s.requireLiveFor(10 * time.Minute)
 		assert.Equal(t, first, s.Monitor.Report().Findings[0], "it keeps its start")
 
 		gate.Shut()
-		s.staysLive(time.Minute)
+		s.requireLiveFor(time.Minute)
 		require.EqualValues(t, 1, gate.Held.Load())
 		s.RequireMetric(metrics.FindingActive.Name, 1)
 		detach()
 		assert.Empty(t, s.Monitor.Report().Findings)
-	}, kmon.WithReadiness(objectToAnything))
+	}, kmon.WithReadiness(failOnAnyFinding))
 }
 
-func objectToAnything(findings []health.Finding) error {
+func failOnAnyFinding(findings []health.Finding) error {
 	if len(findings) > 0 {
 		return errors.New(string(findings[0].Code))
 	}
@@ -168,7 +168,7 @@ func objectToAnything(findings []health.Finding) error {
 }
 
 func TestTheUsersOwnReadinessRule(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.requireProbes(http.StatusOK)
 		s.FailPartition(orders, 3, kerr.NotEnoughReplicas)
@@ -179,11 +179,11 @@ func TestTheUsersOwnReadinessRule(t *testing.T) {
 		assert.Equal(t, "produce_stalled\n", ready.Body.String())
 		assert.False(t, s.Monitor.Report().Ready)
 		assert.Equal(t, http.StatusOK, get(s.Monitor.Handler(), "/livez").Code)
-	}, kmon.WithReadiness(objectToAnything))
+	}, kmon.WithReadiness(failOnAnyFinding))
 }
 
 func TestAClosedMonitorIsLiveButNotReady(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.Monitor.Close()
 		assert.Equal(t, http.StatusOK, get(s.Monitor.Handler(), "/livez").Code)
 		assert.Equal(t, http.StatusServiceUnavailable, get(s.Monitor.Handler(), "/readyz").Code)
@@ -192,16 +192,16 @@ func TestAClosedMonitorIsLiveButNotReady(t *testing.T) {
 }
 
 func TestAnyClientsOutageKeepsTheProcessLiveAndForGraceAfter(t *testing.T) {
-	play(t, func(_ *testing.T, s *scene) {
+	withFixture(t, func(_ *testing.T, s *fixture) {
 		s.traffic()
 		fault := s.FailPartition(orders, 3, kerr.NotEnoughReplicas, kmsg.Produce)
 		s.member("a", onOffsetsFetched(context.Canceled))
 		s.WaitFinding(health.MemberStopped)
-		s.staysLive(10 * time.Minute)
+		s.requireLiveFor(10 * time.Minute)
 
 		fault.Undo()
 		s.WaitCleared(health.ProduceStalled)
-		s.staysLive(grace - 2*time.Second)
+		s.requireLiveFor(grace - 2*time.Second)
 		time.Sleep(4 * time.Second)
 		s.requireProbes(http.StatusServiceUnavailable)
 	})

@@ -22,7 +22,7 @@ import (
 // These cases tell a step that waits for a produce buffer from one that is hung beside it.
 
 // quota lets a producer with these options have 1,500 records a minute acknowledged by one broker.
-func (s *scene) quota() (*kmontest.Fault, []kgo.Opt) {
+func (s *fixture) quota() (*kmontest.Fault, []kgo.Opt) {
 	const batch = 50
 	return s.Throttle(kmontest.AllBrokers, 2*time.Second, kmsg.Produce),
 		[]kgo.Opt{workload.Manual(), kgo.ProducerBatchMaxBytes(batch*1010 + 200), kgo.ProducerBatchCompression(kgo.NoCompression()),
@@ -30,7 +30,7 @@ func (s *scene) quota() (*kmontest.Fault, []kgo.Opt) {
 }
 
 // fill buffers n records of 1 kB for a topic that no member reads.
-func (s *scene) fill(cl *kgo.Client, n int) {
+func (s *fixture) fill(cl *kgo.Client, n int) {
 	value := make([]byte, 1000)
 	for range n {
 		cl.Produce(s.t.Context(), &kgo.Record{Topic: "audit", Value: value}, nil)
@@ -61,7 +61,7 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 		"on leaving":                 {sameClient: true, leaves: true, before: 15_000},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
 				fault, producing := s.quota()
 				if c.pause > 0 {
@@ -95,8 +95,8 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 					producer.Store(s.producer(producing...))
 				}
 				if c.trickled {
-					trickle := workload.Repeat(t, 2*time.Second, func(context.Context, *workload.Loop) { s.fill(producer.Load(), 3) })
-					time.AfterFunc(time.Minute, trickle.Stop)
+					produceSlowly := workload.Repeat(t, 2*time.Second, func(context.Context, *workload.Loop) { s.fill(producer.Load(), 3) })
+					time.AfterFunc(time.Minute, produceSlowly.Stop)
 				}
 				time.Sleep(time.Minute)
 				s.fill(producer.Load(), c.before)
@@ -107,7 +107,7 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 					s.member("b")
 				}
 
-				s.staysLive(3 * stuck)
+				s.requireLiveFor(3 * stuck)
 				require.Positive(t, fault.Hits())
 				require.Greater(t, time.Duration(flushed.Load()), stuck+time.Minute)
 			})
@@ -116,7 +116,7 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 }
 
 func TestAPollLoopThatFlushesUnderAQuotaStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
 		s.backlog(1)
 		_, producing := s.quota()
@@ -124,15 +124,15 @@ func TestAPollLoopThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 		cl.PollFetches(t.Context())
 		s.fill(cl, 6000)
 		s.backlog(1)
-		s.staysLive(3 * time.Minute)
-		s.lasts("a", health.PollStalled, time.Second)
+		s.requireLiveFor(3 * time.Minute)
+		s.requireFindingLasts("a", health.PollStalled, time.Second)
 		require.NoError(t, cl.Flush(t.Context()))
-		s.diesWithin(health.PollStalled, 55*time.Second, time.Minute+late)
+		s.requireProbeFailsWithin(health.PollStalled, 55*time.Second, time.Minute+maxDelay)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestALoopThatProducesEachRecordUnderAQuotaStaysLive(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
 		s.backlog(50)
 		_, producing := s.quota()
@@ -150,38 +150,38 @@ func TestALoopThatProducesEachRecordUnderAQuotaStaysLive(t *testing.T) {
 		})
 		time.Sleep(time.Minute)
 		s.member("b")
-		s.staysLive(3 * stuck)
-		s.lasts("a", health.RebalanceBlocked, time.Second)
+		s.requireLiveFor(3 * stuck)
+		s.requireFindingLasts("a", health.RebalanceBlocked, time.Second)
 		require.Greater(t, loop.Done.Load(), int64(450))
 	})
 }
 
 func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
-	steady := func(perSecond int, opts ...kgo.Opt) func(*scene) {
-		return func(s *scene) {
+	steady := func(perSecond int, opts ...kgo.Opt) func(*fixture) {
+		return func(s *fixture) {
 			_, producing := s.quota()
 			cl := s.producer(append(producing, opts...)...)
 			workload.Repeat(s.t, time.Second, func(context.Context, *workload.Loop) { s.fill(cl, perSecond) })
 		}
 	}
 	for name, c := range map[string]struct {
-		beside func(*scene)
-		late   time.Duration
+		beside   func(*fixture)
+		maxDelay time.Duration
 	}{
-		"polls and marks":      {func(*scene) {}, late},
-		"a throttled producer": {steady(10), late},
-		"a buffer that grows":  {steady(30), late},
-		"a producer at full speed": {func(s *scene) {
+		"polls and marks":      {func(*fixture) {}, maxDelay},
+		"a throttled producer": {steady(10), maxDelay},
+		"a buffer that grows":  {steady(30), maxDelay},
+		"a producer at full speed": {func(s *fixture) {
 			s.SlowBroker(kmontest.AllBrokers, 500*time.Millisecond)
 			cl := s.producer(kgo.MaxBufferedRecords(10))
 			workload.Repeat(s.t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
-		}, late},
-		"a producer that its quota blocks": {func(s *scene) {
+		}, maxDelay},
+		"a producer that its quota blocks": {func(s *fixture) {
 			_, producing := s.quota()
 			cl := s.producer(append(producing, kgo.MaxBufferedRecords(200))...)
 			workload.Repeat(s.t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
 		}, time.Minute},
-		"a job that flushes batch after batch": {func(s *scene) {
+		"a job that flushes batch after batch": {func(s *fixture) {
 			_, producing := s.quota()
 			cl := s.producer(producing...)
 			workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) {
@@ -189,8 +189,8 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 				_ = cl.Flush(ctx) // it fails only when the test ends
 			})
 		}, 150 * time.Second},
-		"a lingering producer": {steady(1, kgo.ProducerLinger(20*time.Second)), late},
-		"a backlog now and then": {func(s *scene) {
+		"a lingering producer": {steady(1, kgo.ProducerLinger(20*time.Second)), maxDelay},
+		"a backlog now and then": {func(s *fixture) {
 			_, producing := s.quota()
 			cl := s.producer(producing...)
 			workload.Repeat(s.t, 2*time.Minute, func(context.Context, *workload.Loop) { s.fill(cl, 1500) })
@@ -198,9 +198,9 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 	} {
 		for hangs, when := range map[string]int{"at once": 0, "for partitions": 1} {
 			t.Run(name+"/"+hangs, func(t *testing.T) {
-				playBoth(t, func(t *testing.T, s *scene) {
+				withBothProtocols(t, func(t *testing.T, s *fixture) {
 					require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
-					s.trickle()
+					s.produceSlowly()
 					gate := workload.NewGate(t)
 					gate.Shut()
 					cl := s.idleMember("a", kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
@@ -219,7 +219,7 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 					time.Sleep(time.Minute)
 					before := polls.Done.Load()
 					s.member("b")
-					s.diesWithin(health.RebalanceBlocked, stuck, stuck+c.late)
+					s.requireProbeFailsWithin(health.RebalanceBlocked, stuck, stuck+c.maxDelay)
 					require.Positive(t, gate.Held.Load())
 					require.Greater(t, polls.Done.Load(), before+300)
 				})
@@ -229,9 +229,9 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 }
 
 func TestOtherHangsFailTheProbeBesideAProducerThatItsQuotaBlocks(t *testing.T) {
-	for code, hang := range map[health.Code]func(*scene){
-		health.PollStalled: func(s *scene) { s.idleMember("a") },
-		health.PromiseBlocked: func(s *scene) {
+	for code, hang := range map[health.Code]func(*fixture){
+		health.PollStalled: func(s *fixture) { s.idleMember("a") },
+		health.PromiseBlocked: func(s *fixture) {
 			cl := s.NewClient(workload.Manual())
 			gate := workload.NewGate(s.t)
 			gate.Shut()
@@ -241,7 +241,7 @@ func TestOtherHangsFailTheProbeBesideAProducerThatItsQuotaBlocks(t *testing.T) {
 		},
 	} {
 		t.Run(string(code), func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				require.NoError(t, s.Kfake().CreateTopic("audit", 1, nil))
 				s.backlog(1)
 				_, producing := s.quota()
@@ -249,7 +249,7 @@ func TestOtherHangsFailTheProbeBesideAProducerThatItsQuotaBlocks(t *testing.T) {
 				workload.Repeat(t, 0, func(context.Context, *workload.Loop) { s.fill(cl, 1) })
 				time.Sleep(time.Minute)
 				hang(s)
-				s.diesWithin(code, stuck, stuck+time.Minute)
+				s.requireProbeFailsWithin(code, stuck, stuck+time.Minute)
 				require.Greater(t, cl.BufferedProduceRecords(), int64(100))
 			}, kmon.WithMaxPollInterval(stuck))
 		})
@@ -257,7 +257,7 @@ func TestOtherHangsFailTheProbeBesideAProducerThatItsQuotaBlocks(t *testing.T) {
 }
 
 func TestAHungPollFailsTheProbeBesideAProducerThatCannotBeObserved(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.SlowBroker(kmontest.AllBrokers, time.Second)
 		producer := s.producer()
 		workload.Produce(t, producer, orders, 6, 300*time.Millisecond)
@@ -266,7 +266,7 @@ func TestAHungPollFailsTheProbeBesideAProducerThatCannotBeObserved(t *testing.T)
 		for cl.BufferedFetchRecords() == 0 {
 			time.Sleep(time.Second)
 		}
-		s.diesWithin(health.PollStalled, time.Minute-2*time.Second, time.Minute+late)
+		s.requireProbeFailsWithin(health.PollStalled, time.Minute-2*time.Second, time.Minute+maxDelay)
 		require.Positive(t, producer.BufferedProduceRecords())
 	}, kmon.WithHooksOnly(), kmon.WithMaxPollInterval(time.Minute))
 }

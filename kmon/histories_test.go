@@ -45,7 +45,7 @@ func TestHealthyHistories(t *testing.T) {
 			kmontest.Virtual(t, func(t *testing.T) {
 				h := newHistory(t, *historySeed+i)
 				h.run()
-				h.runHabits()
+				h.runSlowEvents()
 				require.Zero(t, strings.Count(h.alarms.read(), "\n"), "false alarms, listed below")
 			})
 		})
@@ -69,48 +69,56 @@ func TestUnhealthyHistoryRaisesAlarms(t *testing.T) {
 	})
 }
 
-// A history is the life of a healthy service. Its seed fixes the settings and the
+// A history is a random sequence of events in a healthy service. Its seed fixes the settings and the
 // events, but not the order of goroutines at one instant or the client's jitter.
 type history struct {
 	*kmontest.Kit
 	t      *testing.T
 	rand   *rand.Rand // for the test's own goroutine
-	events journal
-	alarms journal
+	events eventLog
+	alarms eventLog
 
-	consuming, producing             string
-	marks, blocks, isolated, flushes bool
-	pace, work, linger, fetchWait    time.Duration
+	consuming string        // the kind of consumer
+	producing string        // the kind of producer
+	marks     bool          // consumers use AutoCommitMarks
+	blocks    bool          // consumers use BlockRebalanceOnPoll
+	isolated  bool          // consumers use read_committed
+	flushes   bool          // consumers flush on revoke
+	pace      time.Duration // between the producer's sends
+	work      time.Duration // for each poll
+	linger    time.Duration
+	fetchWait time.Duration
 
 	producer  *pod
 	consumers []*pod
 	started   int
 	idle      atomic.Bool
 	bursts    chan int
-	// straining is set while warnings may be right.
-	straining atomic.Bool
+	// warningsAllowed is set while warnings may be right.
+	warningsAllowed atomic.Bool
 
-	delivered, trimmed atomic.Int64
-	mu                 sync.Mutex
-	polled             map[[2]int64]bool // by partition and offset
+	delivered atomic.Int64
+	trimmed   atomic.Int64
+	mu        sync.Mutex
+	polled    map[[2]int64]bool // by partition and offset
 }
 
-type journal struct {
+type eventLog struct {
 	start time.Time
 	mu    sync.Mutex
 	lines strings.Builder
 }
 
-func (j *journal) add(line string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	fmt.Fprintf(&j.lines, "%9v %s\n", time.Since(j.start).Round(time.Second), line)
+func (l *eventLog) add(line string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	fmt.Fprintf(&l.lines, "%9v %s\n", time.Since(l.start).Round(time.Second), line)
 }
 
-func (j *journal) read() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.lines.String()
+func (l *eventLog) read() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lines.String()
 }
 
 func newHistory(t *testing.T, seed int) *history {
@@ -120,14 +128,21 @@ func newHistory(t *testing.T, seed int) *history {
 	// Any 8 seeds in a row have every kind of consumer, and any 32 every pairing.
 	h.consuming = []string{"sticky", "range", "fair", "KIP-848", "static", "static KIP-848", "share", "direct"}[uint(seed)%8]
 	h.producing = []string{"plain", "transactional", "acks=0", "linger"}[uint(seed+seed/8)%4]
-	h.marks, h.blocks, h.isolated, h.flushes = h.coin(), h.coin(), h.coin(), h.coin()
-	h.pace, h.work, h.linger, h.fetchWait = h.seconds(4, 20), h.seconds(0, 4), h.seconds(1, 60), h.seconds(20, 60)
+	h.marks = h.coin()
+	h.blocks = h.coin()
+	h.isolated = h.coin()
+	h.flushes = h.coin()
+	h.pace = h.seconds(4, 20)
+	h.work = h.seconds(0, 4)
+	h.linger = h.seconds(1, 60)
+	h.fetchWait = h.seconds(20, 60)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("rerun with -seed %d -hours 2\n%s\nalarms:\n%s", seed, h.events.read(), h.alarms.read())
 		}
 	})
-	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, flushing on revoke %t, %v a poll, fetch wait %v), %s producer (every %v, linger %v)",
+	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, flushing on revoke %t, %v a poll, fetch wait %v), "+
+		"%s producer (every %v, linger %v)",
 		h.consuming, h.marks, h.blocks, h.isolated, h.flushes, h.work, h.fetchWait, h.producing, h.pace, h.linger))
 
 	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithTopic(invoices, 1))
@@ -155,11 +170,11 @@ type event struct {
 	happen func()
 }
 
-// run deals the events like cards, so that a history has every one. Each event
+// run shuffles the events, so that a history has every one. Each event
 // requires proof that it took effect.
 func (h *history) run() {
 	deck := []event{
-		{"burst", h.burst}, {"idle spell", h.idleSpell},
+		{"burst", h.burst}, {"idle spell", h.idlePeriod},
 		{"rolling restart", h.rollingRestart}, {"scale out and in", h.scale}, {"killed member", h.kill},
 		{"leaders move", h.moveLeaders}, {"coordinator moves", h.moveCoordinator},
 		{"refused dials", func() { h.outage(func(id int32) *kmontest.Fault { return h.RefuseDials(id) }) }},
@@ -204,7 +219,7 @@ func (h *history) burst() {
 	require.GreaterOrEqual(h.t, h.delivered.Load()-before, int64(n))
 }
 
-func (h *history) idleSpell() {
+func (h *history) idlePeriod() {
 	h.idle.Store(true)
 	defer h.idle.Store(false)
 	time.Sleep(3 * time.Minute) // for the producer to drain
@@ -236,7 +251,7 @@ func (h *history) scale() {
 	keep := 2 + h.rand.IntN(2)
 	for _, p := range h.consumers[keep:] {
 		if h.consuming == "static KIP-848" {
-			h.cutOff(p) // Kafka expires such a member after it leaves; kfake only if it dies
+			h.disconnect(p) // Kafka expires such a member after it leaves; kfake only if it dies
 		}
 		p.stop()
 	}
@@ -246,15 +261,15 @@ func (h *history) scale() {
 
 func (h *history) kill() {
 	slot := h.rand.IntN(len(h.consumers))
-	h.cutOff(h.consumers[slot])
+	h.disconnect(h.consumers[slot])
 	h.consumers[slot].stop()
 	time.Sleep(h.seconds(1, 60))
 	h.consumers[slot] = h.startConsumer(slot)
 	h.requireDeployed()
 }
 
-// cutOff ends the pod's Monitor first, since a dead process reports nothing.
-func (h *history) cutOff(p *pod) {
+// disconnect ends the pod's Monitor first, since a dead process reports nothing.
+func (h *history) disconnect(p *pod) {
 	p.unwatch()
 	require.Positive(h.t, h.KillMember(p.name).Hits())
 	p.abandon()

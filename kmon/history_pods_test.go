@@ -43,7 +43,7 @@ func (h *history) newPod(role string, opts ...kmon.Option) *pod {
 	p := &pod{name: fmt.Sprint(role, h.started), polling: workload.NewGate(h.t)}
 	h.events.add("  " + p.name + " starts")
 	warn := func(finding string) {
-		if !h.straining.Load() {
+		if !h.warningsAllowed.Load() {
 			h.alarms.add(finding)
 		}
 	}

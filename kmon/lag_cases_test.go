@@ -19,7 +19,7 @@ import (
 )
 
 func TestLagKeepsRisingWhenPollingStops(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		load := s.traffic()
 		polls := workload.Poll(t, consumer())
 		time.Sleep(3 * time.Minute)
@@ -33,23 +33,23 @@ func TestLagKeepsRisingWhenPollingStops(t *testing.T) {
 		growing, _ := s.find("a", health.LagGrowing)
 		assert.Equal(t, health.PollStalled, growing.SymptomOf)
 		assert.Zero(t, s.active("a", health.PartitionStalled))
-		s.only(health.PollStalled)
+		s.requireOnly(health.PollStalled)
 	})
 }
 
 func TestAClientThatFetchesOnlyWhilePolled(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		s.traffic()
 		polls := workload.Poll(t, consumer(kgo.MaxConcurrentFetches(0)))
 		s.RequireQuiet(6 * time.Minute)
 		polls.Stop()
-		s.shows("a", health.PollStalled, stuck-time.Second, stuck+late)
-		s.only(health.PollStalled)
+		s.requireFindingWithin("a", health.PollStalled, stuck-time.Second, stuck+maxDelay)
+		s.requireOnly(health.PollStalled)
 	})
 }
 
 func TestAPartitionThatComesBackPaused(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		a := s.member("a")
 		time.Sleep(time.Minute)
@@ -60,11 +60,11 @@ func TestAPartitionThatComesBackPaused(t *testing.T) {
 		a.PauseFetchPartitions(map[string][]int32{orders: revoked})
 		b.Close()
 
-		f := s.shows("a", health.PartitionStalled, stuck, stuck+late)
-		is(t, health.Finding{Severity: health.Info, Cause: "paused", Group: billing, Topic: orders, Partitions: revoked}, f)
+		f := s.requireFindingWithin("a", health.PartitionStalled, stuck, stuck+maxDelay)
+		assertFinding(t, health.Finding{Severity: health.Info, Cause: "paused", Group: billing, Topic: orders, Partitions: revoked}, f)
 		assert.Equal(t, lag.Stalled, s.lagOf(revoked[0]).Status)
-		s.staysLive(10 * time.Minute)
-		s.only()
+		s.requireLiveFor(10 * time.Minute)
+		s.requireOnly()
 		a.ResumeFetchPartitions(map[string][]int32{orders: revoked})
 		time.Sleep(clearIn)
 		assert.Empty(t, s.Monitor.Report().Findings)
@@ -72,7 +72,7 @@ func TestAPartitionThatComesBackPaused(t *testing.T) {
 }
 
 func TestAPausedPartitionWithNoBacklogIsFine(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer, cl := s.producer(kgo.TransactionalID("txn")), consumer(kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 		workload.Poll(t, cl)
 		time.Sleep(time.Minute)
@@ -89,7 +89,7 @@ func TestAPausedPartitionWithNoBacklogIsFine(t *testing.T) {
 }
 
 func TestPartitionsThatAreNeverFetched(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		first := s.member("first")
 		time.Sleep(time.Minute)
@@ -101,16 +101,16 @@ func TestPartitionsThatAreNeverFetched(t *testing.T) {
 			return offsets, nil
 		}))
 		want := health.Finding{Severity: health.Warning, Cause: "not_fetched", Group: billing, Topic: orders, Partitions: []int32{0, 1, 2, 3, 4, 5}}
-		is(t, want, s.shows("a", health.PartitionStalled, stuck, stuck+late))
+		assertFinding(t, want, s.requireFindingWithin("a", health.PartitionStalled, stuck, stuck+maxDelay))
 		require.Positive(t, gate.Held.Load())
 		gate.Open()
-		s.clears(clearIn)
-		s.only(health.PartitionStalled)
+		s.requireClearsWithin(clearIn)
+		s.requireOnly(health.PartitionStalled)
 	})
 }
 
-// pour writes so many records a second to each partition.
-func (s *scene) pour(partitions int32, rate int) *workload.Loop {
+// produceAtRate writes so many records a second to each partition.
+func (s *fixture) produceAtRate(partitions int32, rate int) *workload.Loop {
 	cl := s.producer()
 	return workload.Repeat(s.t, time.Second, func(_ context.Context, _ *workload.Loop) {
 		for i := range rate * int(partitions) {
@@ -122,27 +122,28 @@ func (s *scene) pour(partitions int32, rate int) *workload.Loop {
 func TestAConsumerThatIsTooSlow(t *testing.T) {
 	for partitions, rate := range map[int32]int{1: 200, 5: 40} {
 		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
-			playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
-				load := s.pour(partitions, rate)
+			withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
+				load := s.produceAtRate(partitions, rate)
 				workload.PollSlowly(t, consumer(), 100, time.Second)
-				f := s.shows("a", health.LagGrowing, stuck, 6*time.Minute)
+				f := s.requireFindingWithin("a", health.LagGrowing, stuck, 6*time.Minute)
 				assert.Equal(t, orders, f.Topic)
-				s.lasts("a", health.LagGrowing, 4*time.Minute)
-				if p := s.lagOf(0); partitions == 1 {
+				s.requireFindingLasts("a", health.LagGrowing, 4*time.Minute)
+				p := s.lagOf(0)
+				if partitions == 1 {
 					assert.Equal(t, lag.FallingBehind, p.Status)
 					assert.InDelta(t, 200, *p.ProduceRate, 5)
 					assert.Nil(t, p.CatchUpIn)
 				}
 				load.Stop()
-				s.clears(3 * time.Minute) // while it is still catching up
-				s.only(health.LagGrowing)
+				s.requireClearsWithin(3 * time.Minute) // while it is still catching up
+				s.requireOnly(health.LagGrowing)
 			})
 		})
 	}
 }
 
 func TestBurstsThatAreWorkedOffAreNotGrowth(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer := s.producer()
 		workload.PollSlowly(t, consumer(), 10, time.Second)
 		for _, burst := range []int{1000, 1500, 2000, 2300} {
@@ -151,12 +152,12 @@ func TestBurstsThatAreWorkedOffAreNotGrowth(t *testing.T) {
 			require.Greater(t, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 60.0)
 			time.Sleep(150 * time.Second)
 		}
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer := s.producer()
 		for range 1000 {
 			workload.Send(t, producer, orders, 0, 10)
@@ -185,7 +186,7 @@ func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
 			}
 		}
 		minute()
-		s.only()
+		s.requireOnly()
 		minute()
 		near, ok := s.find("a", health.RetentionNear)
 		require.True(t, ok)
@@ -196,21 +197,21 @@ func TestRetentionGainsOnASlowConsumerAndPassesIt(t *testing.T) {
 			require.Zero(t, s.active("a", health.RecordsSkipped))
 			minute()
 		}
-		skipped := s.shows("a", health.RecordsSkipped, 0, 0)
+		skipped := s.requireFindingWithin("a", health.RecordsSkipped, 0, 0)
 		assert.Equal(t, health.Critical, skipped.Severity)
 		assert.Contains(t, skipped.Message, fmt.Sprint(" ", missed, " "))
 		s.RequireMetric(metrics.SkippedOffsets.Name, missed)
 		assert.Less(t, s.Metric(metrics.ConsumerLag.Name), before)
 
 		workload.Poll(t, cl)
-		s.lasts("a", health.RecordsSkipped, 3*time.Minute)
-		s.clears(2 * time.Minute)
+		s.requireFindingLasts("a", health.RecordsSkipped, 3*time.Minute)
+		s.requireClearsWithin(2 * time.Minute)
 		s.RequireMetric(metrics.SkippedOffsets.Name, missed)
 	})
 }
 
 func TestRetentionPassesAPausedPartitionOnce(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer, cl := s.producer(), consumer()
 		polls := workload.Poll(t, cl)
 		workload.Send(t, producer, orders, 0, 10)
@@ -219,7 +220,7 @@ func TestRetentionPassesAPausedPartitionOnce(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		workload.Send(t, producer, orders, 0, 90)
 		s.AdvanceRetention(orders, 0, 70)
-		s.shows("a", health.RecordsSkipped, 0, clearIn)
+		s.requireFindingWithin("a", health.RecordsSkipped, 0, clearIn)
 		s.RequireMetric(metrics.ConsumerLag.Name, 30)
 
 		cl.ResumeFetchTopics(orders)
@@ -230,7 +231,7 @@ func TestRetentionPassesAPausedPartitionOnce(t *testing.T) {
 }
 
 func TestRetentionThatTakesNothingUnreadIsNoFinding(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		workload.Send(t, s.producer(), orders, 0, 100)
 		s.AdvanceRetention(orders, 0, 50)
 		s.traffic()
@@ -241,6 +242,6 @@ func TestRetentionThatTakesNothingUnreadIsNoFinding(t *testing.T) {
 			require.Positive(t, s.AdvanceRetention(orders, 0, end).Hits())
 		}
 		s.RequireMetric(metrics.SkippedOffsets.Name, 0)
-		s.only()
+		s.requireOnly()
 	})
 }

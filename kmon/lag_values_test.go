@@ -24,7 +24,7 @@ import (
 func partition(index int) attribute.KeyValue { return metrics.KeyPartition.Int(index) }
 
 // lagOf returns a partition of the client "a".
-func (s *scene) lagOf(index int32) lag.Partition {
+func (s *fixture) lagOf(index int32) lag.Partition {
 	const client = "a"
 	s.t.Helper()
 	synctest.Wait()
@@ -41,23 +41,23 @@ func (s *scene) lagOf(index int32) lag.Partition {
 	return lag.Partition{}
 }
 
-func (s *scene) direct(opts ...kgo.Opt) *kgo.Client {
+func (s *fixture) direct(opts ...kgo.Opt) *kgo.Client {
 	return s.NewClient(append([]kgo.Opt{kgo.ClientID("a"), kgo.ConsumeTopics(orders)}, opts...)...)
 }
 
-// playAll runs a script for both kinds of group and for a direct consumer, whose
+// withEachConsumerKind runs a script for both kinds of group and for a direct consumer, whose
 // client, named a, does not poll yet.
-func playAll(t *testing.T, script func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client)) {
-	playBoth(t, func(t *testing.T, s *scene) {
+func withEachConsumerKind(t *testing.T, script func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client)) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		script(t, s, func(opts ...kgo.Opt) *kgo.Client { return s.idleMember("a", opts...) })
 	})
-	t.Run("direct", func(t *testing.T) { play(t, func(t *testing.T, s *scene) { script(t, s, s.direct) }) })
+	t.Run("direct", func(t *testing.T) { withFixture(t, func(t *testing.T, s *fixture) { script(t, s, s.direct) }) })
 }
 
 func TestLagWithNoCommitCountsFromTheLogStart(t *testing.T) {
 	for start, want := range map[int64]float64{60: 40, 100: 0} {
 		t.Run(fmt.Sprint(start), func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				workload.Send(t, s.producer(), orders, 0, 100)
 				s.AdvanceRetention(orders, 0, start)
 				s.idleMember("a")
@@ -68,14 +68,14 @@ func TestLagWithNoCommitCountsFromTheLogStart(t *testing.T) {
 				p := s.lagOf(0)
 				assert.True(t, p.NoCommit)
 				assert.Nil(t, p.Committed)
-				s.only()
+				s.requireOnly()
 			})
 		})
 	}
 }
 
 func TestMarkersAbortsAndOpenTransactionsAreNoLag(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer := s.producer(kgo.TransactionalID("txn"), kgo.TransactionTimeout(15*time.Minute))
 		polls := workload.Poll(t, consumer(kgo.FetchIsolationLevel(kgo.ReadCommitted())))
 		for _, end := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort} {
@@ -92,12 +92,12 @@ func TestMarkersAbortsAndOpenTransactionsAreNoLag(t *testing.T) {
 		s.RequireMetric(metrics.ConsumerLag.Name, 0)
 		s.RequireMetric(metrics.ConsumerTimeLag.Name, 0, partition(0))
 		assert.Equal(t, lag.OK, s.lagOf(0).Status)
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestPositionFollowsASlowlyDrainedBuffer(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		workload.Send(t, s.producer(), orders, 0, 9500)
 		cl := consumer()
 		for range 900 {
@@ -114,12 +114,12 @@ func TestPositionFollowsASlowlyDrainedBuffer(t *testing.T) {
 		s.RequireMetric(metrics.ConsumerLag.Name, 500)
 		s.RequireMetric(metrics.ConsumerLead.Name, 9000, partition(0))
 		assert.InDelta(t, 900, s.Metric(metrics.ConsumerTimeLag.Name, partition(0)), 6)
-		s.only()
+		s.requireOnly()
 	})
 }
 
-func TestPartitionsThatWaitTheirTurnAreNotStalled(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+func TestPartitionsThatWaitInTheBufferAreNotStalled(t *testing.T) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		producer := s.producer()
 		for p := range int32(6) {
 			workload.Send(t, producer, orders, p, 2000)
@@ -127,14 +127,14 @@ func TestPartitionsThatWaitTheirTurnAreNotStalled(t *testing.T) {
 		polls := workload.PollSlowly(t, consumer(), 10, time.Second)
 		time.Sleep(15*time.Minute + 500*time.Millisecond)
 		s.RequireMetric(metrics.ConsumerLag.Name, float64(12000-polls.Done.Load()))
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestTimeLagOfAReplay(t *testing.T) {
 	for name, pause := range map[string][]string{"buffered": nil, "paused from the start": {orders}} {
 		t.Run(name, func(t *testing.T) {
-			playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+			withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 				producer := s.producer()
 				workload.Send(t, producer, orders, 0, 5000)
 				workload.Produce(t, producer, orders, 1, time.Minute)
@@ -150,7 +150,7 @@ func TestTimeLagOfAReplay(t *testing.T) {
 func TestTimeLagIsNotFooledByIdlenessOrTimestamps(t *testing.T) {
 	for name, skew := range map[string]time.Duration{"true": 0, "past": -1000 * time.Hour, "future": time.Hour} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				producer := s.producer()
 				workload.Send(t, producer, orders, 0, 1)
 				cl := s.direct()
@@ -169,7 +169,7 @@ func TestTimeLagIsNotFooledByIdlenessOrTimestamps(t *testing.T) {
 }
 
 func TestRecordAgeIsOneSamplePerTopicAndAnswer(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		producer := s.producer()
 		workload.Send(t, producer, orders, 0, 10)
 		time.Sleep(5 * time.Second)
@@ -184,7 +184,7 @@ func TestRecordAgeIsOneSamplePerTopicAndAnswer(t *testing.T) {
 }
 
 func TestOnlyTheOwnerExportsAPartition(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		producer := s.producer()
 		workload.Send(t, producer, orders, 0, 5)
 		a := s.idleMember("a")
@@ -210,7 +210,7 @@ func TestOnlyTheOwnerExportsAPartition(t *testing.T) {
 }
 
 func TestADirectConsumerDropsWhatItRemoves(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		cl := s.direct()
 		workload.Poll(t, cl)
@@ -225,7 +225,7 @@ func TestADirectConsumerDropsWhatItRemoves(t *testing.T) {
 }
 
 func TestARecreatedTopicStartsAfresh(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		workload.Send(t, s.producer(), orders, 0, 100)
 		cl := s.direct()
 		polls := workload.Poll(t, cl)
@@ -242,12 +242,12 @@ func TestARecreatedTopicStartsAfresh(t *testing.T) {
 		assert.Equal(t, new(int64(20)), p.End)
 		assert.Equal(t, lag.OK, p.Status)
 		s.RequireMetric(metrics.SkippedOffsets.Name, 0)
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestAPartitionThatCannotBeFetchedIsUnknownAndAlone(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		s.traffic()
 		workload.Poll(t, consumer())
 		time.Sleep(time.Minute)
@@ -264,17 +264,17 @@ func TestAPartitionThatCannotBeFetchedIsUnknownAndAlone(t *testing.T) {
 }
 
 func TestADirectConsumersPartitionThatMissedTheFirstFetchHasLag(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		producer := s.producer()
 		for p := range int32(6) {
 			workload.Send(t, producer, orders, p, 10)
 		}
-		late := s.FailPartition(orders, 4, kerr.LeaderNotAvailable, kmsg.ListOffsets)
+		failingOffsets := s.FailPartition(orders, 4, kerr.LeaderNotAvailable, kmsg.ListOffsets)
 		require.NoError(t, s.Kfake().MoveTopicPartition(orders, 4, s.Kfake().LeaderFor(orders, 0)))
 		s.direct()
 		time.Sleep(time.Second)
-		require.Positive(t, late.Hits())
-		late.Undo()
+		require.Positive(t, failingOffsets.Hits())
+		failingOffsets.Undo()
 		time.Sleep(10 * time.Second)
 		require.Equal(t, "not_fetched", s.lagOf(4).Cause)
 
@@ -283,12 +283,12 @@ func TestADirectConsumersPartitionThatMissedTheFirstFetchHasLag(t *testing.T) {
 	})
 }
 
-// untilAllAreKnown gives the side client its turn. A wide consumer's first fetch can
+// untilAllAreKnown gives the side client time to run. A wide consumer's first fetch can
 // go out before all partitions are ready, and without a poll there is no second.
 const untilAllAreKnown = 40 * time.Second
 
 func TestSumsStayExactWhenPartitionsAreFolded(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		const n = 2500
 		require.NoError(t, s.Kfake().CreateTopic("wide", n, nil))
 		producer := s.producer()

@@ -26,7 +26,7 @@ import (
 // These cases tell a step that is slow from one that is hung.
 
 // backlog writes so many records to each partition.
-func (s *scene) backlog(each int) {
+func (s *fixture) backlog(each int) {
 	cl := s.NewClient(kgo.ClientID("backlog"), workload.Manual())
 	defer cl.Close()
 	for partition := range int32(6) {
@@ -34,11 +34,11 @@ func (s *scene) backlog(each int) {
 	}
 }
 
-// diesWithin requires the probes to fail for this code, no sooner than from and
+// requireProbeFailsWithin requires the probes to fail for this code, no sooner than from and
 // no later than to, and to go on failing.
-func (s *scene) diesWithin(code health.Code, from, to time.Duration) {
+func (s *fixture) requireProbeFailsWithin(code health.Code, from, to time.Duration) {
 	s.t.Helper()
-	s.staysLive(from)
+	s.requireLiveFor(from)
 	time.Sleep(to - from)
 	for range 60 {
 		s.requireProbes(http.StatusServiceUnavailable)
@@ -47,8 +47,8 @@ func (s *scene) diesWithin(code health.Code, from, to time.Duration) {
 	assert.Contains(s.t, get(s.Monitor.LiveHandler(), "/").Body.String(), code)
 }
 
-// A reporting is how a poll loop tells franz-go what it has done.
-type reporting struct {
+// A progressStyle is how a poll loop tells franz-go what it has done.
+type progressStyle struct {
 	opts   []kgo.Opt
 	limit  int // of a poll; 0 is none
 	every  int // records; 0 is once for each poll
@@ -66,7 +66,7 @@ func commit(ctx context.Context, cl *kgo.Client, records []*kgo.Record) {
 func nothing(context.Context, *kgo.Client, []*kgo.Record) {}
 
 // slowMember is called a. It blocks rebalances and takes 100 ms for each record, once that has passed the gate.
-func (s *scene) slowMember(r reporting, gate *workload.Gate) {
+func (s *fixture) slowMember(r progressStyle, gate *workload.Gate) {
 	cl := s.idleMember("a", append(r.opts, kgo.BlockRebalanceOnPoll())...)
 	time.Sleep(10 * time.Second) // so that every broker's answer is in the first poll
 	workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) {
@@ -85,7 +85,7 @@ func (s *scene) slowMember(r reporting, gate *workload.Gate) {
 
 func TestALongPollThatBlocksARebalanceStaysLive(t *testing.T) {
 	marks, commits := []kgo.Opt{kgo.AutoCommitMarks()}, []kgo.Opt{kgo.DisableAutoCommit()}
-	for name, r := range map[string]reporting{
+	for name, r := range map[string]progressStyle{
 		"marks each record":        {opts: marks, every: 1, report: mark},
 		"marks, eager":             {opts: []kgo.Opt{kgo.AutoCommitMarks(), kgo.Balancers(kgo.RangeBalancer())}, every: 1, report: mark},
 		"marks each 4,000":         {opts: marks, every: 4000, report: mark},
@@ -98,18 +98,18 @@ func TestALongPollThatBlocksARebalanceStaysLive(t *testing.T) {
 		"keeps its own offsets":    {opts: commits, report: nothing},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.backlog(1500)
 				s.slowMember(r, workload.NewGate(t))
 				time.Sleep(20 * time.Second)
 				s.member("b", r.opts...)
 
-				f := s.showsAfterGrace("a", health.RebalanceBlocked)
+				f := s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 				assert.Equal(t, "long_poll", f.Cause)
 				assert.Contains(t, f.Advice, "PollRecords")
-				s.staysLive(2 * stuck)
-				assert.Equal(t, f.Since, s.lasts("a", health.RebalanceBlocked, time.Second).Since)
-				s.staysLive(2 * stuck)
+				s.requireLiveFor(2 * stuck)
+				assert.Equal(t, f.Since, s.requireFindingLasts("a", health.RebalanceBlocked, time.Second).Since)
+				s.requireLiveFor(2 * stuck)
 			})
 		})
 	}
@@ -118,7 +118,7 @@ func TestALongPollThatBlocksARebalanceStaysLive(t *testing.T) {
 // A cooperative member can start another poll between its eviction and the join
 // that tells it so.
 func TestPodsThatAreEvictedInOneLongPollAfterAnotherStayLive(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		var clients []*kgo.Client
 		for _, name := range []string{"a", "b", "c"} {
 			clients = append(clients, s.idleMember(name, kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks()))
@@ -140,13 +140,13 @@ func TestPodsThatAreEvictedInOneLongPollAfterAnotherStayLive(t *testing.T) {
 		s.backlog(4000)
 		time.Sleep(10 * time.Second)
 		s.member("d")
-		s.staysLive(4 * stuck)
+		s.requireLiveFor(4 * stuck)
 		require.Greater(t, marked.Load(), int64(10_000))
-		s.only(health.RebalanceBlocked, health.RebalanceStorm, health.PartitionStalled)
+		s.requireOnly(health.RebalanceBlocked, health.RebalanceStorm, health.PartitionStalled)
 	})
 }
 
-func TestALoopThatHasShownItsHabitsStaysLive(t *testing.T) {
+func TestALoopThatHasShownItsPaceStaysLive(t *testing.T) {
 	for name, c := range map[string]struct {
 		polls, limit int // for each commit
 		each         time.Duration
@@ -155,10 +155,10 @@ func TestALoopThatHasShownItsHabitsStaysLive(t *testing.T) {
 		"forty polls for each commit": {40, 100, 100 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.backlog(3000)
 				cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.DisableAutoCommit())
-				rounds := workload.Repeat(t, 2*time.Second, func(ctx context.Context, l *workload.Loop) {
+				polls := workload.Repeat(t, 2*time.Second, func(ctx context.Context, l *workload.Loop) {
 					var records []*kgo.Record
 					for range c.polls {
 						records = append(records, cl.PollRecords(ctx, c.limit).Records()...)
@@ -170,17 +170,17 @@ func TestALoopThatHasShownItsHabitsStaysLive(t *testing.T) {
 					l.Done.Add(1)
 				})
 				time.Sleep(418 * time.Second)
-				require.EqualValues(t, 1, rounds.Done.Load())
+				require.EqualValues(t, 1, polls.Done.Load())
 				s.member("b", kgo.DisableAutoCommit())
-				s.staysLive(stuck + time.Minute)
-				s.lasts("a", health.RebalanceBlocked, time.Second)
+				s.requireLiveFor(stuck + time.Minute)
+				s.requireFindingLasts("a", health.RebalanceBlocked, time.Second)
 			})
 		})
 	}
 }
 
 func TestALoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.backlog(100)
 		opts := []kgo.Opt{kgo.AutoCommitMarks(), kgo.Balancers(kgo.RangeBalancer())}
 		cl := s.idleMember("a", opts...)
@@ -192,13 +192,13 @@ func TestALoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
 			time.Sleep(500 * time.Millisecond)
 			cl.MarkCommitRecords(r)
 		}
-		s.lasts("a", health.PollStalled, time.Second)
-		s.diesWithin(health.PollStalled, 4*time.Minute, 5*time.Minute+late)
+		s.requireFindingLasts("a", health.PollStalled, time.Second)
+		s.requireProbeFailsWithin(health.PollStalled, 4*time.Minute, 5*time.Minute+maxDelay)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestASlowLoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.backlog(20)
 		opts := []kgo.Opt{kgo.AutoCommitMarks(), kgo.Balancers(kgo.RangeBalancer())}
 		cl := s.idleMember("a", opts...)
@@ -207,15 +207,15 @@ func TestASlowLoopWhoseMarksARebalanceHidesStaysLive(t *testing.T) {
 			if i == 10 {
 				s.member("b", opts...)
 			}
-			s.staysLive(5 * time.Second)
+			s.requireLiveFor(5 * time.Second)
 			cl.MarkCommitRecords(r)
 		}
-		s.lasts("a", health.PollStalled, time.Second)
+		s.requireFindingLasts("a", health.PollStalled, time.Second)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestOnlyPolledRecordsCanHaveHiddenMarks(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.backlog(2000)
 		cl := s.idleMember("a", kgo.AutoCommitMarks())
 		time.Sleep(10 * time.Second)
@@ -223,12 +223,12 @@ func TestOnlyPolledRecordsCanHaveHiddenMarks(t *testing.T) {
 		require.Greater(t, cl.BufferedFetchRecords(), int64(10_000))
 		time.Sleep(10 * time.Second)
 		s.member("b")
-		s.diesWithin(health.PollStalled, 45*time.Second, time.Minute+late)
+		s.requireProbeFailsWithin(health.PollStalled, 45*time.Second, time.Minute+maxDelay)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestAShareConsumerThatAcknowledgesStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.NewClient(kgo.ClientID("a"), kgo.ShareGroup(billing), kgo.ConsumeTopics(orders))
 		gate := workload.NewGate(t)
 		time.Sleep(30 * time.Second)
@@ -244,7 +244,7 @@ func TestAShareConsumerThatAcknowledgesStaysLive(t *testing.T) {
 		s.RequireQuiet(3 * time.Minute)
 		require.Positive(t, cl.BufferedFetchRecords())
 		gate.Shut()
-		s.diesWithin(health.PollStalled, 55*time.Second, time.Minute+late)
+		s.requireProbeFailsWithin(health.PollStalled, 55*time.Second, time.Minute+maxDelay)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
@@ -257,7 +257,7 @@ func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {
 		"in its first second": {2500, 100 * time.Microsecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.backlog(2000)
 				cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())
 				time.Sleep(10*time.Second + 300*time.Millisecond)
@@ -266,28 +266,28 @@ func TestAFastLoopThatHangsInALargePollFailsTheProbe(t *testing.T) {
 					cl.MarkCommitRecords(r)
 				}
 				s.member("b")
-				s.diesWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+late)
+				s.requireProbeFailsWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+maxDelay)
 			})
 		})
 	}
 }
 
 func TestALongPollThatHangsFailsTheProbe(t *testing.T) {
-	for name, r := range map[string]reporting{
+	for name, r := range map[string]progressStyle{
 		"marks":   {opts: []kgo.Opt{kgo.AutoCommitMarks()}, every: 1, report: mark},
 		"commits": {opts: []kgo.Opt{kgo.DisableAutoCommit()}, every: 10, report: commit},
 	} {
 		for _, after := range []time.Duration{0, 7 * time.Minute} {
 			t.Run(fmt.Sprint(name, " ", after, " into the rebalance"), func(t *testing.T) {
-				playBoth(t, func(t *testing.T, s *scene) {
+				withBothProtocols(t, func(t *testing.T, s *fixture) {
 					s.backlog(1500)
 					gate := workload.NewGate(t)
 					s.slowMember(r, gate)
 					time.Sleep(20 * time.Second)
 					s.member("b", r.opts...)
-					s.staysLive(after)
+					s.requireLiveFor(after)
 					gate.Shut()
-					s.diesWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+late)
+					s.requireProbeFailsWithin(health.RebalanceBlocked, stuck-2*time.Second, stuck+maxDelay)
 					require.Positive(t, gate.Held.Load())
 				})
 			})
@@ -296,22 +296,22 @@ func TestALongPollThatHangsFailsTheProbe(t *testing.T) {
 }
 
 func TestAPollThatShowsNoProgressGetsASecondForEachRecord(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.backlog(100)
 		gate := workload.NewGate(t)
 		gate.Shut()
-		s.slowMember(reporting{report: nothing}, gate)
+		s.slowMember(progressStyle{report: nothing}, gate)
 		synctest.Wait() // or b can take its partitions before the first poll
 		require.Positive(t, gate.Held.Load())
 		s.member("b")
-		s.diesWithin(health.RebalanceBlocked, 595*time.Second, 605*time.Second)
+		s.requireProbeFailsWithin(health.RebalanceBlocked, 595*time.Second, 605*time.Second)
 	})
 }
 
 func TestAMissingAllowRebalanceFailsTheProbe(t *testing.T) {
 	for _, work := range []time.Duration{time.Millisecond, 10 * time.Second} {
 		t.Run(work.String(), func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				cl := s.idleMember("a", kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks())
 				polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
@@ -324,7 +324,7 @@ func TestAMissingAllowRebalanceFailsTheProbe(t *testing.T) {
 				})
 				time.Sleep(time.Minute)
 				s.member("b")
-				s.diesWithin(health.RebalanceBlocked, stuck, stuck+2*late)
+				s.requireProbeFailsWithin(health.RebalanceBlocked, stuck, stuck+2*maxDelay)
 				require.Greater(t, polls.Done.Load(), int64(5000), "polls and marks went on")
 			})
 		})
@@ -332,12 +332,12 @@ func TestAMissingAllowRebalanceFailsTheProbe(t *testing.T) {
 }
 
 func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
-	for name, end := range map[string]func(*scene, *kgo.Client){
-		"a rebalance": func(s *scene, _ *kgo.Client) { s.member("b") },
-		"leaving":     func(_ *scene, cl *kgo.Client) { go cl.LeaveGroup() },
+	for name, end := range map[string]func(*fixture, *kgo.Client){
+		"a rebalance": func(s *fixture, _ *kgo.Client) { s.member("b") },
+		"leaving":     func(_ *fixture, cl *kgo.Client) { go cl.LeaveGroup() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.backlog(1500)
 				var workers sync.WaitGroup
 				var waiting atomic.Bool
@@ -360,12 +360,12 @@ func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
 				})
 				workload.Poll(t, cl)
 				end(s, cl)
-				s.staysLive(2 * stuck)
+				s.requireLiveFor(2 * stuck)
 				require.True(t, waiting.Load())
 
 				gate.Shut()
-				s.staysLive(stuck - 2*time.Second)
-				time.Sleep(late)
+				s.requireLiveFor(stuck - 2*time.Second)
+				time.Sleep(maxDelay)
 				s.requireProbes(http.StatusServiceUnavailable)
 			})
 		})
@@ -375,7 +375,7 @@ func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
 func TestARevokeThatWaitsForASharedQueueStaysLive(t *testing.T) {
 	for name, direction := range map[string]int{"ascending": 1, "descending": -1} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.backlog(400)
 				var worker sync.WaitGroup
 				var waiting atomic.Bool
@@ -396,7 +396,7 @@ func TestARevokeThatWaitsForASharedQueueStaysLive(t *testing.T) {
 					}
 				})
 				s.member("b")
-				s.staysLive(3 * stuck)
+				s.requireLiveFor(3 * stuck)
 				require.True(t, waiting.Load())
 			})
 		})
@@ -407,7 +407,7 @@ func TestSlowPromisesAreNotBlocked(t *testing.T) {
 	for _, ahead := range []time.Duration{time.Hour, 0, -time.Hour} {
 		for _, fast := range []int{0, 20} {
 			t.Run(fmt.Sprint("timestamps ", ahead, " ahead, after ", fast, " fast batches"), func(t *testing.T) {
-				play(t, func(t *testing.T, s *scene) {
+				withFixture(t, func(t *testing.T, s *fixture) {
 					cl := s.producer()
 					var done atomic.Int64
 					batch := func(each time.Duration) {

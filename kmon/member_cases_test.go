@@ -26,39 +26,39 @@ import (
 func named(client string) attribute.KeyValue { return metrics.KeyClient.String(client) }
 
 func TestFailingHeartbeats(t *testing.T) {
-	stages := map[string]func(*scene) *kmontest.Fault{
-		"no_response": func(s *scene) *kmontest.Fault {
+	stages := map[string]func(*fixture) *kmontest.Fault{
+		"no_response": func(s *fixture) *kmontest.Fault {
 			return s.SilenceBroker(kmontest.AllBrokers, kmsg.Heartbeat, kmsg.ConsumerGroupHeartbeat)
 		},
 	}
 	for _, err := range []*kerr.Error{kerr.UnknownMemberID, kerr.CoordinatorNotAvailable, kerr.GroupAuthorizationFailed, kerr.FencedInstanceID} {
-		stages[err.Message] = func(s *scene) *kmontest.Fault { return s.FailHeartbeats(billing, err) }
+		stages[err.Message] = func(s *fixture) *kmontest.Fault { return s.FailHeartbeats(billing, err) }
 	}
 	for cause, stage := range stages {
 		t.Run(cause, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a")
 				time.Sleep(time.Minute)
 				fault := stage(s)
 				want := health.Finding{Severity: health.Critical, Cause: cause, Group: billing, Broker: new(s.Kfake().CoordinatorFor(billing))}
-				is(t, want, s.showsAfterGrace("a", health.HeartbeatFailing))
+				assertFinding(t, want, s.requireFindingAfterGrace("a", health.HeartbeatFailing))
 				require.Positive(t, fault.Hits())
 				s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
-				is(t, want, s.lasts("a", health.HeartbeatFailing, 6*time.Minute))
+				assertFinding(t, want, s.requireFindingLasts("a", health.HeartbeatFailing, 6*time.Minute))
 				s.requireProbes(http.StatusOK)
-				s.only(health.HeartbeatFailing)
+				s.requireOnly(health.HeartbeatFailing)
 
 				fault.Undo()
 				time.Sleep(clearIn)
 				assert.Zero(t, s.active("a", health.HeartbeatFailing))
-				s.clears(stuck) // a storm clears within its window
+				s.requireClearsWithin(stuck) // a storm clears within its window
 			})
 		})
 	}
 }
 
 func TestABlockedRevoke(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		s.traffic()
 		s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
@@ -66,38 +66,38 @@ func TestABlockedRevoke(t *testing.T) {
 		gate.Shut()
 		s.member("b")
 
-		blocked := s.showsAfterGrace("a", health.RebalanceBlocked)
+		blocked := s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 		require.Positive(t, gate.Held.Load())
 		assert.Equal(t, health.Warning, blocked.Severity)
-		assert.Equal(t, health.Info, s.shows("b", health.RebalanceSlow, 0, 0).Severity)
+		assert.Equal(t, health.Info, s.requireFindingWithin("b", health.RebalanceSlow, 0, 0).Severity)
 		s.RequireMetric(metrics.HeartbeatAlive.Name, 1, named("a"))
 		s.RequireMetric(metrics.HeartbeatAlive.Name, 1, named("b"))
-		assert.Equal(t, health.Critical, s.lasts("a", health.RebalanceBlocked, time.Minute).Severity, "evicted by now")
+		assert.Equal(t, health.Critical, s.requireFindingLasts("a", health.RebalanceBlocked, time.Minute).Severity, "evicted by now")
 		s.RequireMetric(metrics.PartitionsOwned.Name, 6, named("b"))
-		s.diesOf(blocked, stuck)
+		s.requireProbeFailsAfter(blocked, stuck)
 
 		gate.Open()
 		time.Sleep(clearIn)
 		assert.Zero(t, s.active("a", health.RebalanceBlocked))
-		s.only(health.RebalanceBlocked, health.RebalanceStorm)
-		s.clears(stuck)
+		s.requireOnly(health.RebalanceBlocked, health.RebalanceStorm)
+		s.requireClearsWithin(stuck)
 	})
 }
 
 func TestEveryWayToBlockARebalance(t *testing.T) {
-	for name, block := range map[string]func(*scene, *workload.Gate){
-		"revoke of partitions": func(s *scene, gate *workload.Gate) {
+	for name, block := range map[string]func(*fixture, *workload.Gate){
+		"revoke of partitions": func(s *fixture, gate *workload.Gate) {
 			s.member("a", kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 				if len(revoked) > 0 {
 					gate.Pass()
 				}
 			}))
 		},
-		"assigned callback": func(s *scene, gate *workload.Gate) { s.member("a", kgo.OnPartitionsAssigned(gate.Callback)) },
-		"static member": func(s *scene, gate *workload.Gate) {
+		"assigned callback": func(s *fixture, gate *workload.Gate) { s.member("a", kgo.OnPartitionsAssigned(gate.Callback)) },
+		"static member": func(s *fixture, gate *workload.Gate) {
 			s.member("a", kgo.InstanceID("a"), kgo.OnPartitionsRevoked(gate.Callback))
 		},
-		"poll": func(s *scene, gate *workload.Gate) {
+		"poll": func(s *fixture, gate *workload.Gate) {
 			cl := s.idleMember("a", kgo.BlockRebalanceOnPoll())
 			workload.Repeat(s.t, time.Second, func(ctx context.Context, _ *workload.Loop) {
 				cl.PollFetches(ctx)
@@ -107,7 +107,7 @@ func TestEveryWayToBlockARebalance(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				gate := workload.NewGate(t)
 				s.traffic()
 				block(s, gate)
@@ -119,19 +119,19 @@ func TestEveryWayToBlockARebalance(t *testing.T) {
 					time.Sleep(15 * time.Second)
 					b.Close()
 				}
-				f := s.showsAfterGrace("a", health.RebalanceBlocked)
+				f := s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 				require.Positive(t, gate.Held.Load())
-				s.diesOf(f, stuck)
+				s.requireProbeFailsAfter(f, stuck)
 				assert.Zero(t, s.active("a", health.MemberStopped))
 				gate.Open()
-				s.clears(stuck)
+				s.requireClearsWithin(stuck)
 			})
 		})
 	}
 }
 
 func TestARevokeThatWaitsOutAnOutageStaysLive(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		cl := s.member("a", workload.Manual(), kgo.OnPartitionsRevoked(func(_ context.Context, cl *kgo.Client, _ map[string][]int32) {
 			gate.Pass()
@@ -146,40 +146,40 @@ func TestARevokeThatWaitsOutAnOutageStaysLive(t *testing.T) {
 		cl.Produce(context.Background(), workload.Record(orders, 0), nil)
 		gate.Open()
 
-		s.staysLive(10 * time.Minute)
-		s.shows("a", health.ProduceStalled, 0, 0)
+		s.requireLiveFor(10 * time.Minute)
+		s.requireFindingWithin("a", health.ProduceStalled, 0, 0)
 		fault.Undo()
-		s.staysLive(2 * time.Minute)
+		s.requireLiveFor(2 * time.Minute)
 	})
 }
 
 func TestAConsumerInAnOutageStaysLive(t *testing.T) {
-	for cause, stage := range map[string]func(*scene) *kmontest.Fault{
-		"dial_failed": func(s *scene) *kmontest.Fault { return s.RefuseDials() },
-		"no_response": func(s *scene) *kmontest.Fault { return s.SilenceBroker(kmontest.AllBrokers) },
+	for cause, stage := range map[string]func(*fixture) *kmontest.Fault{
+		"dial_failed": func(s *fixture) *kmontest.Fault { return s.RefuseDials() },
+		"no_response": func(s *fixture) *kmontest.Fault { return s.SilenceBroker(kmontest.AllBrokers) },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a")
 				time.Sleep(time.Minute)
 				fault := stage(s)
-				assert.Equal(t, cause, s.showsAfterGrace("a", health.HeartbeatFailing).Cause)
-				s.shows("a", health.BrokerUnreachable, 0, late)
-				assert.Equal(t, health.Critical, s.lasts("a", health.BrokerUnreachable, 10*time.Minute).Severity)
+				assert.Equal(t, cause, s.requireFindingAfterGrace("a", health.HeartbeatFailing).Cause)
+				s.requireFindingWithin("a", health.BrokerUnreachable, 0, maxDelay)
+				assert.Equal(t, health.Critical, s.requireFindingLasts("a", health.BrokerUnreachable, 10*time.Minute).Severity)
 				assert.Equal(t, health.BrokerUnreachable, s.Monitor.Report().Findings[0].Code)
 				for _, f := range s.Monitor.Report().Findings {
 					assert.False(t, f.Local, "%v", f)
 				}
 				fault.Undo()
-				s.staysLive(time.Minute)
-				s.clears(stuck)
+				s.requireLiveFor(time.Minute)
+				s.requireClearsWithin(stuck)
 			})
 		})
 	}
 }
 
 func TestAMemberThatKeepsComingAndGoing(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.member("a")
 		time.Sleep(time.Minute)
 		flapping := workload.Repeat(t, 5*time.Second, func(ctx context.Context, _ *workload.Loop) {
@@ -187,47 +187,47 @@ func TestAMemberThatKeepsComingAndGoing(t *testing.T) {
 			workload.Sleep(ctx, 5*time.Second)
 			cl.Close()
 		})
-		assert.Equal(t, health.Warning, s.shows("a", health.RebalanceStorm, 2*time.Minute, 15*time.Minute).Severity)
-		s.lasts("a", health.RebalanceStorm, 5*time.Minute)
+		assert.Equal(t, health.Warning, s.requireFindingWithin("a", health.RebalanceStorm, 2*time.Minute, 15*time.Minute).Severity)
+		s.requireFindingLasts("a", health.RebalanceStorm, 5*time.Minute)
 		s.requireProbes(http.StatusOK)
 		flapping.Stop()
-		s.clears(stuck)
-		s.only(health.RebalanceStorm)
+		s.requireClearsWithin(stuck)
+		s.requireOnly(health.RebalanceStorm)
 	})
 }
 
 func TestFailingCommits(t *testing.T) {
 	for _, err := range []*kerr.Error{kerr.GroupAuthorizationFailed, kerr.OffsetMetadataTooLarge, kerr.CoordinatorLoadInProgress} {
 		t.Run(err.Message, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				s.member("a")
 				time.Sleep(time.Minute)
 				fault := s.FailCommits(billing, err)
-				is(t, health.Finding{Severity: health.Critical, Cause: err.Message, Group: billing}, s.showsAfterGrace("a", health.CommitFailing))
-				s.lasts("a", health.CommitFailing, time.Minute)
+				assertFinding(t, health.Finding{Severity: health.Critical, Cause: err.Message, Group: billing}, s.requireFindingAfterGrace("a", health.CommitFailing))
+				s.requireFindingLasts("a", health.CommitFailing, time.Minute)
 				require.Positive(t, fault.Hits())
 				fault.Undo()
-				s.clears(clearIn)
-				s.only(health.CommitFailing)
+				s.requireClearsWithin(clearIn)
+				s.requireOnly(health.CommitFailing)
 			})
 		})
 	}
 }
 
 func TestCommitFailingClearsWhenNothingIsLeftToCommit(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.FailCommits(billing, kerr.GroupAuthorizationFailed)
 		workload.Send(t, s.producer(), orders, 0, 5)
 		cl := s.member("a", kgo.GreedyAutoCommit())
-		s.showsAfterGrace("a", health.CommitFailing)
+		s.requireFindingAfterGrace("a", health.CommitFailing)
 		cl.PurgeTopicsFromClient(orders)
-		s.clears(clearIn)
+		s.requireClearsWithin(clearIn)
 	})
 }
 
 func TestCommitsThatCrossARebalanceAreNoFinding(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		fault := s.FailCommits(billing, kerr.RebalanceInProgress)
 		s.traffic()
 		s.member("a")
@@ -243,43 +243,43 @@ func onOffsetsFetched(err error) kgo.Opt {
 func TestAMemberThatStops(t *testing.T) {
 	for name, opt := range map[string]kgo.Opt{"dynamic": kgo.WithHooks(), "static": kgo.InstanceID("a")} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a", opt, onOffsetsFetched(fmt.Errorf("loading state: %w", context.Canceled)))
-				f := s.showsAfterGrace("a", health.MemberStopped)
+				f := s.requireFindingAfterGrace("a", health.MemberStopped)
 				assert.Equal(t, health.Critical, f.Severity)
 				s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
-				s.diesOf(f, stuck)
+				s.requireProbeFailsAfter(f, stuck)
 				require.Empty(t, s.Kfake().GroupInfo(billing).Members, "the coordinator has dropped it")
-				s.only(health.MemberStopped)
+				s.requireOnly(health.MemberStopped)
 			})
 		})
 	}
 }
 
 func TestAMemberThatCannotJoin(t *testing.T) {
-	refuse := func(err *kerr.Error, keys ...kmsg.Key) func(*scene) kgo.Opt {
-		return func(s *scene) kgo.Opt {
+	refuse := func(err *kerr.Error, keys ...kmsg.Key) func(*fixture) kgo.Opt {
+		return func(s *fixture) kgo.Opt {
 			for _, key := range keys {
 				s.FailRequests(key, err)
 			}
 			return kgo.WithHooks()
 		}
 	}
-	for cause, stage := range map[string]func(*scene) kgo.Opt{
-		"UNKNOWN_TOPIC_OR_PARTITION": func(*scene) kgo.Opt { return kgo.ConsumeTopics("odrers") },
+	for cause, stage := range map[string]func(*fixture) kgo.Opt{
+		"UNKNOWN_TOPIC_OR_PARTITION": func(*fixture) kgo.Opt { return kgo.ConsumeTopics("odrers") },
 		"GROUP_AUTHORIZATION_FAILED": refuse(kerr.GroupAuthorizationFailed, kmsg.JoinGroup, kmsg.ConsumerGroupHeartbeat),
 		"COORDINATOR_NOT_AVAILABLE":  refuse(kerr.CoordinatorNotAvailable, kmsg.FindCoordinator),
 		"UNKNOWN_SERVER_ERROR":       refuse(kerr.UnknownServerError, kmsg.SyncGroup, kmsg.ConsumerGroupHeartbeat),
-		"client_error":               func(*scene) kgo.Opt { return onOffsetsFetched(errors.New("no state store")) },
+		"client_error":               func(*fixture) kgo.Opt { return onOffsetsFetched(errors.New("no state store")) },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a", stage(s))
 				want := health.Finding{Severity: health.Critical, Cause: cause, Group: billing}
-				is(t, want, s.showsAfterGrace("a", health.JoinFailing))
-				is(t, want, s.lasts("a", health.JoinFailing, 6*time.Minute))
+				assertFinding(t, want, s.requireFindingAfterGrace("a", health.JoinFailing))
+				assertFinding(t, want, s.requireFindingLasts("a", health.JoinFailing, 6*time.Minute))
 				s.requireProbes(http.StatusOK)
-				s.only(health.JoinFailing)
+				s.requireOnly(health.JoinFailing)
 			})
 		})
 	}
@@ -291,9 +291,9 @@ func TestJoinFailingClearsWhenTheTopicAppears(t *testing.T) {
 		health.Info:     {kgo.ConsumeTopics("^aud"), kgo.ConsumeRegex()},
 	} {
 		t.Run(severity.String(), func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				cl := s.member("a", opts...)
-				assert.Equal(t, severity, s.showsAfterGrace("a", health.JoinFailing).Severity)
+				assert.Equal(t, severity, s.requireFindingAfterGrace("a", health.JoinFailing).Severity)
 				require.NoError(t, s.Kfake().CreateTopic("audit", 2, nil))
 				cl.ForceMetadataRefresh()
 				time.Sleep(clearIn)

@@ -29,7 +29,7 @@ func TestPurgingAndAddingATopicBlocksNoRebalance(t *testing.T) {
 		for _, partitions := range []int32{2, 6, 9} {
 			for _, gap := range []time.Duration{0, 500 * time.Millisecond, 10 * time.Second} {
 				t.Run(fmt.Sprint(name, "/", partitions, " partitions after ", gap), func(t *testing.T) {
-					playBoth(t, func(t *testing.T, s *scene) {
+					withBothProtocols(t, func(t *testing.T, s *fixture) {
 						slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { time.Sleep(time.Second) })
 						cl := s.idleMember("a", kgo.Balancers(balancer), slowRevoke)
 						polls := workload.Poll(t, cl)
@@ -62,24 +62,24 @@ func TestAStaticMemberThatLeavesIsQuiet(t *testing.T) {
 		return offsets, nil
 	})
 	for callback, opt := range map[string]kgo.Opt{"no callback": kgo.WithHooks(), "OnOffsetsFetched": onOffsetsFetched(nil), "AdjustFetchOffsetsFn": adjust} {
-		for unfetched, start := range map[string]func(*scene, ...kgo.Opt) *kgo.Client{
-			"paused": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+		for unfetched, start := range map[string]func(*fixture, ...kgo.Opt) *kgo.Client{
+			"paused": func(s *fixture, opts ...kgo.Opt) *kgo.Client {
 				cl := s.member("a", opts...)
 				cl.PauseFetchTopics(orders)
 				return cl
 			},
-			"paused in part": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+			"paused in part": func(s *fixture, opts ...kgo.Opt) *kgo.Client {
 				cl := s.member("a", opts...)
 				cl.PauseFetchPartitions(map[string][]int32{orders: {1}})
 				return cl
 			},
-			"never polled": func(s *scene, opts ...kgo.Opt) *kgo.Client {
+			"never polled": func(s *fixture, opts ...kgo.Opt) *kgo.Client {
 				return s.idleMember("a", append(opts, kgo.MaxConcurrentFetches(0))...)
 			},
 		} {
 			for _, committed := range []bool{false, true} {
 				t.Run(fmt.Sprint(callback, "/", unfetched, "/committed=", committed), func(t *testing.T) {
-					playBoth(t, func(_ *testing.T, s *scene) {
+					withBothProtocols(t, func(_ *testing.T, s *fixture) {
 						s.backlog(3)
 						if committed {
 							earlier := s.member("earlier", kgo.GreedyAutoCommit())
@@ -102,9 +102,10 @@ func TestAStaticMemberThatLeavesIsQuiet(t *testing.T) {
 
 func TestAStaticMemberThatLeavesBeforeAnyPartitionStartsIsQuiet(t *testing.T) {
 	t.Run("its callback dropped them", func(t *testing.T) {
-		play(t, func(t *testing.T, s *scene) {
+		withFixture(t, func(t *testing.T, s *fixture) {
 			var called atomic.Bool
-			cl := s.member("a", kgo.InstanceID("a"), kgo.AdjustFetchOffsetsFn(func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+			type offsets = map[string]map[int32]kgo.Offset
+			cl := s.member("a", kgo.InstanceID("a"), kgo.AdjustFetchOffsetsFn(func(context.Context, offsets) (offsets, error) {
 				called.Store(true)
 				return map[string]map[int32]kgo.Offset{}, nil
 			}))
@@ -115,7 +116,7 @@ func TestAStaticMemberThatLeavesBeforeAnyPartitionStartsIsQuiet(t *testing.T) {
 		})
 	})
 	t.Run("their offsets cannot be listed", func(t *testing.T) {
-		play(t, func(t *testing.T, s *scene) {
+		withFixture(t, func(t *testing.T, s *fixture) {
 			fault := s.FailRequests(kmsg.ListOffsets, kerr.NotLeaderForPartition)
 			cl := s.member("a", kgo.InstanceID("a"), onOffsetsFetched(nil))
 			time.Sleep(5 * time.Second)
@@ -127,8 +128,8 @@ func TestAStaticMemberThatLeavesBeforeAnyPartitionStartsIsQuiet(t *testing.T) {
 }
 
 func TestAStaticMemberThatStopsAtALaterAssignment(t *testing.T) {
-	play(t, func(_ *testing.T, s *scene) {
-		s.trickle()
+	withFixture(t, func(_ *testing.T, s *fixture) {
+		s.produceSlowly()
 		var stop atomic.Bool
 		b := s.member("b")
 		s.member("a", kgo.InstanceID("a"), kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error {
@@ -141,7 +142,7 @@ func TestAStaticMemberThatStopsAtALaterAssignment(t *testing.T) {
 		time.Sleep(time.Minute)
 		stop.Store(true)
 		b.Close()
-		s.diesOf(s.showsAfterGrace("a", health.MemberStopped), stuck)
+		s.requireProbeFailsAfter(s.requireFindingAfterGrace("a", health.MemberStopped), stuck)
 	})
 }
 
@@ -154,8 +155,8 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 		"soon, in the second round": {10 * time.Second, 1}, "late, in the second round": {80 * time.Second, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
-				s.trickle()
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
+				s.produceSlowly()
 				gate := workload.NewGate(t)
 				s.member("a", kgo.OnPartitionsRevoked(func(_ context.Context, _ *kgo.Client, revoked map[string][]int32) {
 					if len(revoked) >= c.hangsFor {
@@ -165,13 +166,13 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 				time.Sleep(time.Minute)
 				gate.Shut()
 				s.member("b")
-				blocked := s.showsAfterGrace("a", health.RebalanceBlocked)
+				blocked := s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 
 				dead := s.Kfake().CoordinatorFor(billing)
 				fault := s.RefuseDials(dead)
 				stillBlocked := func(d time.Duration) {
 					for start := time.Now(); time.Since(start) < d; {
-						require.Equal(t, blocked.Since, s.lasts("a", health.RebalanceBlocked, time.Second).Since)
+						require.Equal(t, blocked.Since, s.requireFindingLasts("a", health.RebalanceBlocked, time.Second).Since)
 						for _, f := range s.Monitor.Report().Findings {
 							if f.Cause == "dial_failed" && f.Broker != nil {
 								require.Equal(t, dead, *f.Broker, "%v", f)
@@ -188,7 +189,7 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 				fault.Undo()
 				stillBlocked(time.Until(blocked.Since.Add(stuck)) - 2*time.Second)
 				s.requireProbes(http.StatusOK)
-				stillBlocked(late)
+				stillBlocked(maxDelay)
 				assert.Equal(t, http.StatusServiceUnavailable, get(s.Monitor.LiveHandler(), "/").Code)
 				for _, f := range s.Monitor.Report().Findings {
 					assert.NotEqual(t, "dial_failed", f.Cause, "every broker answers: %v", f)
@@ -203,24 +204,24 @@ func TestABlockedEagerMemberWhoseCoordinatorDies(t *testing.T) {
 	for _, into := range []time.Duration{2 * time.Second, 7 * time.Second, 14 * time.Second, 25 * time.Second} {
 		for _, failover := range []time.Duration{3 * time.Second, 15 * time.Second} {
 			t.Run(fmt.Sprint("after ", into, ", for ", failover), func(t *testing.T) {
-				play(t, func(t *testing.T, s *scene) {
+				withFixture(t, func(t *testing.T, s *fixture) {
 					s.protocol = kgo.Balancers(kgo.RangeBalancer())
-					s.trickle()
+					s.produceSlowly()
 					gate := workload.NewGate(t)
 					s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
 					time.Sleep(time.Minute)
 					gate.Shut()
 					s.member("b")
-					s.showsAfterGrace("a", health.RebalanceBlocked)
-					s.lasts("a", health.RebalanceBlocked, into)
+					s.requireFindingAfterGrace("a", health.RebalanceBlocked)
+					s.requireFindingLasts("a", health.RebalanceBlocked, into)
 
 					dead := s.Kfake().CoordinatorFor(billing)
 					fault := s.RefuseDials(dead)
-					s.lasts("a", health.RebalanceBlocked, failover)
+					s.requireFindingLasts("a", health.RebalanceBlocked, failover)
 					for s.Kfake().CoordinatorFor(billing) == dead {
 						s.Kfake().RehashCoordinators()
 					}
-					s.lasts("a", health.RebalanceBlocked, 90*time.Second)
+					s.requireFindingLasts("a", health.RebalanceBlocked, 90*time.Second)
 					require.Positive(t, fault.Hits())
 				})
 			})
@@ -229,9 +230,9 @@ func TestABlockedEagerMemberWhoseCoordinatorDies(t *testing.T) {
 }
 
 func TestAnOldCommitErrorDoesNotExcuseAHungCallback(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		s.protocol = kgo.ServerSideBalancer()
-		s.trickle()
+		s.produceSlowly()
 		gate := workload.NewGate(t)
 		s.member("a", kgo.OnPartitionsRevoked(gate.Callback))
 		time.Sleep(time.Minute)
@@ -246,7 +247,7 @@ func TestAnOldCommitErrorDoesNotExcuseAHungCallback(t *testing.T) {
 		}
 		time.Sleep(2 * time.Minute)
 		fault.Undo()
-		s.shows("a", health.CommitFailing, 0, time.Minute)
+		s.requireFindingWithin("a", health.CommitFailing, 0, time.Minute)
 
 		time.Sleep(stuck + time.Minute)
 		s.requireProbes(http.StatusServiceUnavailable)
@@ -256,17 +257,17 @@ func TestAnOldCommitErrorDoesNotExcuseAHungCallback(t *testing.T) {
 }
 
 func TestACallbackThatReturnsDuringAnOutageStaysLive(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		s.member("a", kgo.OnPartitionsRevoked(gate.Callback), kgo.RetryBackoffFn(func(int) time.Duration { return 70 * time.Second }))
 		time.Sleep(time.Minute)
 		gate.Shut()
 		b := s.member("b")
-		s.showsAfterGrace("a", health.RebalanceBlocked)
+		s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 		b.Close()
 		fault := s.RefuseDials(s.Kfake().CoordinatorFor(billing))
 		gate.Open()
-		s.staysLive(3 * stuck)
+		s.requireLiveFor(3 * stuck)
 		require.Positive(t, fault.Hits())
 	})
 }

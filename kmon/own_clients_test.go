@@ -49,7 +49,7 @@ func (c idConn) Write(frame []byte) (int, error) {
 	return c.Conn.Write(frame)
 }
 
-func (sent *sentIDs) dialer(s *scene) kgo.Opt {
+func (sent *sentIDs) dialer(s *fixture) kgo.Opt {
 	settings, err := options.Probe(s.ClientOptions()...)
 	require.NoError(s.t, err)
 	return kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
@@ -61,7 +61,7 @@ func (sent *sentIDs) dialer(s *scene) kgo.Opt {
 	})
 }
 
-func (s *scene) outsideParts(connect []kgo.Opt) (*lag.Watcher, *cluster.View, *canary.Canary) {
+func (s *fixture) standaloneParts(connect []kgo.Opt) (*lag.Watcher, *cluster.View, *canary.Canary) {
 	watcher, err := lag.NewWatcher(connect, lag.WithMeterProvider(s.Provider))
 	require.NoError(s.t, err)
 	s.t.Cleanup(watcher.Close)
@@ -75,9 +75,9 @@ func (s *scene) outsideParts(connect []kgo.Opt) (*lag.Watcher, *cluster.View, *c
 }
 
 func TestOwnClientsKeepTheSettingsInAClientID(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		sent := &sentIDs{ids: map[string]bool{}}
-		s.outsideParts(append(s.ClientOptions(), sent.dialer(s), kgo.ClientID("tools,ws_host_override=agents.example")))
+		s.standaloneParts(append(s.ClientOptions(), sent.dialer(s), kgo.ClientID("tools,ws_host_override=agents.example")))
 		workload.Send(t, s.producer(), orders, 0, 1)
 		s.idleMember("ws_az=a", sent.dialer(s))
 		time.Sleep(2 * time.Minute)
@@ -89,11 +89,11 @@ func TestOwnClientsKeepTheSettingsInAClientID(t *testing.T) {
 }
 
 func TestOwnClientsDoNotReadTheUsersValuesLater(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		versions := kversion.Stable()
 		partitions := map[string]map[int32]kgo.Offset{}
 		connect := append(s.ClientOptions(), kgo.MaxVersions(versions), kgo.ConsumePartitions(partitions))
-		watcher, view, probe := s.outsideParts(connect)
+		watcher, view, probe := s.standaloneParts(connect)
 
 		versions.SetMaxKeyVersion(int16(kmsg.Metadata), -1)
 		versions.SetMaxKeyVersion(int16(kmsg.Produce), -1)
@@ -110,7 +110,7 @@ func TestOwnClientsDoNotReadTheUsersValuesLater(t *testing.T) {
 
 // Under the race detector, any later read of the map fails this test too.
 func TestTheUserMayChangeTheConsumePartitionsMap(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		partitions := map[string]map[int32]kgo.Offset{orders: {0: kgo.NewOffset()}}
 		s.NewClient(kgo.ClientID("direct"), kgo.ConsumePartitions(partitions))
 		workload.Repeat(t, time.Second, func(context.Context, *workload.Loop) {

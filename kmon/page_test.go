@@ -35,7 +35,7 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder in which to keep the page's screenshots")
 
-func (s *scene) page() string {
+func (s *fixture) page() string {
 	s.t.Helper()
 	w := get(s.Monitor.Handler(), "/")
 	require.Equal(s.t, http.StatusOK, w.Code, w.Body.String())
@@ -43,7 +43,7 @@ func (s *scene) page() string {
 }
 
 func TestThePageWorksUnderAnyPrefix(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		for address, prefix := range map[string]string{"/": "", "/a/kafka/": "/a/kafka", "/kafka": "/kafka", "/b/": "/b/", "/a%20b:c": "/a b:c"} {
 			handler := http.StripPrefix(prefix, s.Monitor.Handler())
 			w := get(handler, address)
@@ -59,7 +59,7 @@ func TestThePageWorksUnderAnyPrefix(t *testing.T) {
 }
 
 func TestTheHandlerOnlyReads(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		for _, path := range []string{"/", "/report.json", "/livez", "/readyz"} {
 			for method, status := range map[string]int{"HEAD": 200, "POST": 405, "PUT": 405, "DELETE": 405} {
 				w := httptest.NewRecorder()
@@ -73,7 +73,7 @@ func TestTheHandlerOnlyReads(t *testing.T) {
 }
 
 func TestThePageEscapesEveryString(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		const hostile = `"><script>alert(1)</script>`
 		require.NoError(t, s.Kfake().CreateTopic("t", 1, nil))
 		s.member(hostile, kgo.ConsumerGroup(hostile), kgo.InstanceID(hostile), kgo.ConsumeTopics("t", hostile), kgo.GreedyAutoCommit())
@@ -92,7 +92,7 @@ func TestThePageEscapesEveryString(t *testing.T) {
 }
 
 func TestThePageStaysSmallWithManyPartitions(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("wide", 10_000, nil))
 		producer := s.producer()
 		workload.Send(t, producer, "wide", 7777, 1234)
@@ -106,12 +106,12 @@ func TestThePageStaysSmallWithManyPartitions(t *testing.T) {
 	})
 }
 
-// stagePages returns a service's page while it is healthy, in an incident, and
+// renderPages returns a service's page while it is healthy, in an incident, and
 // with everything attached.
-func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
+func renderPages(t *testing.T) map[string]*httptest.ResponseRecorder {
 	pages := map[string]*httptest.ResponseRecorder{}
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := &scene{t: t, protocol: kgo.Balancers(assign.Fair()), Kit: kmontest.New(t, kmontest.WithTopic(orders, 6))}
+		s := &fixture{t: t, protocol: kgo.Balancers(assign.Fair()), Kit: kmontest.New(t, kmontest.WithTopic(orders, 6))}
 		for id, delay := range []time.Duration{2 * time.Millisecond, 3 * time.Millisecond, 9 * time.Millisecond} {
 			s.SlowBroker(int32(id), delay)
 		}
@@ -122,7 +122,8 @@ func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
 		cl := s.member(billing, slowRevoke)
 		for i := range 2 {
 			time.Sleep(40 * time.Second)
-			other, err := kgo.NewClient(append(s.ClientOptions(), kgo.ClientID(fmt.Sprint("billing-", i+2)), kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol)...)
+			other, err := kgo.NewClient(append(s.ClientOptions(),
+				kgo.ClientID(fmt.Sprint("billing-", i+2)), kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol)...)
 			require.NoError(t, err)
 			t.Cleanup(other.Close)
 			workload.Poll(t, other)
@@ -138,7 +139,7 @@ func stagePages(t *testing.T) map[string]*httptest.ResponseRecorder {
 		pages["incident"] = get(s.Monitor.Handler(), "/?paused")
 
 		s.attachClusterAndCanary()
-		s.watch()
+		s.attachWatcher()
 		s.producer(kgo.DisableIdempotentWrite())
 		time.Sleep(time.Minute)
 		s.RefuseDials((s.Kfake().CoordinatorFor(billing) + 1) % 3)
@@ -156,7 +157,7 @@ func TestThePageInABrowser(t *testing.T) {
 	}
 	require.NoError(t, err)
 
-	pages := stagePages(t)
+	pages := renderPages(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		page := pages[r.URL.Path[1:]]
 		if !assert.NotNil(t, page, "the page asked for %s", r.URL) {
@@ -170,12 +171,13 @@ func TestThePageInABrowser(t *testing.T) {
 	for _, c := range []struct {
 		page, scheme, flag string
 		height             int
-		shows              []string
+		contains           []string
 		background         uint8 // the red of --page, which shows that the policy lets the style sheet in
 	}{
 		{"healthy", "light", "preferredColorScheme=1", 760, []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
 		{"incident", "dark", "preferredColorScheme=0", 760, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
-		{"attached", "light", "preferredColorScheme=1", 2200, []string{"Watched groups", "under-replicated", ">down<", "Full ack", "kgo.DisableIdempotentWrite"}, 0xf5},
+		{"attached", "light", "preferredColorScheme=1", 2200,
+			[]string{"Watched groups", "under-replicated", ">down<", "Full ack", "kgo.DisableIdempotentWrite"}, 0xf5},
 	} {
 		shot := filepath.Join(cmp.Or(*screenshots, t.TempDir()), c.page+"-"+c.scheme+".png")
 		args := []string{
@@ -195,7 +197,7 @@ func TestThePageInABrowser(t *testing.T) {
 		cancel()
 		require.NoError(t, err, log.String())
 		assert.NotContains(t, log.String(), ":CONSOLE", "the browser complains")
-		for _, text := range c.shows {
+		for _, text := range c.contains {
 			assert.Contains(t, string(dom), text)
 		}
 

@@ -27,27 +27,27 @@ import (
 )
 
 func TestABlockedPromise(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl, gate := s.producer(kgo.MaxBufferedRecords(1000)), workload.NewGate(t)
 		workload.Produce(t, cl, orders, 6, 500*time.Millisecond)
 		time.Sleep(10 * time.Second)
 		gate.Shut()
 		cl.Produce(context.Background(), workload.Record(orders, 0), func(*kgo.Record, error) { gate.Pass() })
 
-		f := s.showsAfterGrace("producer", health.PromiseBlocked)
+		f := s.requireFindingAfterGrace("producer", health.PromiseBlocked)
 		require.EqualValues(t, 1, gate.Held.Load())
 		require.Greater(t, s.Kfake().PartitionInfo(orders, 1).HighWatermark, int64(70), "the broker still gets records")
 		assert.Equal(t, health.Critical, f.Severity)
 		s.RequireMetric(metrics.SenderAlive.Name, 0)
-		s.diesOf(f, stuck)
+		s.requireProbeFailsAfter(f, stuck)
 		assert.Zero(t, s.active("producer", health.ProduceStalled))
 		full, _ := s.find("producer", health.ProduceBufferFull)
 		assert.Equal(t, health.PromiseBlocked, full.SymptomOf)
 		assert.Equal(t, health.PromiseBlocked, s.Monitor.Report().Findings[0].Code)
 
 		gate.Open()
-		s.clears(clearIn)
-		s.only(health.PromiseBlocked)
+		s.requireClearsWithin(clearIn)
+		s.requireOnly(health.PromiseBlocked)
 	})
 }
 
@@ -55,61 +55,62 @@ func TestAStalledPartitionOrBroker(t *testing.T) {
 	stalled := func(cause string, broker int32, partitions ...int32) health.Finding {
 		return health.Finding{Severity: health.Critical, Cause: cause, Topic: orders, Partitions: partitions, Broker: &broker}
 	}
-	refuse := func(err *kerr.Error) func(*scene) *kmontest.Fault {
-		return func(s *scene) *kmontest.Fault { return s.FailPartition(orders, 3, err) }
+	refuse := func(err *kerr.Error) func(*fixture) *kmontest.Fault {
+		return func(s *fixture) *kmontest.Fault { return s.FailPartition(orders, 3, err) }
 	}
 	for name, c := range map[string]struct {
-		stage func(*scene) *kmontest.Fault
+		stage func(*fixture) *kmontest.Fault
 		want  health.Finding
 		opts  []kgo.Opt
 	}{
-		"produces unanswered": {stage: func(s *scene) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Produce) }, want: stalled("no_response", 1, 1, 4)},
+		"produces unanswered": {stage: func(s *fixture) *kmontest.Fault { return s.SilenceBroker(1, kmsg.Produce) }, want: stalled("no_response", 1, 1, 4)},
 		"too few replicas":    {stage: refuse(kerr.NotEnoughReplicas), want: stalled("NOT_ENOUGH_REPLICAS", 0, 3)},
 		"a failed disk":       {stage: refuse(kerr.KafkaStorageError), want: stalled("KAFKA_STORAGE_ERROR", 0, 3)},
 		"without idempotence": {refuse(kerr.RequestTimedOut), stalled("REQUEST_TIMED_OUT", 0, 3), []kgo.Opt{kgo.DisableIdempotentWrite()}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				s.traffic(c.opts...)
 				time.Sleep(10 * time.Second)
 				fault := c.stage(s)
-				is(t, c.want, s.showsAfterGrace("producer", health.ProduceStalled))
+				assertFinding(t, c.want, s.requireFindingAfterGrace("producer", health.ProduceStalled))
 				require.Positive(t, fault.Hits())
-				is(t, c.want, s.lasts("producer", health.ProduceStalled, 6*time.Minute))
+				assertFinding(t, c.want, s.requireFindingLasts("producer", health.ProduceStalled, 6*time.Minute))
 				s.requireProbes(http.StatusOK)
 				fault.Undo()
-				s.clears(clearIn)
-				s.only(health.ProduceStalled)
+				s.requireClearsWithin(clearIn)
+				s.requireOnly(health.ProduceStalled)
 			})
 		})
 	}
 }
 
 func TestOneBrokerIsDownWhileTheOthersFlow(t *testing.T) {
-	for cause, stage := range map[string]func(*scene) *kmontest.Fault{
-		"dial_failed": func(s *scene) *kmontest.Fault { return s.RefuseDials(2) },
-		"no_response": func(s *scene) *kmontest.Fault { return s.SilenceBroker(2) },
+	for cause, stage := range map[string]func(*fixture) *kmontest.Fault{
+		"dial_failed": func(s *fixture) *kmontest.Fault { return s.RefuseDials(2) },
+		"no_response": func(s *fixture) *kmontest.Fault { return s.SilenceBroker(2) },
 	} {
 		t.Run(cause, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				time.Sleep(10 * time.Second)
 				fault := stage(s)
-				s.showsAfterGrace("producer", health.ProduceStalled)
+				s.requireFindingAfterGrace("producer", health.ProduceStalled)
 				require.Positive(t, fault.Hits())
-				is(t, health.Finding{Severity: health.Warning, Cause: cause, Broker: new(int32(2))}, s.shows("producer", health.BrokerUnreachable, 0, late))
-				f := s.lasts("producer", health.ProduceStalled, 2*time.Minute)
-				is(t, health.Finding{Severity: health.Critical, Cause: cause, Topic: orders, Partitions: []int32{2, 5}, Broker: new(int32(2))}, f)
+				want := health.Finding{Severity: health.Warning, Cause: cause, Broker: new(int32(2))}
+				assertFinding(t, want, s.requireFindingWithin("producer", health.BrokerUnreachable, 0, maxDelay))
+				f := s.requireFindingLasts("producer", health.ProduceStalled, 2*time.Minute)
+				assertFinding(t, health.Finding{Severity: health.Critical, Cause: cause, Topic: orders, Partitions: []int32{2, 5}, Broker: new(int32(2))}, f)
 				assert.Equal(t, health.BrokerUnreachable, f.SymptomOf)
 				fault.Undo()
-				s.clears(clearIn)
+				s.requireClearsWithin(clearIn)
 			})
 		})
 	}
 }
 
 func TestADeadBrokerWithNoWorkIsNoFinding(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.producer(kgo.MetadataMaxAge(5 * time.Second))
 		workload.Produce(t, cl, orders, 2, 3*time.Millisecond)
 		time.Sleep(5 * time.Second)
@@ -122,25 +123,25 @@ func TestADeadBrokerWithNoWorkIsNoFinding(t *testing.T) {
 func TestAllConnectionsRefused(t *testing.T) {
 	for name, before := range map[string]int{"after traffic": 1, "from the start": 0} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				cl := s.producer()
 				workload.Send(t, cl, orders, 0, before)
 				fault := s.RefuseDials()
 				for range 10 {
 					cl.Produce(context.Background(), workload.Record(orders, 0), nil)
 				}
-				assert.Equal(t, "dial_failed", s.showsAfterGrace("producer", health.ProduceStalled).Cause)
-				f := s.shows("producer", health.BrokerUnreachable, 0, late)
+				assert.Equal(t, "dial_failed", s.requireFindingAfterGrace("producer", health.ProduceStalled).Cause)
+				f := s.requireFindingWithin("producer", health.BrokerUnreachable, 0, maxDelay)
 				require.Positive(t, fault.Hits())
 				assert.Equal(t, "dial_failed", f.Cause)
 				assert.Equal(t, health.Critical, f.Severity)
-				s.staysLive(10 * time.Minute)
-				s.lasts("producer", health.BrokerUnreachable, time.Minute)
+				s.requireLiveFor(10 * time.Minute)
+				s.requireFindingLasts("producer", health.BrokerUnreachable, time.Minute)
 				s.RequireMetric(metrics.BufferRecords.Name, 10)
 
 				fault.Undo()
-				s.clears(clearIn)
-				s.only(health.BrokerUnreachable, health.ProduceStalled)
+				s.requireClearsWithin(clearIn)
+				s.requireOnly(health.BrokerUnreachable, health.ProduceStalled)
 			})
 		})
 	}
@@ -168,9 +169,9 @@ func TestEachStageOfConnectingHasItsCause(t *testing.T) {
 	} {
 		t.Run(cause, func(t *testing.T) {
 			kmontest.Virtual(t, func(t *testing.T) {
-				k := kmontest.New(t, kmontest.WithKfakeOptions(kfake.EnableSASL()), kmontest.WithWaitTimeout(grace+late))
+				k := kmontest.New(t, kmontest.WithKfakeOptions(kfake.EnableSASL()), kmontest.WithWaitTimeout(grace+maxDelay))
 				k.NewClient(append(opts(k), kgo.ConsumeTopics(orders))...)
-				is(t, health.Finding{Severity: health.Critical, Cause: cause}, k.WaitFinding(health.BrokerUnreachable))
+				assertFinding(t, health.Finding{Severity: health.Critical, Cause: cause}, k.WaitFinding(health.BrokerUnreachable))
 				assert.NotContains(t, get(k.Monitor.Handler(), "/report.json").Body.String(), "hunter2")
 			})
 		})
@@ -183,38 +184,38 @@ func TestRejectedRecords(t *testing.T) {
 		want       health.Severity
 	}{"all of them": {6, health.Critical}, "a sixth": {1, health.Warning}} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				load := s.traffic()
 				time.Sleep(time.Minute)
 				var faults []*kmontest.Fault
 				for p := range c.partitions {
 					faults = append(faults, s.FailPartition(orders, p, kerr.InvalidRecord))
 				}
-				is(t, health.Finding{Severity: c.want, Cause: "INVALID_RECORD", Topic: orders}, s.showsAfterGrace("producer", health.ProduceRejected))
+				assertFinding(t, health.Finding{Severity: c.want, Cause: "INVALID_RECORD", Topic: orders}, s.requireFindingAfterGrace("producer", health.ProduceRejected))
 				require.Positive(t, load.Failed.Load())
-				s.lasts("producer", health.ProduceRejected, time.Minute)
+				s.requireFindingLasts("producer", health.ProduceRejected, time.Minute)
 				for _, fault := range faults {
 					fault.Undo()
 				}
-				s.clears(clearIn)
-				s.only(health.ProduceRejected)
+				s.requireClearsWithin(clearIn)
+				s.requireOnly(health.ProduceRejected)
 			})
 		})
 	}
 }
 
 func TestRecordsThatTheClientRefuses(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.producer(kgo.ProducerBatchMaxBytes(1000))
 		workload.Repeat(t, 10*time.Second, func(ctx context.Context, _ *workload.Loop) {
 			cl.Produce(ctx, &kgo.Record{Topic: orders, Value: make([]byte, 2000)}, nil)
 		})
-		assert.Equal(t, "MESSAGE_TOO_LARGE", s.showsAfterGrace("producer", health.ProduceRejected).Cause)
+		assert.Equal(t, "MESSAGE_TOO_LARGE", s.requireFindingAfterGrace("producer", health.ProduceRejected).Cause)
 	})
 }
 
 func TestRareOrIntendedFailuresAreNoFinding(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.producer()
 		s.FailPartition(orders, 0, kerr.InvalidRecord)
 		workload.Produce(t, cl, orders, 1, 40*time.Second)
@@ -228,40 +229,41 @@ func TestRareOrIntendedFailuresAreNoFinding(t *testing.T) {
 }
 
 func TestAThrottledProducer(t *testing.T) {
-	for pause, by := range map[time.Duration]time.Duration{1500 * time.Millisecond: grace + late, 40 * time.Second: 45 * time.Second} {
+	for pause, by := range map[time.Duration]time.Duration{1500 * time.Millisecond: grace + maxDelay, 40 * time.Second: 45 * time.Second} {
 		t.Run(pause.String(), func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				time.Sleep(10 * time.Second)
 				fault := s.Throttle(0, pause)
-				is(t, health.Finding{Severity: health.Warning, Cause: "quota", Broker: new(int32(0))}, s.shows("producer", health.Throttled, grace, by))
-				s.lasts("producer", health.Throttled, 3*time.Minute)
+				want := health.Finding{Severity: health.Warning, Cause: "quota", Broker: new(int32(0))}
+				assertFinding(t, want, s.requireFindingWithin("producer", health.Throttled, grace, by))
+				s.requireFindingLasts("producer", health.Throttled, 3*time.Minute)
 				require.Positive(t, fault.Hits())
 				fault.Undo()
-				s.clears(pause + clearIn)
-				s.only(health.Throttled)
+				s.requireClearsWithin(pause + clearIn)
+				s.requireOnly(health.Throttled)
 			})
 		})
 	}
 }
 
 func TestAFullBuffer(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		fault := s.SlowBroker(kmontest.AllBrokers, time.Second)
 		cl := s.producer(kgo.MaxBufferedRecords(20))
 		workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
 			cl.Produce(ctx, workload.Record(orders, 0), nil)
 		})
-		assert.Equal(t, health.Warning, s.shows("producer", health.ProduceBufferFull, grace, 2*time.Minute).Severity)
+		assert.Equal(t, health.Warning, s.requireFindingWithin("producer", health.ProduceBufferFull, grace, 2*time.Minute).Severity)
 		require.Positive(t, fault.Hits())
-		s.only(health.ProduceBufferFull)
+		s.requireOnly(health.ProduceBufferFull)
 	})
 }
 
 func TestAStalledTransaction(t *testing.T) {
 	for _, key := range []kmsg.Key{kmsg.EndTxn, kmsg.InitProducerID} {
 		t.Run(key.Name(), func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				cl := s.producer(kgo.TransactionalID("txn"), kgo.TransactionTimeout(10*time.Minute))
 				fault := s.FailRequests(key, kerr.CoordinatorLoadInProgress)
 				ended := workload.Repeat(t, time.Second, func(ctx context.Context, l *workload.Loop) {
@@ -272,20 +274,21 @@ func TestAStalledTransaction(t *testing.T) {
 						l.Done.Add(1)
 					}
 				})
-				is(t, health.Finding{Severity: health.Critical, Cause: "COORDINATOR_LOAD_IN_PROGRESS"}, s.showsAfterGrace("producer", health.TransactionStalled))
-				s.lasts("producer", health.TransactionStalled, time.Minute)
+				want := health.Finding{Severity: health.Critical, Cause: "COORDINATOR_LOAD_IN_PROGRESS"}
+				assertFinding(t, want, s.requireFindingAfterGrace("producer", health.TransactionStalled))
+				s.requireFindingLasts("producer", health.TransactionStalled, time.Minute)
 				require.Greater(t, fault.Hits(), 1)
 				fault.Undo()
-				s.clears(clearIn)
+				s.requireClearsWithin(clearIn)
 				require.Positive(t, ended.Done.Load())
-				s.only(health.TransactionStalled)
+				s.requireOnly(health.TransactionStalled)
 			})
 		})
 	}
 }
 
 func TestALeaderlessPartitionWhileTheOthersFlow(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		var down atomic.Bool
 		cl := s.producer()
 		workload.Produce(t, cl, orders, 6, 500*time.Millisecond)
@@ -313,17 +316,17 @@ func TestALeaderlessPartitionWhileTheOthersFlow(t *testing.T) {
 			return metadata, nil, down.Load()
 		})
 		fault := s.RefuseDials(victim)
-		s.showsAfterGrace("producer", health.ProduceStalled)
-		s.shows("a", health.FetchFailing, 0, late)
+		s.requireFindingAfterGrace("producer", health.ProduceStalled)
+		s.requireFindingWithin("a", health.FetchFailing, 0, maxDelay)
 		down.Store(true)
 
 		want := health.Finding{Severity: health.Critical, Cause: "LEADER_NOT_AVAILABLE", Topic: orders, Partitions: []int32{victim, victim + 3}, Broker: &victim}
-		is(t, want, s.lasts("producer", health.ProduceStalled, 3*time.Minute))
+		assertFinding(t, want, s.requireFindingLasts("producer", health.ProduceStalled, 3*time.Minute))
 		want.Group = billing
-		is(t, want, s.lasts("a", health.FetchFailing, time.Second))
+		assertFinding(t, want, s.requireFindingLasts("a", health.FetchFailing, time.Second))
 		assert.EqualValues(t, 2, started.Load(), "each is one finding throughout")
 		down.Store(false)
 		fault.Undo()
-		s.clears(clearIn)
+		s.requireClearsWithin(clearIn)
 	})
 }

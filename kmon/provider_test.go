@@ -42,7 +42,7 @@ func producerOf(t *testing.T, build func(...kgo.Opt) (*kgo.Client, error), k *km
 }
 
 func TestClientNamesAreUniqueOnAProvider(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		second := monitorOn(t, s.Provider)
 		defer second.Close()
 		tracker, err := hooks.New(hooks.WithMeterProvider(s.Provider))
@@ -67,20 +67,20 @@ func TestClientNamesAreUniqueOnAProvider(t *testing.T) {
 }
 
 func TestCountersCarryOnFromMonitorToMonitor(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cumulative := sdkmetric.NewManualReader()
 		delta := sdkmetric.NewManualReader(sdkmetric.WithTemporalitySelector(func(sdkmetric.InstrumentKind) metricdata.Temporality {
 			return metricdata.DeltaTemporality
 		}))
 		provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(cumulative), sdkmetric.WithReader(delta))
-		for round := 1; round <= 3; round++ {
+		for iteration := 1; iteration <= 3; iteration++ {
 			mon := monitorOn(t, provider)
 			cl := producerOf(t, mon.NewClient, s.Kit)
 			workload.Send(t, cl, orders, 0, 5)
 			cl.Close()
 			mon.Close()
 			runtime.GC()
-			assert.EqualValues(t, 5*round, collected.From(t, cumulative)[metrics.SentMessages.Name].Sum())
+			assert.EqualValues(t, 5*iteration, collected.From(t, cumulative)[metrics.SentMessages.Name].Sum())
 			assert.EqualValues(t, 5, collected.From(t, delta)[metrics.SentMessages.Name].Sum())
 		}
 	})
@@ -94,7 +94,7 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
-// The test is not parallel, since it weighs the whole heap.
+// The test is not parallel, since it measures the whole heap.
 func TestAClosedPartLeavesUnderAKilobyteOnItsProvider(t *testing.T) {
 	type provider = *sdkmetric.MeterProvider
 	const lives = 40
@@ -145,7 +145,7 @@ func TestAClosedPartLeavesUnderAKilobyteOnItsProvider(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			// What a provider holds is what goes when it is dropped. Its series are the
-			// same after one life as after many.
+			// same after one part has closed as after many.
 			heldAfter := func(n int) int64 {
 				p := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader()))
 				kmontest.Virtual(t, func(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 )
 
 func TestQuietWhileIdle(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		producer := s.producer()
 		workload.Send(t, producer, orders, 0, 1)
 		polls := workload.Poll(t, s.idleMember("a"))
@@ -25,12 +25,12 @@ func TestQuietWhileIdle(t *testing.T) {
 		workload.Send(t, producer, orders, 3, 1)
 		time.Sleep(10 * time.Minute)
 		require.EqualValues(t, 2, polls.Done.Load())
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestQuietThroughScalingAndADeath(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.member("a")
 		time.Sleep(time.Minute)
@@ -46,12 +46,12 @@ func TestQuietThroughScalingAndADeath(t *testing.T) {
 		time.Sleep(10 * time.Minute)
 		s.WaitSettled(billing, 2)
 		s.ignore("victim")
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestQuietThroughARolloutOf100Members(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("wide", 200, nil))
 		start := func(i int) *kgo.Client { return s.member(fmt.Sprint("pod", i), kgo.ConsumeTopics("wide")) }
 		var old []*kgo.Client
@@ -70,12 +70,12 @@ func TestQuietThroughARolloutOf100Members(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		s.RequireMetric(metrics.PartitionsOwned.Name, 200)
 		assert.Len(t, s.Monitor.Report().Clients, 100)
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestQuietThroughASlowJoin(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.member("a", kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
 			workload.Sleep(t.Context(), 10*time.Second) // in each of two rounds
@@ -84,12 +84,12 @@ func TestQuietThroughASlowJoin(t *testing.T) {
 		s.member("b")
 		time.Sleep(5 * time.Minute)
 		require.GreaterOrEqual(t, s.HistogramSum(metrics.RebalanceDuration.Name, named("a")), 20.0)
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestQuietStandby(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		require.NoError(t, s.Kfake().CreateTopic("narrow", 2, nil))
 		workload.Produce(t, s.producer(), "narrow", 2, time.Second)
 		for _, name := range []string{"a", "b", "c"} {
@@ -105,12 +105,12 @@ func TestQuietStandby(t *testing.T) {
 			}
 		}
 		assert.Equal(t, 1, standbys)
-		s.only()
+		s.requireOnly()
 	})
 }
 
 func TestQuietWhenLeadersAndCoordinatorsMove(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.member("a")
 		s.member("b")
@@ -121,7 +121,7 @@ func TestQuietWhenLeadersAndCoordinatorsMove(t *testing.T) {
 		}
 		time.Sleep(10 * time.Minute)
 		require.Positive(t, s.Metric(metrics.RequestErrors.Name, metrics.KeyError.String("NOT_COORDINATOR")))
-		s.only()
+		s.requireOnly()
 	})
 }
 
@@ -132,7 +132,7 @@ func TestQuietProducerSettings(t *testing.T) {
 		"a 60 s linger":   {kgo.ProducerLinger(time.Minute)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				cl := s.producer(opts...)
 				load := workload.Produce(t, cl, orders, 6, 7*time.Second)
 				for range 2 {
@@ -140,7 +140,7 @@ func TestQuietProducerSettings(t *testing.T) {
 					require.NoError(t, cl.Flush(t.Context()))
 				}
 				require.Greater(t, load.Done.Load(), int64(1000))
-				s.only()
+				s.requireOnly()
 			})
 		})
 	}
@@ -149,18 +149,18 @@ func TestQuietProducerSettings(t *testing.T) {
 func TestQuietAfterLeaving(t *testing.T) {
 	for name, leave := range map[string]func(*kgo.Client){"LeaveGroup": (*kgo.Client).LeaveGroup, "Close": (*kgo.Client).Close} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				members := []*kgo.Client{s.member("dynamic"), s.member("static", kgo.InstanceID("s"))}
 				time.Sleep(time.Minute)
 				for _, cl := range members {
 					leave(cl)
 				}
-				s.staysLive(10 * time.Minute)
+				s.requireLiveFor(10 * time.Minute)
 				for _, member := range s.Kfake().GroupInfo(billing).Members {
 					require.False(t, s.classic || member.InstanceID == nil, "kfake keeps only a static KIP-848 member's place")
 				}
-				s.only()
+				s.requireOnly()
 			})
 		})
 	}

@@ -18,19 +18,19 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// A ledger counts how often each record was handled.
-type ledger struct {
+// handledCounts counts how often each record was handled.
+type handledCounts struct {
 	mu      sync.Mutex
 	handled map[[2]int64]int
 }
 
-func (l *ledger) add(r *kgo.Record) {
+func (l *handledCounts) add(r *kgo.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.handled[[2]int64{int64(r.Partition), r.Offset}]++
 }
 
-func (l *ledger) repeats() (n int) {
+func (l *handledCounts) repeats() (n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, times := range l.handled {
@@ -41,8 +41,8 @@ func (l *ledger) repeats() (n int) {
 
 // scaleOut has b join a group in which a has worked for a while, between two
 // autocommits, and returns how many records were handled twice.
-func (s *scene) scaleOut(work time.Duration, opts ...kgo.Opt) int {
-	handled := &ledger{handled: map[[2]int64]int{}}
+func (s *fixture) scaleOut(work time.Duration, opts ...kgo.Opt) int {
+	handled := &handledCounts{handled: map[[2]int64]int{}}
 	start := func(name string) {
 		cl := s.idleMember(name, opts...)
 		workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) {
@@ -84,7 +84,7 @@ func TestARevokeThatOnlyLogs(t *testing.T) {
 		"without marks":  {want: health.Info},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.traffic()
 				work := time.Millisecond
 				if c.backlog {
@@ -92,12 +92,12 @@ func TestARevokeThatOnlyLogs(t *testing.T) {
 					work = 70 * time.Millisecond
 				}
 				require.Positive(t, s.scaleOut(work, append(c.opts, logs, kgo.AutoCommitInterval(11*time.Second))...))
-				f := s.shows("a", health.RevokeUncommitted, 0, 0)
+				f := s.requireFindingWithin("a", health.RevokeUncommitted, 0, 0)
 				assert.Equal(t, c.want, f.Severity)
 				assert.Equal(t, orders, f.Topic)
 				assert.NotEmpty(t, f.Partitions)
 				assert.Contains(t, f.Advice, "OnPartitionsRevoked")
-				s.staysLive(stuck)
+				s.requireLiveFor(stuck)
 				assert.Zero(t, s.active("a", health.RevokeUncommitted))
 			})
 		})
@@ -115,7 +115,7 @@ func TestARevokeThatCommitsIsNoFinding(t *testing.T) {
 		"offsets elsewhere":  {kgo.DisableAutoCommit(), onRevoked(func(*kgo.Client, context.Context) error { return nil })},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				// Transactions put a marker after each partition's last record.
 				producer := s.producer(kgo.TransactionalID("producer"))
 				workload.Repeat(t, 500*time.Millisecond, func(ctx context.Context, _ *workload.Loop) {
@@ -135,7 +135,7 @@ func TestARevokeThatCommitsIsNoFinding(t *testing.T) {
 }
 
 func TestALoopThatAbandonsItsPollForARebalanceIsNoFinding(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.backlog(1000)
 		var blocked atomic.Bool
 		cl := s.idleMember("a", kgo.AutoCommitMarks(), kgo.BlockRebalanceOnPoll(), onRevoked((*kgo.Client).CommitMarkedOffsets),

@@ -40,7 +40,7 @@ func (c sideConn) Close() error {
 	return c.Conn.Close()
 }
 
-func (c *sideConns) dialer(s *scene) kgo.Opt {
+func (c *sideConns) dialer(s *fixture) kgo.Opt {
 	settings, err := options.Probe(s.ClientOptions()...)
 	require.NoError(s.t, err)
 	return kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
@@ -57,7 +57,7 @@ func (c *sideConns) dialer(s *scene) kgo.Opt {
 func TestTheSideClientAsksOnlyWhileFetchingHasStopped(t *testing.T) {
 	for name, wait := range map[string]time.Duration{"default wait": 5 * time.Second, "long wait": 2 * time.Minute} {
 		t.Run(name, func(t *testing.T) {
-			playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+			withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 				var conns sideConns
 				cl := consumer(conns.dialer(s), kgo.FetchMaxWait(wait))
 				polls := workload.Poll(t, cl)
@@ -87,7 +87,7 @@ func TestTheSideClientAsksOnlyWhileFetchingHasStopped(t *testing.T) {
 }
 
 func TestNoSideClientJoinsAnOutage(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		var conns sideConns
 		workload.Poll(t, consumer(conns.dialer(s)))
 		time.Sleep(time.Minute)
@@ -99,7 +99,7 @@ func TestNoSideClientJoinsAnOutage(t *testing.T) {
 }
 
 func TestWithoutASideClientLagBecomesUnknown(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		var conns sideConns
 		s.traffic()
 		s.idleMember("a", conns.dialer(s))
@@ -109,12 +109,12 @@ func TestWithoutASideClientLagBecomesUnknown(t *testing.T) {
 		assert.False(t, s.HasMetric(metrics.ConsumerLag.Name))
 		time.Sleep(10 * time.Minute)
 		assert.Zero(t, conns.dialed.Load())
-		s.only(health.PollStalled)
+		s.requireOnly(health.PollStalled)
 	}, kmon.WithoutSideClient())
 }
 
 func TestADeniedSideClientBacksOffAndOnlyDegrades(t *testing.T) {
-	playAll(t, func(t *testing.T, s *scene, consumer func(...kgo.Opt) *kgo.Client) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		s.traffic()
 		cl := consumer()
 		workload.Poll(t, cl)
@@ -122,12 +122,13 @@ func TestADeniedSideClientBacksOffAndOnlyDegrades(t *testing.T) {
 		fault := s.FailRequests(kmsg.ListOffsets, kerr.TopicAuthorizationFailed)
 		cl.PauseFetchPartitions(map[string][]int32{orders: {2}})
 
-		is(t, health.Finding{Severity: health.Info, Cause: "TOPIC_AUTHORIZATION_FAILED"}, s.shows("a", health.MonitorDegraded, time.Minute, 70*time.Second+late))
-		s.lasts("a", health.MonitorDegraded, 20*time.Minute)
+		want := health.Finding{Severity: health.Info, Cause: "TOPIC_AUTHORIZATION_FAILED"}
+		assertFinding(t, want, s.requireFindingWithin("a", health.MonitorDegraded, time.Minute, 70*time.Second+maxDelay))
+		s.requireFindingLasts("a", health.MonitorDegraded, 20*time.Minute)
 		assert.Len(t, s.Monitor.Report().Findings, 1)
 		assert.False(t, s.HasMetric(metrics.ConsumerLag.Name, partition(2)))
 		assert.True(t, s.HasMetric(metrics.ConsumerLag.Name, partition(5)))
-		assert.InDelta(t, 20, fault.Hits(), 4, "two requests in each of about ten rounds")
+		assert.InDelta(t, 20, fault.Hits(), 4, "two requests in each of about ten attempts")
 
 		cl.ResumeFetchPartitions(map[string][]int32{orders: {2}})
 		time.Sleep(clearIn)

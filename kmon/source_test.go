@@ -16,44 +16,44 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
-// A stagedSource calls a function of the test's at the start of each method.
-type stagedSource struct{ inCodes, inFindings func() }
+// A scriptedSource calls a function of the test's at the start of each method.
+type scriptedSource struct{ inCodes, inFindings func() }
 
-func (s stagedSource) Codes() []health.Code {
+func (s scriptedSource) Codes() []health.Code {
 	s.inCodes()
 	return []health.Code{"disk_full", "disk_slow"}
 }
 
-func (s stagedSource) Findings() []health.Finding {
+func (s scriptedSource) Findings() []health.Finding {
 	s.inFindings()
 	return []health.Finding{{Code: "disk_full", Severity: health.Warning}}
 }
 
-func (s *scene) timeAttach(source health.Source) time.Duration {
+func (s *fixture) timeAttach(source health.Source) time.Duration {
 	start := time.Now()
 	s.Monitor.Attach(source)
 	return time.Since(start)
 }
 
-func (s *scene) hasDeclaredCode() bool {
+func (s *fixture) hasDeclaredCode() bool {
 	return s.HasMetric(metrics.FindingActive.Name, metrics.KeyCode.String("disk_slow"))
 }
 
 func TestAttachHasAPromptSourcesAnswersAtOnce(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		pause := func() { time.Sleep(10 * time.Millisecond) }
-		assert.Equal(t, 20*time.Millisecond, s.timeAttach(stagedSource{pause, pause}))
+		assert.Equal(t, 20*time.Millisecond, s.timeAttach(scriptedSource{pause, pause}))
 		assert.Len(t, s.Monitor.Report().Findings, 1)
 		assert.True(t, s.hasDeclaredCode())
 	})
 }
 
 func TestAttachDoesNotWaitForHungFindings(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		gate.Shut()
-		assert.Equal(t, 250*time.Millisecond, s.timeAttach(stagedSource{func() {}, gate.Pass}))
-		s.staysLive(time.Minute)
+		assert.Equal(t, 250*time.Millisecond, s.timeAttach(scriptedSource{func() {}, gate.Pass}))
+		s.requireLiveFor(time.Minute)
 		assert.Empty(t, s.Monitor.Report().Findings)
 		assert.True(t, s.hasDeclaredCode())
 		assert.EqualValues(t, 1, gate.Held.Load(), "it is not asked again meanwhile")
@@ -64,10 +64,10 @@ func TestAttachDoesNotWaitForHungFindings(t *testing.T) {
 }
 
 func TestAttachDoesNotWaitForHungCodes(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		gate.Shut()
-		assert.Equal(t, 250*time.Millisecond, s.timeAttach(stagedSource{gate.Pass, func() {}}))
+		assert.Equal(t, 250*time.Millisecond, s.timeAttach(scriptedSource{gate.Pass, func() {}}))
 		assert.Len(t, s.Monitor.Report().Findings, 1)
 		require.False(t, s.hasDeclaredCode())
 
@@ -77,14 +77,14 @@ func TestAttachDoesNotWaitForHungCodes(t *testing.T) {
 }
 
 func TestAttachContainsAPanicInCodes(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		assert.Zero(t, s.timeAttach(stagedSource{func() { panic("staged") }, func() {}}))
+	withFixture(t, func(t *testing.T, s *fixture) {
+		assert.Zero(t, s.timeAttach(scriptedSource{func() { panic("staged") }, func() {}}))
 		assert.Len(t, s.Monitor.Report().Findings, 1)
 	})
 }
 
 func TestANilSourceIsNotAttached(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		for _, source := range []health.Source{nil, (*cluster.View)(nil), (*canary.Canary)(nil), health.SourceFunc(nil)} {
 			defer s.Monitor.Attach(source)()
 		}

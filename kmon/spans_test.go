@@ -37,7 +37,7 @@ func TestEachRebalanceIsASpan(t *testing.T) {
 	for name, classic := range map[string]bool{"classic": true, "KIP-848": false} {
 		t.Run(name, func(t *testing.T) {
 			provider := sdktrace.NewTracerProvider()
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				recorder := gatedRecorder{tracetest.NewSpanRecorder(), workload.NewGate(t)}
 				provider.RegisterSpanProcessor(recorder)
 				wantPhases := []string{"revoke", "join", "sync", "revoke", "join", "sync"}

@@ -21,45 +21,45 @@ import (
 
 func TestAMemberThatCannotLearnWhereToStart(t *testing.T) {
 	for name, c := range map[string]struct {
-		stage func(*scene) *kmontest.Fault
+		stage func(*fixture) *kmontest.Fault
 		cause string
 	}{
-		"commits refused": {func(s *scene) *kmontest.Fault {
+		"commits refused": {func(s *fixture) *kmontest.Fault {
 			return s.FailRequests(kmsg.OffsetFetch, kerr.CoordinatorLoadInProgress)
 		}, "COORDINATOR_LOAD_IN_PROGRESS"},
-		"commits unanswered": {func(s *scene) *kmontest.Fault { return s.SilenceBroker(kmontest.AllBrokers, kmsg.OffsetFetch) }, "no_response"},
+		"commits unanswered": {func(s *fixture) *kmontest.Fault { return s.SilenceBroker(kmontest.AllBrokers, kmsg.OffsetFetch) }, "no_response"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				fault := c.stage(s)
 				s.member("a")
-				assert.Equal(t, c.cause, s.showsAfterGrace("a", health.FetchFailing).Cause)
+				assert.Equal(t, c.cause, s.requireFindingAfterGrace("a", health.FetchFailing).Cause)
 				require.Positive(t, fault.Hits())
-				s.lasts("a", health.FetchFailing, time.Minute)
+				s.requireFindingLasts("a", health.FetchFailing, time.Minute)
 				fault.Undo()
-				s.clears(clearIn)
+				s.requireClearsWithin(clearIn)
 			})
 		})
 	}
 }
 
 func TestAnAssignedCallbackThatNeverLetsFetchingStart(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		gate := workload.NewGate(t)
 		gate.Shut()
 		s.member("a", kgo.OnPartitionsAssigned(gate.Callback))
-		f := s.shows("a", health.PartitionStalled, stuck, stuck+late)
+		f := s.requireFindingWithin("a", health.PartitionStalled, stuck, stuck+maxDelay)
 		require.Positive(t, gate.Held.Load())
 		assert.Equal(t, "not_fetched", f.Cause)
 		assert.NotContains(t, f.Message, "lag 0")
 		gate.Open()
-		s.clears(clearIn)
+		s.requireClearsWithin(clearIn)
 	})
 }
 
 func TestSeekingBackPastTheLogStartSkipsNothing(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		workload.Send(t, s.producer(), orders, 0, 100)
 		cl := s.NewClient(kgo.ConsumeTopics(orders))
 		polled := workload.Poll(t, cl)
@@ -73,12 +73,12 @@ func TestSeekingBackPastTheLogStartSkipsNothing(t *testing.T) {
 }
 
 func TestASideClientThatGetsNoAnswerSaysSo(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.member("a")
 		time.Sleep(10 * time.Second)
 		fault := s.SilenceBroker(kmontest.AllBrokers, kmsg.ListOffsets)
 		cl.PauseFetchTopics(orders)
-		assert.Equal(t, "no_response", s.shows("a", health.MonitorDegraded, grace, 2*time.Minute).Cause)
+		assert.Equal(t, "no_response", s.requireFindingWithin("a", health.MonitorDegraded, grace, 2*time.Minute).Cause)
 		require.Positive(t, fault.Hits())
 	})
 }

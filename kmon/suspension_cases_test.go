@@ -21,8 +21,8 @@ import (
 const suspendedFor = stuck + 30*time.Second
 
 // watchedProcess returns a process, and the journal of its warnings and failed probes.
-func (s *scene) watchedProcess(opts ...kmon.Option) (*process, *journal) {
-	alarms := &journal{start: time.Now()}
+func (s *fixture) watchedProcess(opts ...kmon.Option) (*process, *eventLog) {
+	alarms := &eventLog{start: time.Now()}
 	return startProcess(s.t, s.Cluster, 100*time.Millisecond, alarms.add, alarms.add, opts...), alarms
 }
 
@@ -35,8 +35,8 @@ func TestASuspendedConsumerIsQuiet(t *testing.T) {
 		"direct":              {},
 	} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
-				s.trickle()
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
+				s.produceSlowly()
 				p, alarms := s.watchedProcess(kmon.WithMaxPollInterval(time.Minute))
 				cl := p.newClient(append(opts, kgo.ConsumeTopics(orders), s.protocol)...)
 				polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
@@ -61,7 +61,7 @@ func TestASuspendedConsumerIsQuiet(t *testing.T) {
 }
 
 func TestAMemberSuspendedInARebalanceIsQuiet(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		p, alarms := s.watchedProcess()
 		revoking := workload.NewGate(t)
 		cl := p.newClient(kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol, kgo.OnPartitionsRevoked(revoking.Callback))
@@ -81,7 +81,7 @@ func TestAMemberSuspendedInARebalanceIsQuiet(t *testing.T) {
 }
 
 func TestASuspendedProducerIsQuiet(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		p, alarms := s.watchedProcess()
 		s.SlowBroker(kmontest.AllBrokers, 2*time.Second)
 		cl := p.newClient(workload.Manual())
@@ -102,8 +102,8 @@ func TestASuspendedProducerIsQuiet(t *testing.T) {
 }
 
 func TestAHangOutlastsASuspension(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		p, alarms := s.watchedProcess(kmon.WithMaxPollInterval(time.Minute))
 		p.newClient(kgo.ConsumeTopics(orders)) // it never polls
 		time.Sleep(40 * time.Second)
@@ -116,18 +116,18 @@ func TestAHangOutlastsASuspension(t *testing.T) {
 }
 
 func TestShortSuspensionsDoNotHideAHang(t *testing.T) {
-	for code, hang := range map[health.Code]func(*scene, *process, *workload.Gate){
-		health.RebalanceBlocked: func(s *scene, p *process, gate *workload.Gate) {
+	for code, hang := range map[health.Code]func(*fixture, *process, *workload.Gate){
+		health.RebalanceBlocked: func(s *fixture, p *process, gate *workload.Gate) {
 			workload.Poll(s.t, p.newClient(kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), kgo.OnPartitionsRevoked(gate.Callback)))
 			time.Sleep(10 * time.Second)
 			s.member("b")
 		},
-		health.PromiseBlocked: func(s *scene, p *process, gate *workload.Gate) {
+		health.PromiseBlocked: func(s *fixture, p *process, gate *workload.Gate) {
 			p.newClient().Produce(s.t.Context(), workload.Record(orders, 0), func(*kgo.Record, error) { gate.Pass() })
 		},
 	} {
 		t.Run(string(code), func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
+			withFixture(t, func(t *testing.T, s *fixture) {
 				p, alarms := s.watchedProcess()
 				gate := workload.NewGate(t)
 				gate.Shut()

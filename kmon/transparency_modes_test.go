@@ -21,8 +21,8 @@ type transparencyMode struct {
 	handle        func(*kgo.Client, []*kgo.Record)
 	transactional bool
 
-	commits [2]int64 // once the first member has left, and the second
-	shows   string   // in the transcript, if the mode took effect
+	commits  [2]int64 // once the first member has left, and the second
+	evidence string   // in the transcript, if the mode took effect
 }
 
 type transparencyMember struct{ work, allowRebalance, leave func() }
@@ -41,7 +41,7 @@ func (h transcriptHook) commitCallback() kgo.Opt {
 
 func transparencyAutocommit() transparencyMode {
 	return transparencyMode{
-		name: "default autocommit", commits: [2]int64{8, 16}, shows: "first leaves: request OffsetCommit",
+		name: "default autocommit", commits: [2]int64{8, 16}, evidence: "first leaves: request OffsetCommit",
 		options: func(h transcriptHook) []kgo.Opt {
 			return []kgo.Opt{kgo.OnPartitionsAssigned(h.partitions("assigned")), h.commitCallback()}
 		},
@@ -50,7 +50,7 @@ func transparencyAutocommit() transparencyMode {
 
 func transparencyBlocking() transparencyMode {
 	return transparencyMode{
-		name: "BlockRebalanceOnPoll", commits: [2]int64{12, 16}, shows: "rebalance allowed: callback first revoked",
+		name: "BlockRebalanceOnPoll", commits: [2]int64{12, 16}, evidence: "rebalance allowed: callback first revoked",
 		options: func(h transcriptHook) []kgo.Opt {
 			return []kgo.Opt{
 				kgo.BlockRebalanceOnPoll(), kgo.DisableAutoCommit(), kgo.OnPartitionsRevoked(h.partitions("revoked")),
@@ -70,14 +70,14 @@ func transparencyModes() []transparencyMode {
 		transparencyAutocommit(),
 		transparencyBlocking(),
 		{
-			name: "marks", commits: [2]int64{10, 14}, shows: "first leaves: request OffsetCommit",
+			name: "marks", commits: [2]int64{10, 14}, evidence: "first leaves: request OffsetCommit",
 			options: func(h transcriptHook) []kgo.Opt {
 				return []kgo.Opt{kgo.AutoCommitMarks(), kgo.OnPartitionsLost(h.partitions("lost")), h.commitCallback()}
 			},
 			handle: func(cl *kgo.Client, records []*kgo.Record) { cl.MarkCommitRecords(records[:len(records)-2]...) },
 		},
 		{
-			name: "GroupTransactSession", transactional: true, commits: [2]int64{12, 16}, shows: "request TxnOffsetCommit",
+			name: "GroupTransactSession", transactional: true, commits: [2]int64{12, 16}, evidence: "request TxnOffsetCommit",
 			options: func(h transcriptHook) []kgo.Opt {
 				return []kgo.Opt{
 					kgo.TransactionalID(h.client), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.OnPartitionsRevoked(h.partitions("revoked")),
@@ -85,7 +85,7 @@ func transparencyModes() []transparencyMode {
 			},
 		},
 		{
-			name: "ServerSideBalancer", commits: [2]int64{8, 16}, shows: "request ConsumerGroupHeartbeat",
+			name: "ServerSideBalancer", commits: [2]int64{8, 16}, evidence: "request ConsumerGroupHeartbeat",
 			options: func(h transcriptHook) []kgo.Opt {
 				return []kgo.Opt{kgo.ServerSideBalancer(), kgo.OnPartitionsAssigned(h.partitions("assigned")), h.commitCallback()}
 			},

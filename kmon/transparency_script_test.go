@@ -28,23 +28,23 @@ const (
 	transparencyBatch  = 4
 )
 
-// A transparencyRun is one playing of the script, on a cluster of its own.
+// A transparencyRun is one run of the script, on a cluster of its own.
 type transparencyRun struct {
 	*transcript
-	t       *testing.T
-	kit     *kmontest.Kit
-	link    transparencyLink
-	watched bool
+	t         *testing.T
+	kit       *kmontest.Kit
+	transport transparencyTransport
+	watched   bool
 
 	sent, polled map[string]int // records, by client
 }
 
 // One broker and one partition: with more, the way that franz-go spreads its
 // work over requests depends on the scheduler.
-func newTransparencyRun(t *testing.T, link transparencyLink, watched bool) *transparencyRun {
+func newTransparencyRun(t *testing.T, transport transparencyTransport, watched bool) *transparencyRun {
 	kit := kmontest.New(t, append([]kmontest.Option{
 		kmontest.WithBrokers(1), kmontest.WithTopic("orders", 1), kmontest.WithTopic("invoices", 1),
-	}, link.cluster...)...)
+	}, transport.cluster...)...)
 
 	var names []string
 	for _, topic := range []string{"orders", "invoices"} {
@@ -52,15 +52,15 @@ func newTransparencyRun(t *testing.T, link transparencyLink, watched bool) *tran
 	}
 	r := &transparencyRun{
 		transcript: &transcript{topics: strings.NewReplacer(names...)},
-		t:          t, kit: kit, link: link, watched: watched, sent: map[string]int{}, polled: map[string]int{},
+		t:          t, kit: kit, transport: transport, watched: watched, sent: map[string]int{}, polled: map[string]int{},
 	}
 	kit.Kfake().Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		kit.Kfake().KeepControl()
 		r.noteRequest(request)
-		if link.intercept == nil {
+		if transport.intercept == nil {
 			return nil, nil, false
 		}
-		answer := link.intercept(request)
+		answer := transport.intercept(request)
 		return answer, nil, answer != nil
 	})
 	return r
@@ -70,7 +70,7 @@ func (r *transparencyRun) options(name string, own ...kgo.Opt) []kgo.Opt {
 	return slices.Concat(r.kit.ClientOptions(), []kgo.Opt{
 		kgo.ClientID(name), kgo.WithHooks(transcriptHook{r.transcript, name}),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ManualFlushing(),
-	}, r.link.client, own)
+	}, r.transport.client, own)
 }
 
 func (r *transparencyRun) newClient(name string, own ...kgo.Opt) *kgo.Client {
@@ -139,7 +139,7 @@ func (r *transparencyRun) wait(step string, d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 	if r.watched && d >= time.Second { // after every moment too would be slow
-		r.requireSightWithoutSecrets()
+		r.requireObservedWithoutSecrets()
 	}
 	r.endStep(step)
 }
@@ -152,13 +152,13 @@ func (r *transparencyRun) committed() int64 {
 	return -1
 }
 
-// play has a producer write, and a first member read. A second member joins, and
+// runScript has a producer write, and a first member read. A second member joins, and
 // takes over when the first leaves with one batch done and another in hand. It
 // returns the group's commit after each of them has left.
-func (r *transparencyRun) play(mode transparencyMode) (commits [2]int64) {
+func (r *transparencyRun) runScript(mode transparencyMode) (commits [2]int64) {
 	const moment, while = 37 * time.Millisecond, 11*time.Second + 311*time.Millisecond
 
-	producer := r.newClient("producer", r.link.producer...)
+	producer := r.newClient("producer", r.transport.producer...)
 	produce := func(step string) {
 		r.produce(producer, "orders")
 		r.wait(step, moment)
@@ -198,7 +198,7 @@ func (r *transparencyRun) play(mode transparencyMode) (commits [2]int64) {
 	return commits
 }
 
-func (r *transparencyRun) requireSightWithoutSecrets() {
+func (r *transparencyRun) requireObservedWithoutSecrets() {
 	report := r.kit.Monitor.Report()
 	for _, client := range report.Clients {
 		require.Empty(r.t, client.Gaps, client.Name)

@@ -23,10 +23,10 @@ type transparencyOutcome struct {
 	commits [2]int64
 }
 
-func playTransparency(t *testing.T, mode transparencyMode, link transparencyLink, watched bool) (o transparencyOutcome) {
+func runTransparency(t *testing.T, mode transparencyMode, transport transparencyTransport, watched bool) (o transparencyOutcome) {
 	kmontest.Virtual(t, func(t *testing.T) {
-		r := newTransparencyRun(t, link, watched)
-		o = transparencyOutcome{r.transcript, r.play(mode)}
+		r := newTransparencyRun(t, transport, watched)
+		o = transparencyOutcome{r.transcript, r.runScript(mode)}
 		if watched {
 			r.requireExactCounts()
 		}
@@ -52,25 +52,25 @@ func transcriptDifference(bare, watched []string) (difference []string) {
 }
 
 func TestObservingChangesNothing(t *testing.T) {
-	for _, link := range transparencyLinks() {
+	for _, transport := range transparencyTransports() {
 		for _, mode := range transparencyModes() {
-			// The other modes differ in their callbacks, which no link affects.
-			if link.name != "plaintext" && mode.name != transparencyAutocommit().name && !mode.transactional {
+			// The other modes differ in their callbacks, which no transport affects.
+			if transport.name != "plaintext" && mode.name != transparencyAutocommit().name && !mode.transactional {
 				continue
 			}
-			t.Run(link.name+"/"+mode.name, func(t *testing.T) {
-				bare := playTransparency(t, mode, link, false)
-				require.NotEmpty(t, bare.lines(mode.shows), "the mode took effect")
-				require.NotEmpty(t, bare.lines(link.shows), "the link took effect")
+			t.Run(transport.name+"/"+mode.name, func(t *testing.T) {
+				bare := runTransparency(t, mode, transport, false)
+				require.NotEmpty(t, bare.lines(mode.evidence), "the mode took effect")
+				require.NotEmpty(t, bare.lines(transport.evidence), "the link took effect")
 				require.NotEmpty(t, bare.lines("request Produce", transparencySecret))
 				require.Equal(t, mode.commits, bare.commits)
 
-				watched := playTransparency(t, mode, link, true)
+				watched := runTransparency(t, mode, transport, true)
 				assert.Equal(t, bare.commits, watched.commits)
 				if difference := transcriptDifference(bare.lines(), watched.lines()); difference != nil {
 					t.Errorf("kmon changed what the clients do:\n%s", strings.Join(difference, "\n"))
 				}
-				if link.reauthenticates {
+				if transport.reauthenticates {
 					const step = "first works and idles: "
 					assert.Greater(t, len(watched.lines(step+"request SASLHandshake")), len(watched.lines(step, " connected ")),
 						"more handshakes than new connections: some renewed a session")
@@ -90,11 +90,13 @@ func TestTheComparisonCatchesAnIntrusiveMonitor(t *testing.T) {
 		"a revoke callback loses the commit on leaving": {transparencyAutocommit(), kgo.OnPartitionsRevoked(observe), "- first leaves: request OffsetCommit"},
 		"a balancer changes the join":                   {transparencyAutocommit(), kgo.Balancers(kgo.RangeBalancer()), "+ first joins: request JoinGroup"},
 		"a callback displaces the user's":               {transparencyBlocking(), kgo.OnPartitionsRevoked(observe), "- rebalance allowed: callback first revoked"},
-		"more of a request that is sent anyway":         {transparencyAutocommit(), kgo.MetadataMaxAge(10 * time.Second), "+ first works and idles: request Metadata"},
+		"more of a request that is sent anyway": {
+			transparencyAutocommit(), kgo.MetadataMaxAge(10 * time.Second), "+ first works and idles: request Metadata",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bare := playTransparency(t, c.mode, transparencyLink{}, false)
-			intruded := playTransparency(t, c.mode.with(c.intrusion), transparencyLink{}, false)
+			bare := runTransparency(t, c.mode, transparencyTransport{}, false)
+			intruded := runTransparency(t, c.mode.with(c.intrusion), transparencyTransport{}, false)
 			assert.Contains(t, strings.Join(transcriptDifference(bare.lines(), intruded.lines()), "\n"), c.want)
 		})
 	}
@@ -105,12 +107,12 @@ func TestTheComparisonCatchesAnIntrusiveMonitor(t *testing.T) {
 // the clock, so this compares which lines appear, and not how often.
 func TestObservingChangesNothingUnderDialTLSConfig(t *testing.T) {
 	server, client := workload.TLS()
-	link := transparencyLink{
+	transport := transparencyTransport{
 		cluster: []kmontest.Option{kmontest.WithTLS(server, client)},
 		client:  []kgo.Opt{kgo.Dialer(nil), kgo.DialTLSConfig(client), kgo.DisableClientMetrics()},
 	}
-	play := func(watched bool) []string {
-		r := newTransparencyRun(t, link, watched)
+	withFixture := func(watched bool) []string {
+		r := newTransparencyRun(t, transport, watched)
 		r.produce(r.newClient("producer"), "orders")
 		consumer := r.newClient("consumer", kgo.ConsumeTopics("orders"))
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -123,11 +125,11 @@ func TestObservingChangesNothingUnderDialTLSConfig(t *testing.T) {
 
 		if watched {
 			r.kit.WaitMetric("messaging.client.consumed.messages", transparencyBatch, attribute.String("kmon.client.name", "consumer"))
-			r.requireSightWithoutSecrets()
+			r.requireObservedWithoutSecrets()
 			r.requireExactCounts()
 		}
 		require.NotEmpty(t, r.lines("connected tls=true"))
 		return slices.Compact(slices.Sorted(slices.Values(r.lines())))
 	}
-	assert.Empty(t, transcriptDifference(play(false), play(true)))
+	assert.Empty(t, transcriptDifference(withFixture(false), withFixture(true)))
 }

@@ -19,24 +19,24 @@ import (
 // In these cases kmon has no acknowledgements to go by.
 
 func TestHooksAloneNameUnansweredProduces(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		time.Sleep(10 * time.Second)
 		fault := s.SilenceBroker(kmontest.AllBrokers, kmsg.Produce)
-		assert.Equal(t, "no_response", s.showsAfterGrace("producer", health.ProduceStalled).Cause)
+		assert.Equal(t, "no_response", s.requireFindingAfterGrace("producer", health.ProduceStalled).Cause)
 		require.Positive(t, fault.Hits())
 	}, kmon.WithHooksOnly())
 }
 
 func TestAFrozenClusterStaysUnreachableWithoutAcks(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		s.trickle(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(), kgo.MetadataMaxAge(20*time.Second))
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly(kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite(), kgo.MetadataMaxAge(20*time.Second))
 		time.Sleep(10 * time.Second)
 		fault := s.SilenceBroker(kmontest.AllBrokers)
-		s.shows("producer", health.BrokerUnreachable, grace, 2*time.Minute)
+		s.requireFindingWithin("producer", health.BrokerUnreachable, grace, 2*time.Minute)
 		require.Positive(t, fault.Hits())
-		s.lasts("producer", health.BrokerUnreachable, time.Minute)
+		s.requireFindingLasts("producer", health.BrokerUnreachable, time.Minute)
 		fault.Undo()
-		s.clears(clearIn)
+		s.requireClearsWithin(clearIn)
 	})
 }

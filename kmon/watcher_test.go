@@ -19,8 +19,8 @@ import (
 	"example.com/kmon/lag"
 )
 
-// watch attaches a watcher, and returns a member that the Monitor does not see.
-func (s *scene) watch() *kgo.Client {
+// attachWatcher attaches a watcher, and returns a member that the Monitor does not see.
+func (s *fixture) attachWatcher() *kgo.Client {
 	w, err := lag.NewWatcher(s.ClientOptions(), lag.WithMeterProvider(s.Provider), lag.WithGroups(billing))
 	require.NoError(s.t, err)
 	s.t.Cleanup(w.Close)
@@ -33,16 +33,16 @@ func (s *scene) watch() *kgo.Client {
 
 func TestFindingsAboutAWatchedGroup(t *testing.T) {
 	for code, c := range map[health.Code]struct {
-		stage    func(*scene, *kgo.Client)
+		stage    func(*fixture, *kgo.Client)
 		severity health.Severity
 		cause    string
 	}{
-		health.GroupStopped: {func(_ *scene, cl *kgo.Client) { cl.Close() }, health.Critical, "no_members"},
-		health.GroupStalled: {func(*scene, *kgo.Client) {}, health.Critical, "not_committing"},
-		health.GroupFallingBehind: {func(s *scene, cl *kgo.Client) {
+		health.GroupStopped: {func(_ *fixture, cl *kgo.Client) { cl.Close() }, health.Critical, "no_members"},
+		health.GroupStalled: {func(*fixture, *kgo.Client) {}, health.Critical, "not_committing"},
+		health.GroupFallingBehind: {func(s *fixture, cl *kgo.Client) {
 			workload.PollSlowly(s.t, cl, 5, time.Second)
 		}, health.Warning, "too_slow"},
-		health.GroupRewound: {func(s *scene, cl *kgo.Client) {
+		health.GroupRewound: {func(s *fixture, cl *kgo.Client) {
 			cl.Close()
 			var start kadm.Offsets
 			start.AddOffset(orders, 0, 1, -1)
@@ -50,9 +50,9 @@ func TestFindingsAboutAWatchedGroup(t *testing.T) {
 		}, health.Warning, "commit_went_back"},
 	} {
 		t.Run(string(code), func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
-				load := s.pour(1, 10)
-				cl := s.watch()
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
+				load := s.produceAtRate(1, 10)
+				cl := s.attachWatcher()
 				polls := workload.Poll(t, cl)
 				s.RequireQuiet(10 * time.Minute)
 				s.RequireMetric(metrics.FindingActive.Name, 0, metrics.KeyCode.String(string(code)))
@@ -61,38 +61,38 @@ func TestFindingsAboutAWatchedGroup(t *testing.T) {
 				polls.Stop()
 				c.stage(s, cl)
 				want := health.Finding{Severity: c.severity, Cause: c.cause, Group: billing, Topic: orders, Partitions: []int32{0}}
-				is(t, want, s.WaitFinding(code))
-				s.only(code)
-				s.staysLive(10 * time.Minute)
+				assertFinding(t, want, s.WaitFinding(code))
+				s.requireOnly(code)
+				s.requireLiveFor(10 * time.Minute)
 
 				load.Stop()
 				cl.Close()
 				s.member("successor")
-				s.clears(2 * time.Minute)
+				s.requireClearsWithin(2 * time.Minute)
 			})
 		})
 	}
 }
 
 func TestAGroupsFindingOutlastsAFailedSample(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		s.pour(1, 10)
-		s.watch()
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.produceAtRate(1, 10)
+		s.attachWatcher()
 		s.WaitFinding(health.GroupStalled)
 		fault := s.FailRequests(kmsg.OffsetFetch, kerr.GroupAuthorizationFailed)
-		s.lasts("", health.GroupStalled, 20*time.Second)
+		s.requireFindingLasts("", health.GroupStalled, 20*time.Second)
 		require.Positive(t, fault.Hits())
 		fault.Undo()
-		s.lasts("", health.GroupStalled, time.Minute)
+		s.requireFindingLasts("", health.GroupStalled, time.Minute)
 	})
 }
 
 func TestAWatcherThatCannotSeeSaysSo(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		workload.Poll(t, s.watch())
+	withFixture(t, func(t *testing.T, s *fixture) {
+		workload.Poll(t, s.attachWatcher())
 		time.Sleep(time.Minute)
 		fault := s.FailRequests(kmsg.DescribeGroups, kerr.GroupAuthorizationFailed)
-		is(t, health.Finding{Severity: health.Info, Cause: "GROUP_AUTHORIZATION_FAILED", Group: billing}, s.WaitFinding(health.MonitorDegraded))
+		assertFinding(t, health.Finding{Severity: health.Info, Cause: "GROUP_AUTHORIZATION_FAILED", Group: billing}, s.WaitFinding(health.MonitorDegraded))
 		require.Positive(t, fault.Hits())
 		fault.Undo()
 		s.WaitCleared(health.MonitorDegraded)

@@ -25,7 +25,8 @@ type sample struct {
 func (w *window) add(s sample, span time.Duration) {
 	recent := w.since(s.at.Add(-span))
 	excess := max(len(recent)+1-maxSamples, 0)
-	*w = append(recent[excess:], s)
+	*w = recent[excess:]
+	*w = append(*w, s)
 }
 
 func (w window) since(t time.Time) window {

@@ -152,7 +152,8 @@ func TestHarmlessUnevennessIsQuiet(t *testing.T) {
 func TestAHotPartitionThatMovesIsQuiet(t *testing.T) {
 	m := newFakeCluster(3).addTopics(1, 3, 3)
 	for i := range 20 {
-		m.rates[partitionOf("topic-00000", i%3)], m.rates[partitionOf("topic-00000", (i+2)%3)] = 1000, 0
+		m.rates[partitionOf("topic-00000", i%3)] = 1000
+		m.rates[partitionOf("topic-00000", (i+2)%3)] = 0
 		require.Equal(t, new(3.0), m.snapshot().Topics[0].RateSkew)
 		require.Empty(t, m.sampleFor(time.Minute))
 	}

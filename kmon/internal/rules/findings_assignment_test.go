@@ -45,11 +45,15 @@ func TestPartitionsNotMultiple(t *testing.T) {
 func TestBalancerInactive(t *testing.T) {
 	offered := []string{assign.Protocol, "range"}
 	runClientCases(t, health.BalancerInactive, map[string]clientCase{
-		"not listed":                      {member: &hooks.Member{Offered: []string{"range"}, Balancer: "range"}, heldFor: grace},
-		"chosen":                          {member: &hooks.Member{Offered: offered, Balancer: assign.Protocol}, heldFor: grace},
-		"the member has left":             {member: &hooks.Member{Offered: offered, Balancer: "range", Left: true}, heldFor: grace},
-		"another was chosen":              {member: &hooks.Member{Offered: offered, Balancer: "range"}, heldFor: grace, want: "info other_balancer"},
-		"the broker assigns":              {member: &hooks.Member{Offered: offered, Protocol: hooks.ConsumerProtocol}, heldFor: grace, want: "info server_side_balancer"},
+		"not listed":          {member: &hooks.Member{Offered: []string{"range"}, Balancer: "range"}, heldFor: grace},
+		"chosen":              {member: &hooks.Member{Offered: offered, Balancer: assign.Protocol}, heldFor: grace},
+		"the member has left": {member: &hooks.Member{Offered: offered, Balancer: "range", Left: true}, heldFor: grace},
+		"another was chosen":  {member: &hooks.Member{Offered: offered, Balancer: "range"}, heldFor: grace, want: "info other_balancer"},
+		"the broker assigns": {
+			member:  &hooks.Member{Offered: offered, Protocol: hooks.ConsumerProtocol},
+			heldFor: grace,
+			want:    "info server_side_balancer",
+		},
 		"it overrides ServerSideBalancer": {member: &hooks.Member{Offered: offered, ServerSideBalancer: true}, heldFor: grace, want: "info server_side_off"},
 	})
 }

@@ -57,8 +57,7 @@ func checkStatus(status lag.Status, defaultCause, what string) func(watcher) []f
 	hasStatus := func(p *lag.Partition) bool { return p.Status == status }
 	return func(w watcher) []finding.Condition {
 		var conditions []finding.Condition
-		for i := range w.groups {
-			group := &w.groups[i]
+		for _, group := range w.groupsWith[status] {
 			describe := func(condition *finding.Condition, matched []*lag.Partition) {
 				totals := totalLag(matched)
 				condition.Group = group.Name

@@ -84,7 +84,7 @@ var _ = clientFindings.Add(clientFinding{
 	Check:      checkRebalanceStorm,
 	SymptomOf:  []health.Code{health.RebalanceBlocked, health.HeartbeatFailing, health.JoinFailing},
 	Advice: "Look for a member that keeps restarting or being evicted. " +
-		"With static membership (kgo.InstanceID), a restart causes no rebalance.",
+		"With static membership (kgo.InstanceID), a quick restart causes no rebalance.",
 })
 
 // A storm is more than stormRebalances in each of the last stormWindows windows, or

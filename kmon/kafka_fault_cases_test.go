@@ -21,24 +21,24 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-// These cases tell Kafka's faults from the process's own.
+// These cases check that a fault in Kafka is not mistaken for one in the process.
 
-// trickle produces to every partition every two seconds.
-func (s *scene) trickle(opts ...kgo.Opt) {
+// produceSlowly produces to every partition every two seconds.
+func (s *fixture) produceSlowly(opts ...kgo.Opt) {
 	workload.Produce(s.t, s.producer(opts...), orders, 6, 2*time.Second)
 }
 
 func TestUnansweredCommitsDoNotBlameTheMember(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		s.member("a")
 		time.Sleep(20 * time.Second)
 		fault := s.SilenceBroker(kmontest.AllBrokers, kmsg.OffsetCommit)
-		assert.Equal(t, "no_response", s.showsAfterGrace("a", health.CommitFailing).Cause)
+		assert.Equal(t, "no_response", s.requireFindingAfterGrace("a", health.CommitFailing).Cause)
 		require.Positive(t, fault.Hits())
-		s.lasts("a", health.CommitFailing, 2*time.Minute)
-		s.staysLive(stuck)
-		s.only(health.CommitFailing, health.HeartbeatFailing, health.JoinFailing, health.RebalanceStorm)
+		s.requireFindingLasts("a", health.CommitFailing, 2*time.Minute)
+		s.requireLiveFor(stuck)
+		s.requireOnly(health.CommitFailing, health.HeartbeatFailing, health.JoinFailing, health.RebalanceStorm)
 		fault.Undo()
 		time.Sleep(clearIn)
 		assert.Zero(t, s.active("a", health.CommitFailing))
@@ -46,8 +46,8 @@ func TestUnansweredCommitsDoNotBlameTheMember(t *testing.T) {
 }
 
 func TestARevokeThatWaitsOutFailingCommitsStaysLive(t *testing.T) {
-	playBoth(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		s.member("a", kgo.DisableAutoCommit(), kgo.OnPartitionsRevoked(func(_ context.Context, cl *kgo.Client, _ map[string][]int32) {
 			for kerr.IsRetriable(cl.CommitUncommittedOffsets(t.Context())) {
 				time.Sleep(time.Second)
@@ -56,19 +56,19 @@ func TestARevokeThatWaitsOutFailingCommitsStaysLive(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		fault := s.FailCommits(billing, kerr.CoordinatorNotAvailable)
 		s.member("b", kgo.DisableAutoCommit())
-		s.showsAfterGrace("a", health.RebalanceBlocked)
+		s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 		require.Positive(t, fault.Hits())
-		s.staysLive(stuck + time.Minute)
-		s.lasts("a", health.RebalanceBlocked, time.Second)
-		s.lasts("a", health.CommitFailing, time.Second)
+		s.requireLiveFor(stuck + time.Minute)
+		s.requireFindingLasts("a", health.RebalanceBlocked, time.Second)
+		s.requireFindingLasts("a", health.CommitFailing, time.Second)
 		fault.Undo()
-		s.staysLive(time.Minute)
+		s.requireLiveFor(time.Minute)
 	})
 }
 
 func TestAPollLoopThatWaitsOutAStalledTransactionStaysLive(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
-		s.trickle()
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
 		cl := s.idleMember("a", kgo.TransactionalID("a"), workload.Manual())
 		workload.Repeat(t, time.Second, func(ctx context.Context, _ *workload.Loop) {
 			cl.PollFetches(ctx)
@@ -79,17 +79,17 @@ func TestAPollLoopThatWaitsOutAStalledTransactionStaysLive(t *testing.T) {
 		})
 		time.Sleep(20 * time.Second)
 		fault := s.FailRequests(kmsg.EndTxn, kerr.ConcurrentTransactions)
-		s.showsAfterGrace("a", health.TransactionStalled)
+		s.requireFindingAfterGrace("a", health.TransactionStalled)
 		require.Positive(t, fault.Hits())
-		s.staysLive(2 * time.Minute)
-		assert.Equal(t, health.TransactionStalled, s.lasts("a", health.PollStalled, time.Second).SymptomOf)
+		s.requireLiveFor(2 * time.Minute)
+		assert.Equal(t, health.TransactionStalled, s.requireFindingLasts("a", health.PollStalled, time.Second).SymptomOf)
 	}, kmon.WithMaxPollInterval(time.Minute))
 }
 
 func TestLeavingDuringAnOutageIsNotStopping(t *testing.T) {
 	for name, into := range map[string]time.Duration{"early": time.Second, "late": 70 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				cl := s.member("a")
 				time.Sleep(20 * time.Second)
 				fault := s.RefuseDials()
@@ -111,7 +111,7 @@ func TestLeavingDuringAnOutageIsNotStopping(t *testing.T) {
 func TestALostCallbackThatBlocksBeyondAnOutage(t *testing.T) {
 	for name, opt := range map[string]kgo.Opt{"dynamic": kgo.WithHooks(), "static": kgo.InstanceID("a")} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				gate := workload.NewGate(t)
 				gate.Shut()
 				s.member("a", opt, kgo.OnPartitionsLost(gate.Callback))
@@ -119,22 +119,22 @@ func TestALostCallbackThatBlocksBeyondAnOutage(t *testing.T) {
 				fault := s.RefuseDials()
 				time.Sleep(100 * time.Second)
 				fault.Undo()
-				f := s.shows("a", health.RebalanceBlocked, grace, time.Minute)
+				f := s.requireFindingWithin("a", health.RebalanceBlocked, grace, time.Minute)
 				require.Positive(t, gate.Held.Load())
-				s.diesOf(f, stuck)
+				s.requireProbeFailsAfter(f, stuck)
 			})
 		})
 	}
 }
 
 func TestOneRefusedHeartbeatAndALateRejoinIsNotFailing(t *testing.T) {
-	play(t, func(t *testing.T, s *scene) {
+	withFixture(t, func(t *testing.T, s *fixture) {
 		gate := workload.NewGate(t)
 		gate.Shut()
 		s.member("a", kgo.OnPartitionsLost(gate.Callback))
 		time.Sleep(20 * time.Second)
 		fault := s.FailHeartbeats(billing, kerr.UnknownMemberID)
-		s.showsAfterGrace("a", health.RebalanceBlocked)
+		s.requireFindingAfterGrace("a", health.RebalanceBlocked)
 		require.Equal(t, 1, fault.Hits())
 		s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
 		fault.Undo()
@@ -152,14 +152,14 @@ func TestADeadCoordinatorStopsTheHeartbeatBeingAlive(t *testing.T) {
 	// It matters which request finds the connection dead.
 	for name, after := range map[string]time.Duration{"a heartbeat": 20500 * time.Millisecond, "a commit": 19 * time.Second} {
 		t.Run(name, func(t *testing.T) {
-			play(t, func(t *testing.T, s *scene) {
-				s.trickle()
+			withFixture(t, func(t *testing.T, s *fixture) {
+				s.produceSlowly()
 				s.member("a")
 				time.Sleep(after)
 				fault := s.RefuseDials(s.Kfake().CoordinatorFor(billing))
-				assert.Equal(t, "dial_failed", s.shows("a", health.HeartbeatFailing, grace-5*time.Second, grace+late).Cause)
+				assert.Equal(t, "dial_failed", s.requireFindingWithin("a", health.HeartbeatFailing, grace-5*time.Second, grace+maxDelay).Cause)
 				require.Positive(t, fault.Hits())
-				s.lasts("a", health.HeartbeatFailing, time.Minute)
+				s.requireFindingLasts("a", health.HeartbeatFailing, time.Minute)
 				s.RequireMetric(metrics.HeartbeatAlive.Name, 0)
 			})
 		})
@@ -169,7 +169,7 @@ func TestADeadCoordinatorStopsTheHeartbeatBeingAlive(t *testing.T) {
 func TestARecreatedTopicBlocksNoRebalance(t *testing.T) {
 	for name, partitions := range map[string]int32{"same size": 6, "smaller": 3, "larger": 9} {
 		t.Run(name, func(t *testing.T) {
-			playBoth(t, func(t *testing.T, s *scene) {
+			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a")
 				time.Sleep(30 * time.Second)
 				admin := kadm.NewClient(s.producer())
@@ -179,7 +179,7 @@ func TestARecreatedTopicBlocksNoRebalance(t *testing.T) {
 				_, err = admin.CreateTopic(t.Context(), partitions, 1, nil, orders)
 				require.NoError(t, err)
 				time.Sleep(2 * time.Minute)
-				s.only(health.FetchFailing)
+				s.requireOnly(health.FetchFailing)
 			})
 		})
 	}

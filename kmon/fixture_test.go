@@ -25,45 +25,45 @@ const (
 	orders  = "orders"
 	billing = "billing"
 
-	grace   = 30 * time.Second
-	stuck   = 5 * time.Minute
-	late    = 15 * time.Second // how much later than its wait a finding may show
-	clearIn = 45 * time.Second
+	grace    = 30 * time.Second
+	stuck    = 5 * time.Minute
+	maxDelay = 15 * time.Second // how much later than its wait a finding may be reported
+	clearIn  = 45 * time.Second
 )
 
-// A scene is three brokers and six partitions, with default settings, in virtual time.
-type scene struct {
+// A fixture is three brokers and six partitions, with default settings, in virtual time.
+type fixture struct {
 	*kmontest.Kit
 	t        *testing.T
 	protocol kgo.Opt
 	classic  bool
 
-	mu   sync.Mutex
-	loud []health.Finding // every warning and critical finding so far
+	mu     sync.Mutex
+	alarms []health.Finding // every warning and critical finding so far
 }
 
-func play(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option) {
+func withFixture(t *testing.T, script func(*testing.T, *fixture), opts ...kmon.Option) {
 	workload.OneIn(t, 8)
 	t.Parallel()
 	kmontest.Virtual(t, func(t *testing.T) {
-		s := &scene{t: t, protocol: kgo.WithHooks(), classic: true}
+		s := &fixture{t: t, protocol: kgo.WithHooks(), classic: true}
 		s.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithMonitorOptions(opts...))
 		s.Monitor.Subscribe(func(c health.Change) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			if c.Kind != health.Cleared && c.Finding.Severity >= health.Warning {
-				s.loud = append(s.loud, c.Finding)
+				s.alarms = append(s.alarms, c.Finding)
 			}
 		})
 		script(t, s)
 	})
 }
 
-// playBoth runs a script for a classic and for a KIP-848 group.
-func playBoth(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option) {
-	t.Run("classic", func(t *testing.T) { play(t, script, opts...) })
+// withBothProtocols runs a script for a classic and for a KIP-848 group.
+func withBothProtocols(t *testing.T, script func(*testing.T, *fixture), opts ...kmon.Option) {
+	t.Run("classic", func(t *testing.T) { withFixture(t, script, opts...) })
 	t.Run("KIP-848", func(t *testing.T) {
-		play(t, func(t *testing.T, s *scene) {
+		withFixture(t, func(t *testing.T, s *fixture) {
 			s.protocol = kgo.ServerSideBalancer()
 			s.classic = false
 			script(t, s)
@@ -71,27 +71,27 @@ func playBoth(t *testing.T, script func(*testing.T, *scene), opts ...kmon.Option
 	})
 }
 
-func (s *scene) producer(opts ...kgo.Opt) *kgo.Client {
+func (s *fixture) producer(opts ...kgo.Opt) *kgo.Client {
 	return s.NewClient(append(opts, kgo.ClientID("producer"), workload.Manual())...)
 }
 
 // traffic produces to every partition twice a second.
-func (s *scene) traffic(opts ...kgo.Opt) *workload.Loop {
+func (s *fixture) traffic(opts ...kgo.Opt) *workload.Loop {
 	return workload.Produce(s.t, s.producer(opts...), orders, 6, 500*time.Millisecond)
 }
 
 // idleMember does not poll.
-func (s *scene) idleMember(name string, opts ...kgo.Opt) *kgo.Client {
+func (s *fixture) idleMember(name string, opts ...kgo.Opt) *kgo.Client {
 	return s.NewClient(append([]kgo.Opt{kgo.ClientID(name), kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol}, opts...)...)
 }
 
-func (s *scene) member(name string, opts ...kgo.Opt) *kgo.Client {
+func (s *fixture) member(name string, opts ...kgo.Opt) *kgo.Client {
 	cl := s.idleMember(name, opts...)
 	workload.Poll(s.t, cl)
 	return cl
 }
 
-func (s *scene) find(client string, code health.Code) (health.Finding, bool) {
+func (s *fixture) find(client string, code health.Code) (health.Finding, bool) {
 	synctest.Wait()
 	for _, f := range s.Monitor.Report().Findings {
 		if f.Client == client && f.Code == code {
@@ -101,9 +101,9 @@ func (s *scene) find(client string, code health.Code) (health.Finding, bool) {
 	return health.Finding{}, false
 }
 
-// shows requires the finding to appear no sooner than from and no later than to,
+// requireFindingWithin requires the finding to appear no sooner than from and no later than to,
 // counted from now, in the Report and in the metric.
-func (s *scene) shows(client string, code health.Code, from, to time.Duration) health.Finding {
+func (s *fixture) requireFindingWithin(client string, code health.Code, from, to time.Duration) health.Finding {
 	s.t.Helper()
 	for start := time.Now(); time.Since(start) <= to; time.Sleep(time.Second) {
 		if f, ok := s.find(client, code); ok {
@@ -119,13 +119,13 @@ func (s *scene) shows(client string, code health.Code, from, to time.Duration) h
 	return health.Finding{}
 }
 
-func (s *scene) showsAfterGrace(client string, code health.Code) health.Finding {
+func (s *fixture) requireFindingAfterGrace(client string, code health.Code) health.Finding {
 	s.t.Helper()
-	return s.shows(client, code, grace-time.Second, grace+late)
+	return s.requireFindingWithin(client, code, grace-time.Second, grace+maxDelay)
 }
 
-// lasts requires the finding to stay for d.
-func (s *scene) lasts(client string, code health.Code, d time.Duration) (f health.Finding) {
+// requireFindingLasts requires the finding to stay for d.
+func (s *fixture) requireFindingLasts(client string, code health.Code, d time.Duration) (f health.Finding) {
 	s.t.Helper()
 	for start := time.Now(); time.Since(start) < d; {
 		time.Sleep(time.Second)
@@ -136,31 +136,31 @@ func (s *scene) lasts(client string, code health.Code, d time.Duration) (f healt
 	return f
 }
 
-// clears requires all warnings and critical findings to end within d, for good.
-func (s *scene) clears(d time.Duration) {
+// requireClearsWithin requires all warnings and critical findings to end within d, for good.
+func (s *fixture) requireClearsWithin(d time.Duration) {
 	s.t.Helper()
 	time.Sleep(d)
 	s.RequireQuiet(time.Minute)
 	s.requireProbes(http.StatusOK)
 }
 
-// only requires that, symptoms aside, no other warning or critical finding has shown.
-func (s *scene) only(codes ...health.Code) {
+// requireOnly requires that, symptoms aside, no other warning or critical finding has shown.
+func (s *fixture) requireOnly(codes ...health.Code) {
 	s.t.Helper()
 	synctest.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, f := range s.loud {
+	for _, f := range s.alarms {
 		require.True(s.t, f.SymptomOf != "" || slices.Contains(codes, f.Code), "unexpected: %v", f)
 	}
 }
 
-func (s *scene) active(client string, code health.Code) float64 {
+func (s *fixture) active(client string, code health.Code) float64 {
 	s.t.Helper()
 	return s.Metric(metrics.FindingActive.Name, metrics.KeyClient.String(client), metrics.KeyCode.String(string(code)))
 }
 
-func (s *scene) requireProbes(status int) {
+func (s *fixture) requireProbes(status int) {
 	s.t.Helper()
 	for _, path := range []string{"/livez", "/readyz"} {
 		w := get(s.Monitor.Handler(), path)
@@ -168,19 +168,19 @@ func (s *scene) requireProbes(status int) {
 	}
 }
 
-// staysLive requires the probes to pass at every second of d.
-func (s *scene) staysLive(d time.Duration) {
+// requireLiveFor requires the probes to pass at every second of d.
+func (s *fixture) requireLiveFor(d time.Duration) {
 	s.t.Helper()
 	for start := time.Now(); time.Since(start) < d; time.Sleep(time.Second) {
 		s.requireProbes(http.StatusOK)
 	}
 }
 
-// diesOf requires the probes to pass until the finding's condition has held for
+// requireProbeFailsAfter requires the probes to pass until the finding's condition has held for
 // limit, and then to fail with its code.
-func (s *scene) diesOf(f health.Finding, limit time.Duration) {
+func (s *fixture) requireProbeFailsAfter(f health.Finding, limit time.Duration) {
 	s.t.Helper()
-	s.staysLive(time.Until(f.Since.Add(limit)) - time.Second)
+	s.requireLiveFor(time.Until(f.Since.Add(limit)) - time.Second)
 	time.Sleep(3 * time.Second)
 	s.requireProbes(http.StatusServiceUnavailable)
 	body := get(s.Monitor.LiveHandler(), "/").Body.String()
@@ -190,8 +190,8 @@ func (s *scene) diesOf(f health.Finding, limit time.Duration) {
 	assert.False(s.t, report.Live || report.Ready)
 }
 
-// is compares a finding's severity, cause and place.
-func is(t *testing.T, want, got health.Finding) {
+// assertFinding compares a finding's severity, cause and place.
+func assertFinding(t *testing.T, want, got health.Finding) {
 	t.Helper()
 	assert.Equal(t, want, health.Finding{
 		Severity: got.Severity, Cause: got.Cause, Group: got.Group, Topic: got.Topic, Partitions: got.Partitions, Broker: got.Broker,
@@ -199,8 +199,8 @@ func is(t *testing.T, want, got health.Finding) {
 }
 
 // ignore forgets the findings of a client that stands for a dead process.
-func (s *scene) ignore(client string) {
+func (s *fixture) ignore(client string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.loud = slices.DeleteFunc(s.loud, func(f health.Finding) bool { return f.Client == client })
+	s.alarms = slices.DeleteFunc(s.alarms, func(f health.Finding) bool { return f.Client == client })
 }

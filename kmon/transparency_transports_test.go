@@ -21,8 +21,8 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-// A transparencyLink is a way for clients to talk to the cluster.
-type transparencyLink struct {
+// A transparencyTransport is a way for clients to talk to the cluster.
+type transparencyTransport struct {
 	name     string
 	cluster  []kmontest.Option
 	client   []kgo.Opt
@@ -30,7 +30,7 @@ type transparencyLink struct {
 	// intercept answers in the broker's place, unless it returns nil.
 	intercept func(kmsg.Request) kmsg.Response
 
-	shows           string // in the transcript, if the link took effect
+	evidence        string // in the transcript, if the transport took effect
 	reauthenticates bool
 }
 
@@ -40,39 +40,39 @@ type transparencySecure interface{ ConnectionState() tls.ConnectionState }
 // second early, and not by a random share of it.
 const transparencySessionMillis = 9500
 
-func transparencyLinks() []transparencyLink {
+func transparencyTransports() []transparencyTransport {
 	const user, password, token = transparencySecret + "user", transparencySecret + "password", transparencySecret + "token"
 	withTLS := kmontest.WithTLS(workload.TLS())
-	authenticated := func(mechanism sasl.Mechanism, shows string, more ...kmontest.Option) transparencyLink {
-		return transparencyLink{
-			name: mechanism.Name(), client: []kgo.Opt{kgo.SASL(mechanism)}, shows: shows, reauthenticates: true,
+	authenticated := func(mechanism sasl.Mechanism, evidence string, more ...kmontest.Option) transparencyTransport {
+		return transparencyTransport{
+			name: mechanism.Name(), client: []kgo.Opt{kgo.SASL(mechanism)}, evidence: evidence, reauthenticates: true,
 			cluster: append(more, kmontest.WithKfakeOptions(
 				kfake.EnableSASL(), kfake.Superuser(mechanism.Name(), user, password),
 				kfake.BrokerConfigs(map[string]string{"connections.max.reauth.ms": fmt.Sprint(transparencySessionMillis)}),
 			)),
 		}
 	}
-	release := func(name string, versions *kversion.Versions) transparencyLink {
+	release := func(name string, versions *kversion.Versions) transparencyTransport {
 		fetch, _ := versions.LookupMaxKeyVersion(kmsg.Fetch.Int16())
-		return transparencyLink{
+		return transparencyTransport{
 			name: "Kafka " + name, cluster: []kmontest.Option{kmontest.WithKfakeOptions(kfake.MaxVersions(versions))},
-			shows: fmt.Sprintf(`request Fetch {"Version":%d,`, fetch),
+			evidence: fmt.Sprintf(`request Fetch {"Version":%d,`, fetch),
 		}
 	}
 	// kfake would offer this request, yet serves no version of it that 2.1 has.
 	oldest := kversion.V2_1_0()
 	oldest.SetMaxKeyVersion(kmsg.OffsetForLeaderEpoch.Int16(), -1)
 
-	return []transparencyLink{
-		{name: "plaintext", shows: "connected tls=false"},
-		{name: "TLS", cluster: []kmontest.Option{withTLS}, shows: "connected tls=true"},
+	return []transparencyTransport{
+		{name: "plaintext", evidence: "connected tls=false"},
+		{name: "TLS", cluster: []kmontest.Option{withTLS}, evidence: "connected tls=true"},
 		authenticated(plain.Auth{User: user, Pass: password}.AsMechanism(), password, withTLS),
 		authenticated(scram.Auth{User: user, Pass: password}.AsSha256Mechanism(), "n="+user),
 		{
 			name: "OAUTHBEARER", client: []kgo.Opt{kgo.SASL(oauth.Auth{Token: token}.AsMechanism())},
-			intercept: transparencyOAuth(token), shows: "Bearer " + token, reauthenticates: true,
+			intercept: transparencyOAuth(token), evidence: "Bearer " + token, reauthenticates: true,
 		},
-		{name: "acks=0", producer: []kgo.Opt{kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()}, shows: `"Acks":0`},
+		{name: "acks=0", producer: []kgo.Opt{kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()}, evidence: `"Acks":0`},
 		release("2.1", oldest),
 		release("2.8", kversion.V2_8_0()),
 		release("3.9", kversion.V3_9_0()),

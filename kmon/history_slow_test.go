@@ -14,23 +14,23 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-// longStep is how long a habit holds a pod up, which is past the stuck threshold.
+// longStep is how long a slow event holds a pod up, which is past the stuck threshold.
 const longStep = stuck + time.Minute
 
-// runHabits plays what a healthy application may do at some cost to its group.
+// runSlowEvents does what a healthy application may do at some cost to its group.
 // A warning may then be right, but a failed probe never is, and none may stay.
-func (h *history) runHabits() {
-	habits := []event{
+func (h *history) runSlowEvents() {
+	slowEvents := []event{
 		{"purge and add a topic", h.purgeAndAdd}, {"pause", h.pause}, {"unbounded polls", h.unboundedPolls},
-		{"flush under a quota", h.flushUnderQuota}, {"leave and live on", h.leaveAndLiveOn}, {"suspension", h.suspension},
+		{"flush under a quota", h.flushUnderQuota}, {"leave and live on", h.leaveAndKeepRunning}, {"suspension", h.suspension},
 		{"leaders move", h.moveLeaders}, {"coordinator moves", h.moveCoordinator},
 	}
-	h.rand.Shuffle(len(habits), func(i, j int) { habits[i], habits[j] = habits[j], habits[i] })
-	h.straining.Store(true)
-	for _, habit := range habits {
+	h.rand.Shuffle(len(slowEvents), func(i, j int) { slowEvents[i], slowEvents[j] = slowEvents[j], slowEvents[i] })
+	h.warningsAllowed.Store(true)
+	for _, slow := range slowEvents {
 		time.Sleep(h.seconds(5, 60))
-		h.events.add(habit.name)
-		habit.happen()
+		h.events.add(slow.name)
+		slow.happen()
 	}
 	h.requireAllPolled()
 	for _, p := range append(h.consumers, h.producer) {
@@ -137,7 +137,7 @@ func (h *history) flushUnderQuota() {
 	h.requireDeployed()
 }
 
-func (h *history) leaveAndLiveOn() {
+func (h *history) leaveAndKeepRunning() {
 	if !h.grouped() {
 		return
 	}
