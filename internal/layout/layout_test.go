@@ -1,88 +1,107 @@
-// Package layout_test holds the module to the structure in docs/architecture.md.
+// Package layout_test checks that the repository has the structure that
+// docs/architecture.md describes. table_test.go says what each package may import.
 package layout_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/internal/test/repository"
 )
 
-const module = "example.com/kmon/"
+const root = "../.."
 
-// layer returns a package's place in the order in which packages may import
-// each other: only from a lower layer, or within the two internal trees.
-func layer(pkg string) int {
-	rows := [][]string{
-		{"internal"},
-		{"hooks", "lag", "assign"},
-		{"assign/level"},
-		{"kmon/health"},
-		{"kmon/internal/finding"},
-		{"kmon/cluster", "kmon/canary"},
-		{"kmon/internal"},
-		{"kmon"},
-		{"kmon/kmontest", "kmon/kmonprom"},
-		{"examples"},
-	}
-	for path := pkg; ; path = path[:strings.LastIndex(path, "/")] {
-		if row := slices.IndexFunc(rows, func(row []string) bool { return slices.Contains(row, path) }); row >= 0 {
-			return row
+func TestPackagesFollowTheTable(t *testing.T) {
+	for _, pkg := range listPackages(t) {
+		for _, problem := range checkPackage(pkg) {
+			t.Error(problem)
 		}
 	}
 }
 
-// list returns, for each package of the workspace, a list that go list knows.
-func list(t *testing.T, field string) map[string][]string {
-	workspace, err := filepath.Abs("../../go.work")
+func TestTheManualHasARowForEachPackageBelowThoseThatItImports(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(root, "docs/architecture.md"))
 	require.NoError(t, err)
-	cmd := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .`+field+` " "}}`, "work")
-	cmd.Env = append(os.Environ(), "GOWORK="+workspace) // also when the test runs with GOWORK=off
-	out, err := cmd.Output()
-	require.NoError(t, err)
-	packages := map[string][]string{}
-	for line := range strings.Lines(string(out)) {
-		fields := strings.Fields(line)
-		if pkg, ok := strings.CutPrefix(fields[0], module); ok {
-			packages[pkg] = fields[1:]
-		}
+	_, section, _ := strings.Cut(string(page), "\n## Layout\n")
+	section, _, _ = strings.Cut(section, "\n## ")
+	var rows []string
+	for _, match := range regexp.MustCompile("(?m)^\\| `(.+?)` \\|").FindAllStringSubmatch(section, -1) {
+		rows = append(rows, match[1])
 	}
-	require.Contains(t, packages, "kmon")
-	require.Contains(t, packages, "examples/demo")
-	return packages
-}
-
-func TestImportsPointDown(t *testing.T) {
-	for pkg, imports := range list(t, "Imports") {
-		for _, path := range imports {
-			imported, own := strings.CutPrefix(path, module)
-			switch {
-			case pkg == "kmon/health":
-				assert.NotContains(t, strings.Split(path, "/")[0], ".", "health uses only the standard library")
-			case !own:
-			case layer(imported) == layer(pkg):
-				assert.Contains(t, "/"+imported, "/internal/", "%s imports its sibling", pkg)
-			default:
-				assert.Less(t, layer(imported), layer(pkg), "%s imports %s", pkg, imported)
-			}
-		}
+	rowOf := func(folder string) int {
+		return slices.IndexFunc(rows, func(row string) bool { return matchesAny(only(row), folder) })
 	}
-}
 
-func TestOnlyTheKitsLinkHeavyDependencies(t *testing.T) {
-	for pkg, deps := range list(t, "Deps") {
-		if layer(pkg) >= layer("kmon/kmontest") || pkg == "internal/test/collected" { // only tests import that
+	unused := slices.Clone(rows)
+	for _, pkg := range listPackages(t) {
+		folder, _ := folderOf(pkg.ImportPath)
+		if folder == "." || !assert.GreaterOrEqual(t, rowOf(folder), 0, "give %s a row in docs/architecture.md", folder) {
 			continue
 		}
-		for _, dep := range deps {
-			for _, heavy := range []string{"go.opentelemetry.io/otel/sdk", "prometheus", "kfake", "testify"} {
-				assert.NotContains(t, dep, heavy, "linked by %s", pkg)
+		unused = slices.DeleteFunc(unused, func(row string) bool { return row == rows[rowOf(folder)] })
+		for _, path := range pkg.Imports {
+			if imported, own := folderOf(path); own {
+				assert.LessOrEqual(t, rowOf(imported), rowOf(folder), "%s imports %s, whose row is below its own", folder, imported)
 			}
 		}
 	}
+	assert.Empty(t, unused, "these rows name no package")
+}
+
+func TestTheTopLevelHoldsOnlyWhatIsListed(t *testing.T) {
+	entries, err := os.ReadDir(root)
+	require.NoError(t, err)
+	var names []string
+	for _, entry := range entries {
+		if !isIgnoredByGit(t, entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	require.Contains(t, names, "go.work")
+	for _, problem := range checkTopLevel(names) {
+		t.Error(problem)
+	}
+}
+
+// isIgnoredByGit lets a profile or a test binary lie in the root.
+func isIgnoredByGit(t *testing.T, name string) bool {
+	patterns, err := os.ReadFile(filepath.Join(root, ".gitignore"))
+	require.NoError(t, err)
+	return slices.ContainsFunc(strings.Fields(string(patterns)), func(pattern string) bool {
+		matched, err := filepath.Match(strings.Trim(pattern, "/"), name)
+		return err == nil && matched
+	})
+}
+
+// listPackages returns the packages of every module in the workspace.
+func listPackages(t *testing.T) (packages []goPackage) {
+	repository.DependOn(t, root)
+	workspace, err := filepath.Abs(filepath.Join(root, "go.work"))
+	require.NoError(t, err)
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(t.Context(), "go", "list", "-json=ImportPath,Imports,Deps", "work")
+	cmd.Env = append(os.Environ(), "GOWORK="+workspace) // also when the test runs with GOWORK=off
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	require.NoError(t, err, stderr.String())
+
+	var paths []string
+	for decoder := json.NewDecoder(bytes.NewReader(out)); decoder.More(); {
+		var pkg goPackage
+		require.NoError(t, decoder.Decode(&pkg))
+		packages = append(packages, pkg)
+		paths = append(paths, pkg.ImportPath)
+	}
+	require.Subset(t, paths, []string{module + "/kmon", module + "/examples/demo"})
+	return packages
 }
