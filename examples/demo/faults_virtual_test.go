@@ -24,7 +24,7 @@ func TestEachFaultIsNamedAndClearsInTheDefaultDuration(t *testing.T) {
 	cases := map[string]struct{ row, explanation string }{
 		defaultFault:      {`produce_stalled +critical +NOT_ENOUGH_REPLICAS`, `producer: .*-orders", partition 0, broker \d`},
 		"silent-broker":   {`produce_stalled +critical +no_response`, `producer: .*broker 1\)`},
-		"dead-broker":     {`broker_unreachable +warning +dial_failed`, `: .*broker \d\): dial_failed`},
+		"dead-broker":     {`broker_unreachable +warning +dial_failed`, `: .*broker \d\)\. The cause is dial_failed`},
 		"quota":           {`throttled +warning +quota`, `producer: .*broker 1\)`},
 		"invalid-records": {`produce_rejected +warning +INVALID_RECORD`, `producer: .*-orders"`},
 		"denied-commits":  {`commit_failing +critical +GROUP_AUTHORIZATION_FAILED`, `consumer-\d: `},
