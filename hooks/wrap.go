@@ -71,7 +71,7 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	added := []kgo.Opt{kgo.WithHooks(b)}
 	settings, err := options.Probe(own...)
 	switch {
-	case errors.Is(err, options.ErrSurprise):
+	case errors.Is(err, options.ErrUnreadable):
 		b.unobserved = causes.UnreadableOptions
 	case err != nil:
 		return nil, err

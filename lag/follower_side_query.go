@@ -69,8 +69,8 @@ func (q *sideQuery) askLeader(ctx context.Context, leader *kgo.Broker, layout si
 	if q.consumer.readCommitted {
 		readableEnd = side.StableEnd
 	}
-	starts := side.List(ctx, leader, led, side.Start)
-	ends := side.List(ctx, leader, led, readableEnd)
+	starts := side.ListOffsets(ctx, leader, led, side.Start)
+	ends := side.ListOffsets(ctx, leader, led, readableEnd)
 
 	toPeek := map[side.Partition]int64{}
 	q.locked(func() {

@@ -160,7 +160,7 @@ func (c *cycle) locateUnlisted(ctx context.Context, lists map[int32]groupList) m
 	if len(names) == 0 {
 		return nil
 	}
-	coordinators, err := side.First(ctx, c.cluster, func(via kmsg.Requestor) (map[string]side.Coordinator, error) {
+	coordinators, err := side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (map[string]side.Coordinator, error) {
 		return side.FindCoordinators(ctx, via, names)
 	})
 

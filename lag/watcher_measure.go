@@ -29,7 +29,7 @@ func (c *cycle) measure(ctx context.Context, groups []*side.Group) {
 	}
 	partitions := slices.AppendSeq(make([]side.Partition, 0, len(all)), maps.Keys(all))
 	topics := side.Topics(partitions)
-	layout, err := side.First(ctx, c.cluster, func(via kmsg.Requestor) (side.Layout, error) {
+	layout, err := side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (side.Layout, error) {
 		return side.Locate(ctx, via, topics)
 	})
 	if err != nil {
@@ -99,7 +99,7 @@ func (c *cycle) sampleBounds(ctx context.Context, leader kmsg.Requestor, layout 
 		if len(led) == 0 {
 			return nil
 		}
-		offsets := side.List(ctx, leader, led, edge)
+		offsets := side.ListOffsets(ctx, leader, led, edge)
 		answered := led[:0]
 		for _, name := range led {
 			if cause := offsets[name].Cause; cause != "" {

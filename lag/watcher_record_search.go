@@ -57,7 +57,7 @@ func (s *recordSearch) nextSpan() side.Span {
 
 // recordPeek takes the answer to a peek at s.next. responseBytes is the size of the
 // batches in the whole Fetch response, over all of its partitions.
-func (s *recordSearch) recordPeek(asked side.Span, answer side.Peeked, responseBytes int, sample offsetSample) {
+func (s *recordSearch) recordPeek(asked side.Span, answer side.PeekResult, responseBytes int, sample offsetSample) {
 	s.peekFailed = answer.Cause != ""
 	switch {
 	case answer.Cause == kerr.TopicAuthorizationFailed.Message:

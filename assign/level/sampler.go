@@ -241,7 +241,7 @@ func (s *sampler) listOffsets(ctx context.Context, partitions []side.Partition, 
 	var mu sync.Mutex // guards answers
 	answers := make(map[side.Partition]side.Offset, len(partitions))
 	byLeader.Ask("listing offsets", func(leader int32, led []side.Partition) {
-		listed := side.List(ctx, s.sideClient.Broker(int(leader)), led, edge)
+		listed := side.ListOffsets(ctx, s.sideClient.Broker(int(leader)), led, edge)
 		mu.Lock()
 		defer mu.Unlock()
 		maps.Copy(answers, listed)

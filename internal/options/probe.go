@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// ErrSurprise means that a client's settings cannot be read, because this version of
+// ErrUnreadable means that a client's settings cannot be read, because this version of
 // franz-go does not return them in the way that kmon expects.
-var ErrSurprise = errors.New("franz-go did not give the client's settings as expected")
+var ErrUnreadable = errors.New("franz-go did not give the client's settings as expected")
 
 // Probe returns the settings of the client that opts would build, without
 // building it. Invalid options give franz-go's own error.
@@ -37,7 +37,7 @@ func Probe(opts ...kgo.Opt) (s Settings, err error) {
 		return Settings{}, err
 	}
 	cl.Close()
-	return Settings{}, ErrSurprise
+	return Settings{}, ErrUnreadable
 }
 
 type probeHook struct{}

@@ -106,7 +106,7 @@ func TestInvalidOptionsGiveFranzGosError(t *testing.T) {
 			require.Error(t, want)
 			s, err := Probe(opts...)
 			require.EqualError(t, err, want.Error())
-			require.NotErrorIs(t, err, ErrSurprise)
+			require.NotErrorIs(t, err, ErrUnreadable)
 			assert.Zero(t, s)
 		})
 	}

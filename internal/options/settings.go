@@ -162,7 +162,7 @@ func (s *Settings) Knows(options ...string) bool {
 	return !slices.ContainsFunc(s.Unreadable, func(option string) bool { return slices.Contains(options, option) })
 }
 
-// Require returns an ErrSurprise that names those of the options that could not be read.
+// Require returns an ErrUnreadable that names those of the options that could not be read.
 func (s *Settings) Require(options ...string) error {
 	var missing []string
 	for _, option := range options {
@@ -173,7 +173,7 @@ func (s *Settings) Require(options ...string) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: kmon cannot read %s; upgrade kmon along with franz-go", ErrSurprise, strings.Join(missing, ", "))
+	return fmt.Errorf("%w: kmon cannot read %s; upgrade kmon along with franz-go", ErrUnreadable, strings.Join(missing, ", "))
 }
 
 // cloneVersions copies the version of each request key, which is all that a client takes

@@ -203,7 +203,7 @@ func TestReadGivesARealClientsSettings(t *testing.T) {
 			r := &reader{cl: cl}
 			assert.Zero(t, value[int](r, option))
 			s := Settings{Unreadable: r.unreadable}
-			require.ErrorIs(t, s.Require("SASL", option), ErrSurprise)
+			require.ErrorIs(t, s.Require("SASL", option), ErrUnreadable)
 			require.ErrorContains(t, s.Require("SASL", option), option)
 			assert.NoError(t, s.Require("SASL"))
 		}

@@ -13,7 +13,7 @@ func Cause(err error) string {
 	if err == nil {
 		return causes.NoResponse
 	}
-	if errors.Is(err, options.ErrSurprise) {
+	if errors.Is(err, options.ErrUnreadable) {
 		return causes.UnreadableOptions
 	}
 	cause := causes.Of(err)

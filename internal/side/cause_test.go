@@ -20,7 +20,7 @@ func TestCause(t *testing.T) {
 		context.Canceled:         "canceled",
 		io.EOF:                   "connection_closed",
 		kerr.NotCoordinator:      "NOT_COORDINATOR",
-		fmt.Errorf("%w: kgo.SASL", options.ErrSurprise): "unreadable_options",
+		fmt.Errorf("%w: kgo.SASL", options.ErrUnreadable): "unreadable_options",
 	} {
 		assert.Equal(t, want, side.Cause(err), "%v", err)
 	}

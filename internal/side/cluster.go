@@ -83,7 +83,7 @@ func (c *Cluster) Close() {
 // Discover asks which brokers the cluster has, and returns their IDs in order. It closes
 // the clients of brokers that have left, unless they are seeds.
 func (c *Cluster) Discover(ctx context.Context) ([]int32, error) {
-	addresses, err := First(ctx, c, func(via kmsg.Requestor) (map[int32]string, error) {
+	addresses, err := AskAny(ctx, c, func(via kmsg.Requestor) (map[int32]string, error) {
 		return brokerAddresses(ctx, via)
 	})
 	if err != nil {

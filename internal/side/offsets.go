@@ -33,9 +33,9 @@ type Offset struct {
 	Cause  string    // why the offset is unknown; empty if it is known
 }
 
-// List asks one broker, in one ListOffsets request, for an edge of partitions that it
+// ListOffsets asks one broker, in one ListOffsets request, for an edge of partitions that it
 // leads. Each of them is in the result.
-func List(ctx context.Context, leader kmsg.Requestor, partitions []Partition, edge Edge) map[Partition]Offset {
+func ListOffsets(ctx context.Context, leader kmsg.Requestor, partitions []Partition, edge Edge) map[Partition]Offset {
 	resp, err := listRequest(partitions, edge).RequestWith(ctx, leader)
 	offsets := unanswered(partitions, Offset{Cause: Cause(err)})
 	if err != nil {

@@ -26,7 +26,7 @@ func TestListGivesEachEdge(t *testing.T) {
 
 		leader := f.discovered().Broker(0)
 		for edge, want := range map[side.Edge]int64{side.Start: 4, side.StableEnd: 10, side.End: 13} {
-			got := side.List(t.Context(), leader, []side.Partition{orders(0)}, edge)
+			got := side.ListOffsets(t.Context(), leader, []side.Partition{orders(0)}, edge)
 			assert.Equal(t, map[side.Partition]side.Offset{orders(0): {Offset: want, At: time.Now()}}, got)
 		}
 	})
@@ -38,7 +38,7 @@ func TestListFailsEachPartitionByItself(t *testing.T) {
 		requests := f.countRequests(kmsg.ListOffsets)
 		missing := side.Partition{Topic: "missing"}
 
-		got := side.List(t.Context(), leader, []side.Partition{orders(0), missing, orders(1)}, side.End)
+		got := side.ListOffsets(t.Context(), leader, []side.Partition{orders(0), missing, orders(1)}, side.End)
 		assert.Empty(t, got[orders(0)].Cause)
 		assert.Equal(t, "NOT_LEADER_FOR_PARTITION", got[orders(1)].Cause)
 		assert.Equal(t, "UNKNOWN_TOPIC_OR_PARTITION", got[missing].Cause)
@@ -55,7 +55,7 @@ func TestListWithAnIncompleteAnswer(t *testing.T) {
 			{Partition: 9, Offset: 7},
 		},
 	}}})
-	got := side.List(t.Context(), broker, []side.Partition{orders(0), orders(1), orders(2)}, side.End)
+	got := side.ListOffsets(t.Context(), broker, []side.Partition{orders(0), orders(1), orders(2)}, side.End)
 	assert.Equal(t, int64(7), got[orders(0)].Offset)
 	assert.Equal(t, side.Offset{Cause: "no_response"}, got[orders(1)], "a negative offset is no answer")
 	assert.Equal(t, side.Offset{Cause: "no_response"}, got[orders(2)], "left out")
@@ -63,7 +63,7 @@ func TestListWithAnIncompleteAnswer(t *testing.T) {
 }
 
 func TestListFailsAllPartitionsWithTheRequest(t *testing.T) {
-	got := side.List(t.Context(), failing(io.EOF), []side.Partition{orders(0), orders(1)}, side.Start)
+	got := side.ListOffsets(t.Context(), failing(io.EOF), []side.Partition{orders(0), orders(1)}, side.Start)
 	closed := side.Offset{Cause: "connection_closed"}
 	assert.Equal(t, map[side.Partition]side.Offset{orders(0): closed, orders(1): closed}, got)
 }

@@ -19,9 +19,9 @@ const (
 	noFetchSession = -1
 )
 
-// Peeked sums up the headers of the record batches at an offset. With no Cause and no
+// PeekResult sums up the headers of the record batches at an offset. With no Cause and no
 // batches, either there is nothing to read or the response had no room for it.
-type Peeked struct {
+type PeekResult struct {
 	wire.Batches
 	Sent  int    // how many bytes of batches came, with those of one that was cut short
 	Cause string // why the batches are unknown; empty if they are known
@@ -40,7 +40,7 @@ type Span struct {
 // A broker sends a batch that is larger than the limits only if it is the first in the
 // response, so the other partitions may get none. The partitions are in random order, so
 // asking again makes progress.
-func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]Peeked {
+func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]PeekResult {
 	spans := make(map[Partition]Span, len(offsets))
 	for p, offset := range offsets {
 		spans[p] = Span{Offset: offset, Bytes: peekPartitionBytes}
@@ -49,7 +49,7 @@ func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map
 }
 
 // PeekSpans is like [Peek], but each partition has a limit of its own.
-func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]Peeked {
+func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]PeekResult {
 	req := peekRequest(layout, spans)
 	topicNames := map[[16]byte]string{}
 	for _, t := range req.Topics {
@@ -57,7 +57,7 @@ func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans 
 	}
 
 	resp, err := req.RequestWith(ctx, leader)
-	peeked := unanswered(slices.Collect(maps.Keys(spans)), Peeked{Cause: fetchCause(resp, err)})
+	peeked := unanswered(slices.Collect(maps.Keys(spans)), PeekResult{Cause: fetchCause(resp, err)})
 	if err != nil {
 		return peeked
 	}
@@ -110,10 +110,10 @@ func fetchCause(resp *kmsg.FetchResponse, err error) string {
 	}
 }
 
-func readHeaders(p *kmsg.FetchResponseTopicPartition) Peeked {
+func readHeaders(p *kmsg.FetchResponseTopicPartition) PeekResult {
 	batches, ok := wire.Scan(p)
 	if !ok {
-		return Peeked{Cause: string(wire.Malformed)}
+		return PeekResult{Cause: string(wire.Malformed)}
 	}
-	return Peeked{Batches: batches, Sent: len(p.RecordBatches), Cause: causeOfCode(p.ErrorCode)}
+	return PeekResult{Batches: batches, Sent: len(p.RecordBatches), Cause: causeOfCode(p.ErrorCode)}
 }

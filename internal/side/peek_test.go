@@ -48,7 +48,7 @@ func TestPeekReadsTimestampsWithoutWaiting(t *testing.T) {
 				assert.Equal(t, int64(2), found.Next)
 				assert.Equal(t, found.Bytes, int64(found.Sent))
 				assert.WithinDuration(t, written, found.TimeAt(1), time.Millisecond)
-				assert.Equal(t, side.Peeked{}, got[orders(1)], "an empty log")
+				assert.Equal(t, side.PeekResult{}, got[orders(1)], "an empty log")
 				assert.Equal(t, "OFFSET_OUT_OF_RANGE", got[orders(2)].Cause)
 			}, kmontest.WithBrokers(1))
 		})
@@ -59,13 +59,13 @@ func TestPeekCountsOnlyCommittedRecords(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		producer := f.client(kgo.TransactionalID("writer"))
 		leader, layout := f.ordersLeader()
-		peek := func() side.Peeked {
+		peek := func() side.PeekResult {
 			return side.Peek(t.Context(), leader, layout, map[side.Partition]int64{orders(0): 0})[orders(0)]
 		}
 
 		require.NoError(t, producer.BeginTransaction())
 		workload.Send(t, producer, "orders", 0, 3)
-		assert.Equal(t, side.Peeked{}, peek(), "the transaction is open")
+		assert.Equal(t, side.PeekResult{}, peek(), "the transaction is open")
 
 		require.NoError(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
 		assert.Zero(t, peek().Records)
@@ -99,16 +99,16 @@ func TestPeekWithBadAnswers(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		broker *stubBroker
-		want   side.Peeked
+		want   side.PeekResult
 	}{
-		"the request fails":         {failing(context.DeadlineExceeded), side.Peeked{Cause: "no_response"}},
-		"the response is an error":  {answering(&kmsg.FetchResponse{ErrorCode: kerr.UnknownServerError.Code}), side.Peeked{Cause: "UNKNOWN_SERVER_ERROR"}},
-		"the response is empty":     {answering(&kmsg.FetchResponse{}), side.Peeked{Cause: "no_response"}},
-		"the partition is left out": {answerFor(kmsg.FetchResponseTopicPartition{Partition: 9}), side.Peeked{}},
-		"a batch is cut short":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 10)}), side.Peeked{Sent: 10}},
-		"a batch is malformed":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 100)}), side.Peeked{Cause: "malformed_frame"}},
+		"the request fails":         {failing(context.DeadlineExceeded), side.PeekResult{Cause: "no_response"}},
+		"the response is an error":  {answering(&kmsg.FetchResponse{ErrorCode: kerr.UnknownServerError.Code}), side.PeekResult{Cause: "UNKNOWN_SERVER_ERROR"}},
+		"the response is empty":     {answering(&kmsg.FetchResponse{}), side.PeekResult{Cause: "no_response"}},
+		"the partition is left out": {answerFor(kmsg.FetchResponseTopicPartition{Partition: 9}), side.PeekResult{}},
+		"a batch is cut short":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 10)}), side.PeekResult{Sent: 10}},
+		"a batch is malformed":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 100)}), side.PeekResult{Cause: "malformed_frame"}},
 	} {
 		got := side.Peek(t.Context(), c.broker, nil, map[side.Partition]int64{orders(0): 0})
-		assert.Equal(t, map[side.Partition]side.Peeked{orders(0): c.want}, got, name)
+		assert.Equal(t, map[side.Partition]side.PeekResult{orders(0): c.want}, got, name)
 	}
 }

@@ -30,7 +30,7 @@ func (c *connection) request(ctx context.Context, req kmsg.Request, sent *sendTi
 	if c.cluster == nil {
 		c.cluster = c.settings.AnotherAt(c.address)
 	}
-	return side.First(ctx, c.cluster, func(via kmsg.Requestor) (kmsg.Response, error) {
+	return side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (kmsg.Response, error) {
 		return via.Request(ctx, timedRequest{Request: req, sent: sent})
 	})
 }

@@ -72,7 +72,7 @@ func (r *topicRefresher) refresh() {
 }
 
 func (r *topicRefresher) lookUp() (*kmsg.MetadataResponse, error) {
-	metadata, err := side.First(r.ctx, r.cluster, func(via kmsg.Requestor) (*kmsg.MetadataResponse, error) {
+	metadata, err := side.AskAny(r.ctx, r.cluster, func(via kmsg.Requestor) (*kmsg.MetadataResponse, error) {
 		req := kmsg.NewPtrMetadataRequest()
 		req.Topics = []kmsg.MetadataRequestTopic{{Topic: &r.topic}}
 		resp, err := req.RequestWith(r.ctx, via)

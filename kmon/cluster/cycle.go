@@ -79,7 +79,7 @@ func requestAnyBroker[T any](ctx context.Context, brokers *side.Cluster, request
 	}
 	waiting, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	first, err := side.First(waiting, brokers, func(via kmsg.Requestor) (response, error) {
+	first, err := side.AskAny(waiting, brokers, func(via kmsg.Requestor) (response, error) {
 		value, err := request(ctx, via)
 		if refusalOf(err) != "" {
 			return response{refusal: err}, nil

@@ -87,7 +87,7 @@ type writes struct {
 // over less than minSpan would be noise, so the earlier rate is kept in that case.
 func listLogEnds(ctx context.Context, leader kmsg.Requestor, led []side.Partition, earlier *writes, minSpan time.Duration) (*writes, error) {
 	recorder := &errorRecorder{Requestor: leader}
-	w := &writes{ends: side.List(ctx, recorder, led, side.End), rates: make(map[side.Partition]float64, len(led))}
+	w := &writes{ends: side.ListOffsets(ctx, recorder, led, side.End), rates: make(map[side.Partition]float64, len(led))}
 	if recorder.err != nil {
 		return nil, recorder.err
 	}

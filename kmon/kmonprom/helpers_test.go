@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	patience = 30 * time.Second
+	waitLimit = 30 * time.Second
 	recheck  = 10 * time.Millisecond
 )
 
@@ -87,7 +87,7 @@ func (s *service) newClient(opts ...kgo.Opt) *kgo.Client {
 
 func (s *service) produce(cl *kgo.Client, records int) {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitLimit)
 	defer cancel()
 	for range records {
 		require.NoError(s.t, cl.ProduceSync(ctx, &kgo.Record{Topic: "orders", Value: []byte("x")}).FirstErr())
@@ -96,7 +96,7 @@ func (s *service) produce(cl *kgo.Client, records int) {
 
 func (s *service) consumeOne(cl *kgo.Client) {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), waitLimit)
 	defer cancel()
 	require.Len(s.t, cl.PollRecords(ctx, 1).Records(), 1)
 }

@@ -30,7 +30,7 @@ func (s *service) waitProduced(label string, want map[string]float64) {
 	s.t.Helper()
 	require.EventuallyWithT(s.t, func(t *assert.CollectT) {
 		assert.Equal(t, want, scrape(t, s.Handler()).sumBy("kgo_produce_records_total", label))
-	}, patience, recheck)
+	}, waitLimit, recheck)
 }
 
 // kpromClients goes by a gauge that every client has from the start.
@@ -69,7 +69,7 @@ func TestSeriesEqualThoseOfPlainKprom(t *testing.T) {
 				assert.Equal(t, want.sumBy(name, label), got.sumBy(name, label), "%s by %s", name, label)
 			}
 		}
-	}, patience, recheck)
+	}, waitLimit, recheck)
 }
 
 func TestClientsWithOneIDAreToldApart(t *testing.T) {
@@ -101,7 +101,7 @@ func TestCancelledClientLosesItsSeries(t *testing.T) {
 	s.newClient(s.KpromHooks(), kgo.WithContext(ctx))
 	require.Equal(t, []string{"kgo"}, kpromClients(t, s))
 	cancel()
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Empty(t, kpromClients(t, s)) }, patience, recheck)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Empty(t, kpromClients(t, s)) }, waitLimit, recheck)
 }
 
 func TestSharedHooksCountAsOneAndSaySo(t *testing.T) {
@@ -177,7 +177,7 @@ func TestChurnUnderScrapesLeavesNothingBehind(t *testing.T) {
 				require.True(t, cl.Value() == nil, "a closed client is still held") //nolint:testifylint // Nil would print the whole client
 			}
 		}
-	}, patience, recheck)
+	}, waitLimit, recheck)
 	s.newClient(s.KpromHooks())
 	assert.Equal(t, []string{"kgo"}, kpromClients(t, s), "every name is free again")
 }

@@ -28,7 +28,7 @@ func TestFirstWaitsBrieflyForEachFrozenBroker(t *testing.T) {
 			c := f.undiscovered()
 			timeFirst := func() time.Duration {
 				began := time.Now()
-				_, err := side.First(t.Context(), c, func(via kmsg.Requestor) (struct{}, error) { return struct{}{}, ping(t, via) })
+				_, err := side.AskAny(t.Context(), c, func(via kmsg.Requestor) (struct{}, error) { return struct{}{}, ping(t, via) })
 				require.NoError(t, err)
 				return time.Since(began)
 			}
@@ -42,7 +42,7 @@ func TestFirstLetsASlowCallFinish(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		f.SlowBroker(0, time.Second)
 		results := make(chan error, 3)
-		_, err := side.First(t.Context(), f.undiscovered(), func(via kmsg.Requestor) (struct{}, error) {
+		_, err := side.AskAny(t.Context(), f.undiscovered(), func(via kmsg.Requestor) (struct{}, error) {
 			err := ping(t, via)
 			results <- err
 			return struct{}{}, err
@@ -59,7 +59,7 @@ func TestFirstReturnsTheFirstErrorIfAllFail(t *testing.T) {
 		c := f.discovered()
 		var calls atomic.Int64
 		began := time.Now()
-		_, err := side.First(t.Context(), c, func(kmsg.Requestor) (int, error) {
+		_, err := side.AskAny(t.Context(), c, func(kmsg.Requestor) (int, error) {
 			return 0, fmt.Errorf("call %d", calls.Add(1))
 		})
 		require.EqualError(t, err, "call 1")
@@ -73,7 +73,7 @@ func TestFirstGoesOnAfterAPanic(t *testing.T) {
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { reported = err }))
 	withCluster(t, func(t *testing.T, f *fixture) {
 		var calls atomic.Int64
-		got, err := side.First(t.Context(), f.undiscovered(), func(kmsg.Requestor) (string, error) {
+		got, err := side.AskAny(t.Context(), f.undiscovered(), func(kmsg.Requestor) (string, error) {
 			if calls.Add(1) == 1 {
 				panic("bad answer")
 			}
@@ -91,7 +91,7 @@ func TestFirstEndsWithItsContext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		began := time.Now()
-		_, err := side.First(ctx, f.undiscovered(), func(via kmsg.Requestor) (struct{}, error) { return struct{}{}, ping(t, via) })
+		_, err := side.AskAny(ctx, f.undiscovered(), func(via kmsg.Requestor) (struct{}, error) { return struct{}{}, ping(t, via) })
 		require.ErrorIs(t, err, context.DeadlineExceeded)
 		assert.Equal(t, time.Second, time.Since(began))
 	})

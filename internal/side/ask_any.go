@@ -28,13 +28,13 @@ type attempt[T any] struct {
 	err     error
 }
 
-// First is for requests that any broker can answer. It calls ask with one broker after
+// AskAny is for requests that any broker can answer. It calls ask with one broker after
 // another, and goes on to the next when one fails or is slow, so calls may overlap. It
 // returns the first success or, if all fail, the first error.
 //
 // Calls that are still under way are left to finish, because franz-go closes a
 // connection when a request on it is cancelled.
-func First[T any](ctx context.Context, c *Cluster, ask func(kmsg.Requestor) (T, error)) (T, error) {
+func AskAny[T any](ctx context.Context, c *Cluster, ask func(kmsg.Requestor) (T, error)) (T, error) {
 	c.mu.Lock()
 	unasked := c.candidates()
 	c.mu.Unlock()
