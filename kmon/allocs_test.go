@@ -37,7 +37,7 @@ const (
 )
 
 // allocsTimers matches the goroutines that go by the clock, whatever the traffic.
-var allocsTimers = regexp.MustCompile(`(task\.Every|hooks\.\(\*client\)\.sample)$`)
+var allocsTimers = regexp.MustCompile(`(task\.Every|\(\*Monitor\)\.everyPeriod|\(\*client\)\.sample)$`)
 
 // allocsPerBatch leaves out the broker, which shares the process.
 type allocsPerBatch struct {

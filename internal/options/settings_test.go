@@ -198,7 +198,7 @@ func TestReadGivesARealClientsSettings(t *testing.T) {
 	assert.Equal(t, "billing", read.ClientID)
 	assert.Equal(t, withoutDialer(t, probed), withoutDialer(t, read))
 
-	t.Run("a setting that is gone or of another type is a surprise", func(t *testing.T) {
+	t.Run("a setting that is gone or of another type is unreadable", func(t *testing.T) {
 		for _, option := range []string{"NoSuchOption", "ClientID"} {
 			r := &reader{cl: cl}
 			assert.Zero(t, value[int](r, option))

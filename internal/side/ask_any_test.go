@@ -18,7 +18,7 @@ import (
 	"example.com/kmon/kmon/kmontest"
 )
 
-func TestFirstWaitsBrieflyForEachFrozenBroker(t *testing.T) {
+func TestAskAnyWaitsBrieflyForEachFrozenBroker(t *testing.T) {
 	const ms = time.Millisecond
 	for frozen, want := range map[int32]time.Duration{0: 0, 1: 250 * ms, 2: 750 * ms, 5: 5750 * ms} {
 		withCluster(t, func(t *testing.T, f *fixture) {
@@ -38,7 +38,7 @@ func TestFirstWaitsBrieflyForEachFrozenBroker(t *testing.T) {
 	}
 }
 
-func TestFirstLetsASlowCallFinish(t *testing.T) {
+func TestAskAnyLetsASlowCallFinish(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		f.SlowBroker(0, time.Second)
 		results := make(chan error, 3)
@@ -54,7 +54,7 @@ func TestFirstLetsASlowCallFinish(t *testing.T) {
 	})
 }
 
-func TestFirstReturnsTheFirstErrorIfAllFail(t *testing.T) {
+func TestAskAnyReturnsTheFirstErrorIfAllFail(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		c := f.discovered()
 		var calls atomic.Int64
@@ -68,7 +68,7 @@ func TestFirstReturnsTheFirstErrorIfAllFail(t *testing.T) {
 	})
 }
 
-func TestFirstGoesOnAfterAPanic(t *testing.T) {
+func TestAskAnyGoesOnAfterAPanic(t *testing.T) {
 	var reported error
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { reported = err }))
 	withCluster(t, func(t *testing.T, f *fixture) {
@@ -85,7 +85,7 @@ func TestFirstGoesOnAfterAPanic(t *testing.T) {
 	assert.EqualError(t, reported, "kmon: panic while asking a broker: bad answer")
 }
 
-func TestFirstEndsWithItsContext(t *testing.T) {
+func TestAskAnyEndsWithItsContext(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		f.SilenceBroker(kmontest.AllBrokers)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

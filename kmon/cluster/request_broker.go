@@ -123,7 +123,7 @@ func (w *writes) measureFrom(earlier *writes, minSpan time.Duration) {
 	}
 }
 
-// An errorRecorder keeps a request's error, of which side.List gives only the cause.
+// An errorRecorder keeps a request's error, of which side.ListOffsets gives only the cause.
 type errorRecorder struct {
 	kmsg.Requestor
 	err error

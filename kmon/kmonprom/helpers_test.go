@@ -23,7 +23,7 @@ import (
 
 const (
 	waitLimit = 30 * time.Second
-	recheck  = 10 * time.Millisecond
+	recheck   = 10 * time.Millisecond
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

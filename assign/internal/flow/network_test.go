@@ -14,7 +14,8 @@ import (
 // price is what an arc charges for a flow spread as evenly as it can be over its copies.
 func price(a flow.Arc, cost flow.Cost, amount int64) (sum int64) {
 	for unit := range amount {
-		if k := unit/int64(a.Copies) + 1; cost == flow.Rising {
+		k := unit/int64(a.Copies) + 1
+		if cost == flow.Rising {
 			sum += k
 		} else if k > int64(cost) {
 			sum++
