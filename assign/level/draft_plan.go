@@ -113,8 +113,7 @@ func (d *draftPlan) lastToFinish(eligible func(member int32) bool) int32 {
 	var lastFinish float64
 	for member := range int32(len(d.members)) {
 		finish := d.finishTime(member)
-		isLater := last == group.Nobody || finish > lastFinish
-		if isLater && eligible(member) {
+		if (last == group.Nobody || finish > lastFinish) && eligible(member) {
 			last = member
 			lastFinish = finish
 		}

@@ -67,10 +67,11 @@ func (d *draftPlan) placeUnowned() {
 func (d *draftPlan) soonestToFinish(partition int32) int32 {
 	best := int32(group.Nobody)
 	soonest := math.Inf(1)
+	work := d.work[partition]
 	for member := range int32(len(d.assigned)) {
 		// Adding a pause for each partition that the member has spreads out the
 		// partitions that have no work yet.
-		finish := d.finishTimeWith(member, d.work[partition]) + movePause*float64(d.assigned[member].partitions)
+		finish := d.finishTimeWith(member, work) + movePause*float64(d.assigned[member].partitions)
 		if finish >= soonest || !d.canConsume(member, partition) {
 			continue
 		}
