@@ -175,7 +175,7 @@ func TestThePageInABrowser(t *testing.T) {
 		background         uint8 // the red of --page, which shows that the policy lets the style sheet in
 	}{
 		{"healthy", "light", "preferredColorScheme=1", 760, []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
-		{"incident", "dark", "preferredColorScheme=0", 760, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
+		{"incident", "dark", "preferredColorScheme=0", 800, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
 		{"attached", "light", "preferredColorScheme=1", 2200,
 			[]string{"Watched groups", "under-replicated", ">down<", "Full ack", "kgo.DisableIdempotentWrite"}, 0xf5},
 	} {
