@@ -91,6 +91,7 @@ func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
 		assert.InDelta(t, 31, r.Metric(metrics.SenderAge.Name), 0.2)
 		assert.InDelta(t, 310, r.Metric(metrics.BufferRecords.Name), 10)
 		r.RequireMetric(metrics.BufferRecordLimit.Name, 50_000)
+		assert.False(t, r.HasMetric(metrics.BufferByteLimit.Name), "none is set")
 		stalled := r.facts("producer").Sender.Stalled
 		require.Len(t, stalled, 1)
 		assert.WithinDuration(t, start, stalled[0].Since, 200*time.Millisecond)
@@ -100,6 +101,16 @@ func TestOneStuckPartitionStopsTheSenderBeingAlive(t *testing.T) {
 		fault.Undo()
 		time.Sleep(10 * time.Second)
 		r.RequireMetric(metrics.SenderAlive.Name, 1)
+	})
+}
+
+func TestTheBuffersBytesAreMeasured(t *testing.T) {
+	virtual(t, func(t *testing.T, r fixture) {
+		cl := r.producer(kgo.ManualFlushing(), kgo.MaxBufferedBytes(1<<20))
+		cl.Produce(t.Context(), &kgo.Record{Topic: topic, Value: make([]byte, 300)}, nil)
+		time.Sleep(time.Second)
+		r.RequireMetric(metrics.BufferBytes.Name, 300)
+		r.RequireMetric(metrics.BufferByteLimit.Name, 1<<20)
 	})
 }
 

@@ -35,7 +35,8 @@ func assertKept(t *testing.T, file string, present []string) {
 	require.NoError(t, err)
 	promised := strings.FieldsFunc(string(content), func(r rune) bool { return r == '\n' })
 
-	assert.Empty(t, without(promised, present), "users rely on these lines of %s", file)
+	assert.Empty(t, without(promised, present),
+		"users rely on these lines of internal/compat/%s; delete one by hand only if no release had it", file)
 	if *update {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(promised, present))))
 		require.NoError(t, os.WriteFile(file, []byte(strings.Join(all, "\n")+"\n"), 0o600))

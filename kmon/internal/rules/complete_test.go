@@ -87,10 +87,11 @@ func TestEachCodeIsInTheRunbook(t *testing.T) {
 
 func TestEachCodeIsTested(t *testing.T) {
 	tests := readAll(t, "findings*_test.go") + readAll(t, "../../cluster/findings*_test.go") + readAll(t, "../../canary/findings*_test.go")
+	tests = regexp.MustCompile(`(?m)^\s*//.*$`).ReplaceAllString(tests, "") // a comment tests nothing
 	for code, names := range codeConstants(t) {
 		mention := regexp.MustCompile(`\b(health\.` + names[0] + `|` + string(code) + `)\b`)
 		if !mention.MatchString(tests) {
-			t.Errorf("health.%s has no test. Add a table of cases to the findings*_test.go file beside its definition.", names[0])
+			t.Errorf("health.%s has no test. Add its cases to a findings*_test.go file in the package of its definition.", names[0])
 		}
 	}
 }
