@@ -26,8 +26,7 @@ type recorder struct {
 	consumer *metrics.Series // names the client and its group
 
 	// Finding a series takes a lock that all clients share, so these keep what was found.
-	brokers       map[int32]*brokerSeries // at most network.MaxBrokers
-	lastBroker    *brokerSeries           // spares most requests the map
+	brokers       network.PerBroker[brokerSeries] // at most network.MaxBrokers
 	requestTimers map[kmsg.Key]*metrics.Timer
 	requestErrors map[requestError]*metrics.Count
 
@@ -38,7 +37,6 @@ type recorder struct {
 }
 
 type brokerSeries struct {
-	id               int32
 	series           *metrics.Series
 	produceRoundTrip *metrics.Timer
 	produceWait      *metrics.Timer
@@ -57,7 +55,6 @@ func newRecorder(t *Tracker, name, group string, maxPartitionBytes int32) *recor
 		name:          name,
 		group:         text.Clean(group),
 		client:        metrics.NewSeries(metrics.KeyClient.String(name)),
-		brokers:       map[int32]*brokerSeries{},
 		requestTimers: map[kmsg.Key]*metrics.Timer{},
 		requestErrors: map[requestError]*metrics.Count{},
 		traffic:       traffic{maxPartitionBytes: maxPartitionBytes},
@@ -86,27 +83,19 @@ func (r *recorder) stopQueueing() {
 }
 
 func (r *recorder) broker(id int32) *brokerSeries {
-	if r.lastBroker == nil || r.lastBroker.id != id {
-		r.lastBroker = r.brokers[id]
-		if r.lastBroker == nil {
-			r.lastBroker = r.addBroker(id)
-		}
+	if known := r.brokers.Get(id); known != nil {
+		return known
 	}
-	return r.lastBroker
-}
-
-func (r *recorder) addBroker(id int32) *brokerSeries {
-	if len(r.brokers) == network.MaxBrokers {
-		clear(r.brokers)
+	if r.brokers.Len() == network.MaxBrokers {
+		r.brokers = network.PerBroker[brokerSeries]{}
 	}
 	series := r.client.With(metrics.KeyBroker.String(r.labels.broker(id)))
 	b := &brokerSeries{
-		id:               id,
 		series:           series,
 		produceRoundTrip: r.meter.Timer(metrics.ProduceDuration, series),
 		produceWait:      r.meter.Timer(metrics.ProduceWait, series),
 	}
-	r.brokers[id] = b
+	r.brokers.Add(id, b)
 	return b
 }
 

@@ -107,18 +107,10 @@ func (c *client) neededBrokers() map[int32]bool {
 	return needed
 }
 
-var senderStates = [...]State{
-	producer.Unknown: Unknown,
-	producer.Idle:    Idle,
-	producer.Active:  Active,
-	producer.Waiting: Waiting,
-	producer.Stuck:   Stuck,
-}
-
 func (c *client) senderFacts(now time.Time) Sender {
 	s := c.producer.Snapshot(now)
 	return Sender{
-		State:              senderStates[s.State],
+		State:              State(s.State),
 		PendingSince:       s.PendingSince,
 		InFlight:           s.InFlight,
 		BufferedRecords:    s.BufferedRecords,

@@ -3,20 +3,13 @@ package hooks
 import (
 	"time"
 
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
 )
 
-var heartbeatStates = [...]State{
-	membership.Unknown: Unknown,
-	membership.Idle:    Idle,
-	membership.Active:  Active,
-	membership.Waiting: Waiting,
-	membership.Stuck:   Stuck,
-}
-
 func (c *client) memberFacts(now time.Time) *Member {
 	s := c.member.Snapshot(now)
-	if s.Heartbeat == membership.Unknown {
+	if s.Heartbeat == liveness.Unknown {
 		return &Member{Group: s.Group, Heartbeat: Unknown}
 	}
 	f := &Member{
@@ -30,7 +23,7 @@ func (c *client) memberFacts(now time.Time) *Member {
 		ServerSideBalancer: c.settings.ServerSideBalancer,
 		SessionTimeout:     c.settings.SessionTimeout,
 		RebalanceTimeout:   c.settings.RebalanceTimeout,
-		Heartbeat:          heartbeatStates[s.Heartbeat],
+		Heartbeat:          State(s.Heartbeat),
 		AcceptedAt:         s.AcceptedAt,
 		WaitingSince:       s.WaitingSince,
 		BlockedSince:       s.BlockedSince,

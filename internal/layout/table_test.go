@@ -46,7 +46,7 @@ var (
 	// shared is all of internal/ that the library itself may use.
 	shared = join(basics, clientSupport, sideAndBridge)
 
-	machineInputs = []string{"internal/wire", "internal/causes", "internal/timing", "internal/text", "hooks/internal/failure"}
+	machineInputs = []string{"internal/wire", "internal/causes", "internal/timing", "internal/text", "hooks/internal/failure", "hooks/internal/liveness"}
 	// sharedMachines are the state machines that the other three read.
 	sharedMachines = []string{"hooks/internal/network", "hooks/internal/topology", "hooks/internal/progress"}
 
@@ -61,7 +61,7 @@ var table = []row{
 	{packages: clientSupport, imports: basics},
 	{packages: sideAndBridge, imports: join(basics, clientSupport)},
 
-	{packages: only("hooks/internal/failure", "hooks/internal/progress"), imports: only("internal/timing"), outside: noOpenTelemetry},
+	{packages: only("hooks/internal/failure", "hooks/internal/liveness", "hooks/internal/progress"), imports: only("internal/timing"), outside: noOpenTelemetry},
 	{packages: only("hooks/internal/network"), imports: machineInputs, outside: noOpenTelemetry},
 	{packages: only("hooks/internal/topology"), imports: join(machineInputs, only("hooks/internal/network")), outside: noOpenTelemetry},
 	{packages: only("hooks/internal/producer", "hooks/internal/membership"), imports: join(machineInputs, sharedMachines), outside: noOpenTelemetry},

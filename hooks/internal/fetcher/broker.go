@@ -1,7 +1,6 @@
 package fetcher
 
 import (
-	"maps"
 	"time"
 
 	"example.com/kmon/hooks/internal/network"
@@ -23,23 +22,21 @@ type broker struct {
 }
 
 func (f *Fetcher) broker(id int32) *broker {
-	if f.lastBroker == nil || f.lastBroker.id != id {
-		f.lastBroker = f.brokers[id]
-		if f.lastBroker == nil {
-			f.lastBroker = f.addBroker(id)
-		}
+	if known := f.brokers.Get(id); known != nil {
+		return known
 	}
-	return f.lastBroker
+	if f.brokers.Len() >= network.MaxBrokers {
+		f.dropForgottenBrokers()
+	}
+	added := &broker{id: id}
+	f.brokers.Add(id, added)
+	return added
 }
 
-func (f *Fetcher) addBroker(id int32) *broker {
-	if f.brokers == nil {
-		f.brokers = map[int32]*broker{}
+func (f *Fetcher) dropForgottenBrokers() {
+	for id := range f.brokers.All() {
+		if !f.network.Remembers(id) {
+			f.brokers.Delete(id)
+		}
 	}
-	if len(f.brokers) >= network.MaxBrokers {
-		maps.DeleteFunc(f.brokers, func(id int32, _ *broker) bool { return !f.network.Remembers(id) })
-	}
-	b := &broker{id: id}
-	f.brokers[id] = b
-	return b
 }

@@ -58,12 +58,11 @@ type Group struct {
 // calls. It only reads the network.
 type Fetcher struct {
 	topics      topology.PerTopic[topic]
-	brokers     map[int32]*broker // bounded as the network's are
-	lastBroker  *broker           // spares most requests the map
-	group       Group             // as of the last GroupSampled; zero for a direct consumer
-	created     int32             // partition states, which gives each its serial number
-	arrivals    int               // partitions in Fetch answers, which gives each its place
-	everFetched bool              // some answer has had records
+	brokers     network.PerBroker[broker] // bounded as the network's are
+	group       Group                     // as of the last GroupSampled; zero for a direct consumer
+	created     int32                     // partition states, which gives each its serial number
+	arrivals    int                       // partitions in Fetch answers, which gives each its place
+	everFetched bool                      // some answer has had records
 
 	config   Config
 	network  *network.Network

@@ -135,6 +135,6 @@ func (f *Fetcher) awaitsFirstFetch(tp topology.TopicPartition, p *partition, buf
 	if p.broker != nil || buffer.Records == 0 || !f.topology.Subscription.IncludesWhole(tp.Topic) {
 		return false
 	}
-	leader := f.brokers[tp.Topic.Partitions[tp.Index].Leader]
+	leader := f.brokers.Get(tp.Topic.Partitions[tp.Index].Leader)
 	return leader != nil && leader.hasBuffered
 }

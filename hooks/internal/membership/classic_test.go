@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
@@ -65,7 +66,7 @@ func heartbeats(seconds int, err *kerr.Error) event {
 
 // An outcome is the part of a Snapshot that says whether the member is well.
 type outcome struct {
-	heartbeat membership.Heartbeat
+	heartbeat liveness.State
 	owned     []int32
 	left      bool
 
@@ -118,48 +119,48 @@ func TestClassicJoins(t *testing.T) {
 	run(t, map[string]testCase{
 		"before the first join": {
 			events: []event{wait(100)},
-			want:   outcome{heartbeat: membership.Idle},
+			want:   outcome{heartbeat: liveness.Idle},
 		},
 		"its topic does not exist, so it never tries": {
 			events: []event{missing, wait(31)},
-			want:   outcome{heartbeat: membership.Idle, joinFailure: &failure.Failure{Cause: "UNKNOWN_TOPIC_OR_PARTITION", Since: at(1)}},
+			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: "UNKNOWN_TOPIC_OR_PARTITION", Since: at(1)}},
 		},
 		"it waits in a join for the others": {
 			events: []event{sendJoin(), wait(200)},
-			want:   outcome{heartbeat: membership.Waiting, waitingSince: start},
+			want:   outcome{heartbeat: liveness.Waiting, waitingSince: start},
 		},
 		"it joins and heartbeats": {
 			events: []event{join(0, 2), heartbeats(300, nil)},
-			want:   outcome{heartbeat: membership.Active, owned: []int32{0, 2}},
+			want:   outcome{heartbeat: liveness.Active, owned: []int32{0, 2}},
 		},
 		"its joins are refused": {
 			events: []event{repeat(8, refuseJoin(kerr.GroupAuthorizationFailed), wait(5))},
-			want:   outcome{heartbeat: membership.Idle, joinFailure: &failure.Failure{Cause: "GROUP_AUTHORIZATION_FAILED", Since: start}},
+			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: "GROUP_AUTHORIZATION_FAILED", Since: start}},
 		},
 		"and then one is accepted": {
 			events: []event{repeat(8, refuseJoin(kerr.GroupAuthorizationFailed), wait(5)), join(0)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"a dead predecessor may still hold its instance ID": {
 			events: []event{repeat(10, refuseJoin(kerr.UnreleasedInstanceID), wait(5))},
-			want:   outcome{heartbeat: membership.Idle},
+			want:   outcome{heartbeat: liveness.Idle},
 		},
 		"each session fails right after its join": {
 			events: []event{repeat(8, join(0), heartbeat(nil), sessionFails(causes.ClientError), wait(5))},
-			want:   outcome{heartbeat: membership.Idle, joinFailure: &failure.Failure{Cause: causes.ClientError, Since: start}},
+			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: causes.ClientError, Since: start}},
 		},
 		"it leaves": {
 			events: []event{join(0), send(&kmsg.LeaveGroupRequest{Group: group, MemberID: memberID}), wait(300)},
-			want:   outcome{heartbeat: membership.Idle, left: true},
+			want:   outcome{heartbeat: liveness.Idle, left: true},
 		},
 		"the application removes another member, and heartbeats for another group": {
 			events: []event{join(0), send(&kmsg.LeaveGroupRequest{Group: group, MemberID: "other"}),
 				send(&kmsg.HeartbeatRequest{Group: "other"}), reply(&kmsg.HeartbeatResponse{ErrorCode: kerr.UnknownMemberID.Code})},
-			want: outcome{heartbeat: membership.Active, owned: first},
+			want: outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"its assignment cannot be read": {
 			events: []event{sendJoin(), answerJoin(), send(&kmsg.SyncGroupRequest{Group: group}), reply(&kmsg.SyncGroupResponse{MemberAssignment: []byte{0}})},
-			want:   outcome{heartbeat: membership.Unknown},
+			want:   outcome{heartbeat: liveness.Unknown},
 		},
 	})
 }
@@ -169,44 +170,44 @@ func TestClassicHeartbeats(t *testing.T) {
 	run(t, map[string]testCase{
 		"refused for less than the limit": {
 			events: []event{join(0), heartbeats(30, kerr.CoordinatorLoadInProgress)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"refused for the limit": {
 			events: []event{join(0), heartbeats(33, kerr.CoordinatorLoadInProgress)},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, heartbeatFailure: atCoordinator("COORDINATOR_LOAD_IN_PROGRESS", at(3))},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, heartbeatFailure: atCoordinator("COORDINATOR_LOAD_IN_PROGRESS", at(3))},
 		},
 		"a short session has a shorter limit": {
 			config: membership.Config{SessionTimeout: 18 * time.Second},
 			events: []event{join(0), heartbeats(12, kerr.CoordinatorLoadInProgress)},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, heartbeatFailure: atCoordinator("COORDINATOR_LOAD_IN_PROGRESS", at(3))},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, heartbeatFailure: atCoordinator("COORDINATOR_LOAD_IN_PROGRESS", at(3))},
 		},
 		"one that is accepted ends the failure": {
 			events: []event{join(0), heartbeats(60, kerr.CoordinatorLoadInProgress), heartbeat(nil)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"a heartbeat gets no answer": {
 			events: []event{join(0), wait(interval), send(&kmsg.HeartbeatRequest{Group: group}), wait(30)},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, heartbeatFailure: atCoordinator(causes.NoResponse, at(3))},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, heartbeatFailure: atCoordinator(causes.NoResponse, at(3))},
 		},
 		"the coordinator refuses connections": {
 			events: []event{join(0), repeat(11, wait(interval), dialFails())},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, heartbeatFailure: atCoordinator(causes.DialFailed, at(3))},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, heartbeatFailure: atCoordinator(causes.DialFailed, at(3))},
 		},
 		"evicted once": {
 			events: []event{join(0), evictedAndBack, heartbeats(60, nil)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"evicted after each join": {
 			events: []event{join(0), repeat(11, evictedAndBack)},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, heartbeatFailure: atCoordinator("UNKNOWN_MEMBER_ID", at(3))},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, heartbeatFailure: atCoordinator("UNKNOWN_MEMBER_ID", at(3))},
 		},
 		"evicted, and then kept in a long join": {
 			events: []event{join(0), wait(interval), heartbeat(kerr.UnknownMemberID), sessionFails("UNKNOWN_MEMBER_ID"), sendJoin(), wait(200)},
-			want:   outcome{heartbeat: membership.Waiting, waitingSince: at(3)},
+			want:   outcome{heartbeat: liveness.Waiting, waitingSince: at(3)},
 		},
 		"the process was not running": {
 			events: []event{join(0), suspend(100), wait(1)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/wire"
@@ -66,43 +67,43 @@ func TestEpochs(t *testing.T) {
 	run(t, map[string]testCase{
 		"it joins and acknowledges": {
 			events: []event{joined, repeat(100, wait(interval), epochHeartbeat(nil))},
-			want:   outcome{heartbeat: membership.Active, owned: []int32{0, 1}},
+			want:   outcome{heartbeat: liveness.Active, owned: []int32{0, 1}},
 		},
 		"a refused first heartbeat is a refused join": {
 			events: []event{repeat(8, epochHeartbeat(kerr.GroupMaxSizeReached), wait(5))},
-			want:   outcome{heartbeat: membership.Idle, joinFailure: &failure.Failure{Cause: "GROUP_MAX_SIZE_REACHED", Since: start}},
+			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: "GROUP_MAX_SIZE_REACHED", Since: start}},
 		},
 		"it heartbeats, but does not let a partition go": {
 			events: []event{joined, assign(0), repeat(20, wait(interval), epochHeartbeat(nil))},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: start, hungSince: start},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: start, hungSince: start},
 		},
 		"it lets it go": {
 			events: []event{joined, assign(0), repeat(20, wait(interval), epochHeartbeat(nil)), acknowledge()},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"a recreated topic's new ID is no new assignment": {
 			events: []event{joined, recreated, assignByID(topology.ID{2}, 0, 1), wait(1)},
-			want:   outcome{heartbeat: membership.Active, owned: []int32{0, 1}},
+			want:   outcome{heartbeat: liveness.Active, owned: []int32{0, 1}},
 		},
 		"it is fenced, and its callback runs": {
 			events: []event{joined, epochHeartbeat(kerr.FencedMemberEpoch), wait(2)},
-			want:   outcome{heartbeat: membership.Idle, blockedSince: start, hungSince: start},
+			want:   outcome{heartbeat: liveness.Idle, blockedSince: start, hungSince: start},
 		},
 		"it is fenced, and joins again": {
 			events: []event{joined, epochHeartbeat(kerr.FencedMemberEpoch), setEpoch(0), assign(0), acknowledge()},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"it leaves": {
 			events: []event{joined, setEpoch(-1), epochHeartbeat(nil), wait(300)},
-			want:   outcome{heartbeat: membership.Idle, left: true},
+			want:   outcome{heartbeat: liveness.Idle, left: true},
 		},
 		"a share member has no callback to wait for": {
 			events: []event{shareAssign(0, 1), shareAssign(0), wait(1)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"a silent share member has left": {
 			events: []event{shareAssign(0, 1), wait(10)},
-			want:   outcome{heartbeat: membership.Idle, left: true},
+			want:   outcome{heartbeat: liveness.Idle, left: true},
 		},
 	})
 }

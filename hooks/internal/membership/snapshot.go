@@ -5,20 +5,9 @@ import (
 	"time"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/timing"
-)
-
-// A Heartbeat tells whether a member's heartbeats are alive.
-type Heartbeat int
-
-// The states of the heartbeat. hooks.State explains them.
-const (
-	Unknown Heartbeat = iota
-	Idle
-	Active
-	Waiting
-	Stuck
 )
 
 // A Snapshot describes a member. hooks.Member explains its fields. If the group's
@@ -32,7 +21,7 @@ type Snapshot struct {
 	Balancer   string
 	Offered    []string
 
-	Heartbeat         Heartbeat
+	Heartbeat         liveness.State
 	AcceptedAt        time.Time
 	WaitingSince      time.Time
 	BlockedSince      time.Time
@@ -57,7 +46,7 @@ type Snapshot struct {
 
 // Snapshot changes nothing. It expects Advance to have been called for the same time.
 func (m *Member) Snapshot(now time.Time) Snapshot {
-	s := Snapshot{Group: text.Clean(m.config.Group), Heartbeat: Unknown}
+	s := Snapshot{Group: text.Clean(m.config.Group), Heartbeat: liveness.Unknown}
 	if !m.network.Gaps.SeesGroup() {
 		return s
 	}
@@ -66,7 +55,7 @@ func (m *Member) Snapshot(now time.Time) Snapshot {
 	s.Generation = m.generation
 	s.Balancer = text.Clean(m.classic.balancer)
 	s.Offered = slices.Clone(m.classic.offered)
-	s.Heartbeat = Idle
+	s.Heartbeat = liveness.Idle
 	s.Concluded = m.rebalances.history
 	if !m.rebalances.inProgress() {
 		s.JustEnded = m.rebalances.current
@@ -124,10 +113,10 @@ func (m *Member) describeHeartbeat(s *Snapshot, now time.Time) {
 	s.HeartbeatFailure = m.heartbeatFailure(now)
 	switch {
 	case s.HeartbeatFailure != nil:
-		s.Heartbeat = Stuck
+		s.Heartbeat = liveness.Stuck
 	case m.state == active:
-		s.Heartbeat = Active
+		s.Heartbeat = liveness.Active
 	case m.state == joining:
-		s.Heartbeat = Waiting
+		s.Heartbeat = liveness.Waiting
 	}
 }

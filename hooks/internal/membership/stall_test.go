@@ -7,6 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
@@ -22,38 +23,38 @@ func TestBlockedMembers(t *testing.T) {
 	run(t, map[string]testCase{
 		"a callback does not return": {
 			events: []event{join(0), blockedFor(60)},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(3), hungSince: at(3)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(3), hungSince: at(3)},
 		},
 		"it returns": {
 			events: []event{join(0), blockedFor(60), join(0)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 		"it waits for workers that go on marking": {
 			config: membership.Config{Balancers: eager},
 			events: []event{join(0), poll(100), blockedFor(60, markOne())},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(3), hungSince: at(61)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(3), hungSince: at(61)},
 		},
 		"a large poll may still be in hand": {
 			config: blocking,
 			events: []event{join(0), poll(100), blockedFor(60)},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(3)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(3)},
 		},
 		"a small one should have ended": {
 			config: blocking,
 			events: []event{join(0), poll(10), blockedFor(60)},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(3), hungSince: at(3)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(3), hungSince: at(3)},
 		},
 		"a suspension does not count": {
 			events: []event{join(0), blockedFor(9), suspend(100), heartbeat(kerr.RebalanceInProgress)},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(103), hungSince: at(103)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(103), hungSince: at(103)},
 		},
 		"an outage excuses a new block": {
 			events: []event{join(0), blockedFor(0), repeat(4, dialFails(), wait(5))},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(23)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(23)},
 		},
 		"but not one that is known": {
 			events: []event{join(0), blockedFor(60), repeat(4, dialFails(), wait(5))},
-			want:   outcome{heartbeat: membership.Active, owned: first, blockedSince: at(3)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, blockedSince: at(3)},
 		},
 	})
 }
@@ -61,8 +62,8 @@ func TestBlockedMembers(t *testing.T) {
 func TestSilentMembers(t *testing.T) {
 	static := membership.Config{Static: true}
 	withCallbacks := membership.Config{Static: true, OffsetCallbacks: true}
-	stopped := outcome{heartbeat: membership.Stuck, owned: first, silentSince: at(3), hungSince: at(3), heartbeatFailure: atCoordinator(causes.NotSent, at(3))}
-	hasLeft := outcome{heartbeat: membership.Idle, left: true}
+	stopped := outcome{heartbeat: liveness.Stuck, owned: first, silentSince: at(3), hungSince: at(3), heartbeatFailure: atCoordinator(causes.NotSent, at(3))}
+	hasLeft := outcome{heartbeat: liveness.Idle, left: true}
 	yes := func(topology.TopicPartition) bool { return true }
 	run(t, map[string]testCase{
 		"a member stops": {
@@ -77,7 +78,7 @@ func TestSilentMembers(t *testing.T) {
 		"unless it goes on fetching, and so is in a callback": {
 			config: static,
 			events: []event{join(0), keepFetching(), wait(60)},
-			want:   outcome{heartbeat: membership.Stuck, owned: first, blockedSince: at(3), hungSince: at(3), heartbeatFailure: stopped.heartbeatFailure},
+			want:   outcome{heartbeat: liveness.Stuck, owned: first, blockedSince: at(3), hungSince: at(3), heartbeatFailure: stopped.heartbeatFailure},
 		},
 		"or an offsets callback stopped it": {
 			config: withCallbacks,
@@ -96,18 +97,18 @@ func TestSilentMembers(t *testing.T) {
 		"a member that was taken to have left comes back": {
 			config: static,
 			events: []event{join(0), wait(60), heartbeat(nil)},
-			want:   outcome{heartbeat: membership.Active, owned: first},
+			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
 	})
 }
 
 func TestCommits(t *testing.T) {
 	commits := func(times int, err *kerr.Error) event { return repeat(times, commit(10, err), heartbeats(6, nil)) }
-	well := outcome{heartbeat: membership.Active, owned: first}
+	well := outcome{heartbeat: liveness.Active, owned: first}
 	run(t, map[string]testCase{
 		"they are refused": {
 			events: []event{join(0), commits(6, kerr.OffsetMetadataTooLarge)},
-			want:   outcome{heartbeat: membership.Active, owned: first, commitFailure: &failure.Failure{Cause: "OFFSET_METADATA_TOO_LARGE", Since: start}},
+			want:   outcome{heartbeat: liveness.Active, owned: first, commitFailure: &failure.Failure{Cause: "OFFSET_METADATA_TOO_LARGE", Since: start}},
 		},
 		"one succeeds": {
 			events: []event{join(0), commits(6, kerr.OffsetMetadataTooLarge), commit(10, nil)},
@@ -120,7 +121,7 @@ func TestCommits(t *testing.T) {
 		"their partition goes to another member": {
 			config: membership.Config{Balancers: eager},
 			events: []event{join(0), commits(6, kerr.OffsetMetadataTooLarge), join(1), heartbeats(15, nil)},
-			want:   outcome{heartbeat: membership.Active, owned: []int32{1}},
+			want:   outcome{heartbeat: liveness.Active, owned: []int32{1}},
 		},
 	})
 }

@@ -1,7 +1,6 @@
 package network
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -44,29 +43,30 @@ type Unanswered struct {
 }
 
 func (n *Network) broker(id int32) *broker {
-	if n.lastBroker == nil || n.lastBroker.id != id {
-		n.lastBroker = n.brokers[id]
-		if n.lastBroker == nil {
-			n.lastBroker = n.addBroker(id)
-		}
+	if known := n.brokers.Get(id); known != nil {
+		return known
 	}
-	return n.lastBroker
+	if n.brokers.Len() == MaxBrokers {
+		n.forgetOlderHalf()
+	}
+	added := &broker{id: id}
+	n.brokers.Add(id, added)
+	return added
 }
 
-func (n *Network) addBroker(id int32) *broker {
-	if len(n.brokers) == MaxBrokers {
-		byAge := func(a, b *broker) int { return a.dialedAt.Compare(b.dialedAt) }
-		for _, b := range slices.SortedFunc(maps.Values(n.brokers), byAge)[:MaxBrokers/2] {
-			delete(n.brokers, b.id)
-		}
+func (n *Network) forgetOlderHalf() {
+	byAge := make([]*broker, 0, n.brokers.Len())
+	for _, b := range n.brokers.All() {
+		byAge = append(byAge, b)
 	}
-	b := &broker{id: id}
-	n.brokers[id] = b
-	return b
+	slices.SortFunc(byAge, func(a, b *broker) int { return a.dialedAt.Compare(b.dialedAt) })
+	for _, b := range byAge[:len(byAge)/2] {
+		n.brokers.Delete(b.id)
+	}
 }
 
 // Remembers reports whether the broker is among the MaxBrokers that are kept.
-func (n *Network) Remembers(id int32) bool { return n.brokers[id] != nil }
+func (n *Network) Remembers(id int32) bool { return n.brokers.Get(id) != nil }
 
 // Throttled takes a pause that a broker has imposed for a quota.
 func (n *Network) Throttled(id int32, pause time.Duration, now time.Time) {
@@ -87,7 +87,7 @@ func (n *Network) stillThrottles(b *broker, now time.Time) bool {
 
 // ThrottledUntil returns when the broker's last pause ends, or zero if it has imposed none.
 func (n *Network) ThrottledUntil(id int32) time.Time {
-	if b := n.brokers[id]; b != nil {
+	if b := n.brokers.Get(id); b != nil {
 		return b.throttledUntil
 	}
 	return time.Time{}
@@ -96,7 +96,7 @@ func (n *Network) ThrottledUntil(id int32) time.Time {
 // AnyThrottledUntil returns the latest ThrottledUntil of all brokers.
 func (n *Network) AnyThrottledUntil() time.Time {
 	var until time.Time
-	for _, b := range n.brokers {
+	for _, b := range n.brokers.All() {
 		until = timing.Latest(until, b.throttledUntil)
 	}
 	return until

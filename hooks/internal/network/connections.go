@@ -82,7 +82,7 @@ func (n *Network) connectCause(attempt Attempt) string {
 // ConnectFailures returns the broker's streak of failed connections, or nil
 // unless it is still going. The caller must not change it.
 func (n *Network) ConnectFailures(id int32, now time.Time) *timing.Streak {
-	b := n.brokers[id]
+	b := n.brokers.Get(id)
 	if b == nil || !b.connects.FailedWithin(timing.FailureTTL, now) {
 		return nil
 	}
@@ -92,6 +92,6 @@ func (n *Network) ConnectFailures(id int32, now time.Time) *timing.Streak {
 // ConnectedSlowlyFor reports whether the connection for a request that was sent
 // at that time took all of a ShareFetch's margin to open.
 func (n *Network) ConnectedSlowlyFor(id int32, sentAt time.Time) bool {
-	b := n.brokers[id]
+	b := n.brokers.Get(id)
 	return b != nil && sentAt.Sub(b.slowConnectAt).Abs() < time.Second
 }

@@ -34,8 +34,7 @@ type Network struct {
 
 	config Config
 
-	brokers     map[int32]*broker // at most MaxBrokers
-	lastBroker  *broker           // nil or one of brokers; it spares most requests the map
+	brokers     PerBroker[broker] // at most MaxBrokers
 	clusterSize int               // the brokers in the last Metadata answer, or 0 before the first
 	windowBegan time.Time         // when the brokers' round trips were last rotated
 
@@ -52,7 +51,7 @@ type Network struct {
 
 // New returns the state of a client that has not connected yet.
 func New(config Config) *Network {
-	return &Network{config: config, brokers: map[int32]*broker{}}
+	return &Network{config: config}
 }
 
 // Advance forgets old round trips.
@@ -61,7 +60,7 @@ func (n *Network) Advance(now time.Time) {
 		return
 	}
 	n.windowBegan = now
-	for _, b := range n.brokers {
+	for _, b := range n.brokers.All() {
 		b.olderTrips = b.trips
 		b.trips = roundTrips{}
 	}

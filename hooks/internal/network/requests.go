@@ -122,7 +122,7 @@ func (b *broker) timedOut(sentAt, now time.Time) {
 
 // LastProduceFailure returns the broker's last Produce that got no answer.
 func (n *Network) LastProduceFailure(id int32) Unanswered {
-	if b := n.brokers[id]; b != nil {
+	if b := n.brokers.Get(id); b != nil {
 		return b.lastProduceFailure
 	}
 	return Unanswered{}
@@ -132,7 +132,7 @@ func (n *Network) LastProduceFailure(id int32) Unanswered {
 // or "" if none has failed since that time.
 func (n *Network) ProduceFailureSince(since time.Time) string {
 	last := Unanswered{At: since}
-	for _, b := range n.brokers {
+	for _, b := range n.brokers.All() {
 		if b.lastProduceFailure.At.After(last.At) {
 			last = b.lastProduceFailure
 		}

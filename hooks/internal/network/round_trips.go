@@ -35,13 +35,13 @@ func (n *Network) ProduceTimed(id int32, took time.Duration) {
 
 func (n *Network) roundTrips() []RoundTrips {
 	var all []RoundTrips
-	for id, b := range n.brokers {
+	for id, b := range n.brokers.All() {
 		count := b.trips.count + b.olderTrips.count
 		if count == 0 || id < 0 {
 			continue
 		}
 		if all == nil {
-			all = make([]RoundTrips, 0, len(n.brokers))
+			all = make([]RoundTrips, 0, n.brokers.Len())
 		}
 		mean := (b.trips.sum + b.olderTrips.sum) / time.Duration(count)
 		longest := max(b.trips.longest, b.olderTrips.longest)

@@ -37,7 +37,7 @@ func (n *Network) Snapshot(now time.Time) Snapshot {
 		s.Isolation.Broker = n.onlyBroker()
 		return s
 	}
-	for id, b := range n.brokers {
+	for id, b := range n.brokers.All() {
 		if b.connects.KeepsFailing(n.config.Grace, now) {
 			s.Unreachable = append(s.Unreachable, Unreachable{Broker: id, Cause: b.connects.Cause, Since: b.connects.First})
 		}
@@ -47,7 +47,7 @@ func (n *Network) Snapshot(now time.Time) Snapshot {
 
 func (n *Network) throttled(now time.Time) []failure.Failure {
 	var throttled failure.Set
-	for id, b := range n.brokers {
+	for id, b := range n.brokers.All() {
 		if b.throttles.Spans(n.config.Grace) && n.stillThrottles(b, now) {
 			throttled.Add("", failure.NoPartition, id, causes.Quota, b.throttles.First)
 		}
@@ -63,7 +63,7 @@ func (n *Network) triedEnoughBrokers() bool {
 // onlyBroker returns the ID of the one broker that the client has dealt with, or nil.
 func (n *Network) onlyBroker() *int32 {
 	var only *int32
-	for id := range n.brokers {
+	for id := range n.brokers.All() {
 		if id < 0 {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
@@ -25,109 +26,109 @@ func TestEvents(t *testing.T) {
 	for name, c := range map[string]struct {
 		config       producer.Config
 		events       []event
-		state        producer.State
+		state        liveness.State
 		stalled      []failure.Failure
 		blockedSince time.Time
 	}{
 		"nothing was produced": {
 			events: []event{wait(100)},
-			state:  producer.Idle,
+			state:  liveness.Idle,
 		},
 		"all is acknowledged": {
 			events: []event{produce(5), wait(100)},
-			state:  producer.Idle,
+			state:  liveness.Idle,
 		},
 		"a request is in flight": {
 			events: []event{accept(1), send(0, 1), wait(29)},
-			state:  producer.Active,
+			state:  liveness.Active,
 		},
 		"it gets no answer": {
 			events: []event{accept(1), send(0, 1), wait(30)},
-			state:  producer.Stuck, stalled: stalledPartition(0, causes.NoResponse, start),
+			state:  liveness.Stuck, stalled: stalledPartition(0, causes.NoResponse, start),
 		},
 		"a retry does not restart the clock": {
 			events: []event{accept(1), repeat(3, send(0, 1), wait(10), timeOut())},
-			state:  producer.Stuck, stalled: stalledPartition(0, causes.NoResponse, start),
+			state:  liveness.Stuck, stalled: stalledPartition(0, causes.NoResponse, start),
 		},
 		"the broker has asked for a pause": {
 			events: []event{throttle(20), accept(1), send(0, 1), wait(49)},
-			state:  producer.Active,
+			state:  liveness.Active,
 		},
 		"one partition is refused while another flows": {
 			events: []event{accept(1), repeat(30, send(1, 1), refuse(kerr.NotEnoughReplicas), produce(1), wait(1))},
-			state:  producer.Stuck, stalled: stalledPartition(1, "NOT_ENOUGH_REPLICAS", start),
+			state:  liveness.Stuck, stalled: stalledPartition(1, "NOT_ENOUGH_REPLICAS", start),
 		},
 		"the retry succeeds": {
 			events: []event{accept(1), repeat(40, send(1, 1), refuse(kerr.NotEnoughReplicas), wait(1)), send(1, 1), acknowledge(), promises(1)},
-			state:  producer.Idle,
+			state:  liveness.Idle,
 		},
 		"an answer behind a failed batch is no success": {
 			events: []event{accept(2), repeat(30, send(0, 1), send(0, 1), refuse(kerr.NotEnoughReplicas), acknowledge(), wait(1))},
-			state:  producer.Stuck, stalled: stalledPartition(0, "NOT_ENOUGH_REPLICAS", start),
+			state:  liveness.Stuck, stalled: stalledPartition(0, "NOT_ENOUGH_REPLICAS", start),
 		},
 		"records linger": {
 			config: producer.Config{Linger: time.Minute},
 			events: []event{accept(1), wait(90)},
-			state:  producer.Waiting,
+			state:  liveness.Waiting,
 		},
 		"records are never sent": {
 			events: []event{accept(1), wait(31)},
-			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.NotSent, Since: at(1)}},
+			state:  liveness.Stuck, stalled: []failure.Failure{{Cause: causes.NotSent, Since: at(1)}},
 		},
 		"a partition has no leader": {
 			events: []event{produce(1), accept(1), repeat(7, leaders(broker, -1), wait(5))},
-			state:  producer.Stuck, stalled: stalledPartition(1, "LEADER_NOT_AVAILABLE", at(1)),
+			state:  liveness.Stuck, stalled: stalledPartition(1, "LEADER_NOT_AVAILABLE", at(1)),
 		},
 		"the topic does not exist": {
 			events:  []event{accept(1), repeat(7, describe(wire.Topic{Name: []byte("typo"), Err: kerr.UnknownTopicOrPartition.Code}), wait(5))},
-			state:   producer.Stuck,
+			state:   liveness.Stuck,
 			stalled: []failure.Failure{{Cause: "UNKNOWN_TOPIC_OR_PARTITION", Since: at(1), Topic: "typo"}},
 		},
 		"no seed accepts": {
 			events: []event{accept(1), repeat(7, dialFails(-9), wait(5))},
-			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.DialFailed, Since: at(1)}},
+			state:  liveness.Stuck, stalled: []failure.Failure{{Cause: causes.DialFailed, Since: at(1)}},
 		},
 		"records wait for a Flush": {
 			config: producer.Config{ManualFlushing: true},
 			events: []event{accept(1), wait(300)},
-			state:  producer.Waiting,
+			state:  liveness.Waiting,
 		},
 		"the Flush cannot connect": {
 			config: producer.Config{ManualFlushing: true},
 			events: []event{accept(1), wait(100), repeat(7, dialFails(-9), wait(5))},
-			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.DialFailed, Since: at(100)}},
+			state:  liveness.Stuck, stalled: []failure.Failure{{Cause: causes.DialFailed, Since: at(100)}},
 		},
 		"a promise keeps the others of its batch waiting": {
 			events: []event{blockedPromise, wait(31)},
-			state:  producer.Stuck, blockedSince: at(1),
+			state:  liveness.Stuck, blockedSince: at(1),
 		},
 		"slow promises are not blocked": {
 			events: []event{blockedPromise, wait(25), promises(1), wait(25)},
-			state:  producer.Waiting,
+			state:  liveness.Waiting,
 		},
 		"the process was not running": {
 			events: []event{blockedPromise, wait(10), suspend(100), wait(10)},
-			state:  producer.Waiting,
+			state:  liveness.Waiting,
 		},
 		"the last promise has not returned": {
 			events: []event{blockedLastPromise, wait(31)},
-			state:  producer.Stuck, blockedSince: at(1),
+			state:  liveness.Stuck, blockedSince: at(1),
 		},
 		"the network comes before that blame": {
 			events: []event{blockedLastPromise, wait(10), metadataSent(), wait(21)},
-			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.NoResponse, Since: at(1)}},
+			state:  liveness.Stuck, stalled: []failure.Failure{{Cause: causes.NoResponse, Since: at(1)}},
 		},
 		"but one slow request does not undo it": {
 			events: []event{blockedLastPromise, wait(31), metadataSent(), wait(5)},
-			state:  producer.Stuck, blockedSince: at(1),
+			state:  liveness.Stuck, blockedSince: at(1),
 		},
 		"without the wire, nothing moves": {
 			events: []event{hooksOnly(), accept(1), wait(31)},
-			state:  producer.Stuck, stalled: []failure.Failure{{Cause: causes.Unknown, Since: at(1)}},
+			state:  liveness.Stuck, stalled: []failure.Failure{{Cause: causes.Unknown, Since: at(1)}},
 		},
 		"without the wire, a backlog may hide a stuck partition": {
 			events: []event{hooksOnly(), accept(100), repeat(40, promises(1), wait(1))},
-			state:  producer.Unknown,
+			state:  liveness.Unknown,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

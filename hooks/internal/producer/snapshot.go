@@ -5,25 +5,14 @@ import (
 	"time"
 
 	"example.com/kmon/hooks/internal/failure"
+	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 )
 
-// A State tells whether the producer is alive.
-type State int
-
-// The states. hooks.State explains them.
-const (
-	Unknown State = iota
-	Idle
-	Active
-	Waiting
-	Stuck
-)
-
 // A Snapshot describes the producer. hooks.Sender explains its fields.
 type Snapshot struct {
-	State        State
+	State        liveness.State
 	PendingSince time.Time
 	InFlight     *int64
 
@@ -43,7 +32,7 @@ type Snapshot struct {
 // called for the same time.
 func (p *Producer) Snapshot(now time.Time) Snapshot {
 	s := Snapshot{
-		State:           Idle,
+		State:           liveness.Idle,
 		BufferedRecords: p.buffer.records,
 		BufferedBytes:   p.buffer.bytes,
 		SettledRecords:  p.settledRecords,
@@ -67,7 +56,7 @@ func (p *Producer) Snapshot(now time.Time) Snapshot {
 		p.describeFromBuffer(&s, now)
 	}
 	if len(s.Stalled) > 0 || !s.BlockedSince.IsZero() {
-		s.State = Stuck
+		s.State = liveness.Stuck
 	}
 	return s
 }
@@ -75,9 +64,9 @@ func (p *Producer) Snapshot(now time.Time) Snapshot {
 // describeFromWire tells a stalled broker from a blocked promise. Blaming the
 // process can get it restarted, so that is done only when the network explains nothing.
 func (p *Producer) describeFromWire(s *Snapshot, now time.Time) {
-	s.State = Waiting
+	s.State = liveness.Waiting
 	if p.inFlight > 0 {
-		s.State = Active
+		s.State = liveness.Active
 	}
 
 	var stalled failure.Set
@@ -139,9 +128,9 @@ func (p *Producer) describeFromBuffer(s *Snapshot, now time.Time) {
 	backlogSince := p.buffer.backlogSince
 	switch {
 	case backlogSince.IsZero() || !p.pastGrace(backlogSince.Add(p.config.Linger), now):
-		s.State = Active
+		s.State = liveness.Active
 	case p.config.ManualFlushing || !p.pastGrace(graceFrom, now):
-		s.State = Unknown // one partition may be stuck while the others flow
+		s.State = liveness.Unknown // one partition may be stuck while the others flow
 	default:
 		cause := cmp.Or(p.network.Cause(now), p.network.ProduceFailureSince(graceFrom), causes.Unknown)
 		s.Stalled = []failure.Failure{{Cause: cause, Since: graceFrom}}
