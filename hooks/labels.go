@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"sync"
 
-	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // Limits on the series of histograms, which never go away. Some services give
@@ -39,7 +39,7 @@ func (l *labels) admit(admitted *map[string]bool, limit int, value string) strin
 		*admitted = map[string]bool{}
 	}
 	if !(*admitted)[value] && len(*admitted) == limit {
-		return metrics.Other
+		return text.Other
 	}
 	(*admitted)[value] = true
 	return value

@@ -19,6 +19,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/collected"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/wire"
 )
 
@@ -105,7 +106,7 @@ func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
 	}
 	sent := collected.From(t, p.reader)[metrics.SentMessages.Name]
 	assert.Len(t, sent, 2)
-	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(metrics.Other)).Sum())
+	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(text.Other)).Sum())
 	assert.Equal(t, 11.0, sent.Sum())
 
 	for hour := range 3 {

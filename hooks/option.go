@@ -7,6 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/timing"
 )
 
 type config struct {
@@ -16,11 +17,10 @@ type config struct {
 	hooksOnly bool
 }
 
-// period is how often clients are sampled: a tenth of the grace period, from 10 ms to 1 s.
+// period is how often clients are sampled. It is just under a round number, so that
+// it does not keep step with an application's own timers.
 func (c *config) period() time.Duration {
-	period := min(max(c.grace/10, 10*time.Millisecond), time.Second)
-	// It is just under a round number, so that it does not keep step with an application's own timers.
-	return period * 997 / 1000
+	return timing.SamplePeriod(c.grace) * 997 / 1000
 }
 
 // An Option configures a Tracker.

@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -56,7 +57,7 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	for _, opt := range opts {
 		switch opt := opt.(type) {
 		case nil:
-			return nil, errors.New("kmon: an option is nil")
+			return nil, fmt.Errorf("kmon: %w", options.ErrNilOption)
 		case addedOpt:
 			continue
 		case nameOpt:

@@ -21,6 +21,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/collected"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/kmontest"
 )
@@ -150,7 +151,7 @@ func TestClientsWithEverNewNamesStopAtTheCap(t *testing.T) {
 		all := c.collect(t)
 		for _, name := range []string{metrics.SentMessages.Name, metrics.ProduceDuration.Name} {
 			assert.Equal(t, 3000.0, all[name].Sum(), name)
-			assert.GreaterOrEqual(t, all[name].With(metrics.KeyClient.String(metrics.Other)).Sum(), 1000.0, name)
+			assert.GreaterOrEqual(t, all[name].With(metrics.KeyClient.String(text.Other)).Sum(), 1000.0, name)
 		}
 	})
 }

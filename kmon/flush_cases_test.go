@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
@@ -87,7 +88,7 @@ func TestARevokeThatFlushesUnderAQuotaStaysLive(t *testing.T) {
 						if producer.Load().Flush(t.Context()) == nil {
 							flushed.Store(int64(time.Since(start)))
 						}
-						workload.Sleep(t.Context(), 20*time.Second) // to commit
+						task.Sleep(t.Context(), 20*time.Second) // to commit
 					})
 				}))...)
 				producer.Store(cl)
@@ -210,7 +211,7 @@ func TestAHungCallbackFailsTheProbeWhateverGoesOnBesideIt(t *testing.T) {
 					}))
 					polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
 						for _, r := range cl.PollFetches(ctx).Records() {
-							workload.Sleep(ctx, 200*time.Millisecond)
+							task.Sleep(ctx, 200*time.Millisecond)
 							cl.MarkCommitRecords(r)
 							l.Done.Add(1)
 						}

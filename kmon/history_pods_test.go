@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 )
@@ -102,7 +103,7 @@ func (h *history) revoke(ctx context.Context, p *pod, cl *kgo.Client) {
 	start := time.Now()
 	_ = cl.Flush(ctx)
 	p.longestFlush.Store(max(p.longestFlush.Load(), int64(time.Since(start))))
-	workload.Sleep(ctx, time.Second)
+	task.Sleep(ctx, time.Second)
 	if h.marks {
 		_ = cl.CommitMarkedOffsets(ctx)
 	} else {
@@ -127,12 +128,12 @@ func (h *history) poll(ctx context.Context, p *pod) {
 	h.mu.Unlock()
 	if len(records) > bound {
 		for _, r := range records {
-			workload.Sleep(ctx, longStep/time.Duration(len(records)))
+			task.Sleep(ctx, longStep/time.Duration(len(records)))
 			p.client.MarkCommitRecords(r)
 		}
 		p.longPoll.Store(false)
 	}
-	workload.Sleep(ctx, h.work)
+	task.Sleep(ctx, h.work)
 	p.running.Pass()
 	p.client.MarkCommitRecords(records...)
 	p.client.AllowRebalance()

@@ -18,6 +18,7 @@ import (
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/lag"
 )
 
@@ -302,7 +303,7 @@ func TestSumsStayExactWhenPartitionsAreFolded(t *testing.T) {
 
 		s.RequireMetric(metrics.ConsumerLag.Name, n+7)
 		s.RequireMetric(metrics.ConsumerLag.Name, 8, partition(n-1))
-		s.RequireMetric(metrics.ConsumerLag.Name, n-metrics.MaxSeries, metrics.KeyPartition.String(metrics.Other))
+		s.RequireMetric(metrics.ConsumerLag.Name, n-metrics.MaxSeries, metrics.KeyPartition.String(text.Other))
 		s.RequireMetric(metrics.SeriesFolded.Name, n-metrics.MaxSeries, metrics.KeyMetric.String(metrics.ConsumerLag.Name))
 	})
 }

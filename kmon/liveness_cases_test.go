@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
@@ -77,7 +78,7 @@ func (s *fixture) slowMember(r progressStyle, gate *workload.Gate) {
 		}
 		for chunk := range slices.Chunk(records, cmp.Or(r.every, len(records))) {
 			gate.Pass()
-			workload.Sleep(ctx, time.Duration(len(chunk))*100*time.Millisecond)
+			task.Sleep(ctx, time.Duration(len(chunk))*100*time.Millisecond)
 			r.report(ctx, cl, chunk)
 		}
 	})
@@ -130,7 +131,7 @@ func TestPodsThatAreEvictedInOneLongPollAfterAnotherStayLive(t *testing.T) {
 		for _, cl := range clients {
 			workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
 				for _, r := range cl.PollFetches(ctx).Records() {
-					workload.Sleep(ctx, 100*time.Millisecond)
+					task.Sleep(ctx, 100*time.Millisecond)
 					cl.MarkCommitRecords(r)
 					marked.Add(1)
 				}
@@ -162,9 +163,9 @@ func TestALoopThatHasShownItsPaceStaysLive(t *testing.T) {
 					var records []*kgo.Record
 					for range c.polls {
 						records = append(records, cl.PollRecords(ctx, c.limit).Records()...)
-						workload.Sleep(ctx, 300*time.Millisecond)
+						task.Sleep(ctx, 300*time.Millisecond)
 					}
-					workload.Sleep(ctx, time.Duration(len(records))*c.each)
+					task.Sleep(ctx, time.Duration(len(records))*c.each)
 					commit(ctx, cl, records)
 					cl.AllowRebalance()
 					l.Done.Add(1)
@@ -237,7 +238,7 @@ func TestAShareConsumerThatAcknowledgesStaysLive(t *testing.T) {
 		workload.Repeat(t, 0, func(ctx context.Context, _ *workload.Loop) {
 			for _, r := range cl.PollRecords(ctx, 200).Records() {
 				gate.Pass()
-				workload.Sleep(ctx, time.Second)
+				task.Sleep(ctx, time.Second)
 				r.Ack(kgo.AckAccept)
 			}
 		})
@@ -317,7 +318,7 @@ func TestAMissingAllowRebalanceFailsTheProbe(t *testing.T) {
 				polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
 					records := cl.PollFetches(ctx).Records()
 					for _, r := range records {
-						workload.Sleep(ctx, work/time.Duration(len(records)))
+						task.Sleep(ctx, work/time.Duration(len(records)))
 						cl.MarkCommitRecords(r)
 						l.Done.Add(1)
 					}
@@ -353,7 +354,7 @@ func TestARevokeThatWaitsForItsWorkersStaysLive(t *testing.T) {
 					workers.Go(func() {
 						for _, r := range p.Records {
 							gate.Pass()
-							workload.Sleep(t.Context(), time.Second)
+							task.Sleep(t.Context(), time.Second)
 							cl.MarkCommitRecords(r)
 						}
 					})
@@ -391,7 +392,7 @@ func TestARevokeThatWaitsForASharedQueueStaysLive(t *testing.T) {
 				slices.SortStableFunc(queue, func(a, b *kgo.Record) int { return direction * cmp.Compare(a.Partition, b.Partition) })
 				worker.Go(func() {
 					for _, r := range queue {
-						workload.Sleep(t.Context(), 400*time.Millisecond)
+						task.Sleep(t.Context(), 400*time.Millisecond)
 						cl.MarkCommitRecords(r)
 					}
 				})
@@ -415,7 +416,7 @@ func TestSlowPromisesAreNotBlocked(t *testing.T) {
 							r := workload.Record(orders, 0)
 							r.Timestamp = time.Now().Add(ahead)
 							cl.Produce(t.Context(), r, func(*kgo.Record, error) {
-								workload.Sleep(t.Context(), each)
+								task.Sleep(t.Context(), each)
 								done.Add(1)
 							})
 						}

@@ -18,6 +18,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
@@ -184,7 +185,7 @@ func TestAMemberThatKeepsComingAndGoing(t *testing.T) {
 		time.Sleep(time.Minute)
 		flapping := workload.Repeat(t, 5*time.Second, func(ctx context.Context, _ *workload.Loop) {
 			cl := s.idleMember("flapper")
-			workload.Sleep(ctx, 5*time.Second)
+			task.Sleep(ctx, 5*time.Second)
 			cl.Close()
 		})
 		assert.Equal(t, health.Warning, s.requireFindingWithin("a", health.RebalanceStorm, 2*time.Minute, 15*time.Minute).Severity)

@@ -26,6 +26,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
 )
@@ -129,8 +130,7 @@ func (m *Monitor) start(work func()) {
 // everyPeriod calls work once a second, or more often if the grace period is under
 // 10 s, until ctx ends or the Monitor closes.
 func (m *Monitor) everyPeriod(ctx context.Context, work func()) {
-	period := min(max(m.thresholds.Grace/10, 10*time.Millisecond), time.Second)
-	ticker := time.NewTicker(period)
+	ticker := time.NewTicker(timing.SamplePeriod(m.thresholds.Grace))
 	defer ticker.Stop()
 	for {
 		select {

@@ -28,6 +28,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
@@ -117,7 +118,7 @@ func renderPages(t *testing.T) map[string]*httptest.ResponseRecorder {
 		}
 		workload.Produce(t, s.NewClient(kgo.ClientID("checkout"), workload.Manual()), orders, 6, 200*time.Millisecond)
 		slowRevoke := kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
-			workload.Sleep(t.Context(), 300*time.Millisecond)
+			task.Sleep(t.Context(), 300*time.Millisecond)
 		})
 		cl := s.member(billing, slowRevoke)
 		for i := range 2 {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 )
 
@@ -78,7 +79,7 @@ func TestQuietThroughASlowJoin(t *testing.T) {
 	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		s.traffic()
 		s.member("a", kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {
-			workload.Sleep(t.Context(), 10*time.Second) // in each of two rounds
+			task.Sleep(t.Context(), 10*time.Second) // in each of two rounds
 		}))
 		time.Sleep(time.Minute)
 		s.member("b")

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 )
@@ -48,7 +49,7 @@ func (s *fixture) scaleOut(work time.Duration, opts ...kgo.Opt) int {
 		workload.Repeat(s.t, 0, func(ctx context.Context, _ *workload.Loop) {
 			records := cl.PollFetches(ctx).Records()
 			for _, r := range records {
-				workload.Sleep(ctx, work)
+				task.Sleep(ctx, work)
 				handled.add(r)
 			}
 			cl.MarkCommitRecords(records...)
@@ -147,7 +148,7 @@ func TestALoopThatAbandonsItsPollForARebalanceIsNoFinding(t *testing.T) {
 					l.Done.Add(1)
 					break
 				}
-				workload.Sleep(ctx, 100*time.Millisecond)
+				task.Sleep(ctx, 100*time.Millisecond)
 				cl.MarkCommitRecords(r)
 			}
 			cl.AllowRebalance()

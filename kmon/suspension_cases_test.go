@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
@@ -42,7 +43,7 @@ func TestASuspendedConsumerIsQuiet(t *testing.T) {
 				polls := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
 					l.Done.Add(int64(cl.PollFetches(ctx).NumRecords()))
 					for range 10 { // what is left of the work goes on after a suspension
-						workload.Sleep(ctx, time.Second)
+						task.Sleep(ctx, time.Second)
 						p.running.Pass()
 					}
 					cl.AllowRebalance()

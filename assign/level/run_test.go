@@ -20,6 +20,7 @@ import (
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/kmontest"
 )
@@ -106,7 +107,7 @@ func TestASlowRoundStopsLevelingUntilCaughtUp(t *testing.T) {
 	delayFirstRebalance := func(sc *scenario) {
 		sc.afterPoll = func(ctx context.Context) {
 			if lv := leader.Load(); lv != nil && lv.Status().Rebalances == 1 {
-				workload.Sleep(ctx, time.Until(lv.Status().LastRebalance.Add(40*time.Second)))
+				task.Sleep(ctx, time.Until(lv.Status().LastRebalance.Add(40*time.Second)))
 			}
 		}
 	}

@@ -18,6 +18,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/kmontest"
@@ -166,7 +167,7 @@ func (s *simulation) poll(ctx context.Context, m *member) {
 	for record := range fetches.RecordsAll() {
 		part := s.byKey[topicPartition{record.Topic, record.Partition}]
 		// This ignores ctx, because a member that is stopped finishes what it has polled.
-		workload.Sleep(s.t.Context(), time.Duration(float64(part.cost)/m.speed))
+		task.Sleep(s.t.Context(), time.Duration(float64(part.cost)/m.speed))
 		s.countProcessed(m, part, record)
 		m.MarkCommitRecords(record)
 		if m.commits == commitsEachRecord {

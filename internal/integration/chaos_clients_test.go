@@ -14,6 +14,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 )
 
@@ -56,7 +57,7 @@ func (x *chaos) transact(ctx context.Context, rng *rand.Rand) {
 		}
 		for ctx.Err() == nil && err == nil {
 			err = x.transactOnce(client, rng.IntN(4) > 0)
-			workload.Sleep(ctx, loadInterval)
+			task.Sleep(ctx, loadInterval)
 		}
 		client.Close()
 		if err != nil {
@@ -133,7 +134,7 @@ func (x *chaos) addMember(g *chaosGroup) {
 			fetches := client.PollRecords(working, 20)
 			x.tracker.notePolled(g.name, fetches)
 			if m.leveler != nil && !x.draining.Load() {
-				workload.Sleep(working, time.Duration(fetches.NumRecords())*10*time.Millisecond)
+				task.Sleep(working, time.Duration(fetches.NumRecords())*10*time.Millisecond)
 			}
 			client.MarkCommitRecords(fetches.Records()...)
 			client.AllowRebalance()

@@ -16,6 +16,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/collected"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
@@ -90,7 +91,7 @@ func (x *chaos) note(fault string) {
 
 // pauseUpTo waits for a random time, so that a step may or may not overlap with the next.
 func (x *chaos) pauseUpTo(most time.Duration) {
-	workload.Sleep(x.c.t.Context(), time.Duration(x.rng.Int64N(int64(most))))
+	task.Sleep(x.c.t.Context(), time.Duration(x.rng.Int64N(int64(most))))
 }
 
 // peak produces more than a minute of work for the leveling member that has the most partitions.
@@ -118,7 +119,7 @@ func (x *chaos) outage(fault string, begin, end func(node int32), meanwhile func
 	x.pauseUpTo(3 * time.Second)
 	meanwhile()
 	x.c.awaitFenced(node)
-	workload.Sleep(x.c.t.Context(), 6*time.Second) // outlasts the grace period
+	task.Sleep(x.c.t.Context(), 6*time.Second) // outlasts the grace period
 	x.pauseUpTo(10 * time.Second)
 	end(node)
 	x.c.awaitHealthy()

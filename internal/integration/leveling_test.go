@@ -16,6 +16,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/assign/level"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 )
 
@@ -109,7 +110,7 @@ func (g *consumerGroup) joinLeveling(name string, pollLimit int) (lv *level.Bala
 	polling := workload.Repeat(g.t, 0, func(ctx context.Context, _ *workload.Loop) {
 		defer client.AllowRebalance()
 		for record := range client.PollRecords(ctx, pollLimit).RecordsAll() {
-			workload.Sleep(ctx, 50*time.Millisecond)
+			task.Sleep(ctx, 50*time.Millisecond)
 			g.records.noteReceived(name, idOf(record))
 			client.MarkCommitRecords(record)
 		}

@@ -68,12 +68,12 @@ func (s *Series) attrs() *prepared {
 
 func (s *Series) identity() attribute.Distinct { return s.attrs().set.Equivalent() }
 
-// fold returns the series with its most detailed attribute set to Other, or nil
+// fold returns the series with its most detailed attribute set to text.Other, or nil
 // if there is nothing left to fold.
 func (s *Series) fold() *Series {
 	if s.topic != nil {
 		if s.topic.others.Load() == nil {
-			s.topic.others.Store(s.topic.With(KeyPartition.String(Other)))
+			s.topic.others.Store(s.topic.With(KeyPartition.String(text.Other)))
 		}
 		return s.topic.others.Load()
 	}
@@ -81,8 +81,8 @@ func (s *Series) fold() *Series {
 		return known
 	}
 	for _, key := range [...]attribute.Key{KeyTopic, KeyBroker, KeyGroup, KeyClient} {
-		if v, ok := s.attrs().set.Value(key); ok && v.AsString() != Other {
-			s.coarser.Store(s.With(key.String(Other)))
+		if v, ok := s.attrs().set.Value(key); ok && v.AsString() != text.Other {
+			s.coarser.Store(s.With(key.String(text.Other)))
 			return s.coarser.Load()
 		}
 	}
@@ -108,6 +108,3 @@ func place[T any](s *Series, among map[attribute.Distinct]T) *Series {
 		s = coarser
 	}
 }
-
-// Other stands for the attribute values that were folded together past a limit.
-const Other = text.Other

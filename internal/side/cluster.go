@@ -25,12 +25,12 @@ type Cluster struct {
 	ctx      context.Context // ends with Close, which cancels it while holding mu
 	cancel   context.CancelFunc
 	settings options.Settings // never changes
-	running  sync.WaitGroup   // the calls of First's ask, and clients that are closing
+	running  sync.WaitGroup   // the calls of AskAny's ask, and clients that are closing
 
 	mu        sync.Mutex             // guards the fields below
 	addresses map[int32]string       // by broker ID; nil until Discover succeeds
 	clients   map[string]*kgo.Client // by address; each is made on first use
-	preferred string                 // the address whose answer First last returned
+	preferred string                 // the address whose answer AskAny last returned
 }
 
 // NewCluster takes the connection settings from opts, and nothing else. It does not
@@ -120,7 +120,7 @@ func brokerAddresses(ctx context.Context, via kmsg.Requestor) (map[int32]string,
 	return addresses, nil
 }
 
-// candidates returns every known address, in the order in which First tries them: the
+// candidates returns every known address, in the order in which AskAny tries them: the
 // brokers' and then the seeds, with the preferred one swapped to the front. The caller
 // holds c.mu.
 func (c *Cluster) candidates() []string {

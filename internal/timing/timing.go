@@ -18,6 +18,12 @@ const (
 	Forever = time.Duration(math.MaxInt64)
 )
 
+// SamplePeriod returns how often clients are sampled and evaluated: a tenth of the
+// grace period, from 10 ms to 1 s.
+func SamplePeriod(grace time.Duration) time.Duration {
+	return min(max(grace/10, 10*time.Millisecond), time.Second)
+}
+
 // Latest returns the latest of the times, or the zero time if there are none.
 func Latest(times ...time.Time) (latest time.Time) {
 	for _, t := range times {

@@ -83,7 +83,7 @@ func New(clientOpts []kgo.Opt, topic string, opts ...Option) (*Canary, error) {
 
 func newCanary(clientOpts []kgo.Opt, topic string, opts []Option) (*Canary, error) {
 	if slices.Contains(clientOpts, nil) {
-		return nil, errors.New("an option is nil")
+		return nil, options.ErrNilOption
 	}
 	cfg, err := newConfig(topic, opts)
 	if err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
@@ -134,7 +135,7 @@ func TestOnlyTheFirstBrokersGetHistogramsOfTheirOwn(t *testing.T) {
 		require.NoError(t, s.canary.Wait(t.Context(), 1))
 		assert.Equal(t, 1.0, s.timed(31, "no_op"))
 		assert.False(t, s.HasMetric(metrics.CanaryDuration.Name, onBroker(32)))
-		s.RequireMetric(metrics.CanaryDuration.Name, 2, metrics.KeyBroker.String(metrics.Other), metrics.KeyStage.String("no_op"))
+		s.RequireMetric(metrics.CanaryDuration.Name, 2, metrics.KeyBroker.String(text.Other), metrics.KeyStage.String("no_op"))
 	})
 }
 

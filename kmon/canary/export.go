@@ -27,7 +27,7 @@ func (c *Canary) instrument(b *broker) {
 	if c.timed[b.id] || len(c.timed) < maxTimedBrokers {
 		c.timed[b.id] = true
 	} else {
-		timed = timed.With(metrics.KeyBroker.String(metrics.Other))
+		timed = timed.With(metrics.KeyBroker.String(text.Other))
 	}
 	for s := range stages {
 		name := metrics.KeyStage.String(s.String())

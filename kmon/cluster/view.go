@@ -89,7 +89,7 @@ func New(clientOpts []kgo.Opt, opts ...Option) (*View, error) {
 // open does not connect to anything yet, so a failure leaves nothing to close.
 func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	if slices.Contains(clientOpts, nil) || slices.Contains(opts, nil) {
-		return errors.New("an option is nil")
+		return options.ErrNilOption
 	}
 	if err := options.Apply(&v.config, opts, Option.apply); err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
+	"example.com/kmon/internal/options"
 	"example.com/kmon/kmon"
 )
 
@@ -42,7 +43,7 @@ func newConfig(opts []Option) (config, error) {
 	cfg := config{brokers: 3}
 	for _, opt := range opts {
 		if opt == nil {
-			return cfg, errors.New("an option is nil")
+			return cfg, options.ErrNilOption
 		}
 		opt.apply(&cfg)
 	}

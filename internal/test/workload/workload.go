@@ -38,15 +38,12 @@ func Repeat(t testing.TB, pause time.Duration, step func(context.Context, *Loop)
 	l.wg.Go(func() {
 		for ctx.Err() == nil {
 			step(ctx, l)
-			Sleep(ctx, pause)
+			task.Sleep(ctx, pause)
 		}
 	})
 	t.Cleanup(l.Stop)
 	return l
 }
-
-// Sleep waits for d, or until ctx ends.
-func Sleep(ctx context.Context, d time.Duration) { task.Sleep(ctx, d) }
 
 // Manual is the option that lets Produce and Send choose partitions.
 func Manual() kgo.Opt { return kgo.RecordPartitioner(kgo.ManualPartitioner()) }
