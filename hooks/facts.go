@@ -52,6 +52,8 @@ type Failure struct {
 	Topic      string    `json:"topic,omitempty"`
 	Partitions []int32   `json:"partitions,omitempty"`
 	Broker     *int32    `json:"broker,omitempty"`
+	// Offset is the record at which the first of Partitions fails.
+	Offset *int64 `json:"offset,omitempty"`
 }
 
 // Brokers are the facts about a client's connections.
@@ -76,43 +78,6 @@ type RoundTrips struct {
 	MaxSeconds  float64 `json:"max_seconds"`
 }
 
-// Sender holds the facts about producing.
-type Sender struct {
-	State State `json:"state"`
-	// PendingSince is when the oldest unacknowledged work was first seen.
-	PendingSince time.Time `json:"pending_since,omitzero"`
-	// InFlight is the number of Produce requests that await an answer.
-	InFlight *int64 `json:"in_flight,omitempty"`
-
-	BufferedRecords    int64 `json:"buffered_records"`
-	MaxBufferedRecords int64 `json:"max_buffered_records"`
-	BufferedBytes      int64 `json:"buffered_bytes"`
-	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
-	// SettledRecords counts the records that were acknowledged, refused for good or given up.
-	SettledRecords int64 `json:"-"`
-	// ThrottledUntil is when the latest pause that a broker has asked for ends.
-	ThrottledUntil time.Time `json:"-"`
-	// FullSince is when the buffer rose above 90% of one of its limits.
-	FullSince time.Time `json:"full_since,omitzero"`
-	// BlockedSince is when a promise, the callback given to Produce, began to keep
-	// the others from running. It is set once that has lasted for the grace period.
-	BlockedSince time.Time `json:"blocked_since,omitzero"`
-
-	// Stalled are the places where records have waited for the grace period.
-	Stalled  []Failure   `json:"stalled,omitempty"`
-	Rejected []Rejection `json:"rejected,omitempty"`
-	// Transaction is set if a step of starting or ending transactions keeps failing.
-	Transaction *Failure `json:"transaction_failure,omitempty"`
-}
-
-// A Rejection is a topic whose records keep failing, with no further retry.
-type Rejection struct {
-	Failure
-	// Share is the part of its records that failed over the last grace period.
-	// It is nil if acknowledgements cannot be seen.
-	Share *float64 `json:"share,omitempty"`
-}
-
 // Consumer holds the facts about fetching and polling.
 type Consumer struct {
 	BufferedRecords int64 `json:"buffered_records"`
@@ -133,94 +98,4 @@ type Consumer struct {
 	FetchesOnPoll bool `json:"-"`
 	// Failing are the partitions that could not be fetched for the grace period.
 	Failing []Failure `json:"failing,omitempty"`
-}
-
-// A Protocol is a kind of group.
-type Protocol string
-
-// The protocols.
-const (
-	ClassicProtocol  Protocol = "classic"
-	ConsumerProtocol Protocol = "consumer" // KIP-848
-	ShareProtocol    Protocol = "share"
-)
-
-// Member holds the facts about a client's place in its group. If the group's
-// requests cannot be followed, Heartbeat is Unknown and only Group is set.
-type Member struct {
-	Group    string   `json:"group"`
-	Protocol Protocol `json:"protocol,omitempty"` // empty before the first attempt to join
-	ID       string   `json:"id,omitempty"`
-	// Generation is the classic generation, or the member epoch.
-	Generation int32 `json:"generation,omitempty"`
-	// Left is true once the member has left its group.
-	Left bool `json:"left,omitempty"`
-
-	// Balancer is the one that a classic group chose, of those in Offered.
-	Balancer string   `json:"balancer,omitempty"`
-	Offered  []string `json:"offered_balancers,omitempty"`
-	// ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
-	ServerSideBalancer bool          `json:"-"`
-	SessionTimeout     time.Duration `json:"-"`
-	RebalanceTimeout   time.Duration `json:"-"`
-
-	Heartbeat State `json:"heartbeat"`
-	// AcceptedAt is when the coordinator last accepted this member.
-	AcceptedAt time.Time `json:"accepted_at,omitzero"`
-	// WaitingSince is when it began to wait in a join or sync for the other members.
-	WaitingSince time.Time `json:"waiting_since,omitzero"`
-	// BlockedSince is set while it has to rejoin or give up partitions and does not.
-	// It is the time from which nothing on the network has been in its way.
-	BlockedSince time.Time `json:"blocked_since,omitzero"`
-	// SilentSince is when it stopped trying to reach its coordinator, unless it is blocked.
-	SilentSince time.Time `json:"silent_since,omitzero"`
-	// HungSince is when the work that a blocked or silent member may be waiting for
-	// was last marked or committed. It is zero while the lack of progress proves
-	// nothing, because a large poll may still be in hand or the network is in the way.
-	HungSince time.Time `json:"hung_since,omitzero"`
-	// UnfinishedRecords counts the polled records that are neither marked nor committed.
-	// It is set for a member that kgo.BlockRebalanceOnPoll keeps blocked.
-	UnfinishedRecords int64 `json:"unfinished_records,omitempty"`
-
-	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
-	JoinFailure      *Failure `json:"join_failure,omitempty"`
-	CommitFailure    *Failure `json:"commit_failure,omitempty"`
-	// Uncommitted are partitions that were revoked in the last 5 minutes with
-	// finished records, which the application's OnPartitionsRevoked did not commit.
-	Uncommitted []Failure `json:"uncommitted_revokes,omitempty"`
-
-	// Owned are its partitions, sorted. A subscribed topic may have none.
-	Owned map[string][]int32 `json:"owned,omitempty"`
-	// Assignment is the whole group's. Only a classic leader has it, and only
-	// once the group has settled.
-	Assignment *Assignment `json:"assignment,omitempty"`
-
-	// Rebalancing is the rebalance in progress, and Rebalances are the finished
-	// ones of the last 15 minutes, oldest first, and at least the latest ten.
-	// Only those ten have Phases.
-	Rebalancing *Rebalance  `json:"rebalancing,omitempty"`
-	Rebalances  []Rebalance `json:"rebalances,omitempty"`
-}
-
-// A Rebalance is one rebalance, as this member took part in it. Both rounds of
-// a cooperative rebalance count as one.
-type Rebalance struct {
-	// Trigger is what began it: first_join, group (the coordinator asked),
-	// member (this member asked) or error (its session failed).
-	Trigger string    `json:"trigger"`
-	Start   time.Time `json:"start"`
-	End     time.Time `json:"end,omitzero"`
-	Phases  []Phase   `json:"phases,omitempty"`
-
-	// These count partitions. Lost ones were taken with no chance to commit them.
-	Gained  int `json:"gained"`
-	Revoked int `json:"revoked"`
-	Lost    int `json:"lost"`
-}
-
-// A Phase is a part of a rebalance: revoke, join or sync.
-type Phase struct {
-	Name  string    `json:"name"`
-	Start time.Time `json:"start"`
-	End   time.Time `json:"end,omitzero"`
 }

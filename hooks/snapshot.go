@@ -6,7 +6,6 @@ import (
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/fetcher"
 	"example.com/kmon/hooks/internal/network"
-	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/internal/wire"
 )
 
@@ -107,26 +106,6 @@ func (c *client) neededBrokers() map[int32]bool {
 	return needed
 }
 
-func (c *client) senderFacts(now time.Time) Sender {
-	s := c.producer.Snapshot(now)
-	return Sender{
-		State:              State(s.State),
-		PendingSince:       s.PendingSince,
-		InFlight:           s.InFlight,
-		BufferedRecords:    s.BufferedRecords,
-		MaxBufferedRecords: c.settings.MaxBufferedRecords,
-		BufferedBytes:      s.BufferedBytes,
-		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
-		SettledRecords:     s.SettledRecords,
-		ThrottledUntil:     s.ThrottledUntil,
-		FullSince:          s.FullSince,
-		BlockedSince:       s.BlockedSince,
-		Stalled:            publicFailures(s.Stalled),
-		Rejected:           convertAll(s.Rejected, publicRejection),
-		Transaction:        (*Failure)(s.Transaction),
-	}
-}
-
 func (c *client) consumerFacts(now time.Time) *Consumer {
 	isConsumer := c.member != nil || c.fetcher.Consumes()
 	if !isConsumer || c.mayBeUnseenMember() {
@@ -143,10 +122,6 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 		FetchesOnPoll:    c.settings.MaxConcurrentFetches == 0,
 		Failing:          publicFailures(fetches.Failing),
 	}
-}
-
-func publicRejection(r producer.Rejection) Rejection {
-	return Rejection{Failure: Failure(r.Failure), Share: r.Share}
 }
 
 func publicFailures(list []failure.Failure) []Failure {

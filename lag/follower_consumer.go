@@ -29,6 +29,7 @@ type followedConsumer struct {
 	lagChange    int64
 	trend        estimate.Trend // of lagChange
 	growingSince time.Time      // zero unless trend is rising
+	growth       growthHistory
 
 	sideSchedule sideSchedule
 }
@@ -81,6 +82,7 @@ func (c *followedConsumer) update(readings []position.Reading, meter *metrics.Me
 	c.topics = topics
 	c.trend.Observe(c.lagChange, now, estimate.TrendSpan)
 	timing.HoldSince(&c.growingSince, c.trend.Rising(), now)
+	c.growth.observe(c.partitions, now)
 }
 
 func (c *followedConsumer) topicOrNew(name string, meter *metrics.Meter) *followedTopic {

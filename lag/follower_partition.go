@@ -134,6 +134,10 @@ func (p *followedPartition) hasFreshBounds(now time.Time) bool {
 	return p.Fetching && !p.At.Before(p.FetchedAt.Add(-maxBoundsAge))
 }
 
+// handledTo returns the offset up to which the application has worked, for rates.
+// It is position.Unknown until the partition has a position.
+func (p *followedPartition) handledTo() int64 { return p.Position }
+
 // oldestUnread returns the oldest unread offset that the log still has.
 func (p *followedPartition) oldestUnread() int64 { return max(p.Position, p.Start) }
 

@@ -25,6 +25,8 @@ type Consumer struct {
 	// paused partitions. It is the time at which the backlog's low points had been
 	// rising for 5 min.
 	GrowingSince time.Time `json:"growing_since,omitzero"`
+	// Growth says why the backlog grows. It is nil unless GrowingSince is set.
+	Growth *Growth `json:"growth,omitempty"`
 	// SideClientFailure is set while some partition's lag is unknown because the side
 	// client cannot get its offsets. It names the cause, and SideClientFailingSince is
 	// when the failures began.
@@ -42,6 +44,9 @@ func (c *followedConsumer) report(stuck time.Duration, now time.Time) Consumer {
 		if r.SideClientFailure == "" && !p.hasFreshBounds(now) {
 			r.SideClientFailure = p.sideResultOrZero().cause
 		}
+	}
+	if !c.growingSince.IsZero() {
+		r.Growth = c.growth.explain(c.partitions, now)
 	}
 	if r.SideClientFailure != "" {
 		// The first query to fail may still be under way.

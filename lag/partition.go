@@ -42,6 +42,10 @@ type Partition struct {
 	// CommittedLag is like Lag, but counts from the committed offset. A transaction
 	// marker at the end of the log can keep it above 0.
 	CommittedLag *int64 `json:"committed_lag,omitempty"`
+	// Stages says where the offsets wait that are not finished. Only a Follower sets it.
+	Stages *Stages `json:"stages,omitempty"`
+	// Offset is the oldest of those offsets. It is nil if nothing waits.
+	Offset *int64 `json:"offset,omitempty"`
 	// Lead is the position minus Start: how many offsets retention can delete before
 	// it reaches unread records.
 	Lead *int64 `json:"lead,omitempty"`

@@ -34,6 +34,10 @@ const (
 	RetentionNear    Code = "retention_near"
 	RecordsSkipped   Code = "records_skipped"
 
+	BlockedByTransaction Code = "blocked_by_transaction"
+	LogTruncated         Code = "log_truncated"
+	PositionReset        Code = "position_reset"
+
 	MonitorDegraded Code = "monitor_degraded"
 )
 

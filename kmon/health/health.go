@@ -27,6 +27,8 @@ type Finding struct {
 	Topic      string  `json:"topic,omitempty"`
 	Partitions []int32 `json:"partitions,omitempty"`
 	Broker     *int32  `json:"broker,omitempty"`
+	// Offset is the record to look at. It is in the first of Partitions.
+	Offset *int64 `json:"offset,omitempty"`
 
 	// Since is when the condition began, which is usually before it was reported.
 	Since time.Time `json:"since"`
@@ -78,6 +80,9 @@ func (f Finding) attrs() []slog.Attr {
 		attrs = append(attrs, slog.Any("partitions", f.Partitions[:maxLoggedPartitions]), slog.Int("more_partitions", n-maxLoggedPartitions))
 	} else if n > 0 {
 		attrs = append(attrs, slog.Any("partitions", f.Partitions))
+	}
+	if f.Offset != nil {
+		attrs = append(attrs, slog.Int64("offset", *f.Offset))
 	}
 	if f.Broker != nil {
 		attrs = append(attrs, slog.Int("broker", int(*f.Broker)))

@@ -18,6 +18,7 @@ type Failure struct {
 	Topic      string  // empty if it is about no topic
 	Partitions []int32 // sorted; empty if it is about the whole topic
 	Broker     *int32  // nil if the broker is not known
+	Offset     *int64  // at which the first of Partitions fails; nil if it is about no record
 }
 
 // Of describes a streak, with no topic or broker.

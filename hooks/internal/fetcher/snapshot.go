@@ -5,9 +5,7 @@ import (
 
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/topology"
-	"example.com/kmon/internal/text"
 	"example.com/kmon/internal/timing"
-	"example.com/kmon/internal/wire"
 )
 
 // A Snapshot describes the fetcher.
@@ -31,11 +29,7 @@ func (f *Fetcher) Snapshot(now time.Time) Snapshot {
 			failing.Add(t.Name, index, why.broker, why.cause, why.since)
 		}
 	}
-	if f.config.InGroup {
-		f.addOffsetFetchFailures(&failing, now)
-	} else {
-		f.addUnloadedTopics(&failing, now)
-	}
+	f.addTopicFailures(&failing, now)
 	s.Failing = failing.Sorted()
 	return s
 }
@@ -53,31 +47,6 @@ func (f *Fetcher) recordsInHand(now time.Time) int64 {
 		records += max(p.arrivedTo-p.progress.TakenAnswerStart(), 0)
 	}
 	return records
-}
-
-// addOffsetFetchFailures covers the time between two sessions. Such a failure
-// ends each session, and must outlast the moment in which the member owns nothing.
-func (f *Fetcher) addOffsetFetchFailures(failing *failure.Set, now time.Time) {
-	g := &f.group
-	if g.Active || !g.OffsetFetches.KeepsFailing(f.config.Grace, now) {
-		return
-	}
-	for _, name := range f.topology.Subscription.InGroup {
-		failing.Add(text.Clean(name), failure.NoPartition, g.OffsetFetchBroker, g.OffsetFetches.Cause, g.OffsetFetches.First)
-	}
-}
-
-// addUnloadedTopics is for a direct consumer whose topic never loads, and so has no partition to blame.
-func (f *Fetcher) addUnloadedTopics(failing *failure.Set, now time.Time) {
-	subscription := &f.topology.Subscription
-	if subscription.Regex {
-		return
-	}
-	for t := range f.topology.All() {
-		if len(t.Partitions) == 0 && subscription.MayInclude(t) && t.Errors.KeepsFailing(f.config.Grace, now) {
-			failing.Add(t.Name, failure.NoPartition, wire.NoBroker, t.Errors.Cause, t.Errors.First)
-		}
-	}
 }
 
 // A partitionFailure says why fetching a partition keeps failing. Its cause is empty if it does not.

@@ -41,6 +41,9 @@ func Clone(findings []health.Finding) []health.Finding {
 		if f.Broker != nil {
 			f.Broker = new(*f.Broker)
 		}
+		if f.Offset != nil {
+			f.Offset = new(*f.Offset)
+		}
 	}
 	return clone
 }

@@ -84,6 +84,8 @@ type Condition struct {
 	Topic      string
 	Partitions []int32
 	Broker     *int32
+	// Offset is the record to look at, in the first of Partitions.
+	Offset *int64
 
 	// Since is when the condition began. If it is zero, the engine uses the first
 	// evaluation in the unbroken run of those that had the condition.
@@ -112,6 +114,7 @@ func (d *Definition[In]) finding(c *Condition, subject Subject[In]) health.Findi
 		Topic:      c.Topic,
 		Partitions: c.Partitions,
 		Broker:     c.Broker,
+		Offset:     c.Offset,
 		Since:      c.Since,
 		Message:    c.Message,
 		Advice:     c.Advice,

@@ -48,6 +48,7 @@ func failureCondition(failure hooks.Failure, what string) finding.Condition {
 		Topic:      failure.Topic,
 		Partitions: failure.Partitions,
 		Broker:     failure.Broker,
+		Offset:     failure.Offset,
 	}
 	condition.Message = fmt.Sprintf("%s%s. The cause is %s.", what, describePlace(&condition), failure.Cause)
 	return condition
@@ -68,6 +69,10 @@ func describePlace(condition *finding.Condition) string {
 		parts = append(parts, fmt.Sprintf("topic %q", condition.Topic))
 	}
 	switch count := len(condition.Partitions); {
+	case count == 1 && condition.Offset != nil:
+		parts = append(parts, fmt.Sprintf("partition %d, offset %d", condition.Partitions[0], *condition.Offset))
+	case count > 1 && condition.Offset != nil:
+		parts = append(parts, fmt.Sprintf("%d partitions, of which partition %d at offset %d", count, condition.Partitions[0], *condition.Offset))
 	case count == 1:
 		parts = append(parts, fmt.Sprintf("partition %d", condition.Partitions[0]))
 	case count > 1:

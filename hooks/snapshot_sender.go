@@ -1,0 +1,31 @@
+package hooks
+
+import (
+	"time"
+
+	"example.com/kmon/hooks/internal/producer"
+)
+
+func (c *client) senderFacts(now time.Time) Sender {
+	s := c.producer.Snapshot(now)
+	return Sender{
+		State:              State(s.State),
+		PendingSince:       s.PendingSince,
+		InFlight:           s.InFlight,
+		BufferedRecords:    s.BufferedRecords,
+		MaxBufferedRecords: c.settings.MaxBufferedRecords,
+		BufferedBytes:      s.BufferedBytes,
+		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
+		SettledRecords:     s.SettledRecords,
+		ThrottledUntil:     s.ThrottledUntil,
+		FullSince:          s.FullSince,
+		BlockedSince:       s.BlockedSince,
+		Stalled:            publicFailures(s.Stalled),
+		Rejected:           convertAll(s.Rejected, publicRejection),
+		Transaction:        (*Failure)(s.Transaction),
+	}
+}
+
+func publicRejection(r producer.Rejection) Rejection {
+	return Rejection{Failure: Failure(r.Failure), Share: r.Share}
+}
