@@ -102,6 +102,13 @@ func checkNamed(what, name string) error {
 	return nil
 }
 
+func checkOffset(offset int64) error {
+	if offset < 0 {
+		return fmt.Errorf("the offset %d is negative", offset)
+	}
+	return nil
+}
+
 func checkDuration(d, shortest, longest time.Duration) error {
 	if d < shortest || d > longest {
 		return fmt.Errorf("the duration %v is not between %v and %v", d, shortest, longest)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"slices"
 	"sync"
@@ -34,6 +33,9 @@ type Cluster struct {
 	connFaults connFaults
 	reporter   reporter
 	closed     atomic.Bool
+
+	upstreamMu sync.Mutex // held while a transaction is opened, which changes a setting of the brokers
+	upstreams  int        // how many transactions have been opened; guarded by upstreamMu
 
 	mu      sync.Mutex // guards the fields below
 	brokers []*broker  // indexed by ID; a removed broker keeps its place
@@ -75,7 +77,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 			"group.share.heartbeat.interval.ms":    heartbeatMillis,
 		}),
 	}
-	c.kfake, err = kfake.NewCluster(slices.Concat(defaults, cfg.kfake, []kfake.Opt{kfake.ListenFn(c.listen)})...)
+	c.kfake, err = kfake.NewCluster(slices.Concat(defaults, ownUsers(), cfg.kfake, []kfake.Opt{kfake.ListenFn(c.listen)})...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,16 +108,12 @@ func (c *Cluster) listen(_, address string) (net.Listener, error) {
 // requests from the faults. kfake's options cannot be inspected, so the only way to find
 // out is to send a broker a request.
 func (c *Cluster) checkPlaintext() error {
-	b := c.allBrokers()[0]
-	client, server := newPipe(b.addr, b.addr)
-	defer client.Close()
-	b.accepted <- server
-
-	_, err := client.Write(new(kmsg.RequestFormatter).AppendRequest(nil, kmsg.NewPtrApiVersionsRequest(), 0))
-	if err == nil {
-		_, err = io.ReadFull(client, make([]byte, responseHeaderLen))
-	}
+	conn, err := c.allBrokers()[0].connectOwn()
 	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := conn.roundTrip(kmsg.NewPtrApiVersionsRequest()); err != nil {
 		return fmt.Errorf("kfake does not answer in plain text; use WithTLS in place of kfake.TLS: %w", err)
 	}
 	return nil

@@ -59,6 +59,9 @@ func TestBadArgumentsPanicWithoutATest(t *testing.T) {
 		`KillMember: no client with ID "a" is connected, only []`:                               func() { c.KillMember("a") },
 		`MoveLeaders: no topic "order"; WithTopic made ["orders"]`:                              func() { c.MoveLeaders("order") },
 		`MoveLeaders: there is no other broker to move to`:                                      func() { newCluster(t, kmontest.WithBrokers(1)).MoveLeaders() },
+		`OpenTransaction: topic "orders" has no partition -1, only 0 to 5`:                      func() { c.OpenTransaction(topic, -1) },
+		`CorruptBatch: no topic "order"; WithTopic made ["orders"]`:                             func() { c.CorruptBatch("order", 0, 0) },
+		`CorruptBatch: the offset -1 is negative`:                                               func() { c.CorruptBatch(topic, 0, -1) },
 		`AdvanceRetention: offset 1 is outside partition 0 of "orders", which runs from 0 to 0`: func() { c.AdvanceRetention(topic, 0, 1) },
 	} {
 		assert.PanicsWithValue(t, "kmontest: "+want, stage)
@@ -69,7 +72,9 @@ func TestAClosedClusterDoesNotHang(t *testing.T) {
 	c := newCluster(t)
 	moved := c.MoveLeaders()
 	refused := c.RefuseDials()
+	open := c.OpenTransaction(topic, 0)
 	c.Close()
+	open.Undo()
 	moved.Undo()
 	refused.Undo()
 
@@ -95,6 +100,16 @@ func TestFaultsHoldForAClientWithOnlySeedsOverTLSAndSASL(t *testing.T) {
 	assert.Empty(t, outcome)
 	silence.Undo()
 	require.NoError(t, <-outcome)
+
+	open := c.OpenTransaction(topic, 1)
+	assert.Zero(t, c.Kfake().PartitionInfo(topic, 1).LastStableOffset)
+	open.Undo()
+	assert.EqualValues(t, 2, c.Kfake().PartitionInfo(topic, 1).LastStableOffset)
+
+	corruption := c.CorruptBatch(topic, 0, 0)
+	cl.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}})
+	require.ErrorContains(t, cl.PollFetches(within(t, time.Minute)).Err(), "crc")
+	corruption.Undo()
 
 	refusal := c.RefuseDials()
 	assert.Positive(t, refusal.Hits())

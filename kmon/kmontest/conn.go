@@ -111,7 +111,7 @@ func (c *brokerConn) Write(response []byte) (int, error) {
 	if !c.waitOutRetryLimit(req, response) || !c.waitOutDelay(req) || !c.waitOutSilence(req) {
 		return 0, net.ErrClosed
 	}
-	if _, err := c.Conn.Write(c.throttled(req, response)); err != nil {
+	if _, err := c.Conn.Write(c.throttled(req, c.corrupted(req, response))); err != nil {
 		return 0, err
 	}
 	return len(response), nil
@@ -180,6 +180,17 @@ func (c *brokerConn) throttled(req requestHeader, response []byte) []byte {
 		if changed, ok := withThrottle(req, response, quota.duration); ok {
 			quota.hits.Add(1)
 			return changed
+		}
+	}
+	return response
+}
+
+func (c *brokerConn) corrupted(req requestHeader, response []byte) []byte {
+	for _, corruption := range c.broker.faults.findAll(corrupting, c.broker.id, req) {
+		if changed, ok := withBadCRC(req, response, corruption.batch); ok {
+			corruption.hits.Add(1)
+			c.broker.faults.failures.Add(1)
+			response = changed
 		}
 	}
 	return response

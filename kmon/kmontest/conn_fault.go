@@ -18,6 +18,7 @@ const (
 	throttling
 	refusing
 	killing
+	corrupting
 )
 
 // A connFault is a fault that acts on connections, which kfake's own faults cannot do.
@@ -28,6 +29,7 @@ type connFault struct {
 	keys     []kmsg.Key    // empty means all
 	clientID string        // empty means all
 	duration time.Duration // the delay when slowing, and the throttle time when throttling
+	batch    batchPlace    // the one to change when corrupting
 
 	hits    atomic.Int64
 	removed chan struct{} // closed when the fault is undone
@@ -76,4 +78,17 @@ func (c *connFaults) find(effect effect, broker int32, req requestHeader) *connF
 		}
 	}
 	return nil
+}
+
+// findAll returns every fault that has this effect on req.
+func (c *connFaults) findAll(effect effect, broker int32, req requestHeader) []*connFault {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var found []*connFault
+	for _, f := range c.active {
+		if f.effect == effect && f.matches(broker, req) {
+			found = append(found, f)
+		}
+	}
+	return found
 }

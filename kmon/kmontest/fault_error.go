@@ -45,11 +45,14 @@ func (c *Cluster) FailRequests(key kmsg.Key, err *kerr.Error) *Fault {
 
 func (c *Cluster) respondWith(fault kfake.Fault) *Fault {
 	fault.Count = -1 // until removed
-	if c.virtual {
-		fault.When = func(kmsg.Request) bool {
-			c.connFaults.failures.Add(1)
-			return true
+	fault.When = func(req kmsg.Request) bool {
+		if fromUpstream(req) {
+			return false
 		}
+		if c.virtual {
+			c.connFaults.failures.Add(1)
+		}
+		return true
 	}
 	handle := c.kfake.Fault(fault)
 	return c.newFault(handle.Hits, func() error {

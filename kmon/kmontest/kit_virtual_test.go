@@ -31,13 +31,14 @@ func TestWaitMetricInTheUsersOwnBubble(t *testing.T) {
 
 func TestCleanupDoesNotWaitOnFaults(t *testing.T) {
 	for name, stage := range map[string]func(*kmontest.Kit){
-		"silence":    func(kit *kmontest.Kit) { kit.SilenceBroker(kmontest.AllBrokers) },
-		"slow":       func(kit *kmontest.Kit) { kit.SlowBroker(kmontest.AllBrokers, time.Hour) },
-		"throttle":   func(kit *kmontest.Kit) { kit.Throttle(kmontest.AllBrokers, time.Hour) },
-		"refusal":    func(kit *kmontest.Kit) { kit.RefuseDials() },
-		"kill":       func(kit *kmontest.Kit) { kit.KillMember("kgo") },
-		"heartbeats": func(kit *kmontest.Kit) { kit.FailHeartbeats(group, kerr.NotCoordinator) },
-		"closed":     func(kit *kmontest.Kit) { kit.Close() },
+		"silence":     func(kit *kmontest.Kit) { kit.SilenceBroker(kmontest.AllBrokers) },
+		"slow":        func(kit *kmontest.Kit) { kit.SlowBroker(kmontest.AllBrokers, time.Hour) },
+		"throttle":    func(kit *kmontest.Kit) { kit.Throttle(kmontest.AllBrokers, time.Hour) },
+		"refusal":     func(kit *kmontest.Kit) { kit.RefuseDials() },
+		"kill":        func(kit *kmontest.Kit) { kit.KillMember("kgo") },
+		"heartbeats":  func(kit *kmontest.Kit) { kit.FailHeartbeats(group, kerr.NotCoordinator) },
+		"transaction": func(kit *kmontest.Kit) { kit.OpenTransaction(topic, 0) },
+		"closed":      func(kit *kmontest.Kit) { kit.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			inEachGroupKind(t, func(t *testing.T, join ...kgo.Opt) {
