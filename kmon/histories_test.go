@@ -34,6 +34,8 @@ const (
 	retention     = 90 * time.Minute // beyond retention_near's hour
 	invoices      = "invoices"       // written by the consumers
 	longestOutage = grace / 2        // the rest is for the client's back-off and a metadata refresh
+	// longestTransaction is the longest that a healthy upstream producer keeps one open.
+	longestTransaction = 4 * time.Minute
 )
 
 func TestHealthyHistories(t *testing.T) {

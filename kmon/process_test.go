@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/test/loops"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
@@ -65,6 +66,23 @@ func (p *process) unwatch() {
 }
 
 func (p *process) newClient(opts ...kgo.Opt) *kgo.Client {
+	cl, err := p.monitor.NewClient(p.connectionOptions(opts)...)
+	require.NoError(p.t, err)
+	p.t.Cleanup(cl.CloseAllowingRebalance)
+	return cl
+}
+
+// startLoop runs a consume loop on a new client that has these options too.
+func (p *process) startLoop(cfg loops.Config, opts ...kgo.Opt) *loops.Consumer {
+	return loops.Start(p.t, cfg, func(needed ...kgo.Opt) []kgo.Opt {
+		wrapped, err := p.monitor.Wrap(p.connectionOptions(slices.Concat(needed, opts))...)
+		require.NoError(p.t, err)
+		return wrapped
+	})
+}
+
+// connectionOptions returns opts with those that reach the cluster through connections that can be suspended.
+func (p *process) connectionOptions(opts []kgo.Opt) []kgo.Opt {
 	settings, err := options.Probe(p.cluster.ClientOptions()...)
 	require.NoError(p.t, err)
 	dial := kgo.Dialer(func(ctx context.Context, network, host string) (net.Conn, error) {
@@ -75,10 +93,7 @@ func (p *process) newClient(opts ...kgo.Opt) *kgo.Client {
 		}
 		return suspendableConn{conn, p.running}, nil
 	})
-	cl, err := p.monitor.NewClient(slices.Concat(p.cluster.ClientOptions(), opts, []kgo.Opt{dial, kgo.DisableClientMetrics()})...)
-	require.NoError(p.t, err)
-	p.t.Cleanup(cl.CloseAllowingRebalance)
-	return cl
+	return slices.Concat(p.cluster.ClientOptions(), opts, []kgo.Opt{dial, kgo.DisableClientMetrics()})
 }
 
 // suspend returns once the process runs again, and requires that kmon noticed.
