@@ -92,6 +92,12 @@ func (b *broker) openConns() []*brokerConn {
 	return conns
 }
 
+func (b *broker) connCount() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.conns)
+}
+
 // refuse closes the socket and every connection, and returns the number of connections.
 func (b *broker) refuse() (dropped int) {
 	b.mu.Lock()

@@ -160,7 +160,8 @@ func (c *brokerConn) waitOutRetryLimit(req requestHeader, response []byte) bool 
 	failures := c.broker.faults.failures.Load()
 	connDelay := c.retries.delay(now, failures)
 	brokerDelay := c.broker.retries.delay(now, failures)
-	delay := max(connDelay, brokerDelay)
+	loopDelay := c.broker.faults.loops.delay(now, c.broker, req, response)
+	delay := max(connDelay, brokerDelay, loopDelay)
 	return delay == 0 || c.sleep(delay, nil)
 }
 
@@ -189,7 +190,6 @@ func (c *brokerConn) corrupted(req requestHeader, response []byte) []byte {
 	for _, corruption := range c.broker.faults.findAll(corrupting, c.broker.id, req) {
 		if changed, ok := withBadCRC(req, response, corruption.batch); ok {
 			corruption.hits.Add(1)
-			c.broker.faults.failures.Add(1)
 			response = changed
 		}
 	}

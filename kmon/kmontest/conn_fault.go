@@ -49,6 +49,7 @@ type connFaults struct {
 	// failures counts staged Kafka errors and runs of empty fetches, for the
 	// retry limiters. It only rises.
 	failures atomic.Int64
+	loops    loopGuard
 
 	mu     sync.Mutex   // guards active
 	active []*connFault // oldest first

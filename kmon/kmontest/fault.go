@@ -9,7 +9,8 @@ import (
 // overlap. If two delays or two throttles match one response, the newer applies.
 //
 // In virtual time, a client that keeps retrying a staged error at one instant is made
-// to wait a second for its next response. Otherwise the clock would never move.
+// to wait a second for its next response. Otherwise the clock would never move. The same
+// goes, after more turns, for any other loop of requests.
 type Fault struct {
 	cluster *Cluster
 	hits    func() int

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"time"
 
@@ -22,6 +23,7 @@ type requestHeader struct {
 	version       int16
 	correlationID int32
 	clientID      string
+	digest        uint64 // of the body, by which a loopGuard knows a repeated request
 }
 
 type request struct {
@@ -53,6 +55,7 @@ func readRequest(r io.Reader) (request, error) {
 		req.clientID = *id
 	}
 	req.bodyAt = len(req.frame) - len(header.Src)
+	req.digest = maphash.Bytes(digestSeed, header.Src)
 	if req.key.Request() == nil { // kfake would panic
 		return request{}, fmt.Errorf("unknown request key %d", req.key)
 	}
