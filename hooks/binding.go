@@ -40,6 +40,7 @@ var (
 	_ kgo.HookBrokerThrottle          = (*binding)(nil)
 	_ kgo.HookGroupManageError        = (*binding)(nil)
 	_ kgo.HookProduceRecordUnbuffered = (*binding)(nil)
+	_ kgo.HookFetchBatchRead          = (*binding)(nil)
 	_ kgo.HookPollStart               = (*binding)(nil)
 )
 
@@ -113,6 +114,20 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	c.producer.PromiseBegan(r.Timestamp.UnixNano(), r.Offset)
 	if err != nil {
 		c.promiseFailed(r, err)
+	}
+}
+
+// OnFetchBatchRead runs for each batch that passes its CRC, and as a rule does nothing.
+func (b *binding) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, partition int32, batch kgo.FetchBatchMetrics) {
+	c := b.client.Load()
+	switch {
+	case c == nil:
+	case batch.NumRecords > 0:
+		if c.fetcher.WatchesDecodes() {
+			c.batchRead(topic, partition, true)
+		}
+	case batch.CompressionType != 0:
+		c.batchRead(topic, partition, false)
 	}
 }
 

@@ -98,4 +98,18 @@ type Consumer struct {
 	FetchesOnPoll bool `json:"-"`
 	// Failing are the partitions that could not be fetched for the grace period.
 	Failing []Failure `json:"failing,omitempty"`
+	// Jumps are those of the last 5 minutes, oldest first, and at most 1,000.
+	Jumps []Jump `json:"jumps,omitempty"`
+}
+
+// A Jump is a change of a position that neither the application nor retention accounts for.
+type Jump struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	From      int64  `json:"from"`
+	To        int64  `json:"to"`
+	Cause     string `json:"cause"`
+	// Truncated is true if the log has lost records that the client had read.
+	Truncated bool      `json:"truncated,omitempty"`
+	At        time.Time `json:"at"`
 }

@@ -1,6 +1,8 @@
 package hooks
 
 import (
+	"net"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,6 +22,9 @@ func (c *client) connectEnded(attempt network.Attempt) {
 	c.update(func(now time.Time) {
 		cause := c.network.ConnectEnded(attempt, now)
 		c.recorder.connectEnded(attempt, cause)
+		if broker := attempt.Broker; attempt.Err == nil && broker.NodeID >= 0 {
+			c.fetcher.Connected(broker.NodeID, net.JoinHostPort(broker.Host, strconv.Itoa(int(broker.Port))), now)
+		}
 	})
 }
 
@@ -104,5 +109,18 @@ func (c *client) promiseFailed(r *kgo.Record, err error) {
 	c.update(func(now time.Time) {
 		failed := producer.FailedRecord{Topic: r.Topic, Partition: r.Partition, Timestamp: r.Timestamp, Cause: causes.Of(err)}
 		c.producer.PromiseFailed(failed, now)
+	})
+}
+
+// batchRead is not inlined, for the same reason.
+//
+//go:noinline
+func (c *client) batchRead(topic string, partition int32, decoded bool) {
+	c.update(func(now time.Time) {
+		if decoded {
+			c.fetcher.BatchDecoded(topic, partition)
+		} else {
+			c.fetcher.BatchNotDecompressed(topic, partition, now)
+		}
 	})
 }

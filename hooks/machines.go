@@ -56,6 +56,7 @@ func (c *client) buildMachines(now time.Time) {
 		InGroup:              group != "",
 		ShareGroup:           s.ShareGroup != "",
 		TopicsUnreadable:     !s.Knows("ConsumeTopics", "ConsumePartitions"),
+		OffsetCallbacks:      s.OffsetCallbacks,
 		FetchMaxWait:         s.FetchMaxWait,
 		MaxConcurrentFetches: s.MaxConcurrentFetches,
 	}, c.network, c.topology, c.progress, c.recorder)

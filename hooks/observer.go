@@ -60,6 +60,8 @@ func (o observer) decodedAnswer(r *wire.Request, a *wire.Answer, code int16) {
 	switch answer := a.Message.(type) {
 	case *kmsg.ListOffsetsResponse:
 		o.fetcher.OffsetsListed(answer, r.At, a.At)
+	case *kmsg.OffsetForLeaderEpochResponse:
+		o.fetcher.EpochsChecked(answer, r.At, a.At)
 	case *kmsg.ApiVersionsResponse:
 		o.recorder.traffic.learnVersions(answer)
 	case *kmsg.FindCoordinatorResponse:

@@ -31,7 +31,15 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 		if !ok {
 			return
 		}
-		consumer = position.Consumer{Client: c.kgo, Name: c.name, Group: text.Clean(c.settings.Group), ReadCommitted: c.settings.ReadCommitted}
+		consumer = position.Consumer{
+			Client:         c.kgo,
+			Name:           c.name,
+			Group:          text.Clean(c.settings.Group),
+			ReadCommitted:  c.settings.ReadCommitted,
+			Commits:        c.commits(),
+			CommitInterval: c.settings.CommitInterval,
+			Brokers:        c.brokerAddresses,
+		}
 		if c.member != nil && c.member.HasLeft(now) {
 			return
 		}
@@ -48,4 +56,24 @@ func (c *client) followsOffsets() bool {
 		return gaps.SeesFetch() && gaps.SeesGroup()
 	}
 	return gaps.SeesFetch() && c.fetcher.Consumes()
+}
+
+// commits takes a client whose options are unclear to commit when it likes, which asks the least of it.
+func (c *client) commits() position.Commits {
+	s := &c.settings
+	switch {
+	case c.member == nil || !c.network.Gaps.SeesCommits():
+		return position.NoCommits
+	case s.ManualCommits, s.Transactional, !s.Knows("AutoCommitMarks", "TransactionalID"):
+		return position.ManualCommits
+	case s.CommitsMarks:
+		return position.MarkedCommits
+	default:
+		return position.AutoCommits
+	}
+}
+
+func (c *client) brokerAddresses() (addresses []string) {
+	c.update(func(now time.Time) { addresses = c.fetcher.Addresses(now) })
+	return addresses
 }

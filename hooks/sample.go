@@ -136,10 +136,7 @@ func (c *client) readFetchBuffer() fetcher.Buffer {
 	for name, partitions := range c.kgo.PauseFetchPartitions(nil) {
 		buffer.PausedPartitions.Add(topology.Ref{Name: name}, partitions)
 	}
-	// Otherwise the offsets in the Fetch requests say it all.
-	anyPaused := len(buffer.PausedTopics) > 0 || len(buffer.PausedPartitions) > 0
-	if buffer.Records > 0 || anyPaused || c.settings.MaxConcurrentFetches >= 0 {
-		buffer.Polled = c.kgo.UncommittedOffsets()
-	}
+	buffer.Polled = c.kgo.UncommittedOffsets()
+	buffer.Marked = c.kgo.MarkedOffsets()
 	return buffer
 }

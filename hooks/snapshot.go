@@ -121,6 +121,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 		RecordsInHand:    fetches.RecordsInHand,
 		FetchesOnPoll:    c.settings.MaxConcurrentFetches == 0,
 		Failing:          publicFailures(fetches.Failing),
+		Jumps:            convertAll(fetches.Jumps, func(j fetcher.Jump) Jump { return Jump(j) }),
 	}
 }
 

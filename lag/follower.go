@@ -16,16 +16,11 @@ import (
 	"example.com/kmon/internal/task"
 )
 
-const (
-	samplesPerGrace      = 15
-	shortestSamplePeriod = 10 * time.Millisecond
-)
-
 // A Follower measures the lag of its own process's consumers, and exports it as the
 // kmon.consumer.* series. It is safe for concurrent use.
 //
 // Its values come from the consumers' own Fetch responses, so a consumer that keeps
-// fetching costs the cluster no extra connection or request. When a partition has
+// fetching from leaders costs the cluster no extra connection or request. When a partition has
 // not been fetched for the grace period (30 s by default), the Follower opens a
 // client of its own, the side client, asks for the partition's offsets, and closes
 // that client again.
@@ -86,7 +81,7 @@ func (f *Follower) Consumers() []Consumer {
 	var all []Consumer
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
-			all = append(all, c.report(f.stuck, now))
+			all = append(all, c.report(now))
 		}
 	})
 	return all
@@ -98,10 +93,6 @@ func (f *Follower) Close() {
 	f.cancel()
 	f.meter.Stop()
 	f.running.Wait()
-}
-
-func (f *Follower) samplePeriod() time.Duration {
-	return max(f.grace/samplesPerGrace, shortestSamplePeriod)
 }
 
 // tick takes a sample, and starts the side queries that are due.
@@ -142,9 +133,9 @@ func (f *Follower) sample(use func(now time.Time)) {
 	for _, reading := range readings {
 		c := known[reading.Client]
 		if c == nil {
-			c = newFollowedConsumer(reading)
+			c = newFollowedConsumer(reading, f.thresholds)
 		}
-		c.update(reading.Partitions, f.meter, now)
+		c.update(reading.Partitions, reading.Commits, f.meter, now)
 		f.consumers = append(f.consumers, c)
 	}
 	use(now)

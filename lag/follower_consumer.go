@@ -13,18 +13,21 @@ import (
 	"example.com/kmon/lag/internal/estimate"
 )
 
-// A followedConsumer is what a Follower keeps of one client. The first four fields
-// never change, and the Follower's lock guards the rest.
+// A followedConsumer is what a Follower keeps of one client. The fields of the first
+// group never change, and the Follower's lock guards the rest.
 type followedConsumer struct {
+	thresholds
 	client        *kgo.Client
 	name          string
 	readCommitted bool
+	brokers       func() []string
 	series        *metrics.Series
 
+	habit      habit
 	topics     map[string]*followedTopic // exactly those of partitions
 	partitions []*followedPartition      // those that it owns, sorted by topic and index
 
-	// lagChange adds up the changes in the lag of each partition that is not paused.
+	// lagChange adds up the changes in the lag of each partition that is not set aside.
 	// Unlike the total lag, it does not jump when a partition is assigned or revoked.
 	lagChange    int64
 	trend        estimate.Trend // of lagChange
@@ -39,8 +42,11 @@ type followedTopic struct {
 	skipped *metrics.Count
 }
 
-func newFollowedConsumer(r position.Consumer) *followedConsumer {
+func newFollowedConsumer(r position.Consumer, t thresholds) *followedConsumer {
 	return &followedConsumer{
+		thresholds:    t,
+		habit:         habit{thresholds: t, interval: r.CommitInterval},
+		brokers:       r.Brokers,
 		client:        r.Client,
 		name:          r.Name,
 		readCommitted: r.ReadCommitted,
@@ -50,7 +56,11 @@ func newFollowedConsumer(r position.Consumer) *followedConsumer {
 
 // update takes a reading of each partition that the client owns, sorted by topic and
 // index, and forgets the partitions that have none.
-func (c *followedConsumer) update(readings []position.Reading, meter *metrics.Meter, now time.Time) {
+func (c *followedConsumer) update(readings []position.Reading, commits position.Commits, meter *metrics.Meter, now time.Time) {
+	instant := estimate.InstantOf(now)
+	c.habit.commits = commits
+	var rises rise
+	revoked := len(c.partitions)
 	unmatched := c.partitions
 	topics := make(map[string]*followedTopic, len(c.topics))
 	c.partitions = make([]*followedPartition, len(readings))
@@ -66,23 +76,37 @@ func (c *followedConsumer) update(readings []position.Reading, meter *metrics.Me
 		p, unmatched = matchPartition(unmatched, r)
 		if p == nil {
 			p = newFollowedPartition(topic.series.Partition(r.Index), now)
+		} else if p.Serial == r.Serial {
+			revoked--
 		}
 		c.partitions[i] = p
-
-		lagBefore := p.trendLag
-		_, wasKnown := p.lag(now)
-		skipped := p.update(*r, now)
-		if skipped > 0 {
-			topic.skipped.Add(skipped)
-		}
-		if wasKnown && !p.Paused {
-			c.lagChange += p.trendLag - lagBefore
-		}
+		rises.add(c.updatePartition(p, r, topic, now))
 	}
 	c.topics = topics
+	if revoked > 0 {
+		c.habit.revokedAt = instant
+	}
+	c.habit.observe(rises, c.partitions, instant)
 	c.trend.Observe(c.lagChange, now, estimate.TrendSpan)
 	timing.HoldSince(&c.growingSince, c.trend.Rising(), now)
 	c.growth.observe(c.partitions, now)
+}
+
+func (c *followedConsumer) updatePartition(p *followedPartition, r *position.Reading, topic *followedTopic, now time.Time) rise {
+	instant := estimate.InstantOf(now)
+	lagBefore := p.trendLag
+	_, wasKnown := p.lag(now)
+	changed := p.update(*r, &c.habit, now)
+	if changed.skipped > 0 {
+		topic.skipped.Add(changed.skipped)
+	}
+	if changed.moved {
+		c.habit.polledAt = instant
+	}
+	if wasKnown {
+		c.lagChange += p.countedChange(p.trendLag-lagBefore, c.thresholds, instant)
+	}
+	return changed.rise
 }
 
 func (c *followedConsumer) topicOrNew(name string, meter *metrics.Meter) *followedTopic {
@@ -112,11 +136,14 @@ func matchPartition(sorted []*followedPartition, r *position.Reading) (match *fo
 // discountSuspension keeps a time in which the process did not run from counting
 // towards a stall.
 func (c *followedConsumer) discountSuspension(suspended time.Duration, now time.Time) {
+	instant := estimate.InstantOf(now)
+	c.habit.discountSuspension(suspended, instant)
 	for _, p := range c.partitions {
-		if p.backlogSince.IsZero() {
-			p.movedAt = now
+		p.floor.discountSuspension(suspended, instant)
+		if p.backlogSince == 0 {
+			p.movedAt = instant
 		} else {
-			p.movedAt = timing.Latest(p.movedAt, p.backlogSince).Add(suspended)
+			p.movedAt = max(p.movedAt, p.backlogSince).Add(suspended)
 		}
 	}
 }

@@ -17,14 +17,27 @@ type FollowerOption interface {
 
 // followerConfig does not change once NewFollower has returned.
 type followerConfig struct {
+	thresholds
 	provider     metric.MeterProvider
-	grace        time.Duration // positive, and at most timing.DefaultGrace
-	stuck        time.Duration // positive
 	noSideClient bool
 }
 
+type thresholds struct {
+	grace time.Duration // positive, and at most timing.DefaultGrace
+	stuck time.Duration // positive
+}
+
+const (
+	samplesPerGrace      = 15
+	shortestSamplePeriod = 10 * time.Millisecond
+)
+
+func (t thresholds) samplePeriod() time.Duration {
+	return max(t.grace/samplesPerGrace, shortestSamplePeriod)
+}
+
 func newFollowerConfig(opts []FollowerOption) (followerConfig, error) {
-	c := followerConfig{provider: otel.GetMeterProvider(), grace: timing.DefaultGrace, stuck: timing.DefaultStuck}
+	c := followerConfig{provider: otel.GetMeterProvider(), thresholds: thresholds{grace: timing.DefaultGrace, stuck: timing.DefaultStuck}}
 	err := options.Apply(&c, opts, FollowerOption.applyToFollower)
 	// With a longer one, a log's bounds would pass maxBoundsAge before the side client
 	// renewed them.
@@ -47,8 +60,8 @@ func WithGrace(d time.Duration) FollowerOption {
 	})
 }
 
-// WithStuck sets the stuck threshold: how long the position in a partition with a
-// backlog may stand still before the partition is [Stalled]. The default is 5 min.
+// WithStuck sets the stuck threshold: how long a partition's oldest waiting record
+// may stay where it is before the partition is [Stalled]. The default is 5 min.
 func WithStuck(d time.Duration) FollowerOption {
 	return followerOption(func(c *followerConfig) error {
 		c.stuck = d

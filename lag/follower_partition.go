@@ -5,7 +5,6 @@ import (
 
 	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/metrics"
-	"example.com/kmon/internal/timing"
 	"example.com/kmon/lag/internal/estimate"
 )
 
@@ -21,10 +20,14 @@ type followedPartition struct {
 	series     *metrics.Series
 	ownedAt    estimate.Instant // when the Follower first saw the consumer own it
 	sideResult *sideResult      // nil for most partitions, which never need the side client
+	pauses     *pauses          // nil until it is first paused
+	replica    *readReplica     // nil unless it is fetched from a follower
+	floor      floor
 
 	timeline estimate.Timeline
-	// trendLag is the lag as the trends see it. It falls only when the log's bounds are
-	// renewed. In between, the position moves while the end seems to stand still,
+	// trendLag is the lag as the trends see it, with what the last commit left unfinished.
+	// It falls only when the log's bounds are renewed.
+	// In between, the position moves while the end seems to stand still,
 	// which would look like catching up.
 	trendLag      int64
 	trend         estimate.Trend // of trendLag
@@ -35,28 +38,38 @@ type followedPartition struct {
 
 	// movedAt is when the position last changed, or else when this history began. A
 	// suspension of the process moves it forward. It is never zero.
-	movedAt      time.Time
-	backlogSince time.Time // since when the lag has been above 0; zero if it was last 0
-	risingSince  time.Time // zero unless trend is rising
+	movedAt      estimate.Instant
+	backlogSince estimate.Instant // since when the lag has been above 0; zero if it was last 0
+	risingSince  estimate.Instant // zero unless trend is rising
+	heldSince    estimate.Instant // since when a transaction has kept End where it is, or zero
 
 	skipped skippedOffsets
 }
 
 func newFollowedPartition(series *metrics.Series, now time.Time) *followedPartition {
-	p := &followedPartition{series: series, ownedAt: estimate.InstantOf(now), movedAt: now}
+	p := &followedPartition{series: series, ownedAt: estimate.InstantOf(now), movedAt: estimate.InstantOf(now)}
 	p.Position = position.Unknown
 	p.Start = position.Unknown
 	p.End = position.Unknown
+	p.Floor = position.Unknown
+	p.Finished = position.Unknown
 	return p
 }
 
-// update takes the next reading, and returns how many more offsets retention has
-// deleted before they were fetched.
-func (p *followedPartition) update(r position.Reading, now time.Time) (skipped int64) {
+// A change is what one reading shows to have happened since the last.
+type change struct {
+	skipped int64 // offsets that retention deleted before they were fetched
+	moved   bool  // the position did
+	rise    rise
+}
+
+// update takes the next reading.
+func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) change {
 	topicRecreated := p.TopicID != r.TopicID && !p.At.IsZero()
 	if topicRecreated {
 		*p = *newFollowedPartition(p.series, now)
 	}
+	p.useLeadersBounds(&r, now)
 	p.useNewestBounds(&r)
 	// Where brokers give no topic IDs, this is the only sign of a recreated topic.
 	logWentBack := r.End < p.End && r.End < p.Position
@@ -64,27 +77,44 @@ func (p *followedPartition) update(r position.Reading, now time.Time) (skipped i
 		p.forgetHistory(now)
 	}
 
-	skipped = p.skipped.observe(&p.Reading, &r, now)
-	if r.Position != p.Position && r.Position != position.Unknown {
-		p.movedAt = now
+	instant := estimate.InstantOf(now)
+	c := change{
+		skipped: p.skipped.observe(&p.Reading, &r, p.noRecordsBefore(), now),
+		moved:   r.Position != p.Position && r.Position != position.Unknown,
+		rise:    p.floor.observe(&p.Reading, &r, instant),
+	}
+	if c.moved {
+		p.movedAt = instant
+	}
+	if !h.showsWork() {
+		p.floor.leftOver = 0
+	}
+	if r.Paused && p.pauses == nil {
+		p.pauses = new(pauses)
+	}
+	worked := c.moved || c.rise.offsets > 0 && h.showsWork()
+	if p.Paused && worked {
+		p.pauses.worked(h.stuck, instant)
+	}
+	if r.End != p.End {
+		p.heldSince = 0
 	}
 	boundsRenewed := r.At.After(p.At)
 	p.Reading = r
 	p.updateEstimates(boundsRenewed, now)
-	return skipped
+	return c
 }
 
 // useNewestBounds replaces a reading's log start and end if newer ones are known.
 func (p *followedPartition) useNewestBounds(r *position.Reading) {
 	if result := p.sideResult; result != nil && result.at.After(r.At) {
-		r.Start = result.start
-		r.End = result.end
-		r.At = result.at
+		result.copyTo(r)
 	}
 	// The consumer may have lost the partition and got it back, and not fetched it since.
 	if r.At.Before(p.At) {
 		r.Start = p.Start
 		r.End = p.End
+		r.HighWatermark = p.HighWatermark
 		r.At = p.At
 	}
 }
@@ -94,7 +124,7 @@ func (p *followedPartition) forgetHistory(now time.Time) {
 	*p = followedPartition{
 		series:     p.series,
 		ownedAt:    p.ownedAt,
-		movedAt:    now,
+		movedAt:    estimate.InstantOf(now),
 		sideResult: &sideResult{sideBounds: p.sideResultOrZero().sideBounds},
 	}
 }
@@ -107,19 +137,23 @@ func (p *followedPartition) updateEstimates(boundsRenewed bool, now time.Time) {
 	if !known {
 		return
 	}
-	p.timeline.Observe(p.End, p.At, p.oldestUnread())
+	p.timeline.Observe(p.End, p.endKnownAt(), p.oldestUnread())
 	p.endSpeed.Observe(p.End, p.At)
 	p.recentLags.observe(lag, now)
-	if boundsRenewed || lag > p.trendLag {
-		p.trendLag = lag
+	if behind := lag + p.floor.leftOver; boundsRenewed || behind > p.trendLag {
+		p.trendLag = behind
 	}
 	p.trend.Observe(p.trendLag, now, estimate.TrendSpan)
 	if p.Start != position.Unknown {
 		p.retention.Observe(p.Start, p.Position, p.At)
 	}
-	timing.HoldSince(&p.backlogSince, lag > 0, now)
-	timing.HoldSince(&p.risingSince, p.trend.Rising(), now)
+	p.backlogSince.Hold(lag > 0, now)
+	p.risingSince.Hold(p.trend.Rising(), now)
+	p.heldSince.Hold(p.held() > 0, now)
 }
+
+// held returns how many offsets an open transaction keeps from the consumer.
+func (p *followedPartition) held() int64 { return max(p.HighWatermark-max(p.End, p.Position), 0) }
 
 // hasFreshBounds reports whether the log's start and end are recent enough to use.
 func (p *followedPartition) hasFreshBounds(now time.Time) bool {
@@ -136,7 +170,12 @@ func (p *followedPartition) hasFreshBounds(now time.Time) bool {
 
 // handledTo returns the offset up to which the application has worked, for rates.
 // It is position.Unknown until the partition has a position.
-func (p *followedPartition) handledTo() int64 { return p.Position }
+func (p *followedPartition) handledTo() int64 {
+	if p.floor.leftOver > 0 {
+		return p.Floor
+	}
+	return p.Position
+}
 
 // oldestUnread returns the oldest unread offset that the log still has.
 func (p *followedPartition) oldestUnread() int64 { return max(p.Position, p.Start) }
@@ -145,11 +184,16 @@ func (p *followedPartition) lag(now time.Time) (lag int64, known bool) {
 	if !p.hasFreshBounds(now) || p.Position == position.Unknown {
 		return 0, false
 	}
-	from := p.Position
+	return backlog(max(p.Position, p.noRecordsBefore()), p.Start, p.End), true
+}
+
+// noRecordsBefore returns the end of the markers and aborted records that the side client
+// has found at the oldest unread offset. It is 0 if it has found none.
+func (p *followedPartition) noRecordsBefore() int64 {
 	if result := p.sideResult; result != nil && result.peek.offset == p.oldestUnread() {
-		from = max(from, result.peek.noRecordsBefore)
+		return result.peek.noRecordsBefore
 	}
-	return backlog(from, p.Start, p.End), true
+	return 0
 }
 
 func (p *followedPartition) committedLag(now time.Time) (lag int64, known bool) {

@@ -7,13 +7,8 @@ import (
 	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/text"
-	"example.com/kmon/internal/timing"
+	"example.com/kmon/lag/internal/estimate"
 )
-
-// fallingBehindTimeLag is the time lag up to which a growing backlog is still OK.
-const fallingBehindTimeLag = time.Minute
-
-const causeFetchFailing = "fetch_failing"
 
 // A Consumer is one client's lag, as a [Follower] reports it.
 type Consumer struct {
@@ -22,7 +17,7 @@ type Consumer struct {
 	// Partitions are those that the client owns, sorted by topic and partition.
 	Partitions []Partition `json:"partitions"`
 	// GrowingSince is set while the client's total backlog keeps growing, not counting
-	// paused partitions. It is the time at which the backlog's low points had been
+	// partitions that are paused and make no progress. It is the time at which the backlog's low points had been
 	// rising for 5 min.
 	GrowingSince time.Time `json:"growing_since,omitzero"`
 	// Growth says why the backlog grows. It is nil unless GrowingSince is set.
@@ -34,14 +29,12 @@ type Consumer struct {
 	SideClientFailingSince time.Time `json:"side_client_failing_since,omitzero"`
 }
 
-func (c *followedConsumer) report(stuck time.Duration, now time.Time) Consumer {
+func (c *followedConsumer) report(now time.Time) Consumer {
 	r := Consumer{Client: c.name, Partitions: make([]Partition, len(c.partitions)), GrowingSince: c.growingSince}
 	for i, p := range c.partitions {
-		r.Partitions[i] = p.report(stuck, now)
-		if p.Paused && r.Partitions[i].Cause == "" {
-			r.Partitions[i].Cause = causes.Paused
-		}
-		if r.SideClientFailure == "" && !p.hasFreshBounds(now) {
+		r.Partitions[i] = c.reportPartition(p, now)
+		needsOffsets := !p.hasFreshBounds(now) || p.replica != nil
+		if r.SideClientFailure == "" && needsOffsets {
 			r.SideClientFailure = p.sideResultOrZero().cause
 		}
 	}
@@ -55,7 +48,21 @@ func (c *followedConsumer) report(stuck time.Duration, now time.Time) Consumer {
 	return r
 }
 
-func (p *followedPartition) report(stuck time.Duration, now time.Time) Partition {
+func (c *followedConsumer) reportPartition(p *followedPartition, now time.Time) Partition {
+	r := p.report(now)
+	j := c.judge(p, now)
+	r.Status = j.status
+	r.Cause = j.cause
+	r.Since = j.since
+	if r.Cause == "" && p.isSetAside(c.thresholds, estimate.InstantOf(now)) {
+		r.Cause = causes.Paused
+	}
+	r.Stages, r.Offset = p.stages(c.habit.hasFloors(), now)
+	return r
+}
+
+// report gives the values that need no judgement.
+func (p *followedPartition) report(now time.Time) Partition {
 	r := Partition{
 		Topic:        text.Clean(p.Topic),
 		Partition:    p.Index,
@@ -75,7 +82,6 @@ func (p *followedPartition) report(stuck time.Duration, now time.Time) Partition
 		r.End = optionalOffset(p.End)
 	}
 	if r.Lag == nil {
-		r.Status, r.Cause, r.Since = p.statusWithUnknownLag(stuck, now)
 		return r
 	}
 
@@ -83,71 +89,31 @@ func (p *followedPartition) report(stuck time.Duration, now time.Time) Partition
 	r.TimeLag = optional(Seconds(timeLag.Seconds()), timeLagKnown)
 	r.RecentLag = p.recentLags.values()
 	r.setRates(&p.endSpeed, &p.positionSpeed)
-	if *r.Lag == 0 {
-		r.Status = OK
-		return r
+	if *r.Lag > 0 {
+		r.setOvertakenIn(&p.retention, p.Position, now)
 	}
-	r.setOvertakenIn(&p.retention, p.Position, now)
-	r.Status, r.Cause, r.Since = p.statusWithBacklog(timeLag, timeLagKnown, stuck, now)
 	return r
 }
 
-func (p *followedPartition) statusWithUnknownLag(stuck time.Duration, now time.Time) (status Status, cause string, since time.Time) {
-	if p.neverStarted(now) && now.Sub(p.movedAt) >= stuck {
-		return Stalled, p.stallCause(), p.movedAt
+// stages also returns the oldest offset that waits. That can be known although the stages are not.
+func (p *followedPartition) stages(hasFloor bool, now time.Time) (stages *Stages, oldest *int64) {
+	floor := p.Position
+	if hasFloor {
+		floor = p.Floor
 	}
-	return Unknown, p.unknownLagCause(), time.Time{}
-}
-
-func (p *followedPartition) statusWithBacklog(
-	timeLag time.Duration, timeLagKnown bool, stuck time.Duration, now time.Time,
-) (status Status, cause string, since time.Time) {
-	// A backlog may be noticed late, but the age of its oldest record says when it began.
-	backlogBegan := p.backlogSince
-	if written := now.Add(-timeLag); timeLagKnown && written.Before(backlogBegan) {
-		backlogBegan = written
+	if p.Reread != nil {
+		floor = min(floor, p.Reread.Offset)
 	}
-	waitingSince := timing.Latest(backlogBegan, p.movedAt)
+	lag, known := p.lag(now)
+	buffered := min(max(p.ArrivedTo-p.Position, 0), lag)
+	s := Stages{Application: p.Position - floor, Buffer: buffered, Broker: lag - buffered, Held: p.held()}
 	switch {
-	case now.Sub(waitingSince) >= stuck:
-		return Stalled, p.stallCause(), waitingSince
-	case !p.risingSince.IsZero() && timeLag > fallingBehindTimeLag:
-		return FallingBehind, "", p.risingSince
-	default:
-		return OK, "", time.Time{}
+	case s.Application > 0:
+		oldest = optionalOffset(floor)
+	case lag > 0, !known && p.backlogSince != 0:
+		oldest = optionalOffset(p.oldestUnread())
+	case known && s.Held > 0:
+		oldest = new(max(p.End, p.Position))
 	}
-}
-
-// neverStarted reports whether there are records to read, but the client has no
-// position in the partition yet.
-func (p *followedPartition) neverStarted(now time.Time) bool {
-	return p.Position == position.Unknown && p.hasFreshBounds(now) && backlog(p.Committed, p.Start, p.End) > 0
-}
-
-func (p *followedPartition) unknownLagCause() string {
-	sideFailure := p.sideResultOrZero().cause
-	switch {
-	case sideFailure != "":
-		return sideFailure
-	case p.Failing:
-		return causeFetchFailing
-	case p.Fetching:
-		return causeTooEarly
-	default:
-		return p.stallCause()
-	}
-}
-
-// stallCause says why the position does not move.
-func (p *followedPartition) stallCause() string {
-	switch {
-	case p.Paused:
-		return causes.Paused
-	case p.Buffered:
-		return causes.Buffered
-	case p.Fetching:
-		return causes.NoRecords
-	default:
-		return causes.NotFetched
-	}
+	return optional(s, known), oldest
 }

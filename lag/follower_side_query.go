@@ -27,6 +27,8 @@ type sideQuery struct {
 	consumer *followedConsumer
 	// partitions never changes. The Follower's lock guards what its values point to.
 	partitions map[side.Partition]*followedPartition
+	// fromSeeds is set if the side client is not to start from the brokers that the consumer knows.
+	fromSeeds bool
 	// anyAnswered is whether some partition's bounds have come. The Follower's lock guards it.
 	anyAnswered bool
 }
@@ -41,7 +43,11 @@ func (q *sideQuery) run() {
 	defer stopWatchingConsumer()
 
 	all := slices.Collect(maps.Keys(q.partitions))
-	cl, err := side.NewClient(ctx, q.consumer.client)
+	var brokers []string
+	if !q.fromSeeds {
+		brokers = q.consumer.brokers()
+	}
+	cl, err := side.NewClient(ctx, q.consumer.client, brokers...)
 	if err != nil {
 		q.fail(side.Cause(err), all...)
 		return
@@ -71,11 +77,15 @@ func (q *sideQuery) askLeader(ctx context.Context, leader *kgo.Broker, layout si
 	}
 	starts := side.ListOffsets(ctx, leader, led, side.Start)
 	ends := side.ListOffsets(ctx, leader, led, readableEnd)
+	highWatermarks := ends
+	if q.consumer.readCommitted {
+		highWatermarks = side.ListOffsets(ctx, leader, led, side.End)
+	}
 
 	toPeek := map[side.Partition]int64{}
 	q.locked(func() {
 		for _, name := range led {
-			if !q.recordBounds(name, starts[name], ends[name]) {
+			if !q.recordBounds(name, starts[name], ends[name], highWatermarks[name]) {
 				continue
 			}
 			if offset, needed := q.partitions[name].needsPeek(); needed {
@@ -87,7 +97,7 @@ func (q *sideQuery) askLeader(ctx context.Context, leader *kgo.Broker, layout si
 		return
 	}
 
-	answers := side.Peek(ctx, leader, layout, toPeek)
+	answers := side.Peek(ctx, leader, layout, toPeek, readableEnd)
 	q.locked(func() {
 		for name, offset := range toPeek {
 			if answer := answers[name]; answer.Cause == "" && answer.Count > 0 {
@@ -98,10 +108,10 @@ func (q *sideQuery) askLeader(ctx context.Context, leader *kgo.Broker, layout si
 }
 
 // recordBounds stores a partition's bounds or why they are missing, and reports
-// whether both came. The caller holds the Follower's lock.
-func (q *sideQuery) recordBounds(name side.Partition, start, end side.Offset) (answered bool) {
+// whether all came. The caller holds the Follower's lock.
+func (q *sideQuery) recordBounds(name side.Partition, start, end, highWatermark side.Offset) (answered bool) {
 	result := q.partitions[name].ensureSideResult()
-	cause := cmp.Or(start.Cause, end.Cause)
+	cause := cmp.Or(start.Cause, end.Cause, highWatermark.Cause)
 	if cause == causes.Closed { // the side client is closed when sideQueryTimeout is up
 		cause = causes.NoResponse
 	}
@@ -109,7 +119,7 @@ func (q *sideQuery) recordBounds(name side.Partition, start, end side.Offset) (a
 		result.cause = cause
 		return false
 	}
-	result.sideBounds = sideBounds{start: start.Offset, end: end.Offset, at: end.At}
+	result.sideBounds = sideBounds{start: start.Offset, end: end.Offset, highWatermark: highWatermark.Offset, at: end.At}
 	q.anyAnswered = true
 	return true
 }

@@ -15,12 +15,20 @@ type sideResult struct {
 
 // sideBounds are a log's bounds, from the side client's last ListOffsets that succeeded.
 type sideBounds struct {
-	start int64
-	end   int64     // the last stable offset under read_committed, else the high watermark
-	at    time.Time // when the broker answered; zero if it never has
+	start         int64
+	end           int64 // the last stable offset under read_committed, else the high watermark
+	highWatermark int64
+	at            time.Time // when the broker answered; zero if it never has
 	// cause says why the last attempt failed. It is cleared by a success, and when the
 	// partition no longer needs the side client.
 	cause string
+}
+
+func (b *sideBounds) copyTo(r *position.Reading) {
+	r.Start = b.start
+	r.End = b.end
+	r.HighWatermark = b.highWatermark
+	r.At = b.at
 }
 
 // A peekResult is what the batch headers at an offset showed. Either a record was

@@ -20,6 +20,7 @@ const (
 type sideSchedule struct {
 	running   bool      // a query is under way; a consumer never has two
 	notBefore time.Time // zero until a query is first due
+	startedAt time.Time // of the last query
 	// totalFailures counts the queries in a row that got no partition's offsets.
 	totalFailures int
 	// failingSince is the end of the first of the queries in a row that failed for any
@@ -29,8 +30,8 @@ type sideSchedule struct {
 
 // nextSideQuery returns the query that should start for a consumer now, or nil. A
 // query is due when some partition has had neither a fetch nor an answer to the side
-// client for the grace period. It then covers all partitions that are not being
-// fetched. The caller holds f.mu, and must run the query.
+// client for the grace period, or when a follower's end has stood still for long enough.
+// It then covers all partitions that are in either state. The caller holds f.mu, and must run the query.
 func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery {
 	schedule := &c.sideSchedule
 	if f.noSideClient || schedule.running {
@@ -46,7 +47,7 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 			continue
 		}
 		unfetched[side.Partition{Topic: p.Topic, Index: p.Index}] = p
-		if now.Sub(p.sideResultOrZero().at) >= f.grace {
+		if schedule.isDueFor(p, f.grace, now) {
 			due = true
 		}
 	}
@@ -64,14 +65,30 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 		return nil
 	}
 	schedule.running = true
-	return &sideQuery{follower: f, consumer: c, partitions: unfetched}
+	schedule.startedAt = now
+	// The seeds may be down or replaced, and so may the brokers of a consumer that fetches nothing.
+	return &sideQuery{follower: f, consumer: c, partitions: unfetched, fromSeeds: schedule.totalFailures%2 == 1}
 }
 
-// needsSideClient reports whether the partition has gone without a fetch for the
-// grace period. A partition whose fetches fail is left alone, because the cluster is
-// in trouble and more requests from every process would add to it.
+// isDueFor takes a partition that needs the side client.
+func (s *sideSchedule) isDueFor(p *followedPartition, grace time.Duration, now time.Time) bool {
+	answeredAt := p.sideResultOrZero().at
+	if p.isUnfetched(grace, now) || p.replica.isStale() {
+		return now.Sub(answeredAt) >= grace
+	}
+	// Many partitions that fall idle one after another must not each bring about a query.
+	return p.replica.leaderIsDue(answeredAt, grace, now) && now.Sub(s.startedAt) >= 2*grace
+}
+
+// needsSideClient reports whether the consumer's own fetches leave the log's end in doubt.
+// A partition whose fetches fail is left alone, because the cluster is in trouble and
+// more requests from every process would add to it.
 func (p *followedPartition) needsSideClient(grace time.Duration, now time.Time) bool {
-	if p.Fetching || p.Failing {
+	return !p.Failing && (p.isUnfetched(grace, now) || p.replica.isStill(grace, now))
+}
+
+func (p *followedPartition) isUnfetched(grace time.Duration, now time.Time) bool {
+	if p.Fetching {
 		return false
 	}
 	unfetchedSince := cmp.Or(estimate.InstantOf(p.FetchedAt), p.ownedAt)

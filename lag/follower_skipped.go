@@ -24,10 +24,11 @@ type recentLoss struct {
 
 // observe returns how many more offsets were skipped between two readings. A loss can
 // show twice: when the log start is seen to pass the position, and when the client's
-// next fetch resets its offset. It is counted once.
-func (s *skippedOffsets) observe(before, after *position.Reading, now time.Time) (skipped int64) {
+// next fetch resets its offset. It is counted once. From the earlier position up to
+// noRecordsBefore, the log is known to have had nothing that a poll would return.
+func (s *skippedOffsets) observe(before, after *position.Reading, noRecordsBefore int64, now time.Time) (skipped int64) {
 	// Offsets that were deleted behind the position are no loss, even after a seek back.
-	s.countedTo = max(s.countedTo, min(before.Position, before.Start))
+	s.countedTo = max(s.countedTo, min(before.Position, before.Start), min(noRecordsBefore, after.Start))
 
 	skippedByFetches := after.Skipped
 	if after.Serial == before.Serial {
@@ -40,7 +41,9 @@ func (s *skippedOffsets) observe(before, after *position.Reading, now time.Time)
 
 	// Records in the client's buffer will be delivered even if the log has lost them.
 	firstAtRisk := max(after.ArrivedTo, after.Position, s.countedTo)
-	if after.Position != position.Unknown && after.Start > firstAtRisk {
+	// A commit points at the marker that ends the last transaction, and no record is lost with that.
+	mayBeMarker := after.AtCommit && after.Start == after.Position+1
+	if after.Position != position.Unknown && after.Start > firstAtRisk && !mayBeMarker {
 		skipped += after.Start - firstAtRisk
 		s.countedTo = after.Start
 	}

@@ -19,7 +19,8 @@ type Partition struct {
 	// Cause explains the status, or says why values are unknown. It is the name of a
 	// Kafka error, or a short word such as "paused".
 	Cause string `json:"cause,omitempty"`
-	// Since is when the status began. It is zero for OK and Unknown.
+	// Since is when the status began. It is zero for OK. For Unknown it is zero too, unless
+	// a Follower has been unable to tell for the stuck threshold.
 	Since time.Time `json:"since,omitzero"`
 
 	// Start is the log start offset.

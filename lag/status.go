@@ -7,13 +7,13 @@ type Status string
 const (
 	// Unknown means that there is not enough recent information to tell.
 	Unknown Status = "unknown"
-	// OK means that none of the other statuses applies.
+	// OK means that no record waits, or that the oldest one keeps moving on.
 	OK Status = "ok"
 	// FallingBehind means that the backlog has kept growing for 5 min. Only its low
 	// points count, so bursts that are worked off do not cause this status.
 	FallingBehind Status = "falling_behind"
-	// Stalled means that the partition has an owner and a backlog, but the owner
-	// makes no progress.
+	// Stalled means that the partition has an owner, but that its oldest waiting
+	// record does not move on. The cause says where that record is held up.
 	Stalled Status = "stalled"
 	// Stopped means that the partition has a backlog and no owner. Only a Watcher
 	// reports it.

@@ -27,6 +27,7 @@ const (
 	TLSFailed        = "tls_failed"
 	SASLFailed       = "sasl_failed"
 	NotSent          = "not_sent"
+	ResponseTooLarge = "response_too_large"
 	Quota            = "quota"
 	NoMatch          = "no_matching_topic"
 	Unknown          = "unknown"
@@ -41,12 +42,26 @@ const (
 	Aborted    = "aborted"
 	Closed     = "client_closed"
 
-	// Why a consumer's position in a partition does not move.
+	// Why the oldest waiting record of a partition does not move on, by where it waits.
 
-	Paused     = "paused"
-	Buffered   = "buffered"
-	NotFetched = "not_fetched"
-	NoRecords  = "no_records"
+	NotCommitting        = "not_committing"
+	Repeating            = "repeating"
+	NotPolling           = "not_polling"
+	Buffered             = "buffered"
+	Paused               = "paused"
+	UndecodableBatch     = "undecodable_batch"
+	StaleFollower        = "stale_follower"
+	FetchFailing         = "fetch_failing"
+	NotFetched           = "not_fetched"
+	NoRecords            = "no_records"
+	BlockedByTransaction = "blocked_by_transaction"
+
+	// Why a consumer's position has jumped.
+
+	LogDiverged   = "log_diverged"
+	CommitPastEnd = "commit_past_end"
+	CommitLost    = "commit_lost"
+	ResetPolicy   = "reset_policy"
 
 	// Which records are waiting to be committed.
 
@@ -85,6 +100,8 @@ func Of(err error) string {
 		return Retries
 	case errors.Is(err, kgo.ErrMaxBuffered):
 		return BufferFull
+	case strings.Contains(err.Error(), "exceeds BrokerMaxReadBytes"): // franz-go does not export this error
+		return ResponseTooLarge
 	case isTLS(err):
 		return TLSFailed
 	}

@@ -73,8 +73,9 @@ type Settings struct {
 	GreedyCommits      bool
 	CommitsMarks       bool
 	ManualCommits      bool
-	RevokeCallback     bool // OnPartitionsRevoked; valid only inside OnNewClient, after which franz-go sets its own
-	OffsetCallbacks    bool // OnOffsetsFetched or AdjustFetchOffsetsFn
+	CommitInterval     time.Duration // between autocommits
+	RevokeCallback     bool          // OnPartitionsRevoked; valid only inside OnNewClient, after which franz-go sets its own
+	OffsetCallbacks    bool          // OnOffsetsFetched or AdjustFetchOffsetsFn
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration
 	SessionTimeout     time.Duration
@@ -132,6 +133,7 @@ func Read(cl *kgo.Client) Settings {
 		GreedyCommits:      value[bool](r, "GreedyAutoCommit"),
 		CommitsMarks:       value[bool](r, "AutoCommitMarks"),
 		ManualCommits:      valueOr(r, "DisableAutoCommit", true),
+		CommitInterval:     valueOr(r, "AutoCommitInterval", longTimeout),
 		RevokeCallback:     value[partitionsFunc](r, "OnPartitionsRevoked") != nil,
 		OffsetCallbacks:    value[fetchedFunc](r, "OnOffsetsFetched") != nil || value[adjustFunc](r, "AdjustFetchOffsetsFn") != nil,
 		BlockRebalance:     valueOr(r, "BlockRebalanceOnPoll", true),

@@ -15,13 +15,17 @@ import (
 
 // NewClient returns a client that connects as the given one does, and takes nothing
 // else from it: no hooks, logger, group or automatic topic creation. Its requests fail
-// once ctx ends, and the caller must close it.
-func NewClient(ctx context.Context, like *kgo.Client) (*kgo.Client, error) {
+// once ctx ends, and the caller must close it. It starts from the given brokers or, if
+// there are none, from the other client's seeds.
+func NewClient(ctx context.Context, like *kgo.Client, brokers ...string) (*kgo.Client, error) {
 	s := options.Read(like)
 	if err := CanConnect(s); err != nil {
 		return nil, err
 	}
-	return connect(ctx, s, s.Seeds)
+	if len(brokers) == 0 {
+		brokers = s.Seeds
+	}
+	return connect(ctx, s, brokers)
 }
 
 // CanConnect returns an error if the settings are not enough to make a client. Guessing

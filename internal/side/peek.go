@@ -34,23 +34,30 @@ type Span struct {
 }
 
 // Peek fetches the record batches at the given offsets of partitions that one broker
-// leads, and reads only their headers. It sends one Fetch request, under read_committed,
-// that does not wait for records. Each partition is in the result.
+// leads, and reads only their headers. It sends one Fetch request that does not wait for
+// records. If end is StableEnd, it sees what a read_committed consumer would. Each partition is in the result.
 //
 // A broker sends a batch that is larger than the limits only if it is the first in the
 // response, so the other partitions may get none. The partitions are in random order, so
 // asking again makes progress.
-func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64) map[Partition]PeekResult {
+func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map[Partition]int64, end Edge) map[Partition]PeekResult {
 	spans := make(map[Partition]Span, len(offsets))
 	for p, offset := range offsets {
 		spans[p] = Span{Offset: offset, Bytes: peekPartitionBytes}
 	}
-	return PeekSpans(ctx, leader, layout, spans)
+	return peek(ctx, leader, layout, spans, end)
 }
 
-// PeekSpans is like [Peek], but each partition has a limit of its own.
+// PeekSpans is like [Peek], but each partition has a limit of its own, and it reads to StableEnd.
 func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]PeekResult {
+	return peek(ctx, leader, layout, spans, StableEnd)
+}
+
+func peek(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span, end Edge) map[Partition]PeekResult {
 	req := peekRequest(layout, spans)
+	if end == StableEnd {
+		req.IsolationLevel = readCommitted
+	}
 	topicNames := map[[16]byte]string{}
 	for _, t := range req.Topics {
 		topicNames[t.TopicID] = t.Topic
@@ -78,7 +85,6 @@ func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans 
 func peekRequest(layout Layout, spans map[Partition]Span) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes = PeekBytes
-	req.IsolationLevel = readCommitted
 	req.SessionEpoch = noFetchSession
 	topicIndex := map[string]int{}
 	for p, span := range spans {

@@ -39,7 +39,7 @@ func TestPeekReadsTimestampsWithoutWaiting(t *testing.T) {
 				leader, layout := f.ordersLeader(kgo.MaxVersions(versions))
 
 				began := time.Now()
-				got := side.Peek(t.Context(), leader, layout, map[side.Partition]int64{orders(0): 1, orders(1): 0, orders(2): 99})
+				got := side.Peek(t.Context(), leader, layout, map[side.Partition]int64{orders(0): 1, orders(1): 0, orders(2): 99}, side.StableEnd)
 				assert.Zero(t, time.Since(began))
 
 				found := got[orders(0)]
@@ -60,7 +60,7 @@ func TestPeekCountsOnlyCommittedRecords(t *testing.T) {
 		producer := f.client(kgo.TransactionalID("writer"))
 		leader, layout := f.ordersLeader()
 		peek := func() side.PeekResult {
-			return side.Peek(t.Context(), leader, layout, map[side.Partition]int64{orders(0): 0})[orders(0)]
+			return side.Peek(t.Context(), leader, layout, map[side.Partition]int64{orders(0): 0}, side.StableEnd)[orders(0)]
 		}
 
 		require.NoError(t, producer.BeginTransaction())
@@ -108,7 +108,7 @@ func TestPeekWithBadAnswers(t *testing.T) {
 		"a batch is cut short":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 10)}), side.PeekResult{Sent: 10}},
 		"a batch is malformed":      {answerFor(kmsg.FetchResponseTopicPartition{RecordBatches: make([]byte, 100)}), side.PeekResult{Cause: "malformed_frame"}},
 	} {
-		got := side.Peek(t.Context(), c.broker, nil, map[side.Partition]int64{orders(0): 0})
+		got := side.Peek(t.Context(), c.broker, nil, map[side.Partition]int64{orders(0): 0}, side.StableEnd)
 		assert.Equal(t, map[side.Partition]side.PeekResult{orders(0): c.want}, got, name)
 	}
 }

@@ -106,8 +106,9 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 		aborted = c.length()
 	}
 	var size int
+	var replica int32
 	if aborted == 0 { // the usual case, in one step
-		size = fetchedSize(w, c)
+		replica, size = replicaAndSize(w, c)
 	}
 	if !c.ok() {
 		return nil
@@ -116,6 +117,7 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 	p.HighWatermark = highWatermark
 	p.LastStable = lastStable
 	p.LogStart = logStart
+	p.ReadReplica = replica
 	w.itemsLeft = aborted
 	if aborted > 0 {
 		return fetchAnswerAborted
@@ -133,14 +135,20 @@ func fetchAnswerAborted(w *walker, c *cursor) step {
 }
 
 func fetchAnswerRecords(w *walker, c *cursor) step {
-	return w.records(fetchedSize(w, c), plainPartitionEnd)
+	replica, size := replicaAndSize(w, c)
+	if !c.ok() {
+		return nil
+	}
+	w.current.ReadReplica = replica
+	return w.records(size, plainPartitionEnd)
 }
 
-func fetchedSize(w *walker, c *cursor) int {
+func replicaAndSize(w *walker, c *cursor) (replica int32, size int) {
+	replica = NoBroker
 	if w.version >= 11 {
-		c.skip(4) // preferred read replica
+		replica = c.int32()
 	}
-	return c.length()
+	return replica, c.length()
 }
 
 func shareFetchRequestHead(w *walker, c *cursor) step {

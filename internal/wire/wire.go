@@ -110,6 +110,8 @@ type Partition struct {
 	Index  int32
 	Leader int32 // Metadata answers
 	Err    int16
+	// ReadReplica is the follower to which a Fetch answer sends the client, or NoBroker.
+	ReadReplica int32
 
 	FetchOffset   int64 // Fetch requests
 	HighWatermark int64 // Fetch answers

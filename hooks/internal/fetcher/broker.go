@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kmon/hooks/internal/network"
@@ -10,6 +11,7 @@ import (
 // A broker is the state of fetching from one broker.
 type broker struct {
 	id       int32
+	address  string        // empty until a connection to it has opened
 	failures timing.Streak // of whole requests; an answer without a top-level error ends it
 	inFlight int
 	askedAt  time.Time // when the last Fetch was sent
@@ -19,6 +21,9 @@ type broker struct {
 	session    int       // counts full fetches, each of which starts a session; 0 before the first
 	answers    int       // counts good answers, each of which speaks for the whole session
 	answeredAt time.Time // the last of them
+
+	connectedAt time.Time // a connection to it last opened
+	tooLargeAt  time.Time // a response was last over the client's limit
 }
 
 func (f *Fetcher) broker(id int32) *broker {
@@ -40,3 +45,31 @@ func (f *Fetcher) dropForgottenBrokers() {
 		}
 	}
 }
+
+// Connected takes a connection that has opened to a broker other than a seed.
+func (f *Fetcher) Connected(id int32, address string, now time.Time) {
+	b := f.broker(id)
+	b.address = address
+	b.connectedAt = now
+}
+
+// maxAddresses is enough for one of the brokers to be up, and leaves out those that are long gone.
+const maxAddresses = 3
+
+// Addresses returns where to find the brokers that were heard from last.
+func (f *Fetcher) Addresses(now time.Time) []string {
+	var usable []*broker
+	for id, b := range f.brokers.All() {
+		if b.address != "" && f.network.ConnectFailures(id, now) == nil {
+			usable = append(usable, b)
+		}
+	}
+	slices.SortFunc(usable, func(a, b *broker) int { return b.heardAt().Compare(a.heardAt()) })
+	var addresses []string
+	for _, b := range usable[:min(len(usable), maxAddresses)] {
+		addresses = append(addresses, b.address)
+	}
+	return addresses
+}
+
+func (b *broker) heardAt() time.Time { return timing.Latest(b.connectedAt, b.answeredAt) }

@@ -14,9 +14,10 @@ type Buffer struct {
 	Records          int64    // fetched, and waiting for a poll
 	PausedTopics     []string // sorted
 	PausedPartitions topology.Assignment
-	// Polled are a member's offsets after its last poll. They may be nil if the
-	// offsets in the Fetch requests say it all.
+	// Polled are a member's offsets after its last poll, and Marked those after its last
+	// marks. Both leave out the offsets that are committed.
 	Polled progress.Offsets
+	Marked progress.Offsets
 }
 
 // Paused reports whether the application has paused the partition or its topic.
@@ -69,7 +70,8 @@ func (f *Fetcher) estimateTaken(buffer *Buffer, now time.Time) {
 		}
 		// The newest answer may not have reached the buffer yet.
 		justArrived := now.Sub(p.arrivedAt) <= f.config.Period/4
-		if justArrived || !p.inSession() || buffer.Paused(t, index) {
+		mayBeMissing := justArrived || p.rereads.undecodable()
+		if mayBeMissing || !p.inSession() || buffer.Paused(t, index) {
 			addsUp = false
 		} else {
 			buffered = append(buffered, p)

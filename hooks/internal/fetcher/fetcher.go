@@ -4,6 +4,7 @@ package fetcher
 
 import (
 	"iter"
+	"sync/atomic"
 	"time"
 
 	"example.com/kmon/hooks/internal/network"
@@ -21,6 +22,8 @@ type Config struct {
 	ShareGroup bool
 	// TopicsUnreadable is set if the options do not tell what the client consumes.
 	TopicsUnreadable bool
+	// OffsetCallbacks is set if the application may replace the committed offsets with its own.
+	OffsetCallbacks bool
 
 	FetchMaxWait         time.Duration
 	MaxConcurrentFetches int // negative is no limit; 0 fetches only during a poll
@@ -55,7 +58,7 @@ type Group struct {
 }
 
 // A Fetcher is the state of one client's fetching. The caller serializes all
-// calls. It only reads the network.
+// calls but those to WatchesDecodes. It only reads the network.
 type Fetcher struct {
 	topics      topology.PerTopic[topic]
 	brokers     network.PerBroker[broker] // bounded as the network's are
@@ -63,6 +66,10 @@ type Fetcher struct {
 	created     int32                     // partition states, which gives each its serial number
 	arrivals    int                       // partitions in Fetch answers, which gives each its place
 	everFetched bool                      // some answer has had records
+	reassigned  bool                      // partitions were gained or lost since the last Advance
+	jumps       []Jump                    // of the last jumpTTL, oldest first, and at most maxJumps
+	// watchesDecodes is set while some partition needs to know whether its batches decode.
+	watchesDecodes atomic.Bool
 
 	config   Config
 	network  *network.Network
@@ -91,7 +98,12 @@ func (f *Fetcher) recorderOf(t *topology.Topic, state *topic) TopicRecorder {
 }
 
 // GroupSampled takes the member's present state, on which the next snapshot and readings depend.
-func (f *Fetcher) GroupSampled(group Group) { f.group = group }
+func (f *Fetcher) GroupSampled(group Group) {
+	if group.Owned.Count() < f.group.Owned.Count() {
+		f.reassigned = true
+	}
+	f.group = group
+}
 
 // TopicsForgotten is called when the topology has forgotten some topics.
 func (f *Fetcher) TopicsForgotten() { f.topics.DropForgotten() }
@@ -106,14 +118,24 @@ func (f *Fetcher) TopicRecreated(t *topology.Topic) {
 // Advance applies to each partition the requests and answers of its session that
 // left it out. Doing so before a snapshot, and not for each Fetch, keeps the cost
 // of a Fetch to the partitions that it lists.
-func (f *Fetcher) Advance(time.Time) {
+// It also forgets the rereads and jumps that are over.
+func (f *Fetcher) Advance(now time.Time) {
+	var watchesDecodes bool
 	for _, state := range f.topics.All() {
 		for _, p := range state.partitions {
-			if p != nil {
-				p.catchUp()
+			if p == nil {
+				continue
+			}
+			p.catchUp()
+			f.advanceRereads(p, now)
+			if p.rereads != nil && p.rereads.watched {
+				watchesDecodes = true
 			}
 		}
 	}
+	f.watchesDecodes.Store(watchesDecodes)
+	f.reassigned = false
+	f.forgetOldJumps(now)
 }
 
 // Consumes reports whether the client was built to consume, or has since shown

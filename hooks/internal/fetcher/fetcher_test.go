@@ -113,6 +113,7 @@ func TestFailures(t *testing.T) {
 		return repeat(times, fetch(0, 0), refuse(0, kerr.TopicAuthorizationFailed), wait(5))
 	}
 	unanswered := func(s *script) { s.RequestFailed(0, kmsg.Fetch, causes.NoResponse, s.now, s.now) }
+	sessionLost := answer(0, wire.Summary{Err: kerr.FetchSessionIDNotFound.Code})
 	offsetFetches := timing.Streak{Cause: "NOT_COORDINATOR", First: start, Last: start.Add(30 * time.Second), Count: 2}
 	for name, c := range map[string]struct {
 		config fetcher.Config
@@ -138,7 +139,11 @@ func TestFailures(t *testing.T) {
 			want:   failing(causes.NoResponse),
 		},
 		"a lost session is no failure": {
-			events: []event{repeat(7, fetch(0, 0), answer(0, wire.Summary{Err: kerr.FetchSessionIDNotFound.Code}), wait(5))},
+			events: []event{repeat(7, fetch(0, 0), sessionLost, fetch(0, 0), logStartsAt(0, 0), wait(5))},
+		},
+		"unless no new one ever works": {
+			events: []event{repeat(7, fetch(0, 0), sessionLost, wait(5))},
+			want:   failing("FETCH_SESSION_ID_NOT_FOUND"),
 		},
 		"the leader refuses connections": {
 			events: []event{fetch(0, 0), repeat(7, dialFails(0), wait(5))},

@@ -14,8 +14,9 @@ import (
 // Assigned forgets a partition that the member has gained. Its state is dropped
 // when it comes back rather than when it goes, because its last commit is then still to come.
 func (f *Fetcher) Assigned(t *topology.Topic, index int32) {
-	if f.find(t, index) != nil {
-		f.topics.Get(t).partitions[index] = nil
+	f.reassigned = true
+	if earlier := f.find(t, index); earlier != nil {
+		f.add(t, f.topics.Get(t), index).earlier = earlier.asEarlierOwnership()
 	}
 }
 
@@ -52,6 +53,7 @@ func (f *Fetcher) CommitAccepted(offsets []wire.GroupOffset) {
 		if _, p := f.partitionOf(o); p != nil && p.committed != o.Offset {
 			p.committed = o.Offset
 			p.commitKnown = true
+			p.hasCommitted = true
 			f.progress.Progressed()
 		}
 	}
@@ -65,6 +67,7 @@ func (f *Fetcher) CommitFetched(o wire.GroupOffset) bool {
 	}
 	p.committed = max(o.Offset, position.Unknown)
 	p.commitKnown = true
+	p.doubtLostCommit()
 	return true
 }
 

@@ -17,13 +17,17 @@ import (
 // owns it without a break. Offsets that are not known are position.Unknown.
 type partition struct {
 	serial int32 // tells it from the partition's earlier states
+	// readReplica is the follower to which the leader has sent the client. It is
+	// wire.NoBroker once another broker is asked.
+	readReplica int32
 
 	broker  *broker        // that was last asked for it; nil before the first Fetch
 	session int            // of that broker; 0 once the partition has left it
 	answers int            // of that broker, when the partition was last asked for or failed
 	errors  *timing.Streak // nil while it has none
 
-	position int64 // the records below it have been handed to the application
+	position  int64 // the records below it have been handed to the application
+	startedAt int64 // the first position, or the first after the last jump
 
 	// These describe the last answer that had records.
 	arrived     wire.Stamps
@@ -36,17 +40,24 @@ type partition struct {
 
 	progress progress.Partition
 
-	committed   int64
-	commitKnown bool // the coordinator has said what is committed, which may be nothing
+	committed    int64
+	commitKnown  bool   // the coordinator has said what is committed, which may be nothing
+	hasCommitted bool   // this client has changed the commit since startedAt was set
+	origin       origin // of the position
 
-	logStart    int64
-	readableEnd int64     // the last stable offset under read_committed, else the high watermark
-	boundsAt    time.Time // when those two last held; zero until they are known
-	fetchedAt   time.Time // when a Fetch last covered it
+	logStart      int64
+	readableEnd   int64 // the last stable offset under read_committed, else the high watermark
+	highWatermark int64
+	boundsAt      time.Time // when those three last held; zero until they are known
+	fetchedAt     time.Time // when a Fetch last covered it
 
-	outOfRange int64 // the offset that was refused, until the next good answer
-	skipped    int64 // offsets that retention removed before they were fetched
-	skippedTo  int64 // the offset after the last of them
+	// These are nil for most partitions.
+	rereads *rereads
+	doubt   *doubt            // until the next good answer
+	earlier *earlierOwnership // until the first good answer
+
+	skipped   int64 // offsets that retention removed before they were fetched
+	skippedTo int64 // the offset after the last of them
 }
 
 // find returns nil for a partition that has no state.
@@ -72,12 +83,14 @@ func (f *Fetcher) add(t *topology.Topic, state *topic, index int32) *partition {
 	}
 	f.created++
 	added := &partition{
-		serial:      f.created,
-		position:    position.Unknown,
-		committed:   position.Unknown,
-		logStart:    position.Unknown,
-		readableEnd: position.Unknown,
-		outOfRange:  position.Unknown,
+		serial:        f.created,
+		position:      position.Unknown,
+		committed:     position.Unknown,
+		logStart:      position.Unknown,
+		readableEnd:   position.Unknown,
+		highWatermark: position.Unknown,
+		startedAt:     position.Unknown,
+		readReplica:   wire.NoBroker,
 	}
 	state.partitions.Set(t, index, added)
 	return added
@@ -120,15 +133,28 @@ func (p *partition) fail(code int16, sentAt, now time.Time) {
 func (p *partition) updateProgress(offset int64) {
 	switch {
 	case p.broker == nil:
-		p.progress.StartAt(offset)
+		p.startAt(offset)
 	case offset == p.position:
 		// Nothing was handed over.
 	case offset < p.position, offset > p.arrivedTo:
-		p.progress.StartAt(offset) // a seek
+		p.startAt(offset) // a seek or a reset
 	case p.undelivered > 0:
 		p.progress.AnswerTaken(min(offset, p.arrived.Last.Offset+1))
 	}
 }
+
+func (p *partition) startAt(offset int64) {
+	p.progress.StartAt(offset)
+	p.startedAt = offset
+	p.hasCommitted = false
+	p.origin = chosen
+	if p.broker == nil && offset == p.committed {
+		p.origin = fromCommit
+	}
+}
+
+// fromFollower reports whether the partition is fetched from a broker other than its leader.
+func (p *partition) fromFollower() bool { return p.broker != nil && p.broker.id == p.readReplica }
 
 // deliver moves the position to offset, and returns how many records that
 // handed over. Offsets have gaps, so it is at most the number that arrived.
@@ -142,27 +168,19 @@ func (p *partition) deliver(offset int64) int64 {
 func (p *partition) refused(code int16, now time.Time) {
 	p.fail(code, now, now)
 	p.answers = p.broker.answers + 1 // this answer must not clear its own error
-	// An offset that the application merely guessed at was never there to lose.
-	wasReal := p.committed >= 0 || !p.boundsAt.IsZero()
-	if code == kerr.OffsetOutOfRange.Code && p.outOfRange < 0 && wasReal {
-		p.outOfRange = p.position
+	// A follower's refusal only sends the client back to the leader.
+	if code == kerr.OffsetOutOfRange.Code && !p.fromFollower() {
+		p.doubtOutOfRange(p.position)
 	}
 }
 
+// answered takes an answer without an error.
 func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Time) {
-	if a.Err != 0 {
-		p.refused(a.Err, now)
-		return
-	}
 	p.errors = nil
-	if p.outOfRange >= 0 {
-		if resumed := min(p.position, a.LogStart); resumed > p.outOfRange {
-			p.skipped += resumed - p.outOfRange
-			p.skippedTo = resumed
-		}
-		p.outOfRange = position.Unknown
+	p.origin = confirmed
+	if !p.fromFollower() {
+		p.readReplica = a.ReadReplica
 	}
-
 	end := a.HighWatermark
 	if readCommitted && a.LastStable >= 0 {
 		end = a.LastStable
@@ -170,6 +188,7 @@ func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Tim
 	if end >= 0 {
 		p.logStart = max(a.LogStart, position.Unknown)
 		p.readableEnd = end
+		p.highWatermark = a.HighWatermark
 		p.boundsAt = now
 	}
 	if a.Batches.Count > 0 {

@@ -46,24 +46,31 @@ func (f *Fetcher) consumedInOrder() []topology.TopicPartition {
 
 func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buffer, now time.Time) position.Reading {
 	r := position.Reading{
-		Topic:       tp.Topic.Key,
-		TopicID:     tp.Topic.ID,
-		Index:       tp.Index,
-		Serial:      p.serial,
-		Position:    p.nextOffset(),
-		Committed:   p.committed,
-		CommitKnown: p.commitKnown,
-		Start:       p.logStart,
-		End:         p.readableEnd,
-		At:          p.boundsAt,
-		FetchedAt:   p.fetchedAt,
-		Paused:      buffer.Paused(tp.Topic, tp.Index),
-		Skipped:     p.skipped,
-		SkippedTo:   p.skippedTo,
+		Topic:         tp.Topic.Key,
+		TopicID:       tp.Topic.ID,
+		Index:         tp.Index,
+		Serial:        p.serial,
+		Position:      p.nextOffset(),
+		Committed:     p.committed,
+		CommitKnown:   p.commitKnown,
+		Start:         p.logStart,
+		End:           p.readableEnd,
+		At:            p.boundsAt,
+		FetchedAt:     p.fetchedAt,
+		Paused:        buffer.Paused(tp.Topic, tp.Index),
+		Skipped:       p.skipped,
+		SkippedTo:     p.skippedTo,
+		HighWatermark: p.highWatermark,
+		AtCommit:      p.origin != confirmed && p.committed >= 0 && p.nextOffset() == p.committed,
+		FromFollower:  p.fromFollower() && p.readReplica != tp.Topic.Partitions[tp.Index].Leader,
+		TooLarge:      p.broker != nil && now.Sub(p.broker.tooLargeAt) <= f.longestGap(),
+		Reread:        f.rereadOf(p, now),
 	}
+	r.Finished = p.finishedTo(buffer.Marked[r.Topic][r.Index].Offset)
+	r.Floor = p.floor(&r, buffer.Polled[r.Topic][r.Index].Offset)
 	r.Written, r.OfEarlier = p.timestampAt(r.Position)
 	r.ArrivedTo = r.Position
-	if p.undelivered > 0 && !r.Paused {
+	if p.undelivered > 0 && !r.Paused && !p.rereads.failsAtPosition() {
 		r.ArrivedTo = max(r.Position, p.arrivedTo)
 	}
 
@@ -98,6 +105,29 @@ func (p *partition) nextOffset() int64 {
 	return next
 }
 
+// finishedTo takes the partition's mark, or 0 if it has none that is uncommitted.
+func (p *partition) finishedTo(marked int64) int64 {
+	finished := marked
+	if p.hasCommitted {
+		finished = max(finished, p.committed)
+	}
+	// A seek also sets the mark.
+	if p.startedAt == position.Unknown || finished <= p.startedAt {
+		return position.Unknown
+	}
+	return finished
+}
+
+// floor takes the offset after the last polled record, or 0 if that is committed. The
+// position would not do, since no commit ever passes the markers that it has passed.
+func (p *partition) floor(r *position.Reading, polled int64) int64 {
+	done := max(p.startedAt, r.Finished)
+	if p.startedAt == position.Unknown || min(polled, r.Position) <= done {
+		return r.Position
+	}
+	return done
+}
+
 // timestampAt returns the timestamp of the record at that offset, if it has
 // arrived. Past the last answer it returns the last record's, and says so.
 func (p *partition) timestampAt(offset int64) (written time.Time, ofEarlier bool) {
@@ -115,7 +145,7 @@ func (p *partition) timestampAt(offset int64) (written time.Time, ofEarlier bool
 // franz-go does not say, but it goes on fetching whatever it has no reason not to.
 func (f *Fetcher) stillWanted(p *partition, r *position.Reading, now time.Time) bool {
 	switch {
-	case r.Paused:
+	case r.Paused, p.rereads.undecodable():
 		return true
 	case p.broker == nil:
 		return false

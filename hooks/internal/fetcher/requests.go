@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/topology"
@@ -42,6 +41,9 @@ func (f *Fetcher) topicAsked(asked *wire.Topic, b *broker, now time.Time) {
 			continue
 		}
 		offset := asked.Partitions[i].FetchOffset
+		if p.rereads != nil {
+			p.rereads.asked(offset)
+		}
 		p.updateProgress(offset)
 		delivered += p.deliver(offset)
 		p.catchUpOnAnswers()
@@ -87,9 +89,8 @@ type arrival struct {
 func (f *Fetcher) FetchAnswered(r *wire.Request, a *wire.Answer) {
 	b := f.fetchEnded(r)
 	if a.Err != 0 {
-		if !asksForNewSession(a.Err) {
-			b.failures.Fail(causes.OfCode(a.Err), r.At, a.At, timing.FailureTTL)
-		}
+		// Even an error that only asks for a new fetch session is a failure if no good answer follows.
+		b.failures.Fail(causes.OfCode(a.Err), r.At, a.At, timing.FailureTTL)
 		return
 	}
 	var total arrival
@@ -129,6 +130,16 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 		f.arrivals++
 		p.broker = b
 		p.arrival = f.arrivals
+		if a.Err != 0 {
+			p.refused(a.Err, now)
+			continue
+		}
+		if p.origin != confirmed || p.doubt != nil {
+			f.explainPosition(t, p, a, now)
+		}
+		if a.Batches.Count > 0 && p.position < p.arrivedTo {
+			f.reread(p, now)
+		}
 		p.answered(a, readCommitted, now)
 		if millis := a.Batches.MillisAt(p.position); millis > 0 {
 			oldestMillis = min(oldestMillis, millis)
@@ -149,16 +160,6 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 	}
 }
 
-// asksForNewSession reports whether an error only tells the client to start a new fetch session.
-func asksForNewSession(code int16) bool {
-	switch kerr.TypedErrorForCode(code) {
-	case kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch, kerr.FetchSessionTopicIDError,
-		kerr.ShareSessionNotFound, kerr.InvalidShareSessionEpoch:
-		return true
-	}
-	return false
-}
-
 // RequestFailed takes any request that got no answer.
 func (f *Fetcher) RequestFailed(broker int32, key kmsg.Key, cause string, sentAt, now time.Time) {
 	if key != kmsg.Fetch && key != kmsg.ShareFetch {
@@ -168,7 +169,11 @@ func (f *Fetcher) RequestFailed(broker int32, key kmsg.Key, cause string, sentAt
 		// Connecting used up the margin of the deadline, which ended a long poll before it was due.
 		return
 	}
-	f.broker(broker).failures.Fail(cause, sentAt, now, timing.FailureTTL)
+	b := f.broker(broker)
+	b.failures.Fail(cause, sentAt, now, timing.FailureTTL)
+	if cause == causes.ResponseTooLarge {
+		b.tooLargeAt = now
+	}
 }
 
 // OffsetsListed takes where a partition will start, or the error that keeps it

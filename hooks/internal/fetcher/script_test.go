@@ -95,6 +95,7 @@ func describe(topic wire.Topic) event {
 }
 
 func ordersWith(p wire.Partition) []wire.Topic {
+	p.ReadReplica = wire.NoBroker
 	return []wire.Topic{{Name: []byte("orders"), Partitions: []wire.Partition{p}}}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 )
 
@@ -14,12 +15,14 @@ type Snapshot struct {
 	Failing []failure.Failure
 	// RecordsInHand is at most how many polled records are unfinished.
 	RecordsInHand int64
+	// Jumps share memory with the Fetcher, and must be copied before its next event.
+	Jumps []Jump
 }
 
 // Snapshot changes nothing. It expects Advance, and for a member GroupSampled,
 // to have been called since the last event.
 func (f *Fetcher) Snapshot(now time.Time) Snapshot {
-	s := Snapshot{RecordsInHand: f.recordsInHand(now)}
+	s := Snapshot{RecordsInHand: f.recordsInHand(now), Jumps: f.jumps}
 	if !f.network.Gaps.SeesFetch() || f.group.Departed {
 		return s
 	}
@@ -31,7 +34,26 @@ func (f *Fetcher) Snapshot(now time.Time) Snapshot {
 	}
 	f.addTopicFailures(&failing, now)
 	s.Failing = failing.Sorted()
+	for i := range s.Failing {
+		s.Failing[i].Offset = f.failingOffset(&s.Failing[i])
+	}
 	return s
+}
+
+// failingOffset returns nil unless a failure is known to lie in the records at one offset.
+func (f *Fetcher) failingOffset(failing *failure.Failure) *int64 {
+	if len(failing.Partitions) == 0 {
+		return nil
+	}
+	p := f.findByName(failing.Topic, failing.Partitions[0])
+	if p == nil || p.position < 0 {
+		return nil
+	}
+	aloneTooLarge := failing.Cause == causes.ResponseTooLarge && len(failing.Partitions) == 1
+	if aloneTooLarge || p.rereads.failsAtPosition() {
+		return new(p.position)
+	}
+	return nil
 }
 
 func (f *Fetcher) recordsInHand(now time.Time) int64 {
@@ -74,6 +96,9 @@ func (f *Fetcher) partitionFailure(t *topology.Topic, index int32, now time.Time
 		return failureOf(p.errors, t.Partitions[index].LastLeader)
 	}
 	if fetched {
+		if p.rereads.failsAtPosition() && now.Sub(p.rereads.since) >= grace {
+			return partitionFailure{cause: causes.UndecodableBatch, since: p.rereads.since, broker: p.broker.id}
+		}
 		inEachRequest := p.inSession() || f.config.ShareGroup
 		if inEachRequest && p.broker.failures.KeepsFailing(grace, now) {
 			return failureOf(&p.broker.failures, p.broker.id)

@@ -25,12 +25,30 @@ func HasFeed(s Source) bool { return s.feed() != nil }
 // A Consumer is a client with offsets: a direct consumer, or a member of a
 // group other than a share group.
 type Consumer struct {
-	Client        *kgo.Client
-	Name          string
-	Group         string // empty for a direct consumer
-	ReadCommitted bool
-	Partitions    []Reading // sorted
+	Client         *kgo.Client
+	Name           string
+	Group          string // empty for a direct consumer
+	ReadCommitted  bool
+	Commits        Commits
+	CommitInterval time.Duration // between two commits that franz-go makes by itself
+	Partitions     []Reading     // sorted
+	// Brokers returns the addresses of some brokers that have answered the client lately.
+	Brokers func() []string
 }
+
+// Commits says how a consumer's options have it report finished work.
+type Commits int
+
+const (
+	// NoCommits is for a direct consumer, and for a member whose commits cannot be seen.
+	NoCommits Commits = iota
+	// AutoCommits follow the polls, whether or not the work is done.
+	AutoCommits
+	// MarkedCommits follow the application's marks.
+	MarkedCommits
+	// ManualCommits come when the application chooses, in a transaction or not, and may never come.
+	ManualCommits
+)
 
 // Unknown is an offset that is not known.
 const Unknown = -1
@@ -43,12 +61,15 @@ type Reading struct {
 	Index   int32
 	Serial  int32 // changes each time that the client gains the partition anew
 
-	Fetching    bool // a Fetch that covers it is out now, and is not overdue
-	Failing     bool
-	Paused      bool
-	Buffered    bool // the next Fetch waits for the application to drain the last
-	CommitKnown bool
-	OfEarlier   bool // see Written
+	Fetching     bool // a Fetch that covers it is out now, and is not overdue
+	Failing      bool
+	Paused       bool
+	Buffered     bool // the next Fetch waits for the application to drain the last
+	CommitKnown  bool
+	OfEarlier    bool // see Written
+	AtCommit     bool // Position is the group's commit, and no fetch has confirmed it yet
+	FromFollower bool // the leader has sent the client to a follower, which gave the bounds
+	TooLarge     bool // a response of its broker has lately been over the client's limit
 
 	// Position is the next offset that the application will be handed, and the
 	// records up to ArrivedTo are safe in the client's buffer.
@@ -58,14 +79,32 @@ type Reading struct {
 	Written time.Time
 	// Committed is Unknown if there is no commit, or if CommitKnown is false.
 	Committed int64
+	// Floor is the oldest offset that polls have returned and that is neither marked nor
+	// committed. If there is none, it is Position.
+	Floor int64
+	// Finished is the highest mark or commit that this client has made since it gained the
+	// partition or last jumped in it. It is Unknown if there is none.
+	Finished int64
+	// Reread is nil unless the same records keep being fetched, or cannot be decoded.
+	Reread *Reread
 
 	// Start and End, the readable end, are as the broker gave them At.
-	Start, End int64
-	At         time.Time
+	Start, End    int64
+	HighWatermark int64 // above End only while a transaction holds records back
+	At            time.Time
 	// FetchedAt is when a Fetch last covered the partition; zero if none has.
 	FetchedAt time.Time
 
 	// Skipped counts the offsets that retention removed before they were fetched,
 	// the last of them before SkippedTo. It starts again when Serial changes.
 	Skipped, SkippedTo int64
+}
+
+// A Reread describes the records at one offset, which the client does not get past.
+type Reread struct {
+	Offset int64
+	// Since and Last are when they were first and last fetched.
+	Since, Last time.Time
+	// Undecodable is set if franz-go cannot decode them. Otherwise the application goes back to them.
+	Undecodable bool
 }

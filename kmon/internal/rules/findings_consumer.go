@@ -3,6 +3,9 @@ package rules
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -19,8 +22,27 @@ var _ = clientFindings.Add(clientFinding{
 	Advice:     "Check the partitions' leader, that the topic exists, and that this client is allowed to read it.",
 })
 
+const (
+	adviceOnUndecodableBatch = "The error that polls return says why. If the batch at this offset is too large once decompressed, " +
+		"raise kgo.MaxDecompressBatchBytes. If it is corrupt, examine it with kafka-dump-log.sh, and skip it with SetOffsets."
+	adviceOnResponseTooLarge = "Raise kgo.BrokerMaxReadBytes above the topic's max.message.bytes. " +
+		"A broker sends the first batch whole, however low the fetch limits are."
+)
+
+// adviceByFetchCause has the causes that the definition's advice does not fit.
+var adviceByFetchCause = map[string]string{
+	causes.UndecodableBatch: adviceOnUndecodableBatch,
+	causes.ResponseTooLarge: adviceOnResponseTooLarge,
+	kerr.UnstableOffsetCommit.Message: "A transaction has committed offsets for this group and has not ended. " +
+		"Find it with kafka-transactions.sh list, and have it commit or abort.",
+}
+
 func checkFetchFailing(c *client) []finding.Condition {
-	return fromFailures(c.Consumer.Failing, "The client keeps failing to fetch records")
+	conditions := fromFailures(c.Consumer.Failing, "The client keeps failing to fetch records")
+	for i := range conditions {
+		conditions[i].Advice = adviceByFetchCause[conditions[i].Cause]
+	}
+	return conditions
 }
 
 var _ = clientFindings.Add(clientFinding{
@@ -51,7 +73,7 @@ func maxPollIntervalOrStuck(t finding.Thresholds, _ *finding.Condition) time.Dur
 }
 
 func checkPollStalled(c *client) []finding.Condition {
-	return since(pollOverdueSince(c), "not_polling", "Records are waiting, but the application is neither polling nor committing.")
+	return since(pollOverdueSince(c), causes.NotPolling, "Records are waiting, but the application is neither polling nor committing.")
 }
 
 // pollOverdueSince returns since when the application has left records waiting, or

@@ -4,54 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/lag"
 )
-
-var _ = clientFindings.Add(clientFinding{
-	Code:       health.PartitionStalled,
-	Rank:       180,
-	Severities: []health.Severity{health.Warning, health.Info},
-	Wait:       finding.AlreadyWaited,
-	Scope:      consumers,
-	Check:      checkPartitionStalled,
-	SymptomOf:  []health.Code{health.MemberStopped, health.RebalanceBlocked, health.FetchFailing},
-	Advice: "If the partitions are paused, resume them: a pause stays in force after a rebalance. " +
-		"Otherwise, look for an OnPartitionsAssigned callback that is blocked.",
-})
-
-func checkPartitionStalled(c *client) []finding.Condition {
-	overdueSince := pollOverdueSince(c)
-	if !overdueSince.IsZero() && c.age(overdueSince) >= c.Stuck-c.Grace {
-		// The application has stopped polling altogether, which poll_stalled reports.
-		return nil
-	}
-	return stalledPartitions(c)
-}
-
-var stalledPartitions = fromLag(checkStalledPartitions)
-
-func checkStalledPartitions(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
-	isStalled := func(p *lag.Partition) bool { return p.Status == lag.Stalled && p.Cause != causes.Buffered }
-	return byTopic(consumer.Partitions, isStalled, func(condition *finding.Condition, stalled []*lag.Partition) {
-		// A pause may be deliberate, so any other cause takes precedence.
-		condition.Cause = causes.Paused
-		condition.Severity = health.Info
-		for _, p := range stalled {
-			if p.Cause != causes.Paused {
-				condition.Cause = p.Cause
-				condition.Severity = health.Warning
-			}
-		}
-		totals := totalLag(stalled)
-		condition.Since = totals.since
-		condition.Message = fmt.Sprintf("Records are waiting, but the consumer's position is not moving%s. The cause is %s. %s",
-			describePlace(condition), condition.Cause, totals.sentence())
-	})
-}
 
 var _ = clientFindings.Add(clientFinding{
 	Code:       health.RetentionNear,

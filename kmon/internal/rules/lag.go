@@ -82,10 +82,7 @@ func byTopic(
 		if len(matched) == 0 || topicContinues {
 			continue
 		}
-		condition := finding.Condition{Topic: p.Topic}
-		for _, p := range matched {
-			condition.Partitions = append(condition.Partitions, p.Partition)
-		}
+		condition := finding.Condition{Topic: p.Topic, Partitions: indexesOf(matched)}
 		describe(&condition, matched)
 		conditions = append(conditions, condition)
 		matched = nil
@@ -93,11 +90,22 @@ func byTopic(
 	return conditions
 }
 
+func indexesOf(partitions []*lag.Partition) []int32 {
+	indexes := make([]int32, len(partitions))
+	for i, p := range partitions {
+		indexes[i] = p.Partition
+	}
+	return indexes
+}
+
 // lagTotals sums up some partitions for a message.
 type lagTotals struct {
-	lag     int64         // of those whose lag is known
-	timeLag time.Duration // the greatest that is known
-	since   time.Time     // when the first of them took its status
+	lag        int64         // of those whose lag is known
+	lagKnown   bool          // of some
+	unfinished int64         // offsets in the application
+	held       int64         // offsets behind an open transaction
+	timeLag    time.Duration // the greatest that is known
+	since      time.Time     // when the first of them took its status
 }
 
 func totalLag(partitions []*lag.Partition) lagTotals {
@@ -105,6 +113,11 @@ func totalLag(partitions []*lag.Partition) lagTotals {
 	for _, p := range partitions {
 		if p.Lag != nil {
 			totals.lag += *p.Lag
+			totals.lagKnown = true
+		}
+		if p.Stages != nil {
+			totals.unfinished += p.Stages.Application
+			totals.held += p.Stages.Held
 		}
 		totals.timeLag = max(totals.timeLag, timeLag(p))
 		totals.since = timing.Earliest(totals.since, p.Since)
@@ -112,11 +125,9 @@ func totalLag(partitions []*lag.Partition) lagTotals {
 	return totals
 }
 
-// sentence is only asked of partitions with a backlog, so a total of 0 means that
-// their lag is unknown.
 func (t lagTotals) sentence() string {
 	switch {
-	case t.lag == 0:
+	case !t.lagKnown:
 		return "The lag is unknown."
 	case t.timeLag == 0:
 		return fmt.Sprintf("The lag is %d.", t.lag)

@@ -21,6 +21,31 @@ func InstantOf(t time.Time) Instant {
 	return Instant(t.Sub(origin))
 }
 
+// Time converts i back, given any time to count from.
+func (i Instant) Time(now time.Time) time.Time {
+	if i == 0 {
+		return time.Time{}
+	}
+	return now.Add(i.Sub(InstantOf(now)))
+}
+
+// Postponed returns i moved on by d, but not past now. The zero Instant stays zero.
+func (i Instant) Postponed(d time.Duration, now Instant) Instant {
+	if i == 0 {
+		return 0
+	}
+	return min(i.Add(d), now)
+}
+
+// Hold keeps i at the time when a condition became true, and at zero while it is false.
+func (i *Instant) Hold(holds bool, now time.Time) {
+	if !holds {
+		*i = 0
+	} else if *i == 0 {
+		*i = InstantOf(now)
+	}
+}
+
 // Add returns the Instant that is d later.
 func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
 

@@ -1,0 +1,205 @@
+package fetcher
+
+import (
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/wire"
+)
+
+// This file explains why a position has jumped. franz-go tells only the application, in
+// the result of a poll. On the wire, something first puts the position in doubt, and the
+// next good answer shows where the client went and what the log now holds.
+
+const (
+	jumpTTL  = 5 * time.Minute
+	maxJumps = 1000
+)
+
+// A Jump has the fields of hooks.Jump, to which it converts.
+type Jump struct {
+	Topic     string
+	Partition int32
+	From      int64
+	To        int64
+	Cause     string
+	Truncated bool
+	At        time.Time
+}
+
+// An origin says where a position came from.
+type origin uint8
+
+const (
+	chosen     origin = iota // by a seek, a start offset or the reset policy
+	fromCommit               // it is the group's commit
+	confirmed                // a broker has served it
+)
+
+// A doubt is a reason to expect that the client will not go on from an offset.
+type doubt struct {
+	kind   doubtKind
+	from   int64
+	origin origin // of from
+	// epochEnd is where the new leader's log parts from the one that the client has read.
+	epochEnd int64
+}
+
+type doubtKind uint8
+
+const (
+	outOfRange doubtKind = iota
+	epochEnded
+	commitLost
+)
+
+// An earlierOwnership is what still matters of the last time that the member had a partition.
+type earlierOwnership struct {
+	committed int64
+	readTo    int64
+}
+
+func (p *partition) asEarlierOwnership() *earlierOwnership {
+	if p.origin != confirmed && p.earlier != nil {
+		return p.earlier
+	}
+	return &earlierOwnership{committed: p.committed, readTo: p.position}
+}
+
+func (p *partition) doubtOutOfRange(from int64) {
+	if p.doubt == nil || p.doubt.kind != outOfRange {
+		p.doubt = &doubt{kind: outOfRange, from: from, origin: p.origin}
+	}
+}
+
+// doubtLostCommit is called when the coordinator has said what is committed.
+func (p *partition) doubtLostCommit() {
+	hadCommit := p.earlier != nil && p.earlier.committed >= 0
+	if hadCommit && p.committed == position.Unknown {
+		p.doubt = &doubt{kind: commitLost, from: p.earlier.committed}
+	}
+}
+
+// EpochsChecked takes the answer with which franz-go validates its positions against a new leader.
+func (f *Fetcher) EpochsChecked(answer *kmsg.OffsetForLeaderEpochResponse, sentAt, now time.Time) {
+	for _, checked := range answer.Topics {
+		for _, a := range checked.Partitions {
+			p := f.findByName(checked.Topic, a.Partition)
+			switch {
+			case p == nil:
+			case a.ErrorCode != 0:
+				p.fail(a.ErrorCode, sentAt, now)
+			default:
+				p.epochEndsAt(a.EndOffset)
+			}
+		}
+	}
+}
+
+func (p *partition) epochEndsAt(end int64) {
+	from := p.nextOffset()
+	switch {
+	case end < 0 && p.origin == confirmed:
+		// The leader does not know the epoch, and franz-go resets as if it were out of range.
+		p.doubtOutOfRange(from)
+	case end >= 0 && end < from:
+		p.doubt = &doubt{kind: epochEnded, from: from, epochEnd: end}
+	}
+}
+
+// explainPosition takes the first good answer at a position that was new or in doubt.
+func (f *Fetcher) explainPosition(t *topology.Topic, p *partition, a *wire.Partition, now time.Time) {
+	jump := Jump{Topic: t.Name, Partition: a.Index, To: p.position, At: now}
+	d := p.doubt
+	switch {
+	case d == nil:
+		// franz-go may bring a commit into range without ever asking for it.
+		if f.startedBelowImpossibleCommit(p, a) {
+			jump.From = p.committed
+			jump.Cause = causes.CommitPastEnd
+		}
+	case d.kind == outOfRange:
+		jump.From = d.from
+		jump.Cause, jump.Truncated = p.explainOutOfRange(d, a)
+	case d.kind == epochEnded && p.position == d.epochEnd:
+		jump.From = d.from
+		jump.Cause = causes.LogDiverged
+		jump.Truncated = true
+	case d.kind == commitLost && !f.config.OffsetCallbacks:
+		jump.From = d.from
+		jump.Cause = p.explainLostCommit(d, a)
+	}
+	p.doubt = nil
+	p.earlier = nil
+	if jump.Cause != "" && jump.From != jump.To {
+		f.addJump(jump)
+	}
+}
+
+func (f *Fetcher) startedBelowImpossibleCommit(p *partition, a *wire.Partition) bool {
+	firstAnswer := p.boundsAt.IsZero() && a.HighWatermark >= 0
+	return firstAnswer && p.committed > a.HighWatermark && !f.config.OffsetCallbacks
+}
+
+// explainOutOfRange counts what retention has taken, and returns the cause of any other jump.
+func (p *partition) explainOutOfRange(d *doubt, a *wire.Partition) (cause string, truncated bool) {
+	if d.from < a.LogStart {
+		p.countSkipped(d, a)
+	}
+	wentOnInBuffer := d.from <= p.position && p.position <= p.arrivedTo
+	switch {
+	case d.origin == chosen: // an offset that the application merely guessed at was never there to lose
+		return "", false
+	case d.from < a.LogStart && p.position > a.LogStart:
+		return causes.ResetPolicy, false
+	case d.from < a.LogStart, wentOnInBuffer, a.LogStart < 0 && d.from < p.position:
+		return "", false
+	case d.origin == fromCommit:
+		return causes.CommitPastEnd, false
+	default:
+		return kerr.OffsetOutOfRange.Message, true
+	}
+}
+
+func (p *partition) countSkipped(d *doubt, a *wire.Partition) {
+	guessed := p.committed < 0 && p.boundsAt.IsZero()
+	from := d.from
+	if p.earlier != nil {
+		from = max(from, p.earlier.readTo)
+	}
+	resumed := min(p.position, a.LogStart)
+	// A commit points at the marker that ends the last transaction, and no record is lost with that.
+	mayBeMarker := d.origin == fromCommit && resumed == from+1
+	if guessed || mayBeMarker || resumed <= from {
+		return
+	}
+	p.skipped += resumed - from
+	p.skippedTo = resumed
+}
+
+// explainLostCommit returns no cause if the client starts where it had stopped, markers
+// aside, or at a log start that retention has moved past the commit.
+func (p *partition) explainLostCommit(d *doubt, a *wire.Partition) string {
+	resumed := d.from <= p.position && p.position <= max(p.earlier.readTo, a.LogStart)
+	if resumed {
+		return ""
+	}
+	return causes.CommitLost
+}
+
+// addJump drops a jump past the limit, since the findings already name many partitions by then.
+func (f *Fetcher) addJump(jump Jump) {
+	if len(f.jumps) < maxJumps {
+		f.jumps = append(f.jumps, jump)
+	}
+}
+
+func (f *Fetcher) forgetOldJumps(now time.Time) {
+	f.jumps = slices.DeleteFunc(f.jumps, func(j Jump) bool { return now.Sub(j.At) > jumpTTL })
+}

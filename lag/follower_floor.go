@@ -1,0 +1,100 @@
+package lag
+
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/lag/internal/estimate"
+)
+
+// A floor is the history of the offset below which a partition's work is done. A rise is
+// a mark or a commit that passes all earlier ones.
+type floor struct {
+	// waitingSince is when the floor took its value, or polls first returned records above
+	// it. It is zero while no polled record is unfinished.
+	waitingSince estimate.Instant
+	roseAt       estimate.Instant // zero before the first rise
+	rhythm       time.Duration    // the longest recent wait for a rise
+	leftOver     int64            // polled offsets that the last rise left unfinished
+
+	// The offsets from checkpoint on were polled after checkpointAt.
+	checkpoint   int64
+	checkpointAt estimate.Instant
+
+	// overdue stays set until the floor moves, so that a finding does not come and go
+	// with the evidence for it.
+	overdue bool
+}
+
+// A rise describes the rises that one sample has found. The zero value is none.
+type rise struct {
+	offsets int64         // that were finished
+	wait    time.Duration // the longest of those that ended, leaving out the overdue ones
+	partial bool          // records that were polled before the last sample are still unfinished
+	// polledAfter is a time after which some record was polled that is now finished.
+	polledAfter estimate.Instant
+}
+
+func (r *rise) add(other rise) {
+	r.offsets += other.offsets
+	r.wait = max(r.wait, other.wait)
+	r.partial = r.partial || other.partial
+	r.polledAfter = max(r.polledAfter, other.polledAfter)
+}
+
+// observe takes two readings in a row.
+func (f *floor) observe(before, after *position.Reading, now estimate.Instant) rise {
+	var r rise
+	if after.Finished > before.Finished {
+		r = f.rose(before, after, now)
+	}
+	unfinished := after.Floor < after.Position
+	if after.Floor != before.Floor || !unfinished {
+		f.waitingSince = 0
+		f.overdue = false
+	}
+	if unfinished && f.waitingSince == 0 {
+		f.waitingSince = now
+	}
+	if !unfinished {
+		f.leftOver = 0
+	}
+	wentBack := after.Position < f.checkpoint
+	if r.polledAfter != 0 || !unfinished || wentBack || f.checkpointAt == 0 {
+		f.checkpoint = after.Position
+		f.checkpointAt = now
+	}
+	return r
+}
+
+func (f *floor) rose(before, after *position.Reading, now estimate.Instant) rise {
+	r := rise{offsets: max(after.Finished-before.Floor, 1), partial: after.Floor < before.Position}
+	var wait time.Duration
+	if f.waitingSince != 0 {
+		wait = now.Sub(f.waitingSince)
+	}
+	if !f.overdue { // one partition's incident says nothing of how the others commit
+		r.wait = wait
+	}
+	if after.Finished > f.checkpoint {
+		r.polledAfter = f.checkpointAt
+	}
+	f.rhythm = recentMax(f.rhythm, wait)
+	f.roseAt = now
+	f.leftOver = after.Position - after.Floor
+	return r
+}
+
+// stoppedPartWay reports whether the application had begun on the records that now wait.
+func (f *floor) stoppedPartWay() bool { return f.roseAt == f.waitingSince }
+
+func (f *floor) discountSuspension(suspended time.Duration, now estimate.Instant) {
+	f.waitingSince = f.waitingSince.Postponed(suspended, now)
+	f.roseAt = f.roseAt.Postponed(suspended, now)
+	f.checkpointAt = f.checkpointAt.Postponed(suspended, now)
+}
+
+// recentMax lets an old peak fade by a tenth with each new value. It counts values and not
+// time, so a consumer that commits often forgets an outlier soon, and one that commits
+// seldom remembers its long waits.
+func recentMax[T ~int64](peak, value T) T { return max(peak-peak/10, value) }

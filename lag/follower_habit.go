@@ -1,0 +1,184 @@
+package lag
+
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/lag/internal/estimate"
+)
+
+const (
+	// enoughRises make a rhythm. The first wait is cut short by the start of the process.
+	enoughRises = 3
+	// longestRhythm is the longest wait for a commit that is taken to be normal before any
+	// such wait has been seen to end, in stuck thresholds. That is 2 h by default.
+	longestRhythm = 24
+)
+
+// A habit is what has been seen of how one consumer marks or commits. Polled records can stay
+// uncommitted for long by design, so only the habit tells whether a wait is a fault.
+type habit struct {
+	thresholds
+	commits  position.Commits
+	interval time.Duration // between two autocommits
+
+	roseAt estimate.Instant // the last rise of any floor; zero before the first
+	rises  int              // samples with a rise, but for those that a revoke may have caused
+	rhythm time.Duration    // the longest recent wait for a rise
+	step   int64            // the most offsets that a recent sample found finished
+	prompt bool             // the last rise came as those of single records do
+
+	// Some record that was polled after overtakenUpTo is finished. New evidence is held
+	// back for a moment, since one commit of all partitions can take several requests.
+	overtakenUpTo estimate.Instant
+	pendingUpTo   estimate.Instant
+	pendingSince  estimate.Instant // zero if no evidence is held back
+
+	polledAt   estimate.Instant // when a position last moved
+	revokedAt  estimate.Instant // when it last lost a partition
+	waiting    int              // partitions with unfinished records
+	unfinished int64            // offsets in those
+	// elsewhere is set for a consumer that is taken to keep its offsets outside Kafka.
+	elsewhere bool
+}
+
+// A verdict says what to make of a partition's unfinished records.
+type verdict int
+
+const (
+	inTime verdict = iota
+	unclear
+	overdue
+)
+
+// observe takes the rises of one sample, and the partitions as they are after it.
+func (h *habit) observe(r rise, partitions []*followedPartition, now estimate.Instant) {
+	if r.offsets > 0 {
+		h.rose(r, now)
+	}
+	if h.pendingSince != 0 && now.Sub(h.pendingSince) >= h.grace/3 {
+		h.overtakenUpTo = h.pendingUpTo
+		h.pendingSince = 0
+	}
+	if h.pendingSince == 0 && r.polledAfter > h.overtakenUpTo {
+		h.pendingUpTo = r.polledAfter
+		h.pendingSince = now
+	}
+
+	h.waiting = 0
+	h.unfinished = 0
+	for _, p := range partitions {
+		if p.floor.waitingSince == 0 {
+			continue
+		}
+		h.waiting++
+		h.unfinished += p.Position - p.Floor
+		neverCommits := h.commits == position.ManualCommits && !h.hasCommitted()
+		if neverCommits && now.Sub(p.floor.waitingSince) >= longestRhythm*h.stuck {
+			h.elsewhere = true
+		}
+	}
+	for _, p := range partitions {
+		if h.judge(p, now) == overdue {
+			p.floor.overdue = true
+		}
+	}
+}
+
+func (h *habit) rose(r rise, now estimate.Instant) {
+	h.roseAt = now
+	h.rhythm = recentMax(h.rhythm, r.wait)
+	h.step = recentMax(h.step, r.offsets)
+	h.prompt = h.withinASample(r.wait) || r.partial && r.wait <= h.grace/3
+	if h.revokedAt == 0 || now.Sub(h.revokedAt) > h.grace {
+		h.rises++
+		h.elsewhere = false
+	}
+}
+
+func (h *habit) withinASample(d time.Duration) bool { return d <= h.samplePeriod()*3/2 }
+
+func (h *habit) hasCommitted() bool { return h.rises > 0 || h.prompt }
+
+// hasFloors reports whether the consumer's marks or commits say which records are finished.
+func (h *habit) hasFloors() bool { return h.commits != position.NoCommits && !h.elsewhere }
+
+// showsWork reports whether a rise is the application's own doing.
+func (h *habit) showsWork() bool { return h.hasFloors() && h.commits != position.AutoCommits }
+
+func (h *habit) judge(p *followedPartition, now estimate.Instant) verdict {
+	f := &p.floor
+	if f.waitingSince == 0 || !h.hasFloors() {
+		return inTime
+	}
+	waited := now.Sub(f.waitingSince)
+	switch {
+	case f.overdue:
+		return overdue
+	case h.commits == position.AutoCommits && waited < h.stuck+h.interval:
+		return inTime
+	case h.commits == position.AutoCommits:
+		return overdue
+	case waited < max(h.stuck, 2*h.rhythm):
+		return inTime
+	case waited < 2*f.rhythm:
+		return unclear
+	case h.wasLeftBehind(f, waited), h.hasStopped(f, now) && h.wouldHaveCommitted(p, waited):
+		return overdue
+	default:
+		return unclear
+	}
+}
+
+// wasLeftBehind reports whether other partitions have finished records that were polled later.
+func (h *habit) wasLeftBehind(f *floor, waited time.Duration) bool {
+	// Where commits are rare, each partition may have a rhythm of its own that is yet to show.
+	rhythmApplies := h.commitsOften() || f.roseAt != 0 || waited >= longestRhythm*h.stuck
+	return h.overtakenUpTo >= f.waitingSince && rhythmApplies
+}
+
+func (h *habit) commitsOften() bool { return h.rhythm <= h.stuck/3 }
+
+// hasStopped rules out that the records wait their turn behind those of other partitions.
+func (h *habit) hasStopped(f *floor, now estimate.Instant) bool {
+	if h.roseAt == 0 {
+		return true
+	}
+	if f.stoppedPartWay() {
+		return now.Sub(h.roseAt) >= max(h.grace, 2*h.rhythm)
+	}
+	return now.Sub(h.roseAt) >= h.stuck
+}
+
+// wouldHaveCommitted rules out that the consumer is still gathering records for one large commit.
+func (h *habit) wouldHaveCommitted(p *followedPartition, waited time.Duration) bool {
+	marks := h.commits == position.MarkedCommits
+	if p.Paused || waited >= longestRhythm*h.stuck {
+		return marks || h.hasCommitted()
+	}
+	alone := h.waiting == 1
+	pollsEndedToo := h.withinASample(h.polledAt.Sub(h.roseAt))
+	if h.prompt && (alone || marks && pollsEndedToo) {
+		return true
+	}
+	if h.rises < enoughRises {
+		return false
+	}
+	// A commit for every so many records comes later when traffic thins out.
+	return h.unfinished > 2*h.step || h.commitsOften() && (alone || marks)
+}
+
+// stalledSince leaves out the time for which the records may have waited their turn.
+func (h *habit) stalledSince(f *floor) estimate.Instant {
+	waitedItsTurn := h.showsWork() && !f.stoppedPartWay() && h.overtakenUpTo < f.waitingSince
+	if waitedItsTurn {
+		return max(f.waitingSince, h.roseAt)
+	}
+	return f.waitingSince
+}
+
+func (h *habit) discountSuspension(suspended time.Duration, now estimate.Instant) {
+	for _, at := range []*estimate.Instant{&h.roseAt, &h.polledAt, &h.overtakenUpTo, &h.pendingUpTo} {
+		*at = at.Postponed(suspended, now)
+	}
+}
