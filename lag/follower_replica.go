@@ -13,7 +13,7 @@ import (
 type readReplica struct {
 	end        int64     // as the follower gives it
 	stillSince time.Time // when it took that value
-	stale      bool      // the leader has since given a later one
+	stale      bool      // the leader has given a later one
 }
 
 // useLeadersBounds replaces the bounds that a stale follower has given.
@@ -30,12 +30,18 @@ func (p *followedPartition) useLeadersBounds(r *position.Reading, now time.Time)
 		*replica = readReplica{end: r.End, stillSince: now}
 	}
 	leader := p.sideResultOrZero()
-	replica.stale = leader.at.After(replica.stillSince) && leader.end > replica.end
-	if replica.stale {
+	askedSince := leader.at.After(replica.stillSince)
+	// An older answer counts for a while too, since the client goes back to the leader and
+	// on to the same follower from time to time.
+	applies := askedSince || now.Sub(leader.at) <= 2*maxBoundsAge
+	replica.stale = applies && leader.end > replica.end
+	if !replica.stale {
+		return
+	}
+	r.End = leader.end
+	if askedSince {
 		leader.copyTo(r)
 	}
-	// A follower that catches up again has not made the log any shorter.
-	r.End = max(r.End, leader.end)
 }
 
 // endKnownAt returns the last time at which End was surely the end of the log.

@@ -58,10 +58,12 @@ const (
 
 	// Why a consumer's position has jumped.
 
-	LogDiverged   = "log_diverged"
-	CommitPastEnd = "commit_past_end"
-	CommitLost    = "commit_lost"
-	ResetPolicy   = "reset_policy"
+	LogDiverged    = "log_diverged"
+	UnknownEpoch   = "unknown_epoch"
+	TopicRecreated = "topic_recreated"
+	CommitPastEnd  = "commit_past_end"
+	CommitLost     = "commit_lost"
+	ResetPolicy    = "reset_policy"
 
 	// Which records are waiting to be committed.
 

@@ -116,6 +116,7 @@ func TestEverySettingIsRead(t *testing.T) {
 			[]kgo.Opt{
 				kgo.ConsumerGroup("billing"), kgo.InstanceID("pod-1"), kgo.Balancers(kgo.RangeBalancer()),
 				kgo.HeartbeatInterval(time.Second), kgo.SessionTimeout(7 * time.Second), kgo.RebalanceTimeout(9 * time.Second),
+				kgo.AutoCommitInterval(time.Minute),
 			},
 			func(s *Settings) {
 				s.Group = "billing"
@@ -124,6 +125,7 @@ func TestEverySettingIsRead(t *testing.T) {
 				s.HeartbeatInterval = time.Second
 				s.SessionTimeout = 7 * time.Second
 				s.RebalanceTimeout = 9 * time.Second
+				s.CommitInterval = time.Minute
 			},
 		},
 		"server-side balancer": {

@@ -148,9 +148,9 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 	abortedBatches.Bytes = 2 * batchSize
 	abortedBatches.Next = 25
 
-	partition := func(index int32, errCode int16, b Batches) Partition {
+	partition := func(index, replica int32, errCode int16, b Batches) Partition {
 		return Partition{
-			Index: index, Err: errCode, HighWatermark: 90, Batches: b,
+			Index: index, Err: errCode, HighWatermark: 90, Batches: b, ReadReplica: since(v, 11, replica, NoBroker),
 			LastStable: since[int64](v, 4, 80, -1), LogStart: since[int64](v, 5, 9, -1),
 		}
 	}
@@ -163,7 +163,7 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 						RecordBatches: slices.Concat(records, recordBatch(15, 1, 0, -1)[:batchHeader+5]), UnknownTags: tags(),
 					},
 					{
-						Partition: 4, HighWatermark: 90, LastStableOffset: 80, LogStartOffset: 9, RecordBatches: aborted,
+						Partition: 4, HighWatermark: 90, LastStableOffset: 80, LogStartOffset: 9, PreferredReadReplica: 1, RecordBatches: aborted,
 						AbortedTransactions: []kmsg.FetchResponseTopicPartitionAbortedTransaction{
 							{ProducerID: 41, FirstOffset: 2, UnknownTags: shortTags()}, {ProducerID: 42, FirstOffset: 20},
 						},
@@ -174,8 +174,8 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 				}},
 			},
 		}, Summary{Throttled: v >= 1, Err: since[int16](v, 7, 70, 0), Topics: []Topic{
-			topicAt(v, "orders", partition(3, 0, batches), partition(4, 0, abortedBatches)),
-			topicAt(v, "audit", partition(5, 6, Batches{})),
+			topicAt(v, "orders", partition(3, 2, 0, batches), partition(4, 1, 0, abortedBatches)),
+			topicAt(v, "audit", partition(5, 0, 6, Batches{})),
 		}}
 }
 

@@ -110,8 +110,14 @@ func (f *Fetcher) TopicsForgotten() { f.topics.DropForgotten() }
 
 // TopicRecreated forgets the offsets of a topic that was deleted and created again.
 func (f *Fetcher) TopicRecreated(t *topology.Topic) {
-	if state := f.topics.Get(t); state != nil {
-		clear(state.partitions)
+	state := f.topics.Get(t)
+	if state == nil {
+		return
+	}
+	for index, old := range state.partitions {
+		if old != nil {
+			f.add(t, state, int32(index)).doubt = old.doubtAfterRecreation()
+		}
 	}
 }
 

@@ -56,7 +56,9 @@ type doubtKind uint8
 const (
 	outOfRange doubtKind = iota
 	epochEnded
+	epochUnknown
 	commitLost
+	topicRecreated
 )
 
 // An earlierOwnership is what still matters of the last time that the member had a partition.
@@ -72,10 +74,23 @@ func (p *partition) asEarlierOwnership() *earlierOwnership {
 	return &earlierOwnership{committed: p.committed, readTo: p.position}
 }
 
-func (p *partition) doubtOutOfRange(from int64) {
-	if p.doubt == nil || p.doubt.kind != outOfRange {
-		p.doubt = &doubt{kind: outOfRange, from: from, origin: p.origin}
+func (p *partition) doubtOutOfRange() {
+	d := p.doubt
+	switch {
+	case d != nil && d.kind == outOfRange:
+	case d != nil && d.kind == topicRecreated && d.from == p.position:
+		d.kind = outOfRange
+	default:
+		p.doubt = &doubt{kind: outOfRange, from: p.position, origin: p.origin}
 	}
+}
+
+// doubtAfterRecreation matters where a Fetch names its topics, and so goes on in the new log.
+func (p *partition) doubtAfterRecreation() *doubt {
+	if p.doubt != nil && p.doubt.kind == outOfRange {
+		return p.doubt
+	}
+	return &doubt{kind: topicRecreated, from: p.position, origin: p.origin}
 }
 
 // doubtLostCommit is called when the coordinator has said what is committed.
@@ -107,7 +122,7 @@ func (p *partition) epochEndsAt(end int64) {
 	switch {
 	case end < 0 && p.origin == confirmed:
 		// The leader does not know the epoch, and franz-go resets as if it were out of range.
-		p.doubtOutOfRange(from)
+		p.doubt = &doubt{kind: epochUnknown, from: from, origin: confirmed}
 	case end >= 0 && end < from:
 		p.doubt = &doubt{kind: epochEnded, from: from, epochEnd: end}
 	}
@@ -124,13 +139,16 @@ func (f *Fetcher) explainPosition(t *topology.Topic, p *partition, a *wire.Parti
 			jump.From = p.committed
 			jump.Cause = causes.CommitPastEnd
 		}
-	case d.kind == outOfRange:
+	case d.kind == outOfRange, d.kind == epochUnknown:
 		jump.From = d.from
 		jump.Cause, jump.Truncated = p.explainOutOfRange(d, a)
 	case d.kind == epochEnded && p.position == d.epochEnd:
 		jump.From = d.from
 		jump.Cause = causes.LogDiverged
 		jump.Truncated = true
+	case d.kind == topicRecreated && d.origin == confirmed && p.position == d.from:
+		jump.From = max(a.LogStart, 0)
+		jump.Cause = causes.TopicRecreated
 	case d.kind == commitLost && !f.config.OffsetCallbacks:
 		jump.From = d.from
 		jump.Cause = p.explainLostCommit(d, a)
@@ -162,6 +180,9 @@ func (p *partition) explainOutOfRange(d *doubt, a *wire.Partition) (cause string
 		return "", false
 	case d.origin == fromCommit:
 		return causes.CommitPastEnd, false
+	case d.kind == epochUnknown && d.from <= a.HighWatermark:
+		// Only a log that is now too short proves that records were lost.
+		return causes.UnknownEpoch, false
 	default:
 		return kerr.OffsetOutOfRange.Message, true
 	}

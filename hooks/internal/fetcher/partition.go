@@ -170,7 +170,7 @@ func (p *partition) refused(code int16, now time.Time) {
 	p.answers = p.broker.answers + 1 // this answer must not clear its own error
 	// A follower's refusal only sends the client back to the leader.
 	if code == kerr.OffsetOutOfRange.Code && !p.fromFollower() {
-		p.doubtOutOfRange(p.position)
+		p.doubtOutOfRange()
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/timing"
 )
 
 // This file tells why a client gets the same records again and again. Either the
@@ -86,15 +87,16 @@ func (f *Fetcher) reread(p *partition, now time.Time) {
 		p.rereads = r
 	}
 	if r.offset != p.position || now.Sub(r.last) > f.longestGap() {
-		*r = rereads{offset: p.position, count: 1, since: now, last: now}
+		*r = rereads{offset: p.position, count: 1, since: p.arrivedAt, last: now}
 		return
 	}
 	r.count++
 	r.gap = now.Sub(r.last)
-	r.last = now
 	if r.count == 2 && !r.failedToDecompress {
-		r.since = r.since.Add(-r.gap) // the first attempt came before the first reread
+		// The record may have waited in the buffer for long before its first attempt.
+		r.since = timing.Latest(r.since, r.last.Add(-r.gap))
 	}
+	r.last = now
 	if r.watched && !r.decoded {
 		r.undecoded++
 	}

@@ -49,9 +49,11 @@ var _ = clientFindings.Add(clientFinding{
 
 // whyReset has a sentence, without its full stop, for each cause of a reset.
 var whyReset = map[string]string{
-	causes.CommitPastEnd: "The group's commit lies beyond the end of the log, so the client has reset its position",
-	causes.CommitLost:    "The group's commit has expired or was deleted, so the client has reset its position",
-	causes.ResetPolicy:   "After retention had passed the position, the client's reset policy skipped records that are still in the log",
+	causes.CommitPastEnd:  "The group's commit lies beyond the end of the log, so the client has reset its position",
+	causes.UnknownEpoch:   "A new leader does not know the epoch of the records that were read, so the client has reset its position",
+	causes.TopicRecreated: "The topic was created anew, and the client has passed over its first records to go on at its old offset",
+	causes.CommitLost:     "The group's commit has expired or was deleted, so the client has reset its position",
+	causes.ResetPolicy:    "After retention had passed the position, the client's reset policy skipped records that are still in the log",
 }
 
 func checkPositionReset(c *client) []finding.Condition {

@@ -4,21 +4,23 @@ import "time"
 
 // An Instant is a time that is only compared with other Instants. It takes a third
 // of the memory of a time.Time, which matters because each partition's history
-// holds many. The zero Instant stands for the zero time. Other Instants may be
-// negative, as they are in a test's virtual time.
+// holds many. The zero Instant stands for the zero time. All others are positive, so
+// the later of two is always the greater.
 type Instant time.Duration
 
 // origin is what Instants count from. It has a monotonic clock reading, so Instants
-// ignore steps of the wall clock. It lies in the past, so that no reading taken as
-// the process starts becomes the zero Instant.
-var origin = time.Now().Add(-time.Hour)
+// ignore steps of the wall clock.
+var origin = time.Now()
+
+// atOrigin is the Instant of origin. It leaves room for a test's virtual time, which lies decades before.
+const atOrigin = Instant(100 * 365 * 24 * time.Hour)
 
 // InstantOf converts a time.
 func InstantOf(t time.Time) Instant {
 	if t.IsZero() {
 		return 0
 	}
-	return Instant(t.Sub(origin))
+	return atOrigin.Add(t.Sub(origin))
 }
 
 // Time converts i back, given any time to count from.
