@@ -1,7 +1,7 @@
 package rules
 
 import (
-	"fmt"
+	"slices"
 	"time"
 
 	"example.com/kmon/internal/causes"
@@ -16,25 +16,69 @@ var _ = clientFindings.Add(clientFinding{
 	Severities: []health.Severity{health.Warning},
 	Wait:       finding.GracePeriod,
 	Scope:      consumers,
-	Check:      fromLag(checkLagGrowing),
+	Check:      checkLagGrowing,
 	SymptomOf: []health.Code{
 		health.PollStalled, health.MemberStopped, health.RebalanceBlocked,
 		health.Throttled, health.RebalanceStorm, health.PartitionStalled,
 	},
-	Advice: "Records arrive faster than they are processed. Add members, up to the number of partitions, or make processing faster.",
+	Advice: "Records arrive faster than they are processed. Make processing faster, or spread it over more consumers.",
 })
+
+// The causes of a lag.Growth.
+const (
+	causeHotPartition   = "hot_partition"
+	causeMoreTraffic    = "more_traffic"
+	causeSlowerHandling = "slower_handling"
+	causeTooSlow        = "too_slow"
+)
 
 // tolerableTimeLag is how long records may wait before a growing lag matters.
 const tolerableTimeLag = time.Minute
 
-func checkLagGrowing(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
+// The advice depends on whether the consumer is in a group, which its lag does not say.
+var (
+	growthOfMember = fromLag(func(c *lag.Consumer, _ finding.Thresholds) []finding.Condition { return growthConditions(c, true) })
+	growthOfDirect = fromLag(func(c *lag.Consumer, _ finding.Thresholds) []finding.Condition { return growthConditions(c, false) })
+)
+
+func checkLagGrowing(c *client) []finding.Condition {
+	if c.Member != nil {
+		return growthOfMember(c)
+	}
+	return growthOfDirect(c)
+}
+
+func growthConditions(consumer *lag.Consumer, inGroup bool) []finding.Condition {
 	if consumer.GrowingSince.IsZero() {
 		return nil
 	}
-	isBehind := func(p *lag.Partition) bool { return timeLag(p) > tolerableTimeLag && p.Cause != causes.Paused }
-	return byTopic(consumer.Partitions, isBehind, func(condition *finding.Condition, behind []*lag.Partition) {
-		condition.Cause = "too_slow"
+	growth := consumer.Growth
+	if growth == nil {
+		growth = &lag.Growth{Cause: causeTooSlow}
+	}
+	describe := func(condition *finding.Condition, named []*lag.Partition) {
+		condition.Cause = growth.Cause
 		condition.Since = consumer.GrowingSince
-		condition.Message = fmt.Sprintf("The consumer keeps falling further behind%s. %s", describePlace(condition), totalLag(behind).sentence())
-	})
+		condition.Message = growthMessage(condition, named, growth)
+		condition.Advice = growthAdvice(growth, inGroup, len(consumer.Partitions))
+	}
+	conditions := byTopic(consumer.Partitions, isBehind, describe)
+	if len(conditions) == 0 || len(growth.Hot) == 0 {
+		return conditions
+	}
+
+	// Any other partition that is behind only waits for the hot ones.
+	isHot := func(p *lag.Partition) bool {
+		return slices.ContainsFunc(growth.Hot, func(hot lag.HotPartition) bool {
+			return hot.Topic == p.Topic && hot.Partition == p.Partition
+		})
+	}
+	return byTopic(consumer.Partitions, isHot, describe)
+}
+
+// isBehind goes by the status too, because records that wait in the application have
+// been read, and so add nothing to the time lag.
+func isBehind(p *lag.Partition) bool {
+	waitsTooLong := timeLag(p) > tolerableTimeLag || p.Status == lag.FallingBehind
+	return waitsTooLong && p.Cause != causes.Paused
 }
