@@ -28,10 +28,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/assign"
+	"example.com/kmon/hooks"
 	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/page"
 	"example.com/kmon/kmon/kmontest"
+	"example.com/kmon/lag"
 )
 
 var screenshots = flag.String("screenshots", "", "a folder in which to keep the page's screenshots")
@@ -83,9 +86,9 @@ func TestThePageEscapesEveryString(t *testing.T) {
 		}))
 		time.Sleep(10 * time.Second)
 
-		page := s.page()
-		assert.NotContains(t, page, "<script")
-		assert.GreaterOrEqual(t, strings.Count(page, "&lt;script&gt;"), 12)
+		body := s.page()
+		assert.NotContains(t, body, "<script")
+		assert.GreaterOrEqual(t, strings.Count(body, "&lt;script&gt;"), 12)
 		policy := get(s.Monitor.Handler(), "/").Header().Get("Content-Security-Policy")
 		assert.True(t, strings.HasPrefix(policy, "default-src 'none'"))
 		assert.NotContains(t, policy, "unsafe")
@@ -101,16 +104,70 @@ func TestThePageStaysSmallWithManyPartitions(t *testing.T) {
 		s.idleMember("a", kgo.ConsumeTopics("wide"))
 		time.Sleep(untilAllAreKnown)
 
-		page := s.page()
-		assert.Less(t, len(page), 30_000)
-		assert.Regexp(t, `(?s)<b>7777</b>.*1,234.*<b>42</b>.*<b>0</b>.*9,980 more`, page, "worst first")
+		body := s.page()
+		assert.Less(t, len(body), 30_000)
+		assert.Regexp(t, `(?s)<b>7777</b>.*1,234.*<b>42</b>.*<b>0</b>.*9,980 more`, body, "worst first")
 	})
+}
+
+func TestThePageSaysHealthyOnlyWithProof(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		assert.Contains(t, s.page(), "<h1>No clients</h1>")
+
+		s.traffic()
+		cl := s.member("a")
+		s.RequireQuiet(time.Minute)
+		assert.Contains(t, s.page(), "<h1>Healthy</h1>")
+
+		cl.PauseFetchPartitions(map[string][]int32{orders: {0}})
+		f := s.requireFindingWithin("a", health.PartitionStalled, 0, stuck+time.Minute)
+		require.Equal(t, health.Info, f.Severity)
+		assert.Contains(t, s.page(), "<h1>No warnings, but 1 partition is stalled</h1>")
+		assert.Contains(t, s.page(), `<header class="unknown">`)
+	})
+}
+
+// renderStages returns a page without warnings, whose partitions have offsets in every stage.
+func renderStages(t *testing.T) *httptest.ResponseRecorder {
+	now := time.Now()
+	offsets := func(n int64) *int64 { return &n }
+	partitions := []lag.Partition{
+		{Status: lag.Stalled, Cause: "not_committing", Offset: offsets(48213060), Lag: offsets(0), CommittedLag: offsets(5400),
+			Stages: &lag.Stages{Application: 5400}},
+		{Status: lag.OK, Offset: offsets(7), Lag: offsets(131_500), CommittedLag: offsets(131_620), RecentLag: []int64{1, 5, 3, 9},
+			Stages: &lag.Stages{Application: 120, Buffer: 1500, Broker: 130_000, Held: 8000}},
+		{Status: lag.OK, Lag: offsets(0), CommittedLag: offsets(0), Stages: &lag.Stages{}},
+		{Status: lag.Unknown, Cause: "fetch_failing"},
+	}
+	for i := range partitions {
+		partitions[i].Topic = orders
+		partitions[i].Partition = int32(i)
+	}
+	renderer, err := page.New()
+	require.NoError(t, err)
+	body, err := renderer.Render(&page.Data{
+		Now: now, Paused: true, Live: true, Ready: true,
+		Clients: []page.Client{{
+			Facts: hooks.Facts{Name: billing, Sender: hooks.Sender{State: hooks.Idle}, Consumer: &hooks.Consumer{}},
+			Lag:   &lag.Consumer{Partitions: partitions},
+		}},
+		Findings: []health.Finding{{
+			Code: health.PartitionStalled, Severity: health.Info, Cause: "not_committing", Client: billing, Topic: orders,
+			Partitions: []int32{0}, Offset: offsets(48213060), Since: now.Add(-6 * time.Minute),
+			Message: "Records have been polled, but not committed.", Advice: "Look at the handler.",
+		}},
+	})
+	require.NoError(t, err)
+	w := httptest.NewRecorder()
+	w.Header().Set("Content-Security-Policy", page.Policy())
+	_, _ = w.Write(body)
+	return w
 }
 
 // renderPages returns a service's page while it is healthy, in an incident, and
 // with everything attached.
 func renderPages(t *testing.T) map[string]*httptest.ResponseRecorder {
-	pages := map[string]*httptest.ResponseRecorder{}
+	pages := map[string]*httptest.ResponseRecorder{"stages": renderStages(t)}
 	kmontest.Virtual(t, func(t *testing.T) {
 		s := &fixture{t: t, protocol: kgo.Balancers(assign.Fair()), Kit: kmontest.New(t, kmontest.WithTopic(orders, 6))}
 		for id, delay := range []time.Duration{2 * time.Millisecond, 3 * time.Millisecond, 9 * time.Millisecond} {
@@ -160,32 +217,35 @@ func TestThePageInABrowser(t *testing.T) {
 
 	pages := renderPages(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		page := pages[r.URL.Path[1:]]
-		if !assert.NotNil(t, page, "the page asked for %s", r.URL) {
+		response := pages[r.URL.Path[1:]]
+		if !assert.NotNil(t, response, "the page asked for %s", r.URL) {
 			return
 		}
-		maps.Copy(w.Header(), page.Header())
-		_, _ = w.Write(page.Body.Bytes())
+		maps.Copy(w.Header(), response.Header())
+		_, _ = w.Write(response.Body.Bytes())
 	}))
 	defer server.Close()
 
 	for _, c := range []struct {
 		page, scheme, flag string
-		height             int
+		width, height      int
 		contains           []string
 		background         uint8 // the red of --page, which shows that the policy lets the style sheet in
 	}{
-		{"healthy", "light", "preferredColorScheme=1", 760, []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
-		{"incident", "dark", "preferredColorScheme=0", 800, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
-		{"attached", "light", "preferredColorScheme=1", 2200,
+		{"healthy", "light", "preferredColorScheme=1", 1100, 760, []string{"Healthy", "Partitions per member", "broker 2", "first_join"}, 0xf5},
+		{"incident", "dark", "preferredColorScheme=0", 1100, 800, []string{"1 critical", "NOT_ENOUGH_REPLICAS", "paused", "<polyline"}, 0x10},
+		{"attached", "light", "preferredColorScheme=1", 1100, 2200,
 			[]string{"Watched groups", "under-replicated", ">down<", "Full ack", "kgo.DisableIdempotentWrite"}, 0xf5},
+		{"stages", "light", "preferredColorScheme=1", 1100, 520, []string{"No warnings, but", "at offset 48213060", "held"}, 0xf5},
+		{"stages", "dark", "preferredColorScheme=0", 500, 760, []string{"Committed lag"}, 0x10},
 	} {
 		shot := filepath.Join(cmp.Or(*screenshots, t.TempDir()), c.page+"-"+c.scheme+".png")
 		args := []string{
 			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 			"--disable-component-update", "--disable-sync", "--hide-scrollbars", "--user-data-dir=" + t.TempDir(),
 			"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--enable-logging=stderr",
-			"--blink-settings=" + c.flag, fmt.Sprint("--window-size=1100,", c.height), "--screenshot=" + shot, "--dump-dom", server.URL + "/" + c.page,
+			"--blink-settings=" + c.flag, fmt.Sprintf("--window-size=%d,%d", c.width, c.height), "--screenshot=" + shot,
+			"--dump-dom", server.URL + "/" + c.page,
 		}
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox") // Chromium does not start as root without

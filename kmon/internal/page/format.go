@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -101,6 +102,18 @@ func size(bytes *int64) string {
 		units = units[1:]
 	}
 	return fmt.Sprintf("%.3g %s", n, units[0])
+}
+
+// A Stage is one of the places in which a partition's offsets wait.
+type Stage struct {
+	Name    string
+	Offsets int64
+}
+
+// stages returns those that are not empty, the one with the oldest offsets first.
+func stages(s *lag.Stages) []Stage {
+	all := []Stage{{"application", s.Application}, {"buffer", s.Buffer}, {"broker", s.Broker}, {"held", s.Held}}
+	return slices.DeleteFunc(all, func(stage Stage) bool { return stage.Offsets == 0 })
 }
 
 // maxRanges keeps a list of partitions to about a line.

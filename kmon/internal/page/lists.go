@@ -44,33 +44,6 @@ func sortedTop[T any](items []T, n int, compare func(a, b *T) int) Top[*T] {
 	return top(sorted, n)
 }
 
-// A Headline is the first line of the page.
-type Headline struct {
-	Class string // the CSS class: ok, warning or critical
-	// Critical and Warning count the findings of each severity.
-	Critical, Warning int
-}
-
-// Headline counts the warnings and the critical findings. A failing liveness probe also
-// makes the headline critical.
-func (d *Data) Headline() Headline {
-	h := Headline{Class: "ok"}
-	for _, f := range d.Findings {
-		switch f.Severity {
-		case health.Critical:
-			h.Critical++
-		case health.Warning:
-			h.Warning++
-		}
-	}
-	if h.Critical > 0 || !d.Live {
-		h.Class = health.Critical.String()
-	} else if h.Warning > 0 {
-		h.Class = health.Warning.String()
-	}
-	return h
-}
-
 // TopFindings returns the first findings in the Report's order, which puts causes before symptoms.
 func (d *Data) TopFindings() Top[health.Finding] { return top(d.Findings, maxFindings) }
 
@@ -95,7 +68,10 @@ func (d *Data) WorstGroups() Top[*lag.Group] {
 
 func worstPartitions(partitions []lag.Partition) Top[*lag.Partition] {
 	return sortedTop(partitions, maxPartitions, func(a, b *lag.Partition) int {
-		return cmp.Or(cmp.Compare(statusRank(b.Status), statusRank(a.Status)), descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag))
+		return cmp.Or(
+			cmp.Compare(statusRank(b.Status), statusRank(a.Status)),
+			descending(a.Lag, b.Lag), descending(a.TimeLag, b.TimeLag), descending(a.CommittedLag, b.CommittedLag),
+		)
 	})
 }
 

@@ -91,6 +91,7 @@ func functions() template.FuncMap {
 		"seconds":         seconds,
 		"share":           share,
 		"size":            size,
+		"stages":          stages,
 		"times":           times,
 
 		"worstPartitions": worstPartitions,
