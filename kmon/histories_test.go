@@ -19,6 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/test/loops"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
@@ -90,6 +91,13 @@ type history struct {
 	work      time.Duration // for each poll
 	linger    time.Duration
 	fetchWait time.Duration
+	// transactions is how long the producer keeps each one open. If it is zero, each send has its own.
+	transactions time.Duration
+
+	// style is empty if the consumers run the history's own loop, which needs neither store nor flaky.
+	style loops.Style
+	store loops.Store
+	flaky loops.Flaky
 
 	producer  *pod
 	consumers []*pod
@@ -99,10 +107,12 @@ type history struct {
 	// warningsAllowed is set while warnings may be right.
 	warningsAllowed atomic.Bool
 
-	delivered atomic.Int64
-	trimmed   atomic.Int64
-	mu        sync.Mutex
-	polled    map[[2]int64]bool // by partition and offset
+	delivered        atomic.Int64
+	trimmed          atomic.Int64
+	longTransactions atomic.Int64
+	mu               sync.Mutex
+	// polled is by partition and offset. With a style, a record counts only when the loop has finished with it.
+	polled map[[2]int64]bool
 }
 
 type eventLog struct {
@@ -138,14 +148,18 @@ func newHistory(t *testing.T, seed int) *history {
 	h.work = h.seconds(0, 4)
 	h.linger = h.seconds(1, 60)
 	h.fetchWait = h.seconds(20, 60)
+	h.chooseStyle(seed)
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Logf("rerun with -seed %d -hours 2\n%s\nalarms:\n%s", seed, h.events.read(), h.alarms.read())
 		}
 	})
 	h.events.add(fmt.Sprintf("%s consumers (marks %t, blocking rebalances %t, read_committed %t, flushing on revoke %t, %v a poll, fetch wait %v), "+
-		"%s producer (every %v, linger %v)",
-		h.consuming, h.marks, h.blocks, h.isolated, h.flushes, h.work, h.fetchWait, h.producing, h.pace, h.linger))
+		"%s producer (every %v, linger %v, transactions of %v)",
+		h.consuming, h.marks, h.blocks, h.isolated, h.flushes, h.work, h.fetchWait, h.producing, h.pace, h.linger, h.transactions))
+	if !h.ownLoop() {
+		h.events.add(h.style.String() + ", which decides whether rebalances are blocked")
+	}
 
 	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithTopic(invoices, 1))
 	h.Monitor.Close() // each pod has its own
@@ -193,6 +207,12 @@ func (h *history) run() {
 	}
 	require.GreaterOrEqual(h.t, dealt, len(deck), "events")
 	require.Positive(h.t, h.trimmed.Load(), "offsets deleted by retention")
+	if !h.ownLoop() {
+		require.Positive(h.t, h.flaky.Failures(), "failed attempts at records")
+	}
+	if h.transactions > 0 {
+		require.Positive(h.t, h.longTransactions.Load(), "transactions that lasted")
+	}
 
 	h.requireAllPolled()
 }

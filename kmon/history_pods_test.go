@@ -4,9 +4,7 @@ package kmon_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -18,12 +16,15 @@ import (
 	"example.com/kmon/kmon"
 )
 
+// pollBound is the most records that a poll takes, unless it is meant to be long.
+const pollBound = 500
+
 // A pod is a process with one client.
 type pod struct {
 	*process
 	name    string
 	client  *kgo.Client
-	app     *workload.Loop
+	app     interface{ Stop() }
 	abandon func()
 
 	polling *workload.Gate
@@ -54,10 +55,15 @@ func (h *history) newPod(role string, opts ...kmon.Option) *pod {
 }
 
 func (p *pod) connect(opts []kgo.Opt) {
+	p.client = p.newClient(p.identify(opts)...)
+	p.t.Cleanup(p.stop)
+}
+
+// identify adds the pod's name, and the context that abandon cancels.
+func (p *pod) identify(opts []kgo.Opt) []kgo.Opt {
 	ctx, abandon := context.WithCancel(p.t.Context())
 	p.abandon = abandon
-	p.client = p.newClient(append(opts, kgo.ClientID(p.name), kgo.WithContext(ctx))...)
-	p.t.Cleanup(p.stop)
+	return append(opts, kgo.ClientID(p.name), kgo.WithContext(ctx))
 }
 
 func (h *history) startConsumer(slot int) *pod {
@@ -73,23 +79,31 @@ func (h *history) startConsumer(slot int) *pod {
 		"direct":         {kgo.ConsumeStartOffset(kgo.NewOffset().AtEnd())},
 	}[h.consuming]
 	opts = append(opts, kgo.ConsumeTopics(orders), kgo.FetchMaxWait(h.fetchWait))
-	opts = append(opts, kgo.ProducerBatchMaxBytes(1024), kgo.DisableIdempotentWrite()) // one invoice at a time
+	if !h.transacts() {
+		opts = append(opts, kgo.ProducerBatchMaxBytes(1024), kgo.DisableIdempotentWrite()) // one invoice at a time
+	}
 	commits := h.commits()
 	var monitoring []kmon.Option
 	if commits {
 		opts = append(opts, kgo.HeartbeatInterval(h.seconds(3, 12)))
 	}
 	if commits && h.marks {
-		opts = append(opts, kgo.AutoCommitMarks())
 		monitoring = append(monitoring, kmon.WithMaxPollInterval(stuck))
-	}
-	if commits && h.blocks {
-		opts = append(opts, kgo.BlockRebalanceOnPoll())
 	}
 	if h.isolated && h.consuming != "share" {
 		opts = append(opts, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	p := h.newPod("consumer", monitoring...)
+	if !h.ownLoop() {
+		h.startStyledLoop(p, opts)
+		return p
+	}
+	if commits && h.marks {
+		opts = append(opts, kgo.AutoCommitMarks())
+	}
+	if commits && h.blocks {
+		opts = append(opts, kgo.BlockRebalanceOnPoll())
+	}
 	if commits && h.flushes {
 		opts = append(opts, kgo.OnPartitionsRevoked(func(ctx context.Context, cl *kgo.Client, _ map[string][]int32) { h.revoke(ctx, p, cl) }))
 	}
@@ -98,12 +112,17 @@ func (h *history) startConsumer(slot int) *pod {
 	return p
 }
 
-// revoke ignores errors, which an evicted or closing member gets.
-func (h *history) revoke(ctx context.Context, p *pod, cl *kgo.Client) {
+// flush begins a revoke callback.
+func (p *pod) flush(ctx context.Context, cl *kgo.Client) {
 	start := time.Now()
 	_ = cl.Flush(ctx)
 	p.longestFlush.Store(max(p.longestFlush.Load(), int64(time.Since(start))))
 	task.Sleep(ctx, time.Second)
+}
+
+// revoke ignores errors, which an evicted or closing member gets.
+func (h *history) revoke(ctx context.Context, p *pod, cl *kgo.Client) {
+	p.flush(ctx, cl)
 	if h.marks {
 		_ = cl.CommitMarkedOffsets(ctx)
 	} else {
@@ -111,22 +130,29 @@ func (h *history) revoke(ctx context.Context, p *pod, cl *kgo.Client) {
 	}
 }
 
-func (h *history) poll(ctx context.Context, p *pod) {
-	const bound = 500
+// pollLimit waits until the pod may poll, and returns the most records that it may take.
+func (p *pod) pollLimit() int {
 	p.polling.Pass()
-	limit := bound
 	if p.longPoll.Load() {
-		limit = 0
+		return 0
 	}
-	records := p.client.PollRecords(ctx, limit).Records()
+	return pollBound
+}
+
+func (h *history) notePolled(records []*kgo.Record) {
 	h.mu.Lock()
+	defer h.mu.Unlock()
 	for _, r := range records {
 		if r.Topic == orders {
 			h.polled[[2]int64{int64(r.Partition), r.Offset}] = true
 		}
 	}
-	h.mu.Unlock()
-	if len(records) > bound {
+}
+
+func (h *history) poll(ctx context.Context, p *pod) {
+	records := p.client.PollRecords(ctx, p.pollLimit()).Records()
+	h.notePolled(records)
+	if len(records) > pollBound {
 		for _, r := range records {
 			task.Sleep(ctx, longStep/time.Duration(len(records)))
 			p.client.MarkCommitRecords(r)
@@ -137,49 +163,4 @@ func (h *history) poll(ctx context.Context, p *pod) {
 	p.running.Pass()
 	p.client.MarkCommitRecords(records...)
 	p.client.AllowRebalance()
-}
-
-func (h *history) startProducer() *pod {
-	p := h.newPod("producer")
-	p.connect(append(map[string][]kgo.Opt{
-		"transactional": {kgo.TransactionalID("ledger")},
-		"acks=0":        {kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite()},
-		"linger":        {kgo.ProducerLinger(h.linger)},
-	}[h.producing], workload.Manual()))
-	random := rand.New(rand.NewPCG(h.rand.Uint64(), 0))
-	p.app = workload.Repeat(h.t, 0, func(ctx context.Context, _ *workload.Loop) {
-		select {
-		case <-ctx.Done():
-		case n := <-h.bursts:
-			h.send(p.client, random, n, kgo.TryCommit)
-		case <-time.After(h.pace):
-			p.running.Pass()
-			if !h.idle.Load() {
-				h.send(p.client, random, 1+random.IntN(3), random.IntN(10) > 0)
-			}
-		}
-	})
-	return p
-}
-
-// send produces n records, in a transaction with this end if the producer has them.
-func (h *history) send(cl *kgo.Client, random *rand.Rand, n int, end kgo.TransactionEndTry) {
-	ctx, transactional := h.t.Context(), h.producing == "transactional"
-	var err error
-	if transactional {
-		err = cl.BeginTransaction()
-	}
-	for range n {
-		cl.Produce(ctx, workload.Record(orders, random.Int32N(6)), func(_ *kgo.Record, err error) {
-			if err == nil && (!transactional || end == kgo.TryCommit) {
-				h.delivered.Add(1)
-			}
-		})
-	}
-	if transactional {
-		err = errors.Join(err, cl.Flush(ctx), cl.EndTransaction(ctx, end))
-	}
-	if err != nil && ctx.Err() == nil {
-		h.alarms.add("the history is not healthy: " + err.Error())
-	}
 }

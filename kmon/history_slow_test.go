@@ -123,6 +123,9 @@ func (h *history) flushUnderQuota() {
 	fault := h.Throttle(kmontest.AllBrokers, pause, kmsg.Produce)
 	pods := slices.Clone(h.consumers)
 	for _, p := range pods {
+		if h.transacts() { // Such a client produces only in its loop's transactions.
+			break
+		}
 		for range longStep / pause {
 			p.client.Produce(h.t.Context(), &kgo.Record{Topic: invoices, Value: invoice}, nil)
 		}

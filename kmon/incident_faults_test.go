@@ -3,6 +3,7 @@
 package kmon_test
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -162,7 +163,7 @@ func (in *incident) failFetches() stagedFault {
 
 func (in *incident) loseLeader(silently bool) stagedFault {
 	leader := in.Kfake().LeaderFor(orders, in.target)
-	in.events.add(map[bool]string{true: "  on the coordinator", false: "  on another broker than the coordinator"}[leader == in.Kfake().CoordinatorFor(billing)])
+	in.events.add(fmt.Sprintf("  on broker %d; the coordinator is %d", leader, in.Kfake().CoordinatorFor(billing)))
 	var staged stagedFault
 	if silently {
 		staged = in.stallFromNow(in.SilenceBroker(leader), diagnosis{cause: "no_response"})

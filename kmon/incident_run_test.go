@@ -174,7 +174,11 @@ func (in *incident) owner() *consumerProcess {
 	if in.direct() {
 		return in.running[int(in.target)%in.members]
 	}
-	for _, member := range in.Kfake().GroupInfo(billing).Members {
+	group := in.Kfake().GroupInfo(billing)
+	if group == nil { // All members were evicted from a group without commits.
+		return nil
+	}
+	for _, member := range group.Members {
 		i := slices.IndexFunc(in.running, func(p *consumerProcess) bool { return p.name == member.ClientID })
 		if i >= 0 && slices.Contains(member.Assignment[orders], in.target) {
 			return in.running[i]
@@ -185,7 +189,8 @@ func (in *incident) owner() *consumerProcess {
 
 func (in *incident) startMember(slot int) *consumerProcess {
 	in.started++
-	p := &consumerProcess{name: fmt.Sprint("consumer", in.started), polling: workload.NewGate(in.t)}
+	// Incidents that run at once share a meter, on which kmon would rename a second client of one name.
+	p := &consumerProcess{name: fmt.Sprintf("seed%d-consumer%d", in.seed, in.started), polling: workload.NewGate(in.t)}
 	in.events.add(p.name + " starts")
 	p.process = startProcess(in.t, in.Cluster, time.Minute, in.alarms.add, in.alarms.add)
 	cfg := loops.Config{

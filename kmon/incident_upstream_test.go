@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/test/workload"
@@ -34,16 +35,13 @@ type upstream struct {
 func (in *incident) startUpstream() *upstream {
 	u := &upstream{incident: in, random: rand.New(rand.NewPCG(in.rand.Uint64(), 0)), extra: make(chan bool)}
 	u.sendsLeft.Store(-1)
-	opts := append(in.ClientOptions(), workload.Manual(), kgo.ProducerLinger(0), kgo.WithContext(in.t.Context()), kgo.DisableClientMetrics())
+	opts := append(in.ClientOptions(), workload.Manual(), kgo.ProducerLinger(0), kgo.DisableClientMetrics())
 	if in.transactions > 0 {
 		opts = append(opts, kgo.TransactionalID("upstream"), kgo.TransactionTimeout(2*longestTransaction))
 	}
 	var err error
 	u.client, err = kgo.NewClient(opts...)
-	if err != nil {
-		in.t.Fatal(err)
-	}
-	in.t.Cleanup(u.client.Close)
+	require.NoError(in.t, err)
 	ticks := time.Tick(in.pace)
 	workload.Repeat(in.t, 0, func(ctx context.Context, _ *workload.Loop) {
 		select {
@@ -56,6 +54,8 @@ func (in *incident) startUpstream() *upstream {
 			u.commit(ctx)
 		}
 	})
+	// This runs before the loop is stopped, since only closing ends a send that a broker may have received.
+	in.t.Cleanup(u.client.Close)
 	return u
 }
 
