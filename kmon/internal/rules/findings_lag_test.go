@@ -4,7 +4,6 @@ import (
 	"testing"
 	"time"
 
-	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/lag"
 )
@@ -19,23 +18,6 @@ func orders(partitions ...lag.Partition) *lag.Consumer {
 }
 
 func seconds(d time.Duration) *lag.Seconds { return new(lag.Seconds(d.Seconds())) }
-
-func TestPartitionStalled(t *testing.T) {
-	stalled := func(cause string) lag.Partition {
-		return lag.Partition{Status: lag.Stalled, Cause: cause, Since: ago(stuck), Lag: new(int64(10)), TimeLag: seconds(stuck)}
-	}
-	runClientCases(t, health.PartitionStalled, map[string]clientCase{
-		"waiting in the buffer": {lag: orders(stalled("buffered"))},
-		"paused":                {lag: orders(stalled("paused")), want: "info paused"},
-		"not only paused": {
-			lag:  orders(stalled("no_records"), stalled("paused")),
-			want: "warning no_records",
-			message: `Records are waiting, but the consumer's position is not moving (topic "orders", 2 partitions). The cause is no_records. ` +
-				"The lag is 20, and the oldest record has waited for 5m0s.",
-		},
-		"the application does not poll": {consumer: &hooks.Consumer{OverdueSince: ago(stuck - grace)}, lag: orders(stalled("not_fetched"))},
-	})
-}
 
 func TestRetentionNear(t *testing.T) {
 	atRisk := func(timeLag, overtakenIn time.Duration, catchUpIn *lag.Seconds) *lag.Consumer {

@@ -34,6 +34,9 @@ type stall struct {
 	advice   string
 }
 
+// anyOtherCause keeps a stall from going unreported because its cause is not listed.
+const anyOtherCause = ""
+
 const adviceOnErrors = "Look at the errors that the application's polls return, and at kmon.request.errors for this client."
 
 // stalls are in order of precedence, since a topic has one finding. A hung handler
@@ -86,6 +89,10 @@ var stalls = []stall{
 		"Look for an OnPartitionsAssigned or AdjustFetchOffsetsFn callback that is blocked, and at the errors that the application's polls return.",
 	},
 	{
+		lag.Stalled, anyOtherCause, health.Warning,
+		"Records are waiting, but the consumer's position is not moving", adviceOnErrors,
+	},
+	{
 		lag.Stalled, causes.Paused, health.Info,
 		"Records are waiting, and the application has paused fetching them",
 		"Resume the partitions, unless the pause is meant to last. A pause stays in force after a rebalance.",
@@ -102,29 +109,36 @@ var stalls = []stall{
 	},
 }
 
-// stallOf returns an index into stalls, or len(stalls) for a partition that is not reported.
+// notReported is the place in stalls of a partition that has no finding.
+var notReported = len(stalls)
+
+// stallOf returns a partition's place in stalls.
 func stallOf(p *lag.Partition) int {
-	if p.Since.IsZero() {
-		return len(stalls)
+	waitsItsTurn := p.Cause == causes.Buffered
+	if p.Since.IsZero() || waitsItsTurn || p.Cause == causes.BlockedByTransaction {
+		return notReported
 	}
 	for i := range stalls {
 		if stalls[i].status == p.Status && stalls[i].cause == p.Cause {
 			return i
 		}
 	}
-	return len(stalls)
+	if p.Status == lag.Stalled {
+		return slices.IndexFunc(stalls, func(s stall) bool { return s.cause == anyOtherCause })
+	}
+	return notReported
 }
 
 var stalledPartitions = fromLag(checkStalledPartitions)
 
 func checkStalledPartitions(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
-	isStalled := func(p *lag.Partition) bool { return stallOf(p) < len(stalls) }
+	isStalled := func(p *lag.Partition) bool { return stallOf(p) != notReported }
 	return byTopic(consumer.Partitions, isStalled, describeStall)
 }
 
 // describeStall names only the partitions that have the cause which comes first.
 func describeStall(condition *finding.Condition, stalled []*lag.Partition) {
-	first := len(stalls)
+	first := notReported
 	for _, p := range stalled {
 		first = min(first, stallOf(p))
 	}
@@ -135,7 +149,7 @@ func describeStall(condition *finding.Condition, stalled []*lag.Partition) {
 	totals := totalLag(stalled)
 	condition.Partitions = indexesOf(stalled)
 	condition.Offset = stalled[0].Offset
-	condition.Cause = stalls[first].cause
+	condition.Cause = stalled[0].Cause
 	condition.Severity = stalls[first].severity
 	condition.Advice = stalls[first].advice
 	condition.Since = totals.since
