@@ -12,6 +12,7 @@ const (
 	attrLogAppendTime = 0x08
 	attrTransactional = 0x10
 	attrControl       = 0x20
+	attrDeleteHorizon = 0x40
 
 	maxMarks   = 16
 	maxAborted = 1024 // per partition and answer; further ones count as committed
@@ -134,7 +135,9 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	if attributes&attrControl != 0 || records <= 0 {
 		return
 	}
-	if attributes&attrLogAppendTime != 0 {
+	// The base timestamp is no record's if the broker stamped the batch, or if
+	// compaction put the time at which its tombstones may go there (KIP-534).
+	if attributes&(attrLogAppendTime|attrDeleteHorizon) != 0 {
 		firstTime = maxTime
 	}
 	b.Records += records

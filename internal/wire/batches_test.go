@@ -39,6 +39,12 @@ func TestBatches(t *testing.T) {
 		binary.BigEndian.PutUint32(batch[batchHeader-4:], n)
 		return batch
 	}
+	withDeleteHorizon := func(offset int64, n int32) []byte {
+		const baseTimestampAt, horizon = batchPrefix + 10, 86_400_000
+		batch := recordBatch(offset, n, attrDeleteHorizon, -1)
+		binary.BigEndian.PutUint64(batch[baseTimestampAt:], horizon)
+		return batch
+	}
 
 	for name, c := range map[string]struct {
 		batches [][]byte
@@ -74,6 +80,10 @@ func TestBatches(t *testing.T) {
 		"log append time stamps every record alike": {
 			batches: [][]byte{recordBatch(0, 3, attrLogAppendTime, -1)},
 			want:    Batches{Records: 3, Next: 3, Stamps: Stamps{Marks: []Mark{{0, 1002}}, Last: Mark{2, 1002}}},
+		},
+		"a delete horizon is no record's timestamp": {
+			batches: [][]byte{withDeleteHorizon(0, 3), recordBatch(3, 2, 0, -1), withDeleteHorizon(5, 1)},
+			want:    Batches{Records: 6, Next: 6, Stamps: Stamps{Marks: []Mark{{0, 1002}, {3, 1003}, {5, 1005}}, Last: Mark{5, 1005}}},
 		},
 		"legacy messages, the last of which wraps four": {
 			batches: [][]byte{v0(7), v1(8), v1(12)},
