@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/network"
 	"example.com/kmon/internal/causes"
@@ -53,13 +54,22 @@ func (m *Member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 	switch {
 	case code == 0:
 		c.forget()
-		m.fetcher.CommitAccepted(offsets)
+		m.commitAccepted(r, offsets)
 	case !crossedRebalance(code):
 		c.errors.Fail(causes.OfCode(code), r.At, now, timing.Forever)
 	case !c.errors.FailedWithin(timing.FailureTTL, now):
 		// Crossing a rebalance is neither a failure nor a success, but in time it outdates an earlier error.
 		c.errors.Reset()
 	}
+}
+
+func (m *Member) commitAccepted(r *wire.Request, offsets []wire.GroupOffset) {
+	if request, ok := r.Message.(*kmsg.TxnOffsetCommitRequest); ok {
+		m.offsetsAddedToTransaction(request, offsets)
+		return
+	}
+	m.supersedeTransaction(offsets)
+	m.fetcher.CommitAccepted(offsets)
 }
 
 // crossedRebalance reports whether a commit was refused only because the group was rebalancing.

@@ -24,6 +24,8 @@ func (m *Member) Sent(r *wire.Request) {
 	switch request := r.Message.(type) {
 	case *kmsg.OffsetCommitRequest, *kmsg.TxnOffsetCommitRequest:
 		m.commitSent(r)
+	case *kmsg.EndTxnRequest:
+		m.endTxnSent(request)
 	case *kmsg.LeaveGroupRequest:
 		m.leaveSent(request)
 	}
@@ -39,6 +41,8 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 	switch answer := a.Message.(type) {
 	case *kmsg.OffsetCommitResponse, *kmsg.TxnOffsetCommitResponse:
 		m.commitAnswered(r, code, a.At)
+	case *kmsg.EndTxnResponse:
+		m.endTxnAnswered(r, code)
 	case *kmsg.OffsetFetchResponse:
 		m.offsetsFetched(r, answer, code, a.At)
 	case *kmsg.FindCoordinatorResponse:

@@ -106,15 +106,16 @@ type Member struct {
 	heardAt     time.Time // it last gave an answer that franz-go does not simply retry
 	reachedAt   time.Time // the same, or such an answer to a commit
 
-	heartbeats heartbeats
-	joins      joins
-	classic    classic
-	commits    commits
-	offsets    offsetFetches
-	revokes    revokes
-	rebalances rebalances
-	silence    silence
-	stall      stall
+	heartbeats  heartbeats
+	joins       joins
+	classic     classic
+	commits     commits
+	transaction transaction
+	offsets     offsetFetches
+	revokes     revokes
+	rebalances  rebalances
+	silence     silence
+	stall       stall
 
 	networkDelayAt time.Time // the network last explained why nothing is sent
 	excusedAt      time.Time // the same, unless the member was known to be blocked by then

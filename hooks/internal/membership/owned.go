@@ -24,6 +24,7 @@ func (m *Member) assign(next topology.Assignment) (revoked int) {
 	m.listMoves(&m.rebalances.moved.Gained, next, m.owned)
 	m.listMoves(&m.rebalances.moved.Revoked, m.owned, next)
 	m.release(next)
+	m.dropRegainedFromTransaction(next)
 	m.owned = next
 	m.partitionsChanged(gained, revoked, 0)
 	return revoked

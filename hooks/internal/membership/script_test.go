@@ -51,6 +51,7 @@ type script struct {
 	partitions [4]progress.Partition
 	polled     int64 // of partition 0
 	marked     int64
+	committed  [4]int64 // as the fetcher was told
 
 	recorded []membership.Rebalance
 	moves    []membership.Moves
@@ -97,11 +98,16 @@ func (s *script) RebalanceEnded(r membership.Rebalance, moved membership.Moves) 
 type fetcher struct{ *script }
 
 func (f fetcher) Assigned(_ *topology.Topic, index int32)             { f.partitions[index].StartAt(0) }
-func (f fetcher) CommitAccepted([]wire.GroupOffset)                   {}
 func (f fetcher) CommitFetched(wire.GroupOffset) bool                 { return true }
 func (f fetcher) Consumes() bool                                      { return true }
 func (f fetcher) HasPosition(*topology.Topic, int32) bool             { return true }
 func (f fetcher) FetchesSince(*topology.Topic, int32, time.Time) bool { return f.fetching }
+
+func (f fetcher) CommitAccepted(offsets []wire.GroupOffset) {
+	for _, o := range offsets {
+		f.committed[o.Partition] = o.Offset
+	}
+}
 
 func (f fetcher) CommitSent(offsets []wire.GroupOffset) {
 	for _, o := range offsets {
