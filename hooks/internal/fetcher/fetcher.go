@@ -46,12 +46,15 @@ type TopicRecorder interface {
 
 // A Group is what the Fetcher must know of the client's place in its group.
 type Group struct {
-	Owned    topology.Assignment
-	Active   bool // it has joined, and its heartbeats are due
-	Departed bool // it has left the group
+	Owned       topology.Assignment
+	Active      bool // it has joined, and its heartbeats are due
+	Departed    bool // it has left the group
+	TriedToJoin bool // it has sent a request to join
 
 	OffsetFetches     timing.Streak // failures to fetch its committed offsets
 	OffsetFetchBroker int32         // where the last of them failed
+	// RefusedOffsets are the partitions that franz-go gave up on, because their offsets came with an error.
+	RefusedOffsets map[topology.TopicPartition]timing.Streak
 }
 
 // A Fetcher is the state of one client's fetching. The caller serializes all

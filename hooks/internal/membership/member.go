@@ -169,8 +169,10 @@ type Group struct {
 	Owned             topology.Assignment // not to be changed
 	Active            bool
 	Departed          bool
+	TriedToJoin       bool
 	OffsetFetches     timing.Streak
 	OffsetFetchBroker int32
+	RefusedOffsets    map[topology.TopicPartition]timing.Streak // not to be changed
 }
 
 // Group returns what the fetcher must know of the member.

@@ -62,7 +62,9 @@ func (g *Gaps) SeesProduce() bool { return g.sees(kmsg.Metadata, kmsg.Produce) }
 func (g *Gaps) SeesFetch() bool { return g.sees(kmsg.Metadata, kmsg.Fetch, kmsg.ShareFetch) }
 
 // SeesCommits reports whether offset commits can be followed. One in a transaction counts only with its EndTxn.
-func (g *Gaps) SeesCommits() bool { return g.sees(kmsg.OffsetCommit, kmsg.TxnOffsetCommit, kmsg.EndTxn) }
+func (g *Gaps) SeesCommits() bool {
+	return g.sees(kmsg.OffsetCommit, kmsg.TxnOffsetCommit, kmsg.EndTxn)
+}
 
 // SeesGroup reports whether the client's membership of a group can be followed.
 func (g *Gaps) SeesGroup() bool {
