@@ -277,6 +277,9 @@ func TestAMemberThatCannotJoin(t *testing.T) {
 			withBothProtocols(t, func(t *testing.T, s *fixture) {
 				s.member("a", stage(s))
 				want := health.Finding{Severity: health.Critical, Cause: cause, Group: billing}
+				if cause == "UNKNOWN_TOPIC_OR_PARTITION" {
+					want.Topic = "odrers"
+				}
 				assertFinding(t, want, s.requireFindingAfterGrace("a", health.JoinFailing))
 				assertFinding(t, want, s.requireFindingLasts("a", health.JoinFailing, 6*time.Minute))
 				s.requireProbes(http.StatusOK)

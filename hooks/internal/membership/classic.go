@@ -9,6 +9,7 @@ import (
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/internal/wire"
 )
 
@@ -103,6 +104,7 @@ func (m *Member) ownTrigger() string {
 func (m *Member) joinAnswered(answer *kmsg.JoinGroupResponse, sentAt, now time.Time) {
 	if answer.ErrorCode == kerr.MemberIDRequired.Code {
 		m.id = answer.MemberID
+		m.joinRestarted(kerr.MemberIDRequired.Message, sentAt, now)
 		return
 	}
 	m.rebalances.endPhase(now)
@@ -143,7 +145,8 @@ func (m *Member) syncSent(sync *kmsg.SyncGroupRequest, now time.Time) {
 func (m *Member) syncAnswered(answer *kmsg.SyncGroupResponse, sentAt, now time.Time) {
 	m.rebalances.endPhase(now)
 	if answer.ErrorCode == kerr.RebalanceInProgress.Code {
-		return // the join starts again
+		m.joinRestarted(kerr.RebalanceInProgress.Message, sentAt, now)
+		return
 	}
 	if answer.ErrorCode != 0 {
 		m.joinRefused(answer.ErrorCode, sentAt, now)
@@ -200,8 +203,12 @@ func (m *Member) classicHeartbeatAnswered(code int16, sentAt, now time.Time) {
 	switch code {
 	case 0:
 		m.heartbeatAccepted(now)
+		m.heartbeats.rejoinOrders.Reset()
 	case kerr.RebalanceInProgress.Code:
 		m.heartbeatAccepted(now)
+		if !m.hasStepDue() {
+			m.heartbeats.rejoinOrders.Fail(causes.OfCode(code), sentAt, now, timing.Forever)
+		}
 		m.classic.plan = nil
 		m.rebalances.begin(triggerGroup, now)
 		m.stepDue(phaseRevoke, now)

@@ -123,7 +123,7 @@ func TestClassicJoins(t *testing.T) {
 		},
 		"its topic does not exist, so it never tries": {
 			events: []event{missing, wait(31)},
-			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: "UNKNOWN_TOPIC_OR_PARTITION", Since: at(1)}},
+			want:   outcome{heartbeat: liveness.Idle, joinFailure: &failure.Failure{Cause: "UNKNOWN_TOPIC_OR_PARTITION", Since: at(1), Topic: "orders"}},
 		},
 		"it waits in a join for the others": {
 			events: []event{sendJoin(), wait(200)},

@@ -18,12 +18,15 @@ type commits struct {
 	sentAt   time.Time // the last for this group
 	errors   timing.Streak
 	wanted   []wire.GroupOffset // the offsets of the last commit sent, until one succeeds
+
+	crossings timing.Streak // refusals that name a rebalance which the member did not know of
 }
 
 // forget ends the failures, along with the offsets that they were about.
 func (c *commits) forget() {
 	c.errors.Reset()
 	c.wanted = nil
+	c.crossings.Reset()
 }
 
 // retrying reports whether a commit has failed and is still being tried.
@@ -57,9 +60,12 @@ func (m *Member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 		m.commitAccepted(r, offsets)
 	case !crossedRebalance(code):
 		c.errors.Fail(causes.OfCode(code), r.At, now, timing.Forever)
-	case !c.errors.FailedWithin(timing.FailureTTL, now):
-		// Crossing a rebalance is neither a failure nor a success, but in time it outdates an earlier error.
-		c.errors.Reset()
+	default:
+		m.commitCrossedRebalance(causes.OfCode(code), r.At, now)
+		// Crossing a rebalance is no success, but in time it outdates an earlier error.
+		if !c.errors.FailedWithin(timing.FailureTTL, now) {
+			c.errors.Reset()
+		}
 	}
 }
 
@@ -72,7 +78,7 @@ func (m *Member) commitAccepted(r *wire.Request, offsets []wire.GroupOffset) {
 	m.fetcher.CommitAccepted(offsets)
 }
 
-// crossedRebalance reports whether a commit was refused only because the group was rebalancing.
+// crossedRebalance reports whether a commit was refused with an error that an ordinary rebalance causes.
 func crossedRebalance(code int16) bool {
 	switch kerr.TypedErrorForCode(code) {
 	case kerr.RebalanceInProgress, kerr.IllegalGeneration, kerr.UnknownMemberID, kerr.StaleMemberEpoch, kerr.FencedMemberEpoch:
@@ -84,7 +90,8 @@ func crossedRebalance(code int16) bool {
 // dropObsoleteCommits ends the failures once none of their offsets is left to commit.
 // That is so when nothing retries, and each partition is gone or was regained and starts afresh.
 func (m *Member) dropObsoleteCommits(now time.Time) {
-	if m.commits.retrying(now) {
+	// franz-go rejoins after some refusals, and regaining its partitions then mends nothing.
+	if m.commits.retrying(now) || m.commits.crossings.FailedWithin(timing.FailureTTL, now) {
 		return
 	}
 	for _, o := range m.commits.wanted {

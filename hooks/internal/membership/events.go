@@ -44,7 +44,7 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 	case *kmsg.EndTxnResponse:
 		m.endTxnAnswered(r, code)
 	case *kmsg.OffsetFetchResponse:
-		m.offsetsFetched(r, answer, code, a.At)
+		m.offsetsFetched(r, answer, a.At)
 	case *kmsg.FindCoordinatorResponse:
 		m.lookupAnswered(r, answer, code, a.At)
 	}
@@ -54,7 +54,7 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 func (m *Member) Abandoned(r *wire.Request, now time.Time) {
 	m.requestEnded(r, now)
 	// An OffsetFetch that was merely cancelled is followed by a success.
-	if m.asksForOwnOffsets(r) {
+	if m.asksWhereToStart(r) {
 		m.offsets.fail(causes.NoResponse, r, now)
 	}
 }

@@ -28,18 +28,49 @@ func (m *Member) heartbeatLimit() time.Duration {
 	return max(limit-m.heartbeats.interval, limit/2)
 }
 
+// rememberHeartbeatFailure keeps the cause for a time when the member no longer even tries.
+func (m *Member) rememberHeartbeatFailure(now time.Time) {
+	found := m.heartbeatFailure(now)
+	if found == nil || found.Cause != causes.NotSent {
+		m.heartbeats.reported = found
+	}
+}
+
+// heartbeatFailure keeps the last cause while a member that has stopped trying is not
+// yet reported as stopped or blocked. It would otherwise look well in between.
 func (m *Member) heartbeatFailure(now time.Time) *failure.Failure {
+	found := m.presentHeartbeatFailure(now)
+	reported := m.heartbeats.reported
+	if found == nil || found.Cause != causes.NotSent || reported == nil {
+		return found
+	}
+	stalledSince := m.stalledSince(now)
+	stallIsReported := !stalledSince.IsZero() && m.spansTwoTicks(stalledSince.Add(m.config.Grace), now)
+	if !stallIsReported {
+		found.Cause = reported.Cause
+		found.Topic = reported.Topic
+		if reported.Broker != nil {
+			found.Broker = new(*reported.Broker)
+		}
+	}
+	return found
+}
+
+func (m *Member) presentHeartbeatFailure(now time.Time) *failure.Failure {
 	var since time.Time
 	switch {
 	case m.heartbeatsKeepFailing(now):
 		since = m.heartbeats.failures.First
 	case m.heartbeatOverdue(now):
 		since = m.heartbeatDueAt()
+	case m.groupNeverSettles():
+		rejoins := &m.heartbeats.rejoinOrders
+		return &failure.Failure{Cause: rejoins.Cause, Since: rejoins.First, Broker: failure.BrokerID(m.askedBroker)}
 	default:
 		return nil
 	}
 	cause, broker := m.whyNoHeartbeat(now)
-	return &failure.Failure{Cause: cause, Since: since, Broker: failure.BrokerID(broker)}
+	return &failure.Failure{Cause: cause, Since: since, Topic: m.topicFailingWith(cause), Broker: failure.BrokerID(broker)}
 }
 
 func (m *Member) heartbeatsKeepFailing(now time.Time) bool {
@@ -100,15 +131,35 @@ func (m *Member) joinFailure(now time.Time) *failure.Failure {
 	}
 	// A coordinator refuses at once, so a join that it has kept this long is waiting for the other members.
 	admitted := m.state == joining && failures.Cause != causes.NoResponse && !failures.FailedWithin(network.RetryWindow, now)
-	if admitted || !failures.Spans(limit) {
-		return nil
+	switch {
+	case !admitted && failures.Spans(limit):
+		return &failure.Failure{Cause: failures.Cause, Since: failures.First, Topic: m.topicFailingWith(failures.Cause)}
+	case m.joinsKeepRestarting():
+		return failure.Of(&m.joins.restarts)
+	case m.offsets.keepEvicting(m.config.Grace, now):
+		return failure.Of(&m.offsets.evictions)
 	}
-	return failure.Of(failures)
+	return nil
+}
+
+// topicFailingWith returns the first of the member's topics to which Metadata gives
+// that error, or "". A coordinator that refuses a member for a topic does not name it.
+func (m *Member) topicFailingWith(cause string) string {
+	for _, t := range m.topology.FailingSubscriptions() {
+		if t.Errors.Cause == cause {
+			return t.Name
+		}
+	}
+	return ""
 }
 
 func (m *Member) commitFailure() *failure.Failure {
-	if !m.commits.errors.Spans(m.config.Grace) {
-		return nil
+	c := &m.commits
+	switch {
+	case c.errors.Spans(m.config.Grace):
+		return failure.Of(&c.errors)
+	case m.commitsKeepCrossing():
+		return failure.Of(&c.crossings)
 	}
-	return failure.Of(&m.commits.errors)
+	return nil
 }

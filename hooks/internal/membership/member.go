@@ -139,6 +139,7 @@ type Parts struct {
 
 // New returns a member that has not tried to join.
 func New(config Config, parts Parts, recorder Recorder) *Member {
+	parts.Topology.Subscription.Current = config.ConsumeTopics
 	return &Member{
 		coordinator: wire.NoBroker,
 		askedBroker: wire.NoBroker,
@@ -181,8 +182,10 @@ func (m *Member) Group() Group {
 		Owned:             m.owned,
 		Active:            m.state == active,
 		Departed:          m.departed(),
-		OffsetFetches:     m.offsets.failures,
+		TriedToJoin:       m.protocol != "",
+		OffsetFetches:     m.offsetFetchFailures(),
 		OffsetFetchBroker: m.offsets.broker,
+		RefusedOffsets:    m.offsets.refused,
 	}
 }
 

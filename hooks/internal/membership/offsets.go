@@ -1,6 +1,8 @@
 package membership
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,8 +21,15 @@ import (
 // returns context.Canceled. On the wire that looks like a static member leaving,
 // except that the partitions whose offsets it had just fetched never start.
 type offsetFetches struct {
-	failures timing.Streak
-	broker   int32 // where the last of them failed
+	failures timing.Streak // of whole requests
+	unstable timing.Streak // answers that a transaction has yet to commit or abort an offset
+	broker   int32         // where the last of either came from
+	// evictions are the answers that did not know the member. Under KIP-848 it then joins
+	// with a new ID, and has nothing to ask for until the session of the old one is over.
+	evictions timing.Streak
+	// refused are the partitions that had an error of their own. franz-go goes on
+	// without such a partition, and asks again only if it is assigned anew.
+	refused map[topology.TopicPartition]timing.Streak
 
 	// unstarted are the partitions whose offsets last went to those callbacks. It
 	// is empty once they are seen to start, and for a client with no such callback.
@@ -33,6 +42,22 @@ func (o *offsetFetches) fail(cause string, r *wire.Request, now time.Time) {
 	o.broker = r.Broker
 }
 
+// evictionTTL is how far apart two evictions may be and still make a streak.
+const evictionTTL = 2 * brokerSession
+
+func (o *offsetFetches) keepEvicting(grace time.Duration, now time.Time) bool {
+	return o.evictions.Spans(grace) && o.evictions.FailedWithin(evictionTTL, now)
+}
+
+// offsetFetchFailures leaves out the wait for a transaction, for as long as that is excused.
+func (m *Member) offsetFetchFailures() timing.Streak {
+	o := &m.offsets
+	if o.unstable.Spans(m.longestExcuse()) && !o.failures.Spans(m.config.Grace) {
+		return o.unstable
+	}
+	return o.failures
+}
+
 func (m *Member) asksForOwnOffsets(r *wire.Request) bool {
 	request, ok := r.Message.(*kmsg.OffsetFetchRequest)
 	if !ok {
@@ -43,23 +68,95 @@ func (m *Member) asksForOwnOffsets(r *wire.Request) bool {
 	return listsOnlyOwn || request.Group == m.config.Group
 }
 
-func (m *Member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchResponse, code int16, now time.Time) {
+// asksWhereToStart tells franz-go's own OffsetFetch from one with which the
+// application reads its lag. franz-go requires stable offsets wherever the version can.
+func (m *Member) asksWhereToStart(r *wire.Request) bool {
+	const requireStableFrom = 7
+	request, ok := r.Message.(*kmsg.OffsetFetchRequest)
+	return ok && m.asksForOwnOffsets(r) && (request.RequireStable || request.Version < requireStableFrom)
+}
+
+func (m *Member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchResponse, now time.Time) {
 	if !m.asksForOwnOffsets(r) {
 		return
 	}
-	// Other errors end the session, and an unstable commit only waits for a transaction.
-	if code == 0 {
-		m.offsets.failures.Reset()
-	} else if isRetriable(code) && code != kerr.UnstableOffsetCommit.Code {
-		m.offsets.fail(causes.OfCode(code), r, now)
+	var starts bool
+	if m.asksWhereToStart(r) {
+		starts = m.startOffsetsFetched(r, answer, now)
+		m.offsets.unstarted = nil
 	}
-	m.offsets.unstarted = nil
 	for o := range wire.FetchedOffsets(answer) {
 		applied := m.fetcher.CommitFetched(o)
-		if applied && m.config.OffsetCallbacks {
+		if applied && starts && m.config.OffsetCallbacks {
 			m.awaitStart(o, now)
 		}
 	}
+}
+
+// startOffsetsFetched notes the answer's errors, and reports whether franz-go goes on with its offsets.
+func (m *Member) startOffsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchResponse, now time.Time) bool {
+	o := &m.offsets
+	code := wholeRequestError(answer)
+	switch code {
+	case 0:
+		o.failures.Reset()
+		o.unstable.Reset()
+		o.evictions.Reset()
+		m.noteRefusedOffsets(r, answer, now)
+	case kerr.UnstableOffsetCommit.Code:
+		o.failures.Reset()
+		o.unstable.Fail(causes.OfCode(code), r.At, now, timing.FailureTTL)
+		o.broker = r.Broker
+	case kerr.UnknownMemberID.Code:
+		o.evictions.Fail(causes.OfCode(code), r.At, now, evictionTTL)
+		o.fail(causes.OfCode(code), r, now)
+	default:
+		o.fail(causes.OfCode(code), r, now)
+	}
+	return code == 0
+}
+
+// wholeRequestError returns the code that keeps all of an answer's partitions
+// from starting, or 0. One unstable offset does, since franz-go asks for all again.
+func wholeRequestError(answer *kmsg.OffsetFetchResponse) int16 {
+	code := answer.ErrorCode
+	for _, g := range answer.Groups {
+		code = cmp.Or(code, g.ErrorCode)
+	}
+	for o := range wire.FetchedOffsets(answer) {
+		if o.Err == kerr.UnstableOffsetCommit.Code {
+			return cmp.Or(code, o.Err)
+		}
+	}
+	return code
+}
+
+func (m *Member) noteRefusedOffsets(r *wire.Request, answer *kmsg.OffsetFetchResponse, now time.Time) {
+	o := &m.offsets
+	for fetched := range wire.FetchedOffsets(answer) {
+		tp := m.partitionOf(fetched)
+		if fetched.Err == 0 || tp.Topic == nil || !m.owned.Includes(tp.Topic, tp.Index) {
+			delete(o.refused, tp)
+			continue
+		}
+		if o.refused == nil {
+			o.refused = map[topology.TopicPartition]timing.Streak{}
+		}
+		refusals := o.refused[tp]
+		refusals.Fail(causes.OfCode(fetched.Err), r.At, now, timing.Forever)
+		o.refused[tp] = refusals
+		o.broker = r.Broker
+	}
+}
+
+// dropLostRefusals waits for a rebalance to end, since an eager member owns nothing during one.
+func (m *Member) dropLostRefusals() {
+	if m.state != active {
+		return
+	}
+	maps.DeleteFunc(m.offsets.refused, func(tp topology.TopicPartition, _ timing.Streak) bool {
+		return !m.owned.Includes(tp.Topic, tp.Index)
+	})
 }
 
 func (m *Member) awaitStart(o wire.GroupOffset, now time.Time) {

@@ -3,6 +3,7 @@ package membership
 import (
 	"time"
 
+	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/internal/timing"
 )
 
@@ -24,6 +25,11 @@ type heartbeats struct {
 	failures   timing.Streak
 	broker     int32     // where the last of them failed, which may no longer be the coordinator
 	rejoinedAt time.Time // the first rejoin since the last of them; zero if there has been none
+
+	// rejoinOrders has one failure for each session that was told to rejoin. A heartbeat with no error ends it.
+	rejoinOrders timing.Streak
+	// reported is the failure as the last Tick found it, unless that was only that none is sent. It is nil if there is none.
+	reported *failure.Failure
 }
 
 // joins is the state of a member's attempts to join.
@@ -33,6 +39,8 @@ type joins struct {
 	// session that lasts then ends the failures.
 	sessionsFail bool
 	sessionStart time.Time // the last join that succeeded
+
+	restarts timing.Streak // answers that made the join start again, since the last that succeeded
 }
 
 // classicJoinUnderWay takes a JoinGroup or a SyncGroup request.
@@ -45,6 +53,7 @@ func (m *Member) joined(now time.Time) {
 	m.state = active
 	m.acceptedAt = now
 	m.joins.sessionStart = now
+	m.joins.restarts.Reset()
 	m.noteRejoin(now)
 	if !m.joins.sessionsFail {
 		m.joins.failures.Reset()
@@ -167,8 +176,12 @@ func (m *Member) leave() {
 	m.state = left
 	m.clearStepDue()
 	m.heartbeats.failures.Reset()
+	m.heartbeats.rejoinOrders.Reset()
 	m.joins.failures.Reset()
+	m.joins.restarts.Reset()
 	m.commits.forget()
+	m.offsets.evictions.Reset()
+	m.offsets.refused = nil
 	m.classic.plan = nil
 	m.revokes.released = nil
 }

@@ -2,10 +2,8 @@ package membership
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
-	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 )
@@ -23,6 +21,8 @@ func (m *Member) Tick(now time.Time) {
 	}
 	m.tickStall(now)
 	m.dropObsoleteCommits(now)
+	m.dropLostRefusals()
+	m.rememberHeartbeatFailure(now)
 
 	networkCause := m.network.Cause(now)
 	if m.waitsForKafka(networkCause, now) {
@@ -74,14 +74,11 @@ func (m *Member) whyNeverTried(now time.Time) string {
 	if m.topology.Subscription.Regex {
 		return causes.NoMatch
 	}
-	topics := m.config.ConsumeTopics()
-	slices.Sort(topics)
-	for _, name := range topics {
-		if t := m.topology.Lookup(name, topology.ID{}); t != nil && t.Errors.Active() {
-			return t.Errors.Cause
-		}
+	failing := m.topology.FailingSubscriptions()
+	if len(failing) == 0 || len(failing) < len(m.config.ConsumeTopics()) {
+		return ""
 	}
-	return ""
+	return failing[0].Errors.Cause
 }
 
 // Resumed keeps a time in which the process did not run from counting against the member.

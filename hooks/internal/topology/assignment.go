@@ -37,6 +37,11 @@ func (a Assignment) Includes(t *Topic, index int32) bool {
 	return a.Has(Ref{Name: t.Key}, index) || a.Has(Ref{ID: t.ID}, index)
 }
 
+// IncludesAny reports whether any of the topic's partitions is listed.
+func (a Assignment) IncludesAny(t *Topic) bool {
+	return len(a[Ref{Name: t.Key}]) > 0 || len(a[Ref{ID: t.ID}]) > 0
+}
+
 // Count returns the number of partitions.
 func (a Assignment) Count() int { return a.CountNotIn(nil) }
 

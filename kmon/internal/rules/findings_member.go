@@ -70,7 +70,11 @@ func checkJoinFailing(c *client) []finding.Condition {
 		// A regular expression may be waiting for topics that do not exist yet.
 		severity = health.Info
 	}
-	return withSeverity(severity, fromFailure(failure, "The member cannot join its group"))
+	conditions := withSeverity(severity, fromFailure(failure, "The member cannot join its group"))
+	if failure != nil && failure.Topic != "" {
+		conditions[0].Advice = "Check the topic's spelling, that it exists, and that this client is allowed to describe and read it."
+	}
+	return conditions
 }
 
 var _ = clientFindings.Add(clientFinding{
