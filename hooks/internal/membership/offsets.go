@@ -73,7 +73,10 @@ func (m *Member) asksForOwnOffsets(r *wire.Request) bool {
 func (m *Member) asksWhereToStart(r *wire.Request) bool {
 	const requireStableFrom = 7
 	request, ok := r.Message.(*kmsg.OffsetFetchRequest)
-	return ok && m.asksForOwnOffsets(r) && (request.RequireStable || request.Version < requireStableFrom)
+	if !ok || !m.asksForOwnOffsets(r) {
+		return false
+	}
+	return request.RequireStable || request.Version < requireStableFrom
 }
 
 func (m *Member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchResponse, now time.Time) {
