@@ -24,6 +24,8 @@ func (m *Member) Sent(r *wire.Request) {
 	switch request := r.Message.(type) {
 	case *kmsg.OffsetCommitRequest, *kmsg.TxnOffsetCommitRequest:
 		m.commitSent(r)
+	case *kmsg.EndTxnRequest:
+		m.endTxnSent(request)
 	case *kmsg.LeaveGroupRequest:
 		m.leaveSent(request)
 	}
@@ -39,8 +41,10 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 	switch answer := a.Message.(type) {
 	case *kmsg.OffsetCommitResponse, *kmsg.TxnOffsetCommitResponse:
 		m.commitAnswered(r, code, a.At)
+	case *kmsg.EndTxnResponse:
+		m.endTxnAnswered(r, code)
 	case *kmsg.OffsetFetchResponse:
-		m.offsetsFetched(r, answer, code, a.At)
+		m.offsetsFetched(r, answer, a.At)
 	case *kmsg.FindCoordinatorResponse:
 		m.lookupAnswered(r, answer, code, a.At)
 	}
@@ -50,7 +54,7 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 func (m *Member) Abandoned(r *wire.Request, now time.Time) {
 	m.requestEnded(r, now)
 	// An OffsetFetch that was merely cancelled is followed by a success.
-	if m.asksForOwnOffsets(r) {
+	if m.asksWhereToStart(r) {
 		m.offsets.fail(causes.NoResponse, r, now)
 	}
 }

@@ -106,15 +106,16 @@ type Member struct {
 	heardAt     time.Time // it last gave an answer that franz-go does not simply retry
 	reachedAt   time.Time // the same, or such an answer to a commit
 
-	heartbeats heartbeats
-	joins      joins
-	classic    classic
-	commits    commits
-	offsets    offsetFetches
-	revokes    revokes
-	rebalances rebalances
-	silence    silence
-	stall      stall
+	heartbeats  heartbeats
+	joins       joins
+	classic     classic
+	commits     commits
+	transaction transaction
+	offsets     offsetFetches
+	revokes     revokes
+	rebalances  rebalances
+	silence     silence
+	stall       stall
 
 	networkDelayAt time.Time // the network last explained why nothing is sent
 	excusedAt      time.Time // the same, unless the member was known to be blocked by then
@@ -138,6 +139,7 @@ type Parts struct {
 
 // New returns a member that has not tried to join.
 func New(config Config, parts Parts, recorder Recorder) *Member {
+	parts.Topology.Subscription.Current = config.ConsumeTopics
 	return &Member{
 		coordinator: wire.NoBroker,
 		askedBroker: wire.NoBroker,
@@ -168,8 +170,10 @@ type Group struct {
 	Owned             topology.Assignment // not to be changed
 	Active            bool
 	Departed          bool
+	TriedToJoin       bool
 	OffsetFetches     timing.Streak
 	OffsetFetchBroker int32
+	RefusedOffsets    map[topology.TopicPartition]timing.Streak // not to be changed
 }
 
 // Group returns what the fetcher must know of the member.
@@ -178,8 +182,10 @@ func (m *Member) Group() Group {
 		Owned:             m.owned,
 		Active:            m.state == active,
 		Departed:          m.departed(),
-		OffsetFetches:     m.offsets.failures,
+		TriedToJoin:       m.protocol != "",
+		OffsetFetches:     m.offsetFetchFailures(),
 		OffsetFetchBroker: m.offsets.broker,
+		RefusedOffsets:    m.offsets.refused,
 	}
 }
 
