@@ -33,6 +33,7 @@ func (c *client) buildMachines(now time.Time) {
 		Topics:      s.Topics,
 		Regex:       s.Regex,
 		Partitioned: slices.Sorted(maps.Keys(s.Partitions)),
+		Current:     c.kgo.GetConsumeTopics,
 	}, c.network)
 	c.producer = producer.New(producer.Config{
 		Grace:              grace,
@@ -88,8 +89,6 @@ func (c *client) memberConfig(group string) membership.Config {
 		OffsetCallbacks:     s.OffsetCallbacks,
 		RevokeMustCommit:    s.RevokeCallback && autocommits && s.Knows("AutoCommitMarks", "BlockRebalanceOnPoll"),
 		ListsMoves:          c.tracker.spans != nil,
-		// The member calls this only once a broker has answered, and so the client is running.
-		ConsumeTopics: c.kgo.GetConsumeTopics,
 	}
 }
 

@@ -113,3 +113,16 @@ func TestAMissingTopicThatAMemberOnlyProducesTo(t *testing.T) {
 		assert.Zero(t, s.active("a", health.FetchFailing))
 	})
 }
+
+func TestADirectConsumerThatAddsAMissingTopic(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		cl := s.direct()
+		workload.Poll(t, cl)
+		s.RequireQuiet(time.Minute)
+		cl.AddConsumeTopics(secondTopic)
+		assert.Equal(t, secondTopic, s.requireFindingAfterGrace("a", health.FetchFailing).Topic)
+		s.requireFindingLasts("a", health.FetchFailing, stuck)
+		cl.PurgeTopicsFromConsuming(secondTopic)
+		s.requireClearsWithin(maxDelay)
+	})
+}

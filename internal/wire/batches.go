@@ -28,6 +28,8 @@ type Batches struct {
 	Records int64
 	// Next is the offset after the last batch.
 	Next int64
+	// Transactional is set if any of the batches belongs to a transaction.
+	Transactional bool
 	Stamps
 
 	dataBatches int64
@@ -125,6 +127,7 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	b.Next = offset + lastDelta + 1
 
 	if attributes&attrTransactional != 0 {
+		b.Transactional = true
 		open := func(t abortedTxn) bool { return t.producerID == producerID && t.firstOffset <= offset }
 		if attributes&attrControl != 0 {
 			*aborted = slices.DeleteFunc(*aborted, open)

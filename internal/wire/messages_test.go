@@ -145,6 +145,7 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 	// Before v4 an answer cannot say which transactions were aborted.
 	abortedBatches := since(v, 4, Batches{}, Batches{Records: 4, Stamps: Stamps{Marks: []Mark{{20, 1020}}, Last: Mark{23, 1023}}})
 	abortedBatches.Count = 2
+	abortedBatches.Transactional = true
 	abortedBatches.Bytes = 2 * batchSize
 	abortedBatches.Next = 25
 

@@ -130,13 +130,13 @@ func (f *Fetcher) TopicRecreated(t *topology.Topic) {
 // It also forgets the rereads and jumps that are over.
 func (f *Fetcher) Advance(now time.Time) {
 	var watchesDecodes bool
-	for _, state := range f.topics.All() {
+	for t, state := range f.topics.All() {
 		for _, p := range state.partitions {
 			if p == nil {
 				continue
 			}
 			p.catchUp()
-			f.advanceRereads(p, now)
+			f.advanceRereads(t, p, now)
 			if p.rereads != nil && p.rereads.watched {
 				watchesDecodes = true
 			}

@@ -196,7 +196,8 @@ func (p *partition) countSkipped(d *doubt, a *wire.Partition) {
 	}
 	resumed := min(p.position, a.LogStart)
 	// A commit points at the marker that ends the last transaction, and no record is lost with that.
-	mayBeMarker := d.origin == fromCommit && resumed == from+1
+	mayHaveTransactions := a.Batches.Count == 0 || a.Batches.Transactional
+	mayBeMarker := mayHaveTransactions && d.origin == fromCommit && resumed == from+1
 	if guessed || mayBeMarker || resumed <= from {
 		return
 	}

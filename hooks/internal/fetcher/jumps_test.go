@@ -27,6 +27,7 @@ func TestJumps(t *testing.T) {
 	readTo100 := all(commitFetched(0), fetch(0, 0), arrive(0, 0, 100), drain(100), fetch(0, 100))
 	outOfRange := refuse(0, kerr.OffsetOutOfRange)
 	startAt := func(commit int64) event { return all(commitFetched(commit), fetch(0, commit)) }
+	plainFrom11 := answer(0, wire.Summary{Topics: ordersWith(wire.Partition{LogStart: 11, HighWatermark: 20, Batches: wire.Batches{Count: 1, Next: 20}})})
 	regain := func(s *script) { s.Assigned(s.orders(), 0) }
 	recreate := func(s *script) { s.TopicRecreated(s.orders()) }
 	for name, c := range map[string]struct {
@@ -49,6 +50,7 @@ func TestJumps(t *testing.T) {
 		"one that is never asked for":    {events: []event{commitFetched(5000), resumeAt(100, 0, 100)}, jump: "commit_past_end 5000 100 false"},
 		"one that a callback replaces":   {config: fetcher.Config{OffsetCallbacks: true}, events: []event{commitFetched(5000), resumeAt(7, 0, 100)}},
 		"retention takes a marker":       {events: []event{startAt(10), outOfRange, resumeAt(11, 11, 11)}},
+		"or a record of a plain topic":   {events: []event{startAt(10), outOfRange, fetch(0, 11), plainFrom11}, skipped: 1},
 		"it takes more than that":        {events: []event{startAt(10), outOfRange, resumeAt(12, 12, 12)}, skipped: 2},
 		"it takes what was read before":  {events: []event{readTo100, regain, startAt(90), outOfRange, resumeAt(100, 100, 100)}},
 		"the commit is gone":             {events: []event{startAt(50), regain, commitFetched(-1), resumeAt(0, 0, 100)}, jump: "commit_lost 50 0 false"},

@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kmon/hooks/internal/topology"
@@ -135,7 +136,7 @@ func (r *rereads) goesOn(grace time.Duration, now time.Time) bool {
 	return r.count >= leastRereads && now.Sub(r.last) <= max(grace, r.gap*5/2)
 }
 
-func (f *Fetcher) advanceRereads(p *partition, now time.Time) {
+func (f *Fetcher) advanceRereads(t *topology.Topic, p *partition, now time.Time) {
 	r := p.rereads
 	if r == nil {
 		return
@@ -145,6 +146,10 @@ func (f *Fetcher) advanceRereads(p *partition, now time.Time) {
 		p.undelivered = 0
 	}
 	if r.undecodable() {
+		// No request shows that the application has dropped a topic which is no longer fetched.
+		if !slices.Contains(f.topology.Subscription.Current(), t.Key) {
+			p.rereads = nil
+		}
 		return
 	}
 	// Each change of the assignment drops the buffer, and its records are fetched again.

@@ -73,3 +73,12 @@ func TestDecodesAreWatchedOnlyWhileInDoubt(t *testing.T) {
 	all(fetch(0, 100), advance)(s)
 	assert.False(t, s.WatchesDecodes())
 }
+
+func TestADroppedTopicsBadBatchIsForgotten(t *testing.T) {
+	s := newScript(fetcher.Config{})
+	all(fetch(0, 30), arrive(0, 30, 100), failToDecompress, drain(70), wait(600))(s)
+	require.Len(t, s.readings(), 1)
+	s.topology.Subscription.Current = func() []string { return nil }
+	assert.Empty(t, s.readings())
+	assert.Empty(t, s.Snapshot(s.now).Failing)
+}

@@ -41,7 +41,8 @@ func newScript(config fetcher.Config) *script {
 	config.FetchMaxWait = 5 * time.Second
 	config.MaxConcurrentFetches = -1
 	s := &script{network: network.New(network.Config{Grace: config.Grace}), now: start}
-	s.topology = topology.New(topology.Subscription{Topics: []string{"orders"}}, s.network)
+	subscription := topology.Subscription{Topics: []string{"orders"}, Current: func() []string { return []string{"orders"} }}
+	s.topology = topology.New(subscription, s.network)
 	s.Fetcher = fetcher.New(config, s.network, s.topology, progress.New(progress.Config{}, start), s)
 	describe(wire.Topic{Name: []byte("orders"), Partitions: []wire.Partition{{Index: 0, Leader: 0}, {Index: 1, Leader: 1}}})(s)
 	if config.InGroup {

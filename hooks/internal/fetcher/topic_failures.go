@@ -6,7 +6,6 @@ import (
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/text"
-	"example.com/kmon/internal/timing"
 	"example.com/kmon/internal/wire"
 )
 
@@ -18,7 +17,7 @@ func (f *Fetcher) addTopicFailures(failing *failure.Set, now time.Time) {
 		f.addOffsetFetchFailures(failing, now)
 		f.addUnassignableTopics(failing)
 	} else {
-		f.addUnloadedTopics(failing, now)
+		f.addUnloadedTopics(failing)
 	}
 }
 
@@ -73,12 +72,9 @@ func (f *Fetcher) addUnassignableTopics(failing *failure.Set) {
 }
 
 // addUnloadedTopics is for a direct consumer whose topic never loads, and so has no partition to blame.
-func (f *Fetcher) addUnloadedTopics(failing *failure.Set, now time.Time) {
-	// Without the present list of topics, only the end of the requests shows that one was purged.
-	seesPurges := f.topology.Subscription.Current != nil
+func (f *Fetcher) addUnloadedTopics(failing *failure.Set) {
 	for _, t := range f.topology.FailingSubscriptions() {
-		stillWanted := seesPurges || t.Errors.FailedWithin(timing.FailureTTL, now)
-		if len(t.Partitions) == 0 && stillWanted && t.Errors.Spans(f.config.Grace) {
+		if len(t.Partitions) == 0 && t.Errors.Spans(f.config.Grace) {
 			failing.Add(t.Name, failure.NoPartition, wire.NoBroker, t.Errors.Cause, t.Errors.First)
 		}
 	}

@@ -51,8 +51,6 @@ type Config struct {
 
 	// ListsMoves has the partitions that each rebalance moves named to the Recorder.
 	ListsMoves bool
-	// ConsumeTopics returns the topics that franz-go consumes now, in a new slice.
-	ConsumeTopics func() []string
 }
 
 // A Balancer is one of those that a classic member offers.
@@ -139,7 +137,6 @@ type Parts struct {
 
 // New returns a member that has not tried to join.
 func New(config Config, parts Parts, recorder Recorder) *Member {
-	parts.Topology.Subscription.Current = config.ConsumeTopics
 	return &Member{
 		coordinator: wire.NoBroker,
 		askedBroker: wire.NoBroker,

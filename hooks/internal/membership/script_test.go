@@ -67,13 +67,13 @@ func newScript(config membership.Config) *script {
 	config.HeartbeatInterval = interval * time.Second
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, 45*time.Second)
 	config.RebalanceTimeout = time.Minute
-	config.ConsumeTopics = func() []string { return []string{"orders"} }
 	if config.Balancers == nil {
 		config.Balancers = cooperative
 	}
 
 	s := &script{config: config, network: network.New(network.Config{Grace: config.Grace}), now: start}
-	s.topology = topology.New(topology.Subscription{Topics: []string{"orders"}}, s.network)
+	subscription := topology.Subscription{Topics: []string{"orders"}, Current: func() []string { return []string{"orders"} }}
+	s.topology = topology.New(subscription, s.network)
 	s.progress = progress.New(progress.Config{Grace: config.Grace, Period: config.Period, BlockRebalance: config.BlockRebalance}, start)
 	s.Member = membership.New(config, membership.Parts{Network: s.network, Topology: s.topology, Progress: s.progress, Fetcher: fetcher{s}}, s)
 	describe(wire.Topic{Name: []byte("orders"), ID: ordersID, Partitions: make([]wire.Partition, len(s.partitions))})(s)

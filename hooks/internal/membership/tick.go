@@ -75,7 +75,7 @@ func (m *Member) whyNeverTried(now time.Time) string {
 		return causes.NoMatch
 	}
 	failing := m.topology.FailingSubscriptions()
-	if len(failing) == 0 || len(failing) < len(m.config.ConsumeTopics()) {
+	if len(failing) == 0 || len(failing) < len(m.topology.Subscription.Current()) {
 		return ""
 	}
 	return failing[0].Errors.Cause

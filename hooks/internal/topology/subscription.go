@@ -12,7 +12,7 @@ type Subscription struct {
 	Partitioned []string // the topics of kgo.ConsumePartitions, sorted
 	InGroup     []string // what the member last told its coordinator; the membership sets it
 	// Current returns the topics that franz-go consumes now, in a new slice. It may be
-	// called only once a broker has answered. If it is nil, the lists above stand in.
+	// called only once a broker has answered.
 	Current func() []string
 }
 
@@ -49,9 +49,6 @@ func (top *Topology) FailingSubscriptions() []*Topic {
 		return nil
 	}
 	slices.SortFunc(failing, func(a, b *Topic) int { return cmp.Compare(a.Key, b.Key) })
-	if s.Current == nil {
-		return slices.DeleteFunc(failing, func(t *Topic) bool { return !s.MayInclude(t) })
-	}
 	current := s.Current()
 	slices.Sort(current)
 	return slices.DeleteFunc(failing, func(t *Topic) bool { return !inSorted(current, t.Key) })

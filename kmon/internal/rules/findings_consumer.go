@@ -18,7 +18,7 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       finding.AlreadyWaited,
 	Scope:      consumers,
 	Check:      checkFetchFailing,
-	SymptomOf:  []health.Code{health.BrokerUnreachable},
+	SymptomOf:  []health.Code{health.BrokerUnreachable, health.JoinFailing},
 	Advice:     "Check the partitions' leader, that the topic exists, and that this client is allowed to read it.",
 })
 
