@@ -12,6 +12,7 @@ const (
 	attrLogAppendTime = 0x08
 	attrTransactional = 0x10
 	attrControl       = 0x20
+	attrDeleteHorizon = 0x40
 
 	maxMarks   = 16
 	maxAborted = 1024 // per partition and answer; further ones count as committed
@@ -27,6 +28,8 @@ type Batches struct {
 	Records int64
 	// Next is the offset after the last batch.
 	Next int64
+	// Transactional is set if any of the batches belongs to a transaction.
+	Transactional bool
 	Stamps
 
 	dataBatches int64
@@ -124,6 +127,7 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	b.Next = offset + lastDelta + 1
 
 	if attributes&attrTransactional != 0 {
+		b.Transactional = true
 		open := func(t abortedTxn) bool { return t.producerID == producerID && t.firstOffset <= offset }
 		if attributes&attrControl != 0 {
 			*aborted = slices.DeleteFunc(*aborted, open)
@@ -134,7 +138,9 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 	if attributes&attrControl != 0 || records <= 0 {
 		return
 	}
-	if attributes&attrLogAppendTime != 0 {
+	// The base timestamp is no record's if the broker stamped the batch, or if
+	// compaction put the time at which its tombstones may go there (KIP-534).
+	if attributes&(attrLogAppendTime|attrDeleteHorizon) != 0 {
 		firstTime = maxTime
 	}
 	b.Records += records

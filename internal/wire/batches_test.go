@@ -39,6 +39,12 @@ func TestBatches(t *testing.T) {
 		binary.BigEndian.PutUint32(batch[batchHeader-4:], n)
 		return batch
 	}
+	withDeleteHorizon := func(offset int64, n int32) []byte {
+		const baseTimestampAt, horizon = batchPrefix + 10, 86_400_000
+		batch := recordBatch(offset, n, attrDeleteHorizon, -1)
+		binary.BigEndian.PutUint64(batch[baseTimestampAt:], horizon)
+		return batch
+	}
 
 	for name, c := range map[string]struct {
 		batches [][]byte
@@ -47,7 +53,7 @@ func TestBatches(t *testing.T) {
 	}{
 		"a committed transaction counts, and its marker does not": {
 			batches: [][]byte{recordBatch(0, 2, txn, 1), recordBatch(2, 1, marker, 1)},
-			want:    Batches{Records: 2, Next: 3, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}}},
+			want:    Batches{Records: 2, Next: 3, Transactional: true, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}}},
 		},
 		"an abort hides only its producer's records, up to its marker": {
 			batches: [][]byte{
@@ -56,12 +62,12 @@ func TestBatches(t *testing.T) {
 				recordBatch(9, 1, txn, 1),
 			},
 			aborted: abortedList{{ProducerID: 1, FirstOffset: 2}},
-			want:    Batches{Records: 3, Next: 10, Stamps: Stamps{Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}}},
+			want:    Batches{Records: 3, Next: 10, Transactional: true, Stamps: Stamps{Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}}},
 		},
 		"two aborts of one producer, the first begun before the fetch": {
 			batches: [][]byte{recordBatch(5, 1, txn, 1), recordBatch(6, 1, marker, 1), recordBatch(7, 1, txn, 1)},
 			aborted: abortedList{{ProducerID: 1, FirstOffset: 7}, {ProducerID: 1, FirstOffset: 3}},
-			want:    Batches{Next: 8},
+			want:    Batches{Next: 8, Transactional: true},
 		},
 		"compaction leaves fewer records than offsets, or none": {
 			batches: [][]byte{withCount(recordBatch(0, 5, 0, -1), 2), withCount(recordBatch(5, 5, 0, -1), 0)},
@@ -74,6 +80,10 @@ func TestBatches(t *testing.T) {
 		"log append time stamps every record alike": {
 			batches: [][]byte{recordBatch(0, 3, attrLogAppendTime, -1)},
 			want:    Batches{Records: 3, Next: 3, Stamps: Stamps{Marks: []Mark{{0, 1002}}, Last: Mark{2, 1002}}},
+		},
+		"a delete horizon is no record's timestamp": {
+			batches: [][]byte{withDeleteHorizon(0, 3), recordBatch(3, 2, 0, -1), withDeleteHorizon(5, 1)},
+			want:    Batches{Records: 6, Next: 6, Stamps: Stamps{Marks: []Mark{{0, 1002}, {3, 1003}, {5, 1005}}, Last: Mark{5, 1005}}},
 		},
 		"legacy messages, the last of which wraps four": {
 			batches: [][]byte{v0(7), v1(8), v1(12)},

@@ -51,8 +51,6 @@ type Config struct {
 
 	// ListsMoves has the partitions that each rebalance moves named to the Recorder.
 	ListsMoves bool
-	// ConsumeTopics returns the topics that franz-go consumes now, in a new slice.
-	ConsumeTopics func() []string
 }
 
 // A Balancer is one of those that a classic member offers.
@@ -106,15 +104,16 @@ type Member struct {
 	heardAt     time.Time // it last gave an answer that franz-go does not simply retry
 	reachedAt   time.Time // the same, or such an answer to a commit
 
-	heartbeats heartbeats
-	joins      joins
-	classic    classic
-	commits    commits
-	offsets    offsetFetches
-	revokes    revokes
-	rebalances rebalances
-	silence    silence
-	stall      stall
+	heartbeats  heartbeats
+	joins       joins
+	classic     classic
+	commits     commits
+	transaction transaction
+	offsets     offsetFetches
+	revokes     revokes
+	rebalances  rebalances
+	silence     silence
+	stall       stall
 
 	networkDelayAt time.Time // the network last explained why nothing is sent
 	excusedAt      time.Time // the same, unless the member was known to be blocked by then
@@ -168,8 +167,10 @@ type Group struct {
 	Owned             topology.Assignment // not to be changed
 	Active            bool
 	Departed          bool
+	TriedToJoin       bool
 	OffsetFetches     timing.Streak
 	OffsetFetchBroker int32
+	RefusedOffsets    map[topology.TopicPartition]timing.Streak // not to be changed
 }
 
 // Group returns what the fetcher must know of the member.
@@ -178,8 +179,10 @@ func (m *Member) Group() Group {
 		Owned:             m.owned,
 		Active:            m.state == active,
 		Departed:          m.departed(),
-		OffsetFetches:     m.offsets.failures,
+		TriedToJoin:       m.protocol != "",
+		OffsetFetches:     m.offsetFetchFailures(),
 		OffsetFetchBroker: m.offsets.broker,
+		RefusedOffsets:    m.offsets.refused,
 	}
 }
 

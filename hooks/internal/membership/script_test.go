@@ -51,6 +51,7 @@ type script struct {
 	partitions [4]progress.Partition
 	polled     int64 // of partition 0
 	marked     int64
+	committed  [4]int64 // as the fetcher was told
 
 	recorded []membership.Rebalance
 	moves    []membership.Moves
@@ -66,13 +67,13 @@ func newScript(config membership.Config) *script {
 	config.HeartbeatInterval = interval * time.Second
 	config.SessionTimeout = cmp.Or(config.SessionTimeout, 45*time.Second)
 	config.RebalanceTimeout = time.Minute
-	config.ConsumeTopics = func() []string { return []string{"orders"} }
 	if config.Balancers == nil {
 		config.Balancers = cooperative
 	}
 
 	s := &script{config: config, network: network.New(network.Config{Grace: config.Grace}), now: start}
-	s.topology = topology.New(topology.Subscription{Topics: []string{"orders"}}, s.network)
+	subscription := topology.Subscription{Topics: []string{"orders"}, Current: func() []string { return []string{"orders"} }}
+	s.topology = topology.New(subscription, s.network)
 	s.progress = progress.New(progress.Config{Grace: config.Grace, Period: config.Period, BlockRebalance: config.BlockRebalance}, start)
 	s.Member = membership.New(config, membership.Parts{Network: s.network, Topology: s.topology, Progress: s.progress, Fetcher: fetcher{s}}, s)
 	describe(wire.Topic{Name: []byte("orders"), ID: ordersID, Partitions: make([]wire.Partition, len(s.partitions))})(s)
@@ -97,11 +98,16 @@ func (s *script) RebalanceEnded(r membership.Rebalance, moved membership.Moves) 
 type fetcher struct{ *script }
 
 func (f fetcher) Assigned(_ *topology.Topic, index int32)             { f.partitions[index].StartAt(0) }
-func (f fetcher) CommitAccepted([]wire.GroupOffset)                   {}
 func (f fetcher) CommitFetched(wire.GroupOffset) bool                 { return true }
 func (f fetcher) Consumes() bool                                      { return true }
 func (f fetcher) HasPosition(*topology.Topic, int32) bool             { return true }
 func (f fetcher) FetchesSince(*topology.Topic, int32, time.Time) bool { return f.fetching }
+
+func (f fetcher) CommitAccepted(offsets []wire.GroupOffset) {
+	for _, o := range offsets {
+		f.committed[o.Partition] = o.Offset
+	}
+}
 
 func (f fetcher) CommitSent(offsets []wire.GroupOffset) {
 	for _, o := range offsets {
