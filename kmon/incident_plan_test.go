@@ -87,7 +87,7 @@ func drawPlan(random *rand.Rand) plan {
 		isolated:   pick(random, false, true),
 		pollLimit:  pick(random, 0, 0, 5, 500),
 		fetchWait:  pick(random, 5*time.Second, between(random, 5*time.Second, 30*time.Second)),
-		pace:       pick(random, between(random, time.Second, 4*time.Second), between(random, 4*time.Second, 15*time.Second), between(random, 15*time.Second, time.Minute)),
+		pace:       drawPace(random),
 		onlyTarget: random.IntN(5) == 0,
 		driesUp:    random.IntN(5) == 0,
 		healthy:    pick(random, between(random, 5*time.Second, 2*time.Minute), between(random, 2*time.Minute, 15*time.Minute)),
@@ -106,6 +106,13 @@ func drawPlan(random *rand.Rand) plan {
 		p.members = min(p.members, int(p.partitions))
 	}
 	return p
+}
+
+func drawPace(random *rand.Rand) time.Duration {
+	busy := between(random, time.Second, 4*time.Second)
+	steady := between(random, 4*time.Second, 15*time.Second)
+	sparse := between(random, 15*time.Second, time.Minute)
+	return pick(random, busy, steady, sparse)
 }
 
 func drawStyle(random *rand.Rand, shape loops.Shape) loops.Style {
