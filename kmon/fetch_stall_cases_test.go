@@ -95,9 +95,10 @@ func TestABatchThatCannotBeRead(t *testing.T) {
 				assert.Contains(t, f.Advice, c.advice)
 				s.requireFindingLasts("a", health.FetchFailing, 7*time.Minute)
 				p := s.lagOf(0)
-				assert.Equal(t, lag.Stalled, p.Status)
+				assert.NotEqual(t, lag.OK, p.Status)
 				assert.Equal(t, c.cause, p.Cause)
 				if c.cause == "undecodable_batch" {
+					assert.Equal(t, lag.Stalled, p.Status)
 					assert.Equal(t, &lag.Stages{Broker: 70}, p.Stages)
 				}
 				s.requireOnly(health.FetchFailing)

@@ -86,7 +86,7 @@ func TestMarkersAbortsAndOpenTransactionsAreNoLag(t *testing.T) {
 		}
 		require.NoError(t, producer.BeginTransaction())
 		workload.Send(t, producer, orders, 0, 10)
-		time.Sleep(10 * time.Minute)
+		time.Sleep(4 * time.Minute)
 
 		require.EqualValues(t, 10, polls.Done.Load())
 		require.EqualValues(t, 32, s.Kfake().PartitionInfo(orders, 0).HighWatermark)

@@ -360,3 +360,21 @@ func TestRareCommitsAreNoStall(t *testing.T) {
 		})
 	}
 }
+
+func TestAResumedPartitionHasTimeToStart(t *testing.T) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
+		workload.Produce(t, s.producer(), orders, 1, time.Second)
+		cl := consumer()
+		polls := workload.PollSlowly(t, cl, -1, 10*time.Second)
+		time.Sleep(time.Minute)
+		cl.PauseFetchTopics(orders)
+		assert.Equal(t, "paused", s.requireFindingWithin("a", health.PartitionStalled, stuck-maxDelay, stuck+grace).Cause)
+		before := polls.Done.Load()
+		slow := s.SlowBroker(0, 4*time.Second)
+		cl.ResumeFetchTopics(orders)
+		s.RequireQuiet(20 * time.Second)
+		slow.Undo()
+		require.Greater(t, polls.Done.Load(), before+300)
+		s.requireOnly()
+	})
+}

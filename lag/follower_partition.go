@@ -41,6 +41,7 @@ type followedPartition struct {
 	movedAt      estimate.Instant
 	backlogSince estimate.Instant // since when the lag has been above 0; zero if it was last 0
 	risingSince  estimate.Instant // zero unless trend is rising
+	stoppedAt    estimate.Instant // when a pause or a lasting failure last kept it from being fetched
 	heldSince    estimate.Instant // since when a transaction has kept End where it is, or zero
 
 	skipped skippedOffsets
@@ -95,6 +96,9 @@ func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) 
 	worked := c.moved || c.rise.offsets > 0 && h.showsWork()
 	if p.Paused && worked {
 		p.pauses.worked(h.stuck, instant)
+	}
+	if r.Paused || r.KeepsFailing {
+		p.stoppedAt = instant
 	}
 	if r.End != p.End {
 		p.heldSince = 0

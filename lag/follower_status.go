@@ -70,24 +70,36 @@ func (c *followedConsumer) judgeUnread(p *followedPartition, now time.Time) judg
 		return fine
 	}
 	cause := p.stallCause(c.grace, now)
-	if since := c.unreadSince(p, now); !since.IsZero() && now.Sub(since) >= c.stuck {
-		// Buffered records wait their turn only while those of other partitions move.
-		if workedAt := c.workedAt(now); cause == causes.Buffered && now.Sub(workedAt) >= c.stuck {
-			return judgement{Stalled, causes.NotPolling, timing.Latest(since, workedAt)}
-		}
-		return judgement{Stalled, cause, since}
-	}
-	if known {
+	since := c.unreadSince(p, now)
+	standsStill := !since.IsZero() && now.Sub(since) >= c.stuck
+	// A lasting failure has a finding of its own. After it or a pause, fetching needs a moment to start again.
+	excused := !p.Paused && estimate.InstantOf(now).Sub(p.stoppedAt) < c.grace
+	switch {
+	case p.Paused && !known && !p.neverStarted(now):
+		// A pause is worth knowing of only with the lag that it has caused.
+	case standsStill && !excused:
+		return c.stall(cause, since, now)
+	case known && !standsStill:
 		return fine
 	}
+
 	if cause == causes.NoRecords {
 		cause = causeTooEarly
 	}
 	unknown := judgement{status: Unknown, cause: cmp.Or(p.sideResultOrZero().cause, cause)}
-	if since := timing.Latest(p.movedAt.Time(now), p.At); now.Sub(since) >= c.stuck {
-		unknown.since = since
+	knownAt := timing.Latest(p.movedAt.Time(now), p.At)
+	if !excused && now.Sub(knownAt) >= c.stuck {
+		unknown.since = knownAt
 	}
 	return unknown
+}
+
+// stall lets buffered records wait their turn only while those of other partitions move.
+func (c *followedConsumer) stall(cause string, since, now time.Time) judgement {
+	if workedAt := c.workedAt(now); cause == causes.Buffered && now.Sub(workedAt) >= c.stuck {
+		return judgement{Stalled, causes.NotPolling, timing.Latest(since, workedAt)}
+	}
+	return judgement{Stalled, cause, since}
 }
 
 // unreadSince returns since when records have been known to wait at a position that does

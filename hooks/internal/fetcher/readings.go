@@ -86,6 +86,7 @@ func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buff
 	partitionFails := cause != "" || p.errors.FailedWithin(timing.FailureTTL, now)
 	heldUpByNetwork := !r.Paused && !r.Buffered && f.network.Cause(now) != ""
 	r.Failing = brokerFails || partitionFails || heldUpByNetwork
+	r.KeepsFailing = r.Failing && f.partitionFailure(tp.Topic, tp.Index, now).cause != ""
 	return r
 }
 

@@ -63,6 +63,7 @@ type Reading struct {
 
 	Fetching     bool // a Fetch that covers it is out now, and is not overdue
 	Failing      bool
+	KeepsFailing bool // and that is among the client's facts
 	Paused       bool
 	Buffered     bool // the next Fetch waits for the application to drain the last
 	CommitKnown  bool

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"example.com/kmon/hooks"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -170,7 +169,7 @@ func inApplication(cause string) bool {
 func checkPartitionStalled(c *client) []finding.Condition {
 	var conditions []finding.Condition
 	for _, condition := range stalledPartitions(c) {
-		if followsFromPolls(c, &condition) || repeatsFetchFailing(c, &condition) {
+		if followsFromPolls(c, &condition) {
 			continue
 		}
 		// A handler that produces cannot finish its record, whichever topic it writes to.
@@ -196,11 +195,6 @@ func followsFromPolls(c *client, condition *finding.Condition) bool {
 	// A worker that hung first, and then blocked the poll loop, is the better lead.
 	cameFirst := inApplication(condition.Cause) && condition.Since.Before(overdueSince.Add(-c.Grace))
 	return !cameFirst
-}
-
-func repeatsFetchFailing(c *client, condition *finding.Condition) bool {
-	sameTopic := func(f hooks.Failure) bool { return f.Topic == condition.Topic }
-	return condition.Cause == causes.FetchFailing && slices.ContainsFunc(c.Consumer.Failing, sameTopic)
 }
 
 var _ = clientFindings.Add(clientFinding{

@@ -23,7 +23,6 @@ func TestPartitionStalled(t *testing.T) {
 		})
 	}
 	notPolling := &hooks.Consumer{OverdueSince: ago(stuck - grace)}
-	failing := &hooks.Consumer{Failing: []hooks.Failure{{Cause: "no_response", Topic: "orders"}}}
 	runClientCases(t, health.PartitionStalled, map[string]clientCase{
 		"waiting in the buffer":   {lag: orders(stalled("buffered"))},
 		"behind a transaction":    {lag: orders(stalled("blocked_by_transaction"))},
@@ -48,7 +47,6 @@ func TestPartitionStalled(t *testing.T) {
 		"unknown, but not for long":          {lag: unknownSince(time.Time{}, "not_fetched")},
 		"kmon cannot tell yet":               {lag: unknownSince(ago(stuck), "not_committing"), want: "info not_committing"},
 		"fetches fail on and off":            {lag: unknownSince(ago(stuck), "fetch_failing"), want: "warning fetch_failing"},
-		"fetch_failing says more":            {consumer: failing, lag: unknownSince(ago(stuck), "fetch_failing")},
 	})
 }
 
