@@ -58,6 +58,20 @@ func (m *Member) consumerHeartbeatSent(heartbeat *kmsg.ConsumerGroupHeartbeatReq
 	if heartbeat.Topics == nil && len(m.revokes.released) > 0 {
 		return
 	}
+	m.epochStepTaken(now)
+}
+
+// epochOffsetsFetched takes offsets that go to a callback, whose error can stop the member
+// before it has acknowledged its partitions. It is not blocked then, since franz-go asks
+// for offsets only after OnPartitionsAssigned has returned.
+func (m *Member) epochOffsetsFetched(sentAt, now time.Time) {
+	onlyGained := m.protocol == Consumer && m.state == active && len(m.revokes.released) == 0
+	if onlyGained && m.hasStepDue() && !sentAt.Before(m.stepDueSince) {
+		m.epochStepTaken(now)
+	}
+}
+
+func (m *Member) epochStepTaken(now time.Time) {
 	m.revokeEnded(now)
 	m.clearStepDue()
 	m.rebalances.end(now)

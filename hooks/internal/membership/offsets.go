@@ -94,6 +94,9 @@ func (m *Member) offsetsFetched(r *wire.Request, answer *kmsg.OffsetFetchRespons
 			m.awaitStart(o, now)
 		}
 	}
+	if starts && m.AwaitsStart() {
+		m.epochOffsetsFetched(r.At, now)
+	}
 }
 
 // startOffsetsFetched notes the answer's errors, and reports whether franz-go goes on with its offsets.
