@@ -65,7 +65,7 @@ func (o observer) decodedAnswer(r *wire.Request, a *wire.Answer, code int16) {
 	case *kmsg.FindCoordinatorResponse:
 		o.learnTransactional(r)
 	}
-	o.producer.Answered(r, code, a.At)
+	o.producer.Answered(r, a, code)
 	if o.member != nil {
 		o.member.Answered(r, a, code)
 	}

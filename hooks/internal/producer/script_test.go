@@ -191,5 +191,5 @@ func throttle(seconds int) event {
 func hooksOnly() event { return func(s *script) { s.network.Gaps.LoseAll(causes.HooksOnly, s.now) } }
 
 func transactionStep(key kmsg.Key, code int16) event {
-	return func(s *script) { s.Answered(&wire.Request{Key: key, Broker: 2, At: s.now}, code, s.now) }
+	return func(s *script) { s.Answered(&wire.Request{Key: key, Broker: 2, At: s.now}, &wire.Answer{At: s.now}, code) }
 }

@@ -43,7 +43,7 @@ func FindsTransactionCoordinator(r *wire.Request) bool {
 func (p *Producer) FoundTransactional() { p.config.Transactional = true }
 
 // Answered takes the answer to any request but Produce, with its first error code.
-func (p *Producer) Answered(r *wire.Request, code int16, now time.Time) {
+func (p *Producer) Answered(r *wire.Request, a *wire.Answer, code int16) {
 	if !p.config.Transactional {
 		return
 	}
@@ -58,7 +58,7 @@ func (p *Producer) Answered(r *wire.Request, code int16, now time.Time) {
 	if code == 0 {
 		delete(t.steps, r.Key)
 	} else {
-		t.fail(r.Key, causes.OfCode(code), r.At, now)
+		t.fail(r.Key, causes.OfCode(code), r.At, a.At)
 	}
 }
 
