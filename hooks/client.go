@@ -35,6 +35,7 @@ type client struct {
 	kgo        *kgo.Client
 	settings   options.Settings // only Transactional changes, under mu
 	optionGaps []Gap
+	role       role // zero unless the client is transactional
 
 	// running is set by the first sign of life from the client's goroutines.
 	// Before that its constructor may still be at work, and kgo must not be called.
@@ -86,6 +87,7 @@ func (c *client) detach() {
 			c.update(func(time.Time) { c.member.Closed() })
 		}
 		c.tracker.remove(c)
+		c.handOver()
 	})
 }
 

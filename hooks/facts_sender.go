@@ -27,8 +27,14 @@ type Sender struct {
 	// Stalled are the places where records have waited for the grace period.
 	Stalled  []Failure   `json:"stalled,omitempty"`
 	Rejected []Rejection `json:"rejected,omitempty"`
-	// Transaction is set if a step of starting or ending transactions keeps failing.
+	// Transaction is set if transactions do not commit: a step of starting or ending them
+	// keeps failing, the producer has had a fatal error, or they outlive their timeout.
 	Transaction *Failure `json:"transaction_failure,omitempty"`
+	// TransactionFinal is true if Transaction is not about a step that keeps failing. The
+	// client is then not waiting for Kafka, and only a commit ends the failure.
+	TransactionFinal bool `json:"-"`
+	// TransactionTimeout is that of the failed transactions, if TransactionFinal is true.
+	TransactionTimeout time.Duration `json:"-"`
 	// Truncated are the partitions whose broker has lost records that it had acknowledged,
 	// as the producer learned in the last 5 minutes.
 	Truncated []Failure `json:"truncated,omitempty"`
@@ -37,7 +43,7 @@ type Sender struct {
 // A Rejection is a topic whose records keep failing, with no further retry.
 type Rejection struct {
 	Failure
-	// Share is the part of its records that failed over the last grace period.
-	// It is nil if acknowledgements cannot be seen.
+	// Share is the part of its records that failed over the last grace period, or over
+	// the last few failures if those are further apart. It is nil if acknowledgements cannot be seen.
 	Share *float64 `json:"share,omitempty"`
 }

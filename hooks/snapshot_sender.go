@@ -8,7 +8,7 @@ import (
 
 func (c *client) senderFacts(now time.Time) Sender {
 	s := c.producer.Snapshot(now)
-	return Sender{
+	sender := Sender{
 		State:              State(s.State),
 		PendingSince:       s.PendingSince,
 		InFlight:           s.InFlight,
@@ -22,8 +22,14 @@ func (c *client) senderFacts(now time.Time) Sender {
 		BlockedSince:       s.BlockedSince,
 		Stalled:            publicFailures(s.Stalled),
 		Rejected:           convertAll(s.Rejected, publicRejection),
-		Transaction:        (*Failure)(s.Transaction),
+		Truncated:          publicFailures(s.Truncated),
 	}
+	if t := s.Transaction; t != nil {
+		sender.Transaction = new(Failure(t.Failure))
+		sender.TransactionFinal = t.Final
+		sender.TransactionTimeout = t.Timeout
+	}
+	return sender
 }
 
 func publicRejection(r producer.Rejection) Rejection {

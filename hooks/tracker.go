@@ -34,9 +34,10 @@ type Tracker struct {
 
 	samplers sync.WaitGroup
 
-	mu      sync.Mutex // guards what follows
-	closed  bool
-	clients map[*client]func() // the open ones, each with the function that frees its name
+	mu        sync.Mutex // guards what follows
+	closed    bool
+	clients   map[*client]func() // the open ones, each with the function that frees its name
+	handovers handovers
 }
 
 // New returns a Tracker with no clients.
@@ -109,6 +110,7 @@ func (t *Tracker) add(want string, build func(name string) *client) *client {
 	}
 	name, release := t.meter.ClientNames().Claim(want)
 	c := build(name)
+	c.takeOver(want)
 	t.clients[c] = release
 	t.samplers.Go(c.sample)
 	return c

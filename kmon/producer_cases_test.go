@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"example.com/kmon/hooks"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
@@ -214,18 +215,88 @@ func TestRecordsThatTheClientRefuses(t *testing.T) {
 	})
 }
 
-func TestRareOrIntendedFailuresAreNoFinding(t *testing.T) {
+func TestOneRecordInFortyFiveIsTooLarge(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		cl := s.producer(kgo.ProducerBatchMaxBytes(1000))
+		load := workload.Repeat(t, time.Second, func(ctx context.Context, l *workload.Loop) {
+			record := workload.Record(orders, 0)
+			if l.Done.Add(1)%45 == 0 {
+				record.Value = make([]byte, 2000)
+			}
+			if errors.Is(cl.ProduceSync(ctx, record).FirstErr(), kerr.MessageTooLarge) {
+				l.Failed.Add(1)
+			}
+		})
+		s.requireFindingWithin("producer", health.ProduceRejected, 85*time.Second, 95*time.Second)
+		require.EqualValues(t, 2, load.Failed.Load())
+		f := s.requireFindingLasts("producer", health.ProduceRejected, time.Hour)
+		assertFinding(t, health.Finding{Severity: health.Warning, Cause: "MESSAGE_TOO_LARGE", Topic: orders}, f)
+		assert.Contains(t, f.Message, "2.22% of records")
+
+		load.Stop()
+		s.requireClearsWithin(3*time.Minute + 5*time.Second)
+		s.requireOnly(health.ProduceRejected)
+	})
+}
+
+func TestIsolatedOrIntendedFailuresAreNoFinding(t *testing.T) {
 	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.producer()
 		s.FailPartition(orders, 0, kerr.InvalidRecord)
-		workload.Produce(t, cl, orders, 1, 40*time.Second)
+		workload.Produce(t, cl, orders, 1, 16*time.Minute)
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		workload.Repeat(t, time.Second, func(context.Context, *workload.Loop) { cl.Produce(cancelled, workload.Record(orders, 1), nil) })
-		s.RequireQuiet(10 * time.Minute)
-		assert.Greater(t, s.Metric(metrics.RecordErrors.Name, metrics.KeyError.String("INVALID_RECORD")), 10.0)
+		s.RequireQuiet(35 * time.Minute)
+		assert.EqualValues(t, 3, s.Metric(metrics.RecordErrors.Name, metrics.KeyError.String("INVALID_RECORD")))
 		assert.Greater(t, s.Metric(metrics.RecordErrors.Name, metrics.KeyError.String("canceled")), 500.0)
 	})
+}
+
+func TestAProducerLearnsOfALoss(t *testing.T) {
+	for name, opts := range map[string][]kgo.Opt{"it goes on": nil, "it stops": {kgo.StopProducerOnDataLossDetected()}} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, func(t *testing.T, s *fixture) {
+				truncated := func() []hooks.Failure { return s.Monitor.Report().Clients[0].Sender.Truncated }
+				var noticed atomic.Bool
+				load := s.traffic(append(opts, kgo.ProducerOnDataLossDetected(func(string, int32) { noticed.Store(true) }))...)
+				time.Sleep(10 * time.Second)
+				require.Empty(t, truncated())
+
+				s.Kfake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: orders, Partitions: []int32{3}, Err: kerr.OutOfOrderSequenceNumber})
+				time.Sleep(2 * time.Second)
+				require.True(t, noticed.Load() || load.Failed.Load() > 0, "franz-go takes it for a loss")
+				require.Len(t, truncated(), 1)
+				loss := truncated()[0]
+				assert.Equal(t, "OUT_OF_ORDER_SEQUENCE_NUMBER", loss.Cause)
+				assert.Equal(t, orders, loss.Topic)
+				assert.Equal(t, []int32{3}, loss.Partitions)
+
+				time.Sleep(5*time.Minute - 5*time.Second)
+				assert.Len(t, truncated(), 1)
+				time.Sleep(10 * time.Second)
+				assert.Empty(t, truncated())
+			})
+		})
+	}
+}
+
+func TestBatchesBehindARefusedOneAreNoLoss(t *testing.T) {
+	for _, err := range []*kerr.Error{kerr.NotEnoughReplicas, kerr.InvalidRecord} {
+		t.Run(err.Message, func(t *testing.T) {
+			withFixture(t, func(t *testing.T, s *fixture) {
+				s.SlowBroker(kmontest.AllBrokers, 50*time.Millisecond)
+				cl := s.producer(kgo.ProducerLinger(0))
+				workload.Produce(t, cl, orders, 1, 10*time.Millisecond)
+				for range 10 {
+					time.Sleep(6 * time.Second)
+					s.Kfake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: err})
+				}
+				require.Positive(t, s.Metric(metrics.RequestErrors.Name, metrics.KeyError.String("OUT_OF_ORDER_SEQUENCE_NUMBER")))
+				assert.Empty(t, s.Monitor.Report().Clients[0].Sender.Truncated)
+			})
+		})
+	}
 }
 
 func TestAThrottledProducer(t *testing.T) {

@@ -22,6 +22,7 @@ type partition struct {
 	cause    string // the last error that franz-go retries; empty after a success
 	failedAt time.Time
 	ackedAt  time.Time
+	refused  *refusedBatch // the last batch that got an error, or nil
 
 	inFlight int // batches
 	// behindFailure counts the batches in flight behind one that failed. franz-go

@@ -56,7 +56,9 @@ type Producer struct {
 	buffer       buffer
 	transactions transactions
 	topics       topology.PerTopic[topic]
-	rejecting    map[*topology.Topic]*topic // those whose records have failed within the grace period
+	rejecting    map[*topology.Topic]*topic    // those whose failed records are still remembered
+	rejectedAt   time.Time                     // a record last failed, other than by the application's wish
+	truncations  map[topicPartition]truncation // each is dropped after truncationTTL
 
 	excusedAt time.Time // the network last explained why nothing moves
 	blockedAt time.Time // the last promise was last found to be blocked
@@ -111,7 +113,8 @@ func (p *Producer) Tick(count func() (int64, time.Time), now time.Time) {
 	if now.Sub(p.stillSince()) >= p.config.Period {
 		p.Advance(now)
 	}
-	p.tickRejections(now)
+	p.forgetOldRejections(now)
+	p.forgetOldTruncations(now)
 }
 
 // Advance notes whether the network explains why records are waiting, or a
@@ -145,7 +148,7 @@ func (p *Producer) Resumed(suspended time.Duration, now time.Time) {
 func (p *Producer) HasWork(now time.Time) bool {
 	// Under acks=0 the buffer empties into a frozen broker's connection.
 	producing := p.buffer.records > 0 || now.Sub(p.buffer.promiseAt) <= network.RetryWindow
-	return producing || p.transactions.open || len(p.rejecting) > 0
+	return producing || p.transactions.needsCoordinator() || now.Sub(p.rejectedAt) <= p.config.Grace
 }
 
 // AddNeededBrokers adds the brokers that the producer is known to have work for.
@@ -158,7 +161,7 @@ func (p *Producer) AddNeededBrokers(needed map[int32]bool) {
 			}
 		}
 	}
-	if p.transactions.open {
+	if p.transactions.needsCoordinator() {
 		needed[p.transactions.coordinator] = true
 	}
 }

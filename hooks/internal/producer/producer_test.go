@@ -175,7 +175,7 @@ func TestRejectionsOutlastSuccesses(t *testing.T) {
 func TestAFailingEndTxnIsNotHiddenByTheOtherSteps(t *testing.T) {
 	s := newScript(producer.Config{Transactional: true})
 	repeat(7, transactionStep(kmsg.AddPartitionsToTxn, 0), transactionStep(kmsg.EndTxn, kerr.ProducerFenced.Code), wait(5))(s)
-	assert.Equal(t, &failure.Failure{Cause: "PRODUCER_FENCED", Since: start}, s.read().Transaction)
+	assert.Equal(t, &producer.TransactionFailure{Failure: failure.Failure{Cause: "PRODUCER_FENCED", Since: start}}, s.read().Transaction)
 	needed := map[int32]bool{}
 	s.AddNeededBrokers(needed)
 	assert.Equal(t, map[int32]bool{2: true}, needed, "the coordinator")

@@ -11,7 +11,7 @@ import (
 func (p *Producer) ProduceSent(r *wire.Request) {
 	p.inFlight++
 	if p.config.Transactional {
-		p.transactions.open = true
+		p.transactions.outcomes.opened(r.At)
 	}
 	for i := range r.Topics {
 		t := p.topology.Resolve(&r.Topics[i], r.At)
@@ -67,7 +67,7 @@ func (p *Producer) ProduceAnswered(r *wire.Request, a *wire.Answer) {
 
 	var settled batchCount
 	for i := range r.Topics {
-		p.settleTopic(&r.Topics[i], r.NoAcks, a, &settled)
+		p.settleTopic(r, &r.Topics[i], a, &settled)
 	}
 	p.inFlight--
 	if settled.records > 0 {
@@ -77,7 +77,7 @@ func (p *Producer) ProduceAnswered(r *wire.Request, a *wire.Answer) {
 
 // settleTopic applies an answer to one topic of its request, and adds the
 // batches whose promises will now run to settled.
-func (p *Producer) settleTopic(sent *wire.Topic, noAcks bool, a *wire.Answer, settled *batchCount) {
+func (p *Producer) settleTopic(r *wire.Request, sent *wire.Topic, a *wire.Answer, settled *batchCount) {
 	t := p.topology.Resolve(sent, a.At)
 	state := p.topics.GetOrAdd(t)
 	var acked batchCount
@@ -86,8 +86,11 @@ func (p *Producer) settleTopic(sent *wire.Topic, noAcks bool, a *wire.Answer, se
 		var code int16
 		var final bool
 		if part := state.partition(t, sent.Partitions[i].Index); part != nil {
-			if noAcks {
+			if r.NoAcks {
 				part.answer = 0
+			}
+			if part.answer != 0 && part.behindFailure == 0 {
+				p.batchRefused(r, t, &sent.Partitions[i], part, a.At)
 			}
 			code, final = part.settle(a.At)
 		} else {

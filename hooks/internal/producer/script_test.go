@@ -190,6 +190,18 @@ func throttle(seconds int) event {
 
 func hooksOnly() event { return func(s *script) { s.network.Gaps.LoseAll(causes.HooksOnly, s.now) } }
 
+// transactionStep is a request as KIP-890's first part has it. An EndTxn is a commit.
 func transactionStep(key kmsg.Key, code int16) event {
-	return func(s *script) { s.Answered(&wire.Request{Key: key, Broker: 2, At: s.now}, &wire.Answer{At: s.now}, code) }
+	request := key.Request()
+	if end, ok := request.(*kmsg.EndTxnRequest); ok {
+		end.Commit = true
+	}
+	return answered(request, nil, code)
+}
+
+func answered(request kmsg.Request, response kmsg.Response, code int16) event {
+	return func(s *script) {
+		r := &wire.Request{Key: kmsg.Key(request.Key()), Version: request.GetVersion(), Message: request, Broker: 2, At: s.now}
+		s.Answered(r, &wire.Answer{At: s.now, Message: response}, code)
+	}
 }

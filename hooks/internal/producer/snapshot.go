@@ -25,7 +25,8 @@ type Snapshot struct {
 
 	Stalled     []failure.Failure
 	Rejected    []Rejection
-	Transaction *failure.Failure
+	Truncated   []failure.Failure
+	Transaction *TransactionFailure
 }
 
 // Snapshot changes nothing. It expects BufferSampled and Advance to have been
@@ -39,26 +40,29 @@ func (p *Producer) Snapshot(now time.Time) Snapshot {
 		ThrottledUntil:  p.network.AnyThrottledUntil(),
 		FullSince:       p.buffer.fullSince,
 		Rejected:        p.rejections(now),
-		Transaction:     p.transactions.failure(p.config.Grace, now),
+		Truncated:       p.truncatedTopics(),
 	}
-	seesProduce := p.network.Gaps.SeesProduce()
-	if seesProduce {
+	if p.network.Gaps.SeesProduce() {
 		s.InFlight = new(p.inFlight)
 	}
-	if p.buffer.records == 0 {
-		return s
+	if p.buffer.records > 0 {
+		p.describeRecords(&s, now)
 	}
+	s.Transaction = p.transactionFailure(s.State == liveness.Stuck, now)
+	return s
+}
 
+// describeRecords is for a producer whose buffer is not empty.
+func (p *Producer) describeRecords(s *Snapshot, now time.Time) {
 	s.PendingSince = p.stillSince()
-	if seesProduce {
-		p.describeFromWire(&s, now)
+	if p.network.Gaps.SeesProduce() {
+		p.describeFromWire(s, now)
 	} else {
-		p.describeFromBuffer(&s, now)
+		p.describeFromBuffer(s, now)
 	}
 	if len(s.Stalled) > 0 || !s.BlockedSince.IsZero() {
 		s.State = liveness.Stuck
 	}
-	return s
 }
 
 // describeFromWire tells a stalled broker from a blocked promise. Blaming the

@@ -3,6 +3,9 @@ package rules
 import (
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
 )
@@ -40,7 +43,30 @@ var _ = clientFindings.Add(clientFinding{
 })
 
 func checkTransactionStalled(c *client) []finding.Condition {
-	return fromFailure(c.Sender.Transaction, "The client keeps failing to begin or end a transaction")
+	failure := c.Sender.Transaction
+	if failure == nil || !c.Sender.TransactionFinal {
+		return fromFailure(failure, "The client keeps failing to begin or end a transaction")
+	}
+	condition := failureCondition(*failure, "A transaction has failed, and none has committed since")
+	switch failure.Cause {
+	case causes.TransactionOpen:
+		condition.Message = fmt.Sprintf("A transaction is still open past its timeout of %v, after which the broker aborts it.",
+			c.Sender.TransactionTimeout)
+		condition.Advice = "Take a goroutine dump to see why the application does not end the transaction. " +
+			"Its records are lost unless they are produced again in a new one."
+	case causes.TransactionTimeout:
+		condition.Message = fmt.Sprintf("No transaction has committed since one outlived its timeout of %v.", c.Sender.TransactionTimeout)
+		condition.Advice = "Do less work in each transaction, for example with PollRecords, or raise kgo.TransactionTimeout. " +
+			"The broker reports a timeout as if the producer had been fenced, so the client may have to be replaced."
+	case kerr.ProducerFenced.Message, kerr.InvalidProducerEpoch.Message:
+		condition.Message = fmt.Sprintf("The producer has been fenced, and no transaction has committed since. The cause is %s.", failure.Cause)
+		condition.Advice = "Make sure that no other process uses this transactional ID. " +
+			"Then close the client and build a new one, because a fenced client fails every transaction."
+	default:
+		condition.Advice = "Check the error that the application got, the ACLs of the transactional ID, its topics and its group, " +
+			"and that no other process uses the ID. If BeginTransaction fails, close the client and build a new one."
+	}
+	return one(condition)
 }
 
 var _ = clientFindings.Add(clientFinding{
@@ -79,7 +105,7 @@ var _ = clientFindings.Add(clientFinding{
 	Severities: []health.Severity{health.Critical, health.Warning},
 	Wait:       finding.AlreadyWaited,
 	Check:      checkProduceRejected,
-	SymptomOf:  []health.Code{health.BrokerUnreachable, health.ProduceStalled, health.ProduceBufferFull},
+	SymptomOf:  []health.Code{health.BrokerUnreachable, health.TransactionStalled, health.ProduceStalled, health.ProduceBufferFull},
 	Advice: "These records are lost unless the application produces them again. " +
 		"Check the topic's ACLs, its size limit and its validation of records.",
 })

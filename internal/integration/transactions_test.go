@@ -1,0 +1,91 @@
+package integration
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"example.com/kmon/kmon/health"
+)
+
+// withBothTransactionVersions runs a test without and with the second part of KIP-890.
+func withBothTransactionVersions(t *testing.T, test func(t *testing.T, version kgo.Opt)) {
+	t.Run("v1", func(t *testing.T) { test(t, kgo.MaxVersions(kversion.V3_7_0())) })
+	t.Run("v2", func(t *testing.T) { test(t, kgo.MaxVersions(kversion.Stable())) })
+}
+
+func beginWithRecord(t *testing.T, client *kgo.Client, topic string) error {
+	t.Helper()
+	require.NoError(t, client.BeginTransaction())
+	return client.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr()
+}
+
+func commitOneRecord(t *testing.T, client *kgo.Client, topic string) {
+	t.Helper()
+	require.NoError(t, beginWithRecord(t, client, topic))
+	require.NoError(t, client.EndTransaction(t.Context(), kgo.TryCommit))
+}
+
+func stalledTransaction(cause string) health.Finding {
+	return health.Finding{Code: health.TransactionStalled, Severity: health.Critical, Cause: cause, Client: "producer"}
+}
+
+func TestAFencedProducerIsStalledUntilItCloses(t *testing.T) {
+	withBothTransactionVersions(t, func(t *testing.T, version kgo.Opt) {
+		c := newCluster(t)
+		topic := c.newTopic(1)
+		id := kgo.TransactionalID(c.uniqueName())
+		w := c.newFindingRecorder(shortThresholds()...)
+		producer := w.newProducer(id, version)
+		commitOneRecord(t, producer, topic)
+		require.NoError(t, beginWithRecord(t, producer, topic))
+
+		commitOneRecord(t, c.newClient(id, version), topic)
+		require.ErrorIs(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr(), kerr.InvalidProducerEpoch)
+		require.ErrorIs(t, producer.EndTransaction(t.Context(), kgo.TryAbort), kerr.ProducerFenced)
+		require.ErrorIs(t, producer.BeginTransaction(), kerr.ProducerFenced)
+		w.awaitReported(stalledTransaction("PRODUCER_FENCED"))
+
+		producer.Close()
+		w.awaitCleared()
+		w.assertOnly(health.TransactionStalled)
+		w.assertNothingLocal()
+	})
+}
+
+func TestATransactionLeftOpenIsStalledUntilOneCommits(t *testing.T) {
+	withBothTransactionVersions(t, func(t *testing.T, version kgo.Opt) {
+		c := newCluster(t)
+		topic := c.newTopic(1)
+		opts := []kgo.Opt{kgo.TransactionalID(c.uniqueName()), kgo.TransactionTimeout(5 * time.Second), version}
+		w := c.newFindingRecorder(shortThresholds()...)
+		producer := w.newProducer(opts...)
+		require.NoError(t, beginWithRecord(t, producer, topic))
+		eventually(t, "the broker aborts the transaction", func(t *assert.CollectT) {
+			ctx, cancel := attemptContext()
+			defer cancel()
+			stable, err := c.admin.ListCommittedOffsets(ctx, topic)
+			require.NoError(t, err)
+			require.Positive(t, stable[topic][0].Offset)
+		})
+		w.awaitReported(stalledTransaction("transaction_open"))
+
+		err := producer.EndTransaction(t.Context(), kgo.TryCommit)
+		require.Error(t, err)
+		t.Logf("the late commit gets: %v", err)
+		w.awaitReported(stalledTransaction("transaction_timeout"))
+
+		producer.Close()
+		successor := w.newProducer(opts...)
+		require.NotNil(t, w.facts(t, "producer").Sender.Transaction, "a new client alone proves nothing")
+		commitOneRecord(t, successor, topic)
+		w.awaitCleared()
+		w.assertOnly(health.TransactionStalled)
+		w.assertNothingLocal()
+	})
+}
