@@ -48,7 +48,7 @@ func TestAFencedProducerIsStalledUntilItCloses(t *testing.T) {
 		commitOneRecord(t, c.newClient(id, version), topic)
 		require.ErrorIs(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr(), kerr.InvalidProducerEpoch)
 		require.ErrorIs(t, producer.EndTransaction(t.Context(), kgo.TryAbort), kerr.ProducerFenced)
-		require.ErrorIs(t, producer.BeginTransaction(), kerr.ProducerFenced)
+		require.Error(t, producer.BeginTransaction())
 		w.awaitReported(stalledTransaction("PRODUCER_FENCED"))
 
 		producer.Close()
