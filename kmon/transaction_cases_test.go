@@ -67,9 +67,9 @@ func (s *fixture) fence(version kgo.Opt) {
 func (s *fixture) newSession(opts ...kgo.Opt) *kgo.GroupTransactSession {
 	opts = append(opts, kgo.ClientID("a"), kgo.ConsumerGroup(billing), kgo.ConsumeTopics(orders), s.protocol, workload.Manual())
 	opts, err := s.Monitor.Wrap(append(s.ClientOptions(), opts...)...)
-	assert.NoError(s.t, err)
+	require.NoError(s.t, err)
 	session, err := kgo.NewGroupTransactSession(opts...)
-	assert.NoError(s.t, err)
+	require.NoError(s.t, err)
 	return session
 }
 
@@ -136,7 +136,8 @@ func TestOneErrorIsAFindingOnlyIfFranzGoDoesNotRecover(t *testing.T) {
 
 					time.Sleep(2 * time.Minute)
 					f, found := s.find("a", health.TransactionStalled)
-					recovered := copyRecords(t.Context(), session, 0) || copyRecords(t.Context(), session, 0)
+					copyRecords(t.Context(), session, 0) // franz-go may need one transaction to recover
+					recovered := copyRecords(t.Context(), session, 0)
 					require.Equal(t, !recovered, found, "%v", f)
 					if found {
 						assert.Equal(t, err.Message, f.Cause)

@@ -31,6 +31,15 @@ func commitOneRecord(t *testing.T, client *kgo.Client, topic string) {
 	require.NoError(t, client.EndTransaction(t.Context(), kgo.TryCommit))
 }
 
+// newTransactionTopic returns a topic that has had a transaction. A cluster's first one
+// creates __transaction_state, which can take longer than the tests' grace period.
+func (c *cluster) newTransactionTopic() string {
+	c.t.Helper()
+	topic := c.newTopic(1)
+	commitOneRecord(c.t, c.newClient(kgo.TransactionalID(c.uniqueName())), topic)
+	return topic
+}
+
 func stalledTransaction(cause string) health.Finding {
 	return health.Finding{Code: health.TransactionStalled, Severity: health.Critical, Cause: cause, Client: "producer"}
 }
@@ -38,11 +47,10 @@ func stalledTransaction(cause string) health.Finding {
 func TestAFencedProducerIsStalledUntilItCloses(t *testing.T) {
 	withBothTransactionVersions(t, func(t *testing.T, version kgo.Opt) {
 		c := newCluster(t)
-		topic := c.newTopic(1)
+		topic := c.newTransactionTopic()
 		id := kgo.TransactionalID(c.uniqueName())
 		w := c.newFindingRecorder(shortThresholds()...)
 		producer := w.newProducer(id, version)
-		commitOneRecord(t, producer, topic)
 		require.NoError(t, beginWithRecord(t, producer, topic))
 
 		commitOneRecord(t, c.newClient(id, version), topic)
@@ -61,7 +69,7 @@ func TestAFencedProducerIsStalledUntilItCloses(t *testing.T) {
 func TestATransactionLeftOpenIsStalledUntilOneCommits(t *testing.T) {
 	withBothTransactionVersions(t, func(t *testing.T, version kgo.Opt) {
 		c := newCluster(t)
-		topic := c.newTopic(1)
+		topic := c.newTransactionTopic()
 		opts := []kgo.Opt{kgo.TransactionalID(c.uniqueName()), kgo.TransactionTimeout(5 * time.Second), version}
 		w := c.newFindingRecorder(shortThresholds()...)
 		producer := w.newProducer(opts...)
@@ -71,7 +79,7 @@ func TestATransactionLeftOpenIsStalledUntilOneCommits(t *testing.T) {
 			defer cancel()
 			stable, err := c.admin.ListCommittedOffsets(ctx, topic)
 			require.NoError(t, err)
-			require.Positive(t, stable[topic][0].Offset)
+			require.EqualValues(t, 4, stable[topic][0].Offset, "two records, each with its marker")
 		})
 		w.awaitReported(stalledTransaction("transaction_open"))
 
