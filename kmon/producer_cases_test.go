@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -263,6 +264,8 @@ func TestAProducerLearnsOfALoss(t *testing.T) {
 				time.Sleep(10 * time.Second)
 				require.Empty(t, truncated())
 
+				synctest.Wait()
+				lastAcknowledged := s.Kfake().PartitionInfo(orders, 3).HighWatermark - 1
 				s.Kfake().Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Topic: orders, Partitions: []int32{3}, Err: kerr.OutOfOrderSequenceNumber})
 				time.Sleep(2 * time.Second)
 				require.True(t, noticed.Load() || load.Failed.Load() > 0, "franz-go takes it for a loss")
@@ -271,6 +274,7 @@ func TestAProducerLearnsOfALoss(t *testing.T) {
 				assert.Equal(t, "OUT_OF_ORDER_SEQUENCE_NUMBER", loss.Cause)
 				assert.Equal(t, orders, loss.Topic)
 				assert.Equal(t, []int32{3}, loss.Partitions)
+				assert.Equal(t, &lastAcknowledged, loss.Offset)
 
 				time.Sleep(5*time.Minute - 5*time.Second)
 				assert.Len(t, truncated(), 1)

@@ -20,6 +20,7 @@ import (
 
 	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 )
 
@@ -247,4 +248,19 @@ func TestRebalancesThatAbortTransactionsAreNoFinding(t *testing.T) {
 		require.Positive(t, transactions.Failed.Load())
 		s.requireOnly()
 	})
+}
+
+func TestAHangInsideATransactionIsNotExcusedByIt(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.traffic()
+		cl := s.idleMember("a", kgo.TransactionalID(ledger), kgo.TransactionTimeout(10*time.Second), workload.Manual())
+		cl.PollFetches(t.Context())
+		require.NoError(t, cl.BeginTransaction())
+		workload.Send(t, cl, orders, 0, 1)
+		assert.Equal(t, "transaction_open", s.requireFindingWithin("a", health.TransactionStalled, grace, time.Minute).Cause)
+
+		s.requireProbeFailsAfter(s.requireFindingWithin("a", health.PollStalled, time.Minute, 2*time.Minute), 2*time.Minute)
+		assert.Empty(t, s.requireFindingLasts("a", health.PollStalled, time.Minute).SymptomOf)
+		s.requireFindingLasts("a", health.TransactionStalled, time.Second)
+	}, kmon.WithMaxPollInterval(2*time.Minute))
 }

@@ -87,6 +87,9 @@ func produceRequest(v int16) (*kmsg.ProduceRequest, Summary) {
 }
 
 func produceAnswer(v int16) (*kmsg.ProduceResponse, Summary) {
+	partition := func(index int32, errCode int16, baseOffset, logStart int64) Partition {
+		return Partition{Index: index, Err: errCode, BaseOffset: baseOffset, LogStart: since(v, 5, logStart, -1)}
+	}
 	return &kmsg.ProduceResponse{
 			Version: v, ThrottleMillis: 40, UnknownTags: shortTags(),
 			Brokers: []kmsg.ProduceResponseBroker{{NodeID: 2, Host: "b2", Port: 9092}},
@@ -104,8 +107,8 @@ func produceAnswer(v int16) (*kmsg.ProduceResponse, Summary) {
 				{Topic: "audit", TopicID: topicID("audit"), Partitions: []kmsg.ProduceResponseTopicPartition{{Partition: 5, ErrorCode: 19}}},
 			},
 		}, Summary{Topics: []Topic{
-			topicAt(v, "orders", Partition{Index: 3, Err: 87}, Partition{Index: 4}),
-			topicAt(v, "audit", Partition{Index: 5, Err: 19}),
+			topicAt(v, "orders", partition(3, 87, -1, 5), partition(4, 0, 100, 0)),
+			topicAt(v, "audit", partition(5, 19, 0, 0)),
 		}}
 }
 

@@ -37,12 +37,13 @@ func produceRequestPartition(w *walker, c *cursor) step {
 func produceAnswerPartition(w *walker, c *cursor) step {
 	index := c.int32()
 	errCode := c.int16()
-	c.skip(8) // base offset
+	baseOffset := c.int64()
 	if w.version >= 2 {
 		c.skip(8) // log append time
 	}
+	logStart := int64(-1)
 	if w.version >= 5 {
-		c.skip(8) // log start
+		logStart = c.int64()
 	}
 	var recordErrors int
 	if w.version >= 8 {
@@ -51,7 +52,9 @@ func produceAnswerPartition(w *walker, c *cursor) step {
 	if !c.ok() {
 		return nil
 	}
-	w.addPartition(index, errCode)
+	p := w.addPartition(index, errCode)
+	p.BaseOffset = baseOffset
+	p.LogStart = logStart
 	if w.atLastPartition() {
 		return nil
 	}

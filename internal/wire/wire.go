@@ -116,7 +116,8 @@ type Partition struct {
 	FetchOffset   int64 // Fetch requests
 	HighWatermark int64 // Fetch answers
 	LastStable    int64 // Fetch answers
-	LogStart      int64 // Fetch answers
+	LogStart      int64 // Fetch and Produce answers
+	BaseOffset    int64 // Produce answers
 	Acquired      int64 // ShareFetch answers: offsets handed to this member
 	Batches       Batches
 }

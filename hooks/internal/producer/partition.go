@@ -8,6 +8,7 @@ import (
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/wire"
 )
 
 // A partition is the state of producing to one partition.
@@ -29,6 +30,11 @@ type partition struct {
 	// ignores their answers and sends them again. It is at most inFlight.
 	behindFailure int
 	answer        int16 // the broker's code, only while an answer is matched to its request
+	// answerOffset goes with answer. It is the batch's first offset or, after an error,
+	// the log's start. It is negative if the broker has not told.
+	answerOffset int64
+	// ackedEnd is the offset after the last acknowledged record, or 0 if that is not known.
+	ackedEnd int64
 }
 
 // unanswered is the code of a partition that the broker's answer leaves out.
@@ -56,9 +62,17 @@ func (p *Producer) awaitsAck(part *partition) bool {
 	return part != nil && !part.pendingSince.IsZero() && part.drains == p.buffer.drains
 }
 
+func (part *partition) noteAnswer(answered *wire.Partition) {
+	part.answer = answered.Err
+	part.answerOffset = answered.BaseOffset
+	if answered.Err != 0 {
+		part.answerOffset = answered.LogStart
+	}
+}
+
 // settle applies the broker's answer to the oldest batch in flight. It reports
 // whether that is final, so that the batch's promises will run.
-func (part *partition) settle(now time.Time) (code int16, final bool) {
+func (part *partition) settle(records int64, now time.Time) (code int16, final bool) {
 	code = part.answer
 	part.answer = unanswered
 	part.inFlight = max(part.inFlight-1, 0)
@@ -68,6 +82,10 @@ func (part *partition) settle(now time.Time) (code int16, final bool) {
 		return code, false
 	case code == 0 || code == kerr.DuplicateSequenceNumber.Code:
 		part.acknowledged(now)
+		part.ackedEnd = 0
+		if code == 0 && part.answerOffset >= 0 {
+			part.ackedEnd = part.answerOffset + records
+		}
 		return 0, true
 	case code == unanswered:
 		part.willRetry(causes.NoResponse, now)

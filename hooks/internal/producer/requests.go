@@ -60,7 +60,7 @@ func (p *Producer) ProduceAnswered(r *wire.Request, a *wire.Answer) {
 		for j := range a.Topics[i].Partitions {
 			answered := &a.Topics[i].Partitions[j]
 			if part := state.partition(t, answered.Index); part != nil {
-				part.answer = answered.Err
+				part.noteAnswer(answered)
 			}
 		}
 	}
@@ -92,7 +92,7 @@ func (p *Producer) settleTopic(r *wire.Request, sent *wire.Topic, a *wire.Answer
 			if part.answer != 0 && part.behindFailure == 0 {
 				p.batchRefused(r, t, &sent.Partitions[i], part, a.At)
 			}
-			code, final = part.settle(a.At)
+			code, final = part.settle(batches.Records, a.At)
 		} else {
 			final = a.ErrorCode() == 0 // its own code cannot be told from the others
 		}

@@ -123,11 +123,14 @@ func (s *script) takeOldest() *wire.Request {
 	return r
 }
 
-func answerCode(code int16) event {
+func answerCode(code int16) event { return answer(wire.Partition{Err: code}) }
+
+func answer(partition wire.Partition) event {
 	return func(s *script) {
 		r := s.takeOldest()
+		partition.Index = r.Topics[0].Partitions[0].Index
 		a := &wire.Answer{At: s.now}
-		a.Topics = []wire.Topic{{Name: []byte("orders"), Partitions: []wire.Partition{{Index: r.Topics[0].Partitions[0].Index, Err: code}}}}
+		a.Topics = []wire.Topic{{Name: []byte("orders"), Partitions: []wire.Partition{partition}}}
 		s.ProduceAnswered(r, a)
 	}
 }

@@ -24,6 +24,7 @@ const (
 type truncation struct {
 	cause       string
 	first, last time.Time // when the producer learned of a loss
+	offset      int64     // of the last record that was acknowledged before the first loss; -1 if not known
 }
 
 type topicPartition struct {
@@ -72,7 +73,9 @@ func (part *partition) followsRefusal(batch *wire.Batches, sentAt time.Time) boo
 // franz-go also assumes a loss after UNKNOWN_PRODUCER_ID, INVALID_PRODUCER_ID_MAPPING and
 // INVALID_PRODUCER_EPOCH. Retention, expiry and fencing cause those with nothing lost.
 func (part *partition) provesLoss() bool {
-	return part.answer == kerr.OutOfOrderSequenceNumber.Code && !part.ackedAt.IsZero()
+	// A broker may forget a producer once retention has removed all of its records.
+	expired := part.ackedEnd > 0 && part.answerOffset >= part.ackedEnd
+	return part.answer == kerr.OutOfOrderSequenceNumber.Code && !part.ackedAt.IsZero() && !expired
 }
 
 func (p *Producer) truncated(tp topicPartition, part *partition, now time.Time) {
@@ -82,6 +85,7 @@ func (p *Producer) truncated(tp topicPartition, part *partition, now time.Time) 
 	loss, known := p.truncations[tp]
 	if !known {
 		loss.first = now
+		loss.offset = part.ackedEnd - 1
 	}
 	loss.cause = causes.OfCode(part.answer)
 	loss.last = now
@@ -98,5 +102,12 @@ func (p *Producer) truncatedTopics() []failure.Failure {
 	for tp, loss := range p.truncations {
 		topics.Add(tp.topic, tp.index, wire.NoBroker, loss.cause, loss.first)
 	}
-	return topics.Sorted()
+	list := topics.Sorted()
+	for i := range list {
+		first := p.truncations[topicPartition{topic: list[i].Topic, index: list[i].Partitions[0]}]
+		if first.offset >= 0 {
+			list[i].Offset = &first.offset
+		}
+	}
+	return list
 }

@@ -7,10 +7,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/kmon/hooks/internal/producer"
+	"example.com/kmon/internal/wire"
 )
 
 func TestTruncations(t *testing.T) {
 	outOfOrder := refuse(kerr.OutOfOrderSequenceNumber)
+	outOfOrderFrom := func(logStart int64) event {
+		return answer(wire.Partition{Err: kerr.OutOfOrderSequenceNumber.Code, LogStart: logStart})
+	}
 	for name, c := range map[string]struct {
 		events []event
 		lost   bool
@@ -26,6 +30,8 @@ func TestTruncations(t *testing.T) {
 			events: []event{produce(1), send(0, 2), refuse(kerr.InvalidRecord), wait(10), send(0, 1), outOfOrder},
 			lost:   true,
 		},
+		"retention has removed some":     {events: []event{produce(5), send(0, 1), outOfOrderFrom(4)}, lost: true},
+		"retention has removed all":      {events: []event{produce(5), send(0, 1), outOfOrderFrom(5)}},
 		"nothing was acknowledged":       {events: []event{send(0, 1), outOfOrder}},
 		"in flight behind a failed one":  {events: []event{produce(1), send(0, 1), send(0, 1), refuse(kerr.NotEnoughReplicas), outOfOrder}},
 		"written just after one failed":  {events: []event{produce(1), send(0, 2), refuse(kerr.NotEnoughReplicas), send(0, 1), outOfOrder}},

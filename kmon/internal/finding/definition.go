@@ -100,6 +100,10 @@ type Condition struct {
 
 	// Link says how to decide whether this is a symptom of another finding.
 	Link Link
+	// ExplainsNothing keeps this finding from being named as the cause of another.
+	ExplainsNothing bool
+	// SignalsNothing exempts this finding from its definition's Signals.
+	SignalsNothing bool
 }
 
 // finding completes a condition with what its definition and its subject say.

@@ -49,10 +49,12 @@ type memory struct {
 	// firstSeen has the start of each condition that does not give its own.
 	firstSeen map[timerKey]time.Time
 	reported  map[Key]bool
+	// explainsNothing has the reported findings that cannot be the cause of another.
+	explainsNothing map[Key]bool
 }
 
 func newMemory() memory {
-	return memory{firstSeen: map[timerKey]time.Time{}, reported: map[Key]bool{}}
+	return memory{firstSeen: map[timerKey]time.Time{}, reported: map[Key]bool{}, explainsNothing: map[Key]bool{}}
 }
 
 type timerKey struct {
@@ -97,6 +99,7 @@ func (e *Engine[In]) Evaluate(now time.Time, subjects ...Subject[In]) Result[In]
 func (m memory) clear() {
 	clear(m.firstSeen)
 	clear(m.reported)
+	clear(m.explainsNothing)
 }
 
 func (e *Engine[In]) evaluateSubject(result *Result[In], subject Subject[In], now time.Time) {
@@ -106,7 +109,7 @@ func (e *Engine[In]) evaluateSubject(result *Result[In], subject Subject[In], no
 			continue
 		}
 		// Causes precede their symptoms in the catalogue, so they are all known by now.
-		found := e.check(result, d, subject, result.Findings[subjectStart:])
+		found := e.check(result, d, subject, result.Findings[subjectStart:], now)
 		if e.catalogue.merge != nil && len(found) > 0 {
 			found = e.catalogue.merge(found)
 		}
@@ -116,15 +119,12 @@ func (e *Engine[In]) evaluateSubject(result *Result[In], subject Subject[In], no
 		if d.Unknown != nil {
 			found = e.keepUnknown(d, subject, found)
 		}
-		if d.Signals != 0 && len(found) > 0 {
-			e.signaledAt[d.Signals] = now
-		}
 		result.Findings = append(result.Findings, found...)
 	}
 }
 
 // check returns the findings of one definition, and adds its hangs to the result.
-func (e *Engine[In]) check(result *Result[In], d *Definition[In], subject Subject[In], possibleCauses []health.Finding) []health.Finding {
+func (e *Engine[In]) check(result *Result[In], d *Definition[In], subject Subject[In], possibleCauses []health.Finding, now time.Time) []health.Finding {
 	var found []health.Finding
 	conditions := d.Check(subject.Input)
 	for i := range conditions {
@@ -142,12 +142,23 @@ func (e *Engine[In]) check(result *Result[In], d *Definition[In], subject Subjec
 		hasWaited := observedAt.Sub(f.Since) >= d.Wait(e.thresholds, c)
 		reported := hasWaited && !e.heldAfterSuspension(key, subject)
 		if reported {
-			f.SymptomOf = explanation(&f, c.Link, d.SymptomOf, possibleCauses)
+			f.SymptomOf = explanation(&f, c.Link, d.SymptomOf, possibleCauses, e.current.explainsNothing)
 			found = append(found, f)
+			e.noteEffects(d, c, key, now)
 		}
 		e.noteHang(result, &d.Probe, subject.Input, f, reported)
 	}
 	return found
+}
+
+// noteEffects notes what a reported condition means for other findings and for the probe.
+func (e *Engine[In]) noteEffects(d *Definition[In], c *Condition, key Key, now time.Time) {
+	if c.ExplainsNothing {
+		e.current.explainsNothing[key] = true
+	}
+	if d.Signals != 0 && !c.SignalsNothing {
+		e.signaledAt[d.Signals] = now
+	}
 }
 
 // firstSeen returns when a condition began, which is at observedAt unless the last

@@ -30,14 +30,14 @@ func LinkedIf(traced bool) Link {
 
 // explanation returns the first of the codes for which one of the same subject's
 // findings explains the symptom, or "" if there is none.
-func explanation(symptom *health.Finding, link Link, codes []health.Code, reported []health.Finding) health.Code {
+func explanation(symptom *health.Finding, link Link, codes []health.Code, reported []health.Finding, except map[Key]bool) health.Code {
 	if link == Unlinked {
 		return ""
 	}
 	for _, code := range codes {
 		for i := range reported {
 			cause := &reported[i]
-			if cause.Code != code || cause.Severity <= health.Info {
+			if cause.Code != code || cause.Severity <= health.Info || except[KeyOf(*cause)] {
 				continue
 			}
 			if link == Linked {

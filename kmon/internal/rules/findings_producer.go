@@ -48,6 +48,10 @@ func checkTransactionStalled(c *client) []finding.Condition {
 		return fromFailure(failure, "The client keeps failing to begin or end a transaction")
 	}
 	condition := failureCondition(*failure, "A transaction has failed, and none has committed since")
+	// The application is not waiting for Kafka, so it has no excuse for a hang. And a
+	// transaction that outlives its timeout is what a hang leads to, never its cause.
+	condition.SignalsNothing = true
+	condition.ExplainsNothing = failure.Cause == causes.TransactionOpen || failure.Cause == causes.TransactionTimeout
 	switch failure.Cause {
 	case causes.TransactionOpen:
 		condition.Message = fmt.Sprintf("A transaction is still open past its timeout of %v, after which the broker aborts it.",

@@ -95,6 +95,7 @@ func TestWhichFaultsInKafkaExcuseAHang(t *testing.T) {
 		"broker_unreachable":  {withPollLimit, hooks.Facts{Brokers: hooks.Brokers{Unreachable: failures}}, nil},
 		"produce_stalled":     {withPollLimit, hooks.Facts{Sender: hooks.Sender{Stalled: failures}}, nil},
 		"transaction_stalled": {withPollLimit, hooks.Facts{Sender: hooks.Sender{Transaction: &failures[0]}}, all[:1]},
+		"a fatal error":       {withPollLimit, hooks.Facts{Sender: hooks.Sender{Transaction: &failures[0], TransactionFinal: true}}, all},
 		"commit_failing":      {withPollLimit, hooks.Facts{Member: &hooks.Member{CommitFailure: &failures[0]}}, all[:1]},
 	} {
 		var failing []string
