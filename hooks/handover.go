@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"example.com/kmon/hooks/internal/producer"
 )
 
@@ -62,7 +60,7 @@ func (all *handovers) take(to role) (_ handover, found bool) {
 
 // takeOver is called inside OnNewClient with the Tracker's lock, before anything else can use the client.
 func (c *client) takeOver(name string) {
-	id, _ := c.kgo.OptValue(kgo.TransactionalID).(string)
+	id := c.settings.TransactionalID
 	if id == "" {
 		return
 	}

@@ -49,6 +49,7 @@ type Settings struct {
 	MaxBufferedRecords int64
 	MaxBufferedBytes   int64 // 0 is no limit
 	Transactional      bool
+	TransactionalID    string
 	Acks               kgo.Acks
 	NotIdempotent      bool
 	Uncompressed       bool
@@ -94,6 +95,7 @@ const longTimeout = 30 * time.Minute
 func Read(cl *kgo.Client) Settings {
 	r := &reader{cl: cl}
 	sessionTimeout := valueOr(r, "SessionTimeout", longTimeout)
+	transactionalID := value[string](r, "TransactionalID")
 	s := Settings{
 		ClientID: valueOr(r, "ClientID", "kgo"),
 
@@ -109,7 +111,8 @@ func Read(cl *kgo.Client) Settings {
 		ManualFlushing:     valueOr(r, "ManualFlushing", true),
 		MaxBufferedRecords: value[int64](r, "MaxBufferedRecords"),
 		MaxBufferedBytes:   value[int64](r, "MaxBufferedBytes"),
-		Transactional:      value[string](r, "TransactionalID") != "",
+		Transactional:      transactionalID != "",
+		TransactionalID:    transactionalID,
 		Acks:               valueOr(r, "RequiredAcks", kgo.AllISRAcks()),
 		NotIdempotent:      value[bool](r, "DisableIdempotentWrite"),
 		Uncompressed:       r.isNil("WithCompressor"),

@@ -81,6 +81,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.kfake.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), askForCurrentEpochs)
 	err = c.checkPlaintext()
 	if err == nil {
 		err = c.createTopics()

@@ -111,7 +111,8 @@ func (c *brokerConn) Write(response []byte) (int, error) {
 	if !c.waitOutRetryLimit(req, response) || !c.waitOutDelay(req) || !c.waitOutSilence(req) {
 		return 0, net.ErrClosed
 	}
-	if _, err := c.Conn.Write(c.throttled(req, c.corrupted(req, response))); err != nil {
+	changed := c.corrupted(req, withKnownEpochs(req, response))
+	if _, err := c.Conn.Write(c.throttled(req, changed)); err != nil {
 		return 0, err
 	}
 	return len(response), nil

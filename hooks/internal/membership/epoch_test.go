@@ -81,6 +81,11 @@ func TestEpochs(t *testing.T) {
 			events: []event{joined, assign(0), repeat(20, wait(interval), epochHeartbeat(nil)), acknowledge()},
 			want:   outcome{heartbeat: liveness.Active, owned: first},
 		},
+		"it stops on its offsets before it has acknowledged": {
+			config: membership.Config{OffsetCallbacks: true},
+			events: []event{assign(0), fetchOffsets(), wait(20)},
+			want:   outcome{heartbeat: liveness.Active, owned: first, silentSince: at(interval), hungSince: at(interval)},
+		},
 		"a recreated topic's new ID is no new assignment": {
 			events: []event{joined, recreated, assignByID(topology.ID{2}, 0, 1), wait(1)},
 			want:   outcome{heartbeat: liveness.Active, owned: []int32{0, 1}},
