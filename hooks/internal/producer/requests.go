@@ -11,7 +11,7 @@ import (
 func (p *Producer) ProduceSent(r *wire.Request) {
 	p.inFlight++
 	if p.config.Transactional {
-		p.transactions.open = true
+		p.transactions.outcomes.opened(r.At)
 	}
 	for i := range r.Topics {
 		t := p.topology.Resolve(&r.Topics[i], r.At)
@@ -60,14 +60,14 @@ func (p *Producer) ProduceAnswered(r *wire.Request, a *wire.Answer) {
 		for j := range a.Topics[i].Partitions {
 			answered := &a.Topics[i].Partitions[j]
 			if part := state.partition(t, answered.Index); part != nil {
-				part.answer = answered.Err
+				part.noteAnswer(answered)
 			}
 		}
 	}
 
 	var settled batchCount
 	for i := range r.Topics {
-		p.settleTopic(&r.Topics[i], r.NoAcks, a, &settled)
+		p.settleTopic(r, &r.Topics[i], a, &settled)
 	}
 	p.inFlight--
 	if settled.records > 0 {
@@ -77,7 +77,7 @@ func (p *Producer) ProduceAnswered(r *wire.Request, a *wire.Answer) {
 
 // settleTopic applies an answer to one topic of its request, and adds the
 // batches whose promises will now run to settled.
-func (p *Producer) settleTopic(sent *wire.Topic, noAcks bool, a *wire.Answer, settled *batchCount) {
+func (p *Producer) settleTopic(r *wire.Request, sent *wire.Topic, a *wire.Answer, settled *batchCount) {
 	t := p.topology.Resolve(sent, a.At)
 	state := p.topics.GetOrAdd(t)
 	var acked batchCount
@@ -86,10 +86,13 @@ func (p *Producer) settleTopic(sent *wire.Topic, noAcks bool, a *wire.Answer, se
 		var code int16
 		var final bool
 		if part := state.partition(t, sent.Partitions[i].Index); part != nil {
-			if noAcks {
+			if r.NoAcks {
 				part.answer = 0
 			}
-			code, final = part.settle(a.At)
+			if part.answer != 0 && part.behindFailure == 0 {
+				p.batchRefused(r, t, &sent.Partitions[i], part, a.At)
+			}
+			code, final = part.settle(batches.Records, a.At)
 		} else {
 			final = a.ErrorCode() == 0 // its own code cannot be told from the others
 		}
