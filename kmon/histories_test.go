@@ -18,7 +18,6 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/test/loops"
 	"example.com/kmon/internal/test/workload"
@@ -164,28 +163,12 @@ func newHistory(t *testing.T, seed int) *history {
 
 	h.Kit = kmontest.New(t, kmontest.WithTopic(orders, 6), kmontest.WithTopic(invoices, 1))
 	h.Monitor.Close() // each pod has its own
-	h.keepEpochsKnown()
 	h.Kfake().SetGroupConfigs(billing, map[string]string{"share.auto.offset.reset": "earliest"})
 	h.consumers = []*pod{h.startConsumer(0), h.startConsumer(1)}
 	h.requireDeployed()
 	h.producer = h.startProducer()
 	h.startRetention()
 	return h
-}
-
-// keepEpochsKnown makes a new leader confirm every position, which is right because no log is ever cut here.
-// Until it has a record of its own, kfake would deny knowing the previous epoch, unlike Kafka, and
-// franz-go would then reset its position. Asked about the current epoch, kfake answers with the log's end.
-func (h *history) keepEpochsKnown() {
-	h.Kfake().ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(req kmsg.Request) (kmsg.Response, error, bool) {
-		h.Kfake().KeepControl()
-		for _, topic := range req.(*kmsg.OffsetForLeaderEpochRequest).Topics {
-			for i, partition := range topic.Partitions {
-				topic.Partitions[i].LeaderEpoch = max(partition.LeaderEpoch, partition.CurrentLeaderEpoch)
-			}
-		}
-		return nil, nil, false
-	})
 }
 
 func (h *history) coin() bool { return h.rand.IntN(2) == 0 }

@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// A ledger is the oracle's record of what was produced and handled. It knows nothing of kmon.
-type ledger struct {
+// A recordLedger is the oracle's record of what was produced and handled. It knows nothing of kmon.
+type recordLedger struct {
 	mu sync.Mutex
 	// entries are in the order of sending. A record's key is its index.
 	entries []entry
@@ -28,7 +28,7 @@ type entry struct {
 }
 
 // add notes a record that is about to be produced, and gives it its key.
-func (l *ledger) add(r *kgo.Record) {
+func (l *recordLedger) add(r *kgo.Record) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	r.Key = strconv.AppendInt(nil, int64(len(l.entries)), 10)
@@ -36,7 +36,7 @@ func (l *ledger) add(r *kgo.Record) {
 }
 
 // update ignores records that the upstream producer did not send.
-func (l *ledger) update(records []*kgo.Record, change func(*entry, *kgo.Record)) {
+func (l *recordLedger) update(records []*kgo.Record, change func(*entry, *kgo.Record)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, r := range records {
@@ -46,20 +46,20 @@ func (l *ledger) update(records []*kgo.Record, change func(*entry, *kgo.Record))
 	}
 }
 
-func (l *ledger) acknowledged(records []*kgo.Record) {
+func (l *recordLedger) acknowledged(records []*kgo.Record) {
 	l.update(records, func(e *entry, r *kgo.Record) { e.offset = r.Offset })
 }
 
-func (l *ledger) readable(records []*kgo.Record) {
+func (l *recordLedger) readable(records []*kgo.Record) {
 	l.update(records, func(e *entry, _ *kgo.Record) { e.readableAt = time.Now() })
 }
 
-func (l *ledger) finished(records []*kgo.Record) {
+func (l *recordLedger) finished(records []*kgo.Record) {
 	l.update(records, func(e *entry, _ *kgo.Record) { e.done = true })
 }
 
 // first returns the earliest entry that matches.
-func (l *ledger) first(matches func(entry) bool) (entry, bool) {
+func (l *recordLedger) first(matches func(entry) bool) (entry, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	i := slices.IndexFunc(l.entries, matches)
@@ -69,14 +69,14 @@ func (l *ledger) first(matches func(entry) bool) (entry, bool) {
 	return l.entries[i], true
 }
 
-func (l *ledger) has(matches func(entry) bool) bool {
+func (l *recordLedger) has(matches func(entry) bool) bool {
 	_, ok := l.first(matches)
 	return ok
 }
 
 // leadsToFirstUnfinished reports whether reading a partition from offset gives its first unfinished
 // record first. That is so for the record's own offset, and for transaction markers just before it.
-func (l *ledger) leadsToFirstUnfinished(partition int32, offset int64) bool {
+func (l *recordLedger) leadsToFirstUnfinished(partition int32, offset int64) bool {
 	unfinished, ok := l.first(func(e entry) bool { return e.partition == partition && !e.done })
 	read, _ := l.first(func(e entry) bool { return e.partition == partition && e.offset >= offset })
 	return ok && read == unfinished
@@ -85,7 +85,7 @@ func (l *ledger) leadsToFirstUnfinished(partition int32, offset int64) bool {
 func (e entry) waiting() bool { return !e.readableAt.IsZero() && !e.done }
 
 // waitingSince returns when the oldest unfinished record became readable.
-func (l *ledger) waitingSince() (time.Time, bool) {
+func (l *recordLedger) waitingSince() (time.Time, bool) {
 	e, ok := l.first(entry.waiting)
 	return e.readableAt, ok
 }

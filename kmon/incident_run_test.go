@@ -35,7 +35,7 @@ type incident struct {
 	events eventLog
 	alarms eventLog
 
-	ledger   ledger
+	ledger   recordLedger
 	store    loops.Store
 	flaky    loops.Flaky
 	upstream *upstream
