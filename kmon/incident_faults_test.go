@@ -171,7 +171,9 @@ func (in *incident) loseLeader(silently bool) stagedFault {
 		staged = in.stallFromNow(in.RefuseDials(leader), diagnosis{cause: "dial_failed"})
 	}
 	staged.broker = &leader
-	// The producer is cut off too, so its records wait from when it sends them.
+	// The producer is cut off too, so its records wait from when it sends them. One is sent
+	// now, because a producer that has lost its transaction coordinator would send no more.
+	in.upstream.extra <- false
 	staged.waitingSince = func() (time.Time, bool) {
 		e, ok := in.ledger.first(func(e entry) bool { return e.partition == in.target && !e.done })
 		return e.sentAt, ok
