@@ -13,11 +13,25 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmontest"
 )
 
 // These cases are errors that a healthy group also has, but not for ever.
+
+func TestUnstableOffsetsAreTheCauseOfAnEarlierStall(t *testing.T) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		s.produceSlowly()
+		s.member("first")
+		time.Sleep(time.Minute)
+		fault := s.FailRequests(kmsg.OffsetFetch, kerr.UnstableOffsetCommit)
+		s.member("a")
+		f := s.requireFindingWithin("a", health.PartitionStalled, 2*time.Minute, 2*time.Minute+grace)
+		require.Positive(t, fault.Hits())
+		assert.Equal(t, "UNSTABLE_OFFSET_COMMIT", f.Cause)
+	}, kmon.WithStuck(2*time.Minute))
+}
 
 func TestOffsetsThatStayUnstable(t *testing.T) {
 	for name, stage := range map[string]func(*fixture) *kmontest.Fault{

@@ -41,7 +41,7 @@ type followedPartition struct {
 	movedAt      estimate.Instant
 	backlogSince estimate.Instant // since when the lag has been above 0; zero if it was last 0
 	risingSince  estimate.Instant // zero unless trend is rising
-	stoppedAt    estimate.Instant // when a pause or a lasting failure last kept it from being fetched
+	stoppedAt    estimate.Instant // when it was last paused, kept failing or had yet to be fetched
 	heldSince    estimate.Instant // since when a transaction has kept End where it is, or zero
 
 	skipped skippedOffsets
@@ -97,7 +97,7 @@ func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) 
 	if p.Paused && worked {
 		p.pauses.worked(h.stuck, instant)
 	}
-	if r.Paused || r.KeepsFailing {
+	if r.Paused || r.KeepsFailing || r.FetchedAt.IsZero() {
 		p.stoppedAt = instant
 	}
 	if r.End != p.End {

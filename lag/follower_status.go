@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
@@ -72,8 +74,10 @@ func (c *followedConsumer) judgeUnread(p *followedPartition, now time.Time) judg
 	cause := p.stallCause(c.grace, now)
 	since := c.unreadSince(p, now)
 	standsStill := !since.IsZero() && now.Sub(since) >= c.stuck
-	// A lasting failure has a finding of its own. After it or a pause, fetching needs a moment to start again.
-	excused := !p.Paused && estimate.InstantOf(now).Sub(p.stoppedAt) < c.grace
+	// A lasting failure has a finding of its own, and whatever kept the partition from
+	// being fetched needs a moment to show that it is over.
+	justStarted := !p.Paused && !p.FetchedAt.IsZero() && estimate.InstantOf(now).Sub(p.stoppedAt) < c.grace
+	excused := p.KeepsFailing || justStarted
 	switch {
 	case p.Paused && !known && !p.neverStarted(now):
 		// A pause is worth knowing of only with the lag that it has caused.
@@ -147,6 +151,8 @@ func (p *followedPartition) stallCause(grace time.Duration, now time.Time) strin
 		return causes.UndecodableBatch
 	case p.Paused:
 		return causes.Paused
+	case p.Unstable:
+		return kerr.UnstableOffsetCommit.Message
 	case p.TooLarge && p.ArrivedTo <= p.Position:
 		return causes.ResponseTooLarge
 	case p.Failing:

@@ -5,5 +5,5 @@
 //	go test -count=1 ./internal/integration
 //	.ci/kafka stop
 //
-// Some tests stop or freeze brokers, so none runs in parallel.
+// Some tests stop or freeze brokers, so no two top-level tests run in parallel.
 package integration

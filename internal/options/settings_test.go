@@ -67,7 +67,10 @@ func TestEverySettingIsRead(t *testing.T) {
 				s.MaxBufferedBytes = 1 << 22
 			},
 		},
-		"transactions": {[]kgo.Opt{kgo.TransactionalID("payments")}, func(s *Settings) { s.Transactional = true }},
+		"transactions": {[]kgo.Opt{kgo.TransactionalID("payments")}, func(s *Settings) {
+			s.Transactional = true
+			s.TransactionalID = "payments"
+		}},
 		"patterns": {
 			[]kgo.Opt{kgo.ConsumeTopics("b.*", "a.*"), kgo.ConsumeRegex()},
 			func(s *Settings) {

@@ -54,6 +54,7 @@ type Group struct {
 	Departed    bool // it has left the group
 	TriedToJoin bool // it has sent a request to join
 
+	OffsetsUnstable   bool          // its committed offsets wait for a transaction to end
 	OffsetFetches     timing.Streak // failures to fetch its committed offsets
 	OffsetFetchBroker int32         // where the last of them failed
 	// RefusedOffsets are the partitions that franz-go gave up on, because their offsets came with an error.

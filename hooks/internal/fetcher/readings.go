@@ -62,6 +62,7 @@ func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buff
 		SkippedTo:     p.skippedTo,
 		HighWatermark: p.highWatermark,
 		AtCommit:      p.origin != confirmed && p.committed >= 0 && p.nextOffset() == p.committed,
+		Unstable:      p.broker == nil && f.group.OffsetsUnstable,
 		FromFollower:  p.fromFollower() && p.readReplica != tp.Topic.Partitions[tp.Index].Leader,
 		TooLarge:      p.broker != nil && now.Sub(p.broker.tooLargeAt) <= f.longestGap(),
 		Reread:        f.rereadOf(p, now),

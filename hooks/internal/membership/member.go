@@ -168,6 +168,7 @@ type Group struct {
 	Active            bool
 	Departed          bool
 	TriedToJoin       bool
+	OffsetsUnstable   bool // its committed offsets wait for a transaction to end
 	OffsetFetches     timing.Streak
 	OffsetFetchBroker int32
 	RefusedOffsets    map[topology.TopicPartition]timing.Streak // not to be changed
@@ -180,6 +181,7 @@ func (m *Member) Group() Group {
 		Active:            m.state == active,
 		Departed:          m.departed(),
 		TriedToJoin:       m.protocol != "",
+		OffsetsUnstable:   m.offsets.unstable.Active(),
 		OffsetFetches:     m.offsetFetchFailures(),
 		OffsetFetchBroker: m.offsets.broker,
 		RefusedOffsets:    m.offsets.refused,

@@ -69,6 +69,7 @@ type Reading struct {
 	CommitKnown  bool
 	OfEarlier    bool // see Written
 	AtCommit     bool // Position is the group's commit, and no fetch has confirmed it yet
+	Unstable     bool // it cannot start, since a transaction holds one of the group's offsets
 	FromFollower bool // the leader has sent the client to a follower, which gave the bounds
 	TooLarge     bool // a response of its broker has lately been over the client's limit
 

@@ -27,14 +27,15 @@ const (
 		"raise kgo.MaxDecompressBatchBytes. If it is corrupt, examine it with kafka-dump-log.sh, and skip it with SetOffsets."
 	adviceOnResponseTooLarge = "Raise kgo.BrokerMaxReadBytes above the topic's max.message.bytes. " +
 		"A broker sends the first batch whole, however low the fetch limits are."
+	adviceOnUnstableOffsets = "A transaction has committed offsets for this group and has not ended. " +
+		"Find it with kafka-transactions.sh list, and have it commit or abort."
 )
 
 // adviceByFetchCause has the causes that the definition's advice does not fit.
 var adviceByFetchCause = map[string]string{
-	causes.UndecodableBatch: adviceOnUndecodableBatch,
-	causes.ResponseTooLarge: adviceOnResponseTooLarge,
-	kerr.UnstableOffsetCommit.Message: "A transaction has committed offsets for this group and has not ended. " +
-		"Find it with kafka-transactions.sh list, and have it commit or abort.",
+	causes.UndecodableBatch:           adviceOnUndecodableBatch,
+	causes.ResponseTooLarge:           adviceOnResponseTooLarge,
+	kerr.UnstableOffsetCommit.Message: adviceOnUnstableOffsets,
 }
 
 func checkFetchFailing(c *client) []finding.Condition {

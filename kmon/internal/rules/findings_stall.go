@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -81,6 +83,10 @@ var stalls = []stall{
 		lag.Stalled, causes.NoRecords, health.Warning,
 		"Records are waiting and the client asks for them, but the broker sends none",
 		"Check the broker's log and its remote storage. If other partitions fill each response, raise kgo.FetchMaxBytes.",
+	},
+	{
+		lag.Stalled, kerr.UnstableOffsetCommit.Message, health.Warning,
+		"Records are waiting, but the member cannot learn where to start", adviceOnUnstableOffsets,
 	},
 	{
 		lag.Stalled, causes.NotFetched, health.Warning,
