@@ -22,7 +22,7 @@ import (
 
 func TestUnstableOffsetsAreTheCauseOfAnEarlierStall(t *testing.T) {
 	withBothProtocols(t, func(t *testing.T, s *fixture) {
-		s.produceSlowly()
+		s.traffic()
 		s.member("first")
 		time.Sleep(time.Minute)
 		fault := s.FailRequests(kmsg.OffsetFetch, kerr.UnstableOffsetCommit)
