@@ -22,10 +22,8 @@ import (
 
 func TestUnstableOffsetsAreTheCauseOfAnEarlierStall(t *testing.T) {
 	withBothProtocols(t, func(t *testing.T, s *fixture) {
-		s.traffic()
-		s.member("first")
-		time.Sleep(time.Minute)
-		fault := s.FailRequests(kmsg.OffsetFetch, kerr.UnstableOffsetCommit)
+		s.produceSlowly()
+		fault := s.FailPartition(orders, 2, kerr.UnstableOffsetCommit, kmsg.OffsetFetch)
 		s.member("a")
 		f := s.requireFindingWithin("a", health.PartitionStalled, 2*time.Minute, 2*time.Minute+grace)
 		require.Positive(t, fault.Hits())

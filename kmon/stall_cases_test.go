@@ -20,10 +20,10 @@ import (
 	"example.com/kmon/lag"
 )
 
-// handle keeps polling at most limit records, and passes each to the handler.
-func (s *fixture) handle(cl *kgo.Client, limit int, handler func(context.Context, *kgo.Record)) *workload.Loop {
+// handle keeps polling, and passes each record to the handler.
+func (s *fixture) handle(cl *kgo.Client, handler func(context.Context, *kgo.Record)) *workload.Loop {
 	return workload.Repeat(s.t, 10*time.Millisecond, func(ctx context.Context, l *workload.Loop) {
-		for _, r := range cl.PollRecords(ctx, limit).Records() {
+		for _, r := range cl.PollFetches(ctx).Records() {
 			l.Done.Add(1)
 			handler(ctx, r)
 		}
@@ -83,7 +83,7 @@ func TestAWorkerThatHangsWhilePollsGoOn(t *testing.T) {
 				cl := s.idleMember("a", c.opt)
 				var hung atomic.Pointer[kgo.Record]
 				handler := hangsAt(60, func(r *kgo.Record) { c.finish(cl, r) })
-				polls := s.handle(cl, -1, func(ctx context.Context, r *kgo.Record) {
+				polls := s.handle(cl, func(ctx context.Context, r *kgo.Record) {
 					handler(ctx, r)
 					if r.Partition == 0 && r.Offset >= 60 {
 						hung.Store(r)
@@ -103,7 +103,7 @@ func TestAWorkerThatHangsWhilePollsGoOn(t *testing.T) {
 
 				polls.Stop()
 				c.finish(cl, hung.Load())
-				s.handle(cl, -1, func(_ context.Context, r *kgo.Record) { c.finish(cl, r) })
+				s.handle(cl, func(_ context.Context, r *kgo.Record) { c.finish(cl, r) })
 				s.requireClearsWithin(clearIn)
 			})
 		})
@@ -117,7 +117,7 @@ func TestAPartitionThatIsPausedWhileItsWorkerHangs(t *testing.T) {
 				workload.Produce(t, s.producer(), orders, 1, 100*time.Millisecond)
 				cl := s.idleMember("a", kgo.AutoCommitMarks())
 				mark := hangsAt(offset, func(r *kgo.Record) { cl.MarkCommitRecords(r) })
-				s.handle(cl, -1, func(ctx context.Context, r *kgo.Record) {
+				s.handle(cl, func(ctx context.Context, r *kgo.Record) {
 					mark(ctx, r)
 					if r.Offset == offset+50 {
 						cl.PauseFetchTopics(orders)
@@ -137,7 +137,7 @@ func TestAHandlerThatHangsOnTheLastRecord(t *testing.T) {
 	stage := func(s *fixture) {
 		cl := s.idleMember("a")
 		gate := workload.NewGate(s.t)
-		s.handle(cl, -1, func(context.Context, *kgo.Record) { gate.Pass() })
+		s.handle(cl, func(context.Context, *kgo.Record) { gate.Pass() })
 		workload.Send(s.t, s.producer(), orders, 0, 60)
 		time.Sleep(time.Minute)
 		gate.Shut()
@@ -287,7 +287,7 @@ func TestALoopThatPausesAndFallsBehind(t *testing.T) {
 				cl := s.idleMember("a", kgo.AutoCommitMarks())
 				queue := make(chan *kgo.Record, 1<<16)
 				var pauses atomic.Int64
-				s.handle(cl, -1, func(_ context.Context, r *kgo.Record) {
+				s.handle(cl, func(_ context.Context, r *kgo.Record) {
 					queue <- r
 					if int64(len(queue)) == c.queue {
 						pauses.Add(1)

@@ -59,8 +59,8 @@ func (f *floor) observe(before, after *position.Reading, now estimate.Instant) r
 	if !unfinished {
 		f.leftOver = 0
 	}
-	wentBack := after.Position < f.checkpoint
-	if r.polledAfter != 0 || !unfinished || wentBack || f.checkpointAt == 0 {
+	noCheckpoint := f.checkpointAt == 0 || after.Position < f.checkpoint
+	if r.polledAfter != 0 || !unfinished || noCheckpoint {
 		f.checkpoint = after.Position
 		f.checkpointAt = now
 	}

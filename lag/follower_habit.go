@@ -157,15 +157,16 @@ func (h *habit) wouldHaveCommitted(p *followedPartition, waited time.Duration) b
 		return marks || h.hasCommitted()
 	}
 	alone := h.waiting == 1
-	pollsEndedToo := h.withinASample(h.polledAt.Sub(h.roseAt))
-	if h.prompt && (alone || marks && pollsEndedToo) {
+	stoppedWithThePolls := marks && h.withinASample(h.polledAt.Sub(h.roseAt))
+	if h.prompt && (alone || stoppedWithThePolls) {
 		return true
 	}
 	if h.rises < enoughRises {
 		return false
 	}
 	// A commit for every so many records comes later when traffic thins out.
-	return h.unfinished > 2*h.step || h.commitsOften() && (alone || marks)
+	mayGoByCount := !h.commitsOften() || !alone && !marks
+	return h.unfinished > 2*h.step || !mayGoByCount
 }
 
 // stalledSince leaves out the time for which the records may have waited their turn.

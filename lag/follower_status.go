@@ -177,7 +177,8 @@ func (p *followedPartition) isPassedOver(grace time.Duration, now time.Time) boo
 func (c *followedConsumer) judgeHeld(p *followedPartition, now time.Time) judgement {
 	lag, known := p.lag(now)
 	since := p.heldSince.Time(now)
-	if known && lag == 0 && !since.IsZero() && now.Sub(since) >= c.stuck {
+	allRead := known && lag == 0
+	if allRead && !since.IsZero() && now.Sub(since) >= c.stuck {
 		return judgement{Stalled, causes.BlockedByTransaction, since}
 	}
 	return fine

@@ -16,7 +16,7 @@ import (
 // has staged itself either leaves that out or gives the same, and so stays as it is.
 
 // askForCurrentEpochs is a kfake control function that only adds to the request.
-func askForCurrentEpochs(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake sets this signature.
+func askForCurrentEpochs(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake sets this signature.
 	topics := request.(*kmsg.OffsetForLeaderEpochRequest).Topics
 	for i := range topics {
 		for _, asked := range topics[i].Partitions {

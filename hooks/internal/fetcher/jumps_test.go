@@ -55,10 +55,13 @@ func TestJumps(t *testing.T) {
 		"it takes what was read before":  {events: []event{readTo100, regain, startAt(90), outOfRange, resumeAt(100, 100, 100)}},
 		"the commit is gone":             {events: []event{startAt(50), regain, commitFetched(-1), resumeAt(0, 0, 100)}, jump: "commit_lost 50 0 false"},
 		"but nothing is skipped or read": {events: []event{startAt(50), regain, commitFetched(-1), resumeAt(50, 0, 50)}},
-		"a new topic is shorter":         {events: []event{readTo100, recreate, fetch(0, 100), outOfRange, resumeAt(0, 0, 5)}, jump: "OFFSET_OUT_OF_RANGE 100 0 true"},
-		"a new topic is longer":          {events: []event{readTo100, recreate, resumeAt(100, 0, 500)}, jump: "topic_recreated 0 100 false"},
-		"it is consumed afresh":          {events: []event{readTo100, recreate, resumeAt(0, 0, 500)}},
-		"a jump is forgotten in time":    {events: []event{readTo100, outOfRange, resumeAt(0, 0, 50), wait(301)}},
+		"a new topic is shorter": {
+			events: []event{readTo100, recreate, fetch(0, 100), outOfRange, resumeAt(0, 0, 5)},
+			jump:   "OFFSET_OUT_OF_RANGE 100 0 true",
+		},
+		"a new topic is longer":       {events: []event{readTo100, recreate, resumeAt(100, 0, 500)}, jump: "topic_recreated 0 100 false"},
+		"it is consumed afresh":       {events: []event{readTo100, recreate, resumeAt(0, 0, 500)}},
+		"a jump is forgotten in time": {events: []event{readTo100, outOfRange, resumeAt(0, 0, 50), wait(301)}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.config.InGroup = true
