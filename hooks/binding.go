@@ -134,6 +134,6 @@ func (b *binding) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, partition
 // OnPollStart only counts, since an application may poll once per record.
 func (b *binding) OnPollStart(context.Context) {
 	if c := b.client.Load(); c != nil {
-		c.progress.PollStarted()
+		c.progress.PollStarted(c.kgo.BufferedFetchRecords() > 0)
 	}
 }

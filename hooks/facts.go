@@ -87,6 +87,9 @@ type Consumer struct {
 	// OverdueSince is when fetched records began to wait with no poll, mark or
 	// commit from the application.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
+	// AwaySince is when the last poll returned, or a later mark or commit was seen. It is
+	// zero unless that poll is known to have returned records.
+	AwaySince time.Time `json:"-"`
 	// MarksUnseenUntil is the time until which the application may still be at work
 	// on records of revoked partitions. franz-go ignores their marks.
 	MarksUnseenUntil time.Time `json:"-"`

@@ -52,6 +52,8 @@ type Member struct {
 	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
 	JoinFailure      *Failure `json:"join_failure,omitempty"`
 	CommitFailure    *Failure `json:"commit_failure,omitempty"`
+	// CommitNotRetried is true if CommitFailure is of a commit that has not been tried again since.
+	CommitNotRetried bool `json:"-"`
 	// Uncommitted are partitions that were revoked in the last 5 minutes with
 	// finished records, which the application's OnPartitionsRevoked did not commit.
 	Uncommitted []Failure `json:"uncommitted_revokes,omitempty"`

@@ -117,6 +117,7 @@ func (c *client) consumerFacts(now time.Time) *Consumer {
 		BufferedRecords:  polls.BufferedRecords,
 		PolledAt:         polls.PolledAt,
 		OverdueSince:     polls.OverdueSince,
+		AwaySince:        polls.AwaySince,
 		MarksUnseenUntil: polls.MarksUnseenUntil,
 		RecordsInHand:    fetches.RecordsInHand,
 		FetchesOnPoll:    c.settings.MaxConcurrentFetches == 0,

@@ -33,6 +33,7 @@ func (c *client) memberFacts(now time.Time) *Member {
 		HeartbeatFailure:   (*Failure)(s.HeartbeatFailure),
 		JoinFailure:        (*Failure)(s.JoinFailure),
 		CommitFailure:      (*Failure)(s.CommitFailure),
+		CommitNotRetried:   s.CommitNotRetried,
 		Uncommitted:        publicFailures(s.Uncommitted),
 		Owned:              s.Owned,
 		Assignment:         publicAssignment(s.Plan),

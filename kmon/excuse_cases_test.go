@@ -171,3 +171,17 @@ func TestAMemberThatGivesUpHeartbeatsInACallbackNeverLooksWell(t *testing.T) {
 		}
 	})
 }
+
+func TestARefusedCommitThatIsNotTriedAgain(t *testing.T) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		workload.Send(t, s.producer(), orders, 0, 10)
+		cl := s.member("a", kgo.DisableAutoCommit())
+		time.Sleep(time.Minute)
+		fault := s.FailCommits(billing, kerr.GroupAuthorizationFailed)
+		require.ErrorIs(t, cl.CommitUncommittedOffsets(t.Context()), kerr.GroupAuthorizationFailed)
+		fault.Undo()
+		assert.Equal(t, "GROUP_AUTHORIZATION_FAILED", s.requireFindingWithin("a", health.CommitFailing, stuck-maxDelay, stuck).Cause)
+		require.NoError(t, cl.CommitUncommittedOffsets(t.Context()))
+		s.requireClearsWithin(maxDelay)
+	})
+}

@@ -160,6 +160,36 @@ func TestAHandlerThatHangsOnTheLastRecord(t *testing.T) {
 	})
 }
 
+func TestAHangCountsFromThePollBeforeIt(t *testing.T) {
+	for name, waitsInPoll := range map[string]bool{"which waited for the record": true, "which found it buffered": false} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, func(t *testing.T, s *fixture) {
+				producer, cl := s.producer(), s.direct()
+				time.AfterFunc(time.Minute, func() { producer.Produce(t.Context(), workload.Record(orders, 0), nil) })
+				if !waitsInPoll {
+					time.Sleep(2 * time.Minute)
+				}
+				require.Equal(t, 1, cl.PollFetches(t.Context()).NumRecords())
+				s.RequireQuiet(4 * time.Minute)
+				workload.Send(t, producer, orders, 0, 1)
+				s.requireFindingWithin("a", health.PollStalled, time.Minute-time.Second, time.Minute+maxDelay)
+			})
+		})
+	}
+	t.Run("but not from one that has waited since", func(t *testing.T) {
+		withFixture(t, func(t *testing.T, s *fixture) {
+			producer, cl := s.producer(), s.direct()
+			workload.Send(t, producer, orders, 0, 1)
+			polls := workload.Poll(t, cl)
+			time.Sleep(2 * stuck)
+			polls.Stop()
+			require.EqualValues(t, 1, polls.Done.Load())
+			workload.Send(t, producer, orders, 0, 1)
+			s.requireFindingWithin("a", health.PollStalled, stuck-time.Second, stuck+maxDelay)
+		})
+	})
+}
+
 func TestPollsThatReturnNothing(t *testing.T) {
 	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
 		s.traffic()

@@ -211,14 +211,17 @@ func (g *growthHistory) weigh(change estimate.Change, leadsTo ...string) float64
 
 func (g *growthHistory) hotPartitions() []HotPartition {
 	rates, known := g.throughput.Now()
-	if !known || rates.Handled == 0 {
+	moves := func(flow estimate.Flow) bool { return !flow.StandsStill() }
+	if !known || rates.Handled == 0 || !slices.ContainsFunc(g.flows, moves) {
 		return nil
 	}
 	var loads []estimate.Load
 	var loaded []*followedPartition
 	for i, p := range g.partitions {
 		canCompare := hasFlow(p) && g.flows[i].Settled() && !g.isSetAside(i)
-		if !canCompare {
+		// A partition that is stuck would fall behind however little traffic it had.
+		isStuck := p.floor.overdue || p.Reread != nil
+		if !canCompare || isStuck {
 			continue
 		}
 		traffic := g.flows[i].Traffic()

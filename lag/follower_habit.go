@@ -89,7 +89,8 @@ func (h *habit) rose(r rise, now estimate.Instant) {
 	h.roseAt = now
 	h.rhythm = recentMax(h.rhythm, r.wait)
 	h.step = recentMax(h.step, r.offsets)
-	h.prompt = h.withinASample(r.wait) || r.partial && r.wait <= h.grace/3
+	byRecord := r.partial || h.commits == position.MarkedCommits
+	h.prompt = h.withinASample(r.wait) || byRecord && r.wait <= h.grace/3
 	if h.revokedAt == 0 || now.Sub(h.revokedAt) > h.grace {
 		h.rises++
 		h.elsewhere = false

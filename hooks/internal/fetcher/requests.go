@@ -100,6 +100,7 @@ func (f *Fetcher) FetchAnswered(r *wire.Request, a *wire.Answer) {
 	if total.records > 0 {
 		b.hasBuffered = true
 		f.everFetched = true
+		f.progress.RecordsArrived(a.At)
 		f.recorder.RecordsArrived(total.records, total.bytes, total.largest, a.At)
 	}
 	b.failures.Reset()

@@ -153,13 +153,19 @@ func (m *Member) topicFailingWith(cause string) string {
 	return ""
 }
 
-func (m *Member) commitFailure() *failure.Failure {
+func (m *Member) commitFailure(now time.Time) *failure.Failure {
 	c := &m.commits
 	switch {
-	case c.errors.Spans(m.config.Grace):
+	case c.errors.Spans(m.config.Grace), m.commitStaysRefused(now):
 		return failure.Of(&c.errors)
 	case m.commitsKeepCrossing():
 		return failure.Of(&c.crossings)
 	}
 	return nil
+}
+
+// commitStaysRefused is for a consumer that commits seldom or has fallen idle, and so does not try again.
+func (m *Member) commitStaysRefused(now time.Time) bool {
+	errors := &m.commits.errors
+	return errors.Active() && !errors.Spans(m.config.Grace) && now.Sub(errors.First) >= m.longestExcuse()
 }

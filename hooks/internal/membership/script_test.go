@@ -178,7 +178,7 @@ func keepFetching() event { return func(s *script) { s.fetching = true } }
 
 func poll(to int64) event {
 	return func(s *script) {
-		s.progress.PollStarted()
+		s.progress.PollStarted(false)
 		s.polled = to
 	}
 }

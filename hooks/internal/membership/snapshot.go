@@ -32,6 +32,7 @@ type Snapshot struct {
 	HeartbeatFailure *failure.Failure
 	JoinFailure      *failure.Failure
 	CommitFailure    *failure.Failure
+	CommitNotRetried bool
 	Uncommitted      []failure.Failure
 
 	Owned map[string][]int32
@@ -73,7 +74,8 @@ func (m *Member) Snapshot(now time.Time) Snapshot {
 	s.AcceptedAt = m.acceptedAt
 	s.Plan = m.classic.plan
 	s.Uncommitted = m.revokes.recentlyUncommitted(now)
-	s.CommitFailure = m.commitFailure()
+	s.CommitFailure = m.commitFailure(now)
+	s.CommitNotRetried = m.commitStaysRefused(now)
 	m.describePartitions(&s)
 	m.describeStall(&s, now)
 	m.describeHeartbeat(&s, now)

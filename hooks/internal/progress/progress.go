@@ -32,6 +32,8 @@ type Config struct {
 // calls but those to PollStarted and Polls.
 type Progress struct {
 	polls atomic.Int64 // that have started
+	// pollFoundRecords is set if records were buffered when the last poll started, so that it returned at once.
+	pollFoundRecords atomic.Bool
 
 	config Config
 
@@ -46,6 +48,13 @@ type Progress struct {
 	overdueSince time.Time // the same, but a mark or a commit starts it anew
 	longestWork  time.Duration
 
+	// Records that arrive during a poll end it. So if they have left the buffer and no
+	// other poll has started, the application has been outside a poll ever since.
+	arrivedAt      time.Time // when records last arrived
+	pollsAtArrival int64
+	awaySince      time.Time // when the last poll returned; zero unless that is known
+	progressedAt   time.Time // the sample before the last mark or commit
+
 	markSum     int64        // the sum of the marked offsets, when last sampled
 	lastCommits CommitSample // only taken where the wire does not show commits
 	// marksUnseenUntil is how long the latest poll may still be marking records of
@@ -58,8 +67,13 @@ type Progress struct {
 // New returns the state of an application that has not polled yet.
 func New(config Config, now time.Time) *Progress { return &Progress{config: config, sampledAt: now} }
 
-// PollStarted only counts, since an application may poll once per record. It needs no lock.
-func (p *Progress) PollStarted() { p.polls.Add(1) }
+// PollStarted reads no clock, since an application may poll once per record. It needs no lock.
+func (p *Progress) PollStarted(foundRecords bool) {
+	if p.pollFoundRecords.Load() != foundRecords {
+		p.pollFoundRecords.Store(foundRecords)
+	}
+	p.polls.Add(1)
+}
 
 // Polls returns how many polls have started. It needs no lock.
 func (p *Progress) Polls() int64 { return p.polls.Load() }
@@ -72,7 +86,13 @@ func (p *Progress) BufferSampled(buffered int64, now time.Time) {
 		p.polledAt = now
 		p.workingSince = time.Time{}
 		p.marksUnseenUntil = time.Time{}
-		p.Progressed()
+		p.awaySince = time.Time{}
+		timing.HoldSince(&p.awaySince, p.pollFoundRecords.Load(), now)
+		p.overdueSince = time.Time{}
+	}
+	tookArrival := buffered == 0 && p.seenPolls > 0 && p.seenPolls == p.pollsAtArrival
+	if tookArrival {
+		p.awaySince = timing.Latest(p.awaySince, p.arrivedAt)
 	}
 	p.buffered = buffered
 	timing.HoldSince(&p.overdueSince, buffered > 0, now)
@@ -83,7 +103,16 @@ func (p *Progress) BufferSampled(buffered int64, now time.Time) {
 }
 
 // Progressed takes a sign that the application is at work.
-func (p *Progress) Progressed() { p.overdueSince = time.Time{} }
+func (p *Progress) Progressed() {
+	p.overdueSince = time.Time{}
+	p.progressedAt = p.sampledAt
+}
+
+// RecordsArrived takes a Fetch answer with records for the application.
+func (p *Progress) RecordsArrived(now time.Time) {
+	p.arrivedAt = now
+	p.pollsAtArrival = p.Polls()
+}
 
 // MarksSampled looks for progress within the records of one long poll.
 func (p *Progress) MarksSampled(marked Offsets) {
@@ -107,6 +136,8 @@ func (p *Progress) Resumed(suspended time.Duration, now time.Time) {
 	if !p.workingSince.IsZero() {
 		p.workingSince = p.workingSince.Add(suspended)
 	}
+	p.awaySince = timing.Postponed(p.awaySince, suspended, now)
+	p.progressedAt = timing.Postponed(p.progressedAt, suspended, now)
 	p.work.changedAt = timing.Postponed(p.work.changedAt, suspended, now)
 }
 
@@ -129,13 +160,19 @@ type Snapshot struct {
 	BufferedRecords  int64
 	PolledAt         time.Time
 	OverdueSince     time.Time
+	AwaySince        time.Time
 	MarksUnseenUntil time.Time
 	LongestWork      time.Duration // the longest that records have waited between two polls
 }
 
 // Snapshot changes nothing.
 func (p *Progress) Snapshot() Snapshot {
+	var awaySince time.Time
+	if !p.awaySince.IsZero() {
+		awaySince = timing.Latest(p.awaySince, p.progressedAt)
+	}
 	return Snapshot{
+		AwaySince:        awaySince,
 		BufferedRecords:  p.buffered,
 		PolledAt:         p.polledAt,
 		OverdueSince:     p.overdueSince,

@@ -56,7 +56,7 @@ func buffer(records int64) event { return func(s *script) { s.buffered = records
 
 func poll(to int64) event {
 	return func(s *script) {
-		s.PollStarted()
+		s.PollStarted(false)
 		s.polled = to
 	}
 }

@@ -74,7 +74,18 @@ func maxPollIntervalOrStuck(t finding.Thresholds, _ *finding.Condition) time.Dur
 }
 
 func checkPollStalled(c *client) []finding.Condition {
-	return since(pollOverdueSince(c), causes.NotPolling, "Records are waiting, but the application is neither polling nor committing.")
+	return since(notPollingSince(c), causes.NotPolling, "Records are waiting, but the application is neither polling nor committing.")
+}
+
+// notPollingSince goes back to the end of the last poll. Where records are rare, the one that
+// the application hangs on has waited for much longer than the next. Marks are looked for
+// only while records wait, so that must first have lasted for a moment.
+func notPollingSince(c *client) time.Time {
+	overdueSince := pollOverdueSince(c)
+	if overdueSince.IsZero() || c.age(overdueSince) < c.Grace/3 {
+		return overdueSince
+	}
+	return timing.Earliest(overdueSince, c.Consumer.AwaySince)
 }
 
 // pollOverdueSince returns since when the application has left records waiting, or

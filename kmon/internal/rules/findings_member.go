@@ -91,7 +91,14 @@ var _ = clientFindings.Add(clientFinding{
 })
 
 func checkCommitFailing(c *client) []finding.Condition {
-	return fromFailure(c.Member.CommitFailure, "The member's offset commits keep failing")
+	if !c.Member.CommitNotRetried {
+		return fromFailure(c.Member.CommitFailure, "The member's offset commits keep failing")
+	}
+	conditions := fromFailure(c.Member.CommitFailure, "The member's last offset commit failed, and it has not tried again")
+	for i := range conditions {
+		conditions[i].SignalsNothing = true // an application that waited for Kafka would keep trying
+	}
+	return conditions
 }
 
 var _ = clientFindings.Add(clientFinding{

@@ -194,7 +194,7 @@ func followsFromPolls(c *client, condition *finding.Condition) bool {
 	if condition.Cause == causes.NotCommitting && noPollSince && c.age(condition.Since) < c.MaxPollInterval {
 		return true
 	}
-	overdueSince := pollOverdueSince(c)
+	overdueSince := notPollingSince(c)
 	if overdueSince.IsZero() || c.age(overdueSince) < c.Stuck-c.Grace {
 		return false
 	}
