@@ -131,9 +131,14 @@ func (b *binding) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, partition
 	}
 }
 
-// OnPollStart only counts, since an application may poll once per record.
+// OnPollStart as a rule only counts, since an application may poll once per record.
 func (b *binding) OnPollStart(context.Context) {
-	if c := b.client.Load(); c != nil {
-		c.progress.PollStarted(c.kgo.BufferedFetchRecords() > 0)
+	c := b.client.Load()
+	if c == nil {
+		return
+	}
+	c.progress.PollStarted(c.kgo.BufferedFetchRecords() > 0)
+	if c.progress.TakePollSample() {
+		c.samplePoll()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"example.com/kmon/hooks/internal/progress"
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/suspension"
+	"example.com/kmon/internal/task"
 )
 
 // This file reads what no hook announces: franz-go's buffers, polled offsets and
@@ -102,6 +103,15 @@ func (c *client) sampleWork() {
 			c.member.WorkSampled(&sample, now)
 		}
 	})
+}
+
+// samplePoll runs on the application's goroutine, and takes only the lock that its poll is about to take.
+// The marks are read first, so that a commit in between cannot make them seem to be missing.
+func (c *client) samplePoll() {
+	defer task.Recover("sampling a poll")
+	marked := c.kgo.MarkedOffsets()
+	polled := c.kgo.UncommittedOffsets()
+	c.update(func(time.Time) { c.progress.PollSampled(polled, marked) })
 }
 
 // sampleStart looks for signs that a member's offset callbacks have returned.

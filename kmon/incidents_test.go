@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	incidentCount = flag.Int("incidents", 200, "sick histories, one for each seed")
+	incidentCount = flag.Int("incidents", 1000, "sick histories, one for each seed")
 	incidentSeed  = flag.Int("incident-seed", 0, "the seed of the first sick history")
 )
 
@@ -36,7 +36,7 @@ func TestSickHistories(t *testing.T) {
 	t.Cleanup(func() { requireTargets(t, verdicts) })
 	for i := range verdicts {
 		t.Run(fmt.Sprint("seed=", *incidentSeed+i), func(t *testing.T) {
-			workload.OneIn(t, 10)
+			workload.OneIn(t, 50)
 			t.Parallel()
 			kmontest.Virtual(t, func(t *testing.T) { verdicts[i] = newIncident(t, *incidentSeed+i).run() })
 		})

@@ -23,10 +23,14 @@ type habit struct {
 	interval time.Duration // between two autocommits
 
 	roseAt estimate.Instant // the last rise of any floor; zero before the first
-	rises  int              // samples with a rise, but for those that a revoke may have caused
 	rhythm time.Duration    // the longest recent wait for a rise
-	step   int64            // the most offsets that a recent sample found finished
 	prompt bool             // the last rise came as those of single records do
+
+	// These leave out the rises that a revoke may have caused.
+	rises     int
+	regularAt estimate.Instant // the last of them
+	period    time.Duration    // the longest recent time between two
+	step      int64            // the most offsets that a recent one finished
 
 	// Some record that was polled after overtakenUpTo is finished. New evidence is held
 	// back for a moment, since one commit of all partitions can take several requests.
@@ -87,14 +91,20 @@ func (h *habit) observe(r rise, partitions []*followedPartition, now estimate.In
 
 func (h *habit) rose(r rise, now estimate.Instant) {
 	h.roseAt = now
-	h.rhythm = recentMax(h.rhythm, r.wait)
-	h.step = recentMax(h.step, r.offsets)
 	byRecord := r.partial || h.commits == position.MarkedCommits
 	h.prompt = h.withinASample(r.wait) || byRecord && r.wait <= h.grace/3
-	if h.revokedAt == 0 || now.Sub(h.revokedAt) > h.grace {
-		h.rises++
-		h.elsewhere = false
+	if h.revokedAt != 0 && now.Sub(h.revokedAt) <= h.grace {
+		h.rhythm = max(h.rhythm, r.wait)
+		return
 	}
+	h.rhythm = recentMax(h.rhythm, r.wait)
+	h.step = recentMax(h.step, r.offsets)
+	if h.rises > 0 {
+		h.period = recentMax(h.period, now.Sub(h.regularAt))
+	}
+	h.regularAt = now
+	h.rises++
+	h.elsewhere = false
 }
 
 func (h *habit) withinASample(d time.Duration) bool { return d <= h.samplePeriod()*3/2 }
@@ -162,7 +172,9 @@ func (h *habit) wouldHaveCommitted(p *followedPartition, waited time.Duration) b
 	if h.prompt && (alone || stoppedWithThePolls) {
 		return true
 	}
-	if h.rises < enoughRises {
+	// For commits that go by the clock, idle times and revokes make the waits shorter than the period.
+	mayGoByClock := h.rhythm > h.grace && waited < 2*h.period
+	if h.rises < enoughRises || mayGoByClock {
 		return false
 	}
 	// A commit for every so many records comes later when traffic thins out.

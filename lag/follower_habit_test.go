@@ -72,6 +72,11 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		polled = min(at, 600) + max(at-600, 0)/20
 		return polled, polled / 60 * 60
 	}
+	// A file is closed every 15 min. Until the fourth, records come only in the last 2 min of each.
+	idleAtFirst := func(_ int32, at int64) (polled, finished int64) {
+		written := func(at int64) int64 { return min(at/900, 3)*120 + max(min(at, 2700)%900-780, 0) + max(at-2700, 0) }
+		return written(at), written(at / 900 * 900)
+	}
 	for name, c := range map[string]struct {
 		commits    position.Commits
 		partitions int32
@@ -89,6 +94,7 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		"a file every 15 min":                {manual, 6, everyPeriod(900, 0, never), statuses{Unknown: 302}},
 		"the first is cut short":             {manual, 1, everyPeriod(900, 880, never), statuses{Unknown: 322}},
 		"it is even shorter":                 {marks, 6, everyPeriod(900, 898, never), statuses{Unknown: 304}},
+		"the first files were nearly empty":  {manual, 1, idleAtFirst, statuses{Unknown: 3002}},
 		"such files stop":                    {manual, 6, everyPeriod(900, 0, 2700), statuses{Unknown: 302, Stalled: 4502}},
 		"files of one size fill more slowly": {manual, 6, byCount, statuses{Unknown: 920}},
 		"each partition has its own files":   {manual, 2, oneHangs(everyPeriod(900, 0, never), everyPeriod(120, 0, never)), statuses{Unknown: 302}},

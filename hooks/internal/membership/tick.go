@@ -19,6 +19,9 @@ func (m *Member) Tick(now time.Time) {
 	if m.departed() {
 		return
 	}
+	if m.config.RevokeMustCommit && m.config.CommitsMarks {
+		m.progress.WantPollSample()
+	}
 	m.tickStall(now)
 	m.dropObsoleteCommits(now)
 	m.dropLostRefusals()

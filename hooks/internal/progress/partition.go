@@ -75,13 +75,11 @@ func (p *Partition) sample(polled, marked int64, newPoll, greedy bool) Change {
 
 	answerStart := p.answerStart(s.polled)
 	pollStart := max(answerStart, s.polledBefore)
-	// The marks were read before the count of polls, so only a poll that an earlier sample found is sure to precede them.
-	endedPollsReach := max(answerStart, before.polledBefore)
 	change := Change{
 		Polled:     s.polled > before.polled,
 		Advanced:   s.done > before.done,
 		hasMarks:   s.marked > 0,
-		marksLag:   s.done < endedPollsReach,
+		marksLag:   s.done < answerStart,
 		finished:   max(s.done-max(pollStart, before.done), 0),
 		unfinished: max(s.polled-max(pollStart, s.done), 0),
 		unreported: max(s.polled-s.done, 0),

@@ -29,11 +29,13 @@ type Config struct {
 }
 
 // A Progress is the state of one client's application. The caller serializes all
-// calls but those to PollStarted and Polls.
+// calls but those to PollStarted, Polls and TakePollSample.
 type Progress struct {
 	polls atomic.Int64 // that have started
 	// pollFoundRecords is set if records were buffered when the last poll started, so that it returned at once.
 	pollFoundRecords atomic.Bool
+	// wantsPollSample is set at most once a period, and cleared by the next poll.
+	wantsPollSample atomic.Bool
 
 	config Config
 

@@ -27,6 +27,30 @@ func (p *Progress) Revoked(partitions iter.Seq[View]) {
 	p.marksUnseenUntil = timing.Latest(p.marksUnseenUntil, p.sampledAt.Add(p.work.timeFor(records)))
 }
 
+// WantPollSample asks for the marks as the next poll starts. Only then do they show
+// whether the loop marks each poll itself, or has workers that take a moment.
+func (p *Progress) WantPollSample() {
+	if !p.work.marksLag {
+		p.wantsPollSample.Store(true)
+	}
+}
+
+// TakePollSample reports whether the poll that is starting should call PollSampled. It needs no lock.
+func (p *Progress) TakePollSample() bool {
+	return p.wantsPollSample.Load() && p.wantsPollSample.Swap(false)
+}
+
+// PollSampled takes the uncommitted offsets, both polled and marked, at the start of a poll.
+func (p *Progress) PollSampled(polled, marked Offsets) {
+	for topic, partitions := range polled {
+		for index, offset := range partitions {
+			if marked[topic][index].Offset < offset.Offset {
+				p.work.marksLag = true
+			}
+		}
+	}
+}
+
 // LeftUncommitted reports whether a commit on revoke would have committed more
 // of a partition. justCommitted says that some commit has only just gone out.
 func (p *Progress) LeftUncommitted(v View, justCommitted bool) bool {

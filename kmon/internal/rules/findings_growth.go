@@ -19,7 +19,7 @@ var _ = clientFindings.Add(clientFinding{
 	Check:      checkLagGrowing,
 	SymptomOf: []health.Code{
 		health.PollStalled, health.MemberStopped, health.RebalanceBlocked,
-		health.Throttled, health.RebalanceStorm, health.PartitionStalled,
+		health.Throttled, health.RebalanceStorm, health.FetchFailing, health.PartitionStalled,
 	},
 	Advice: "Records arrive faster than they are processed. Make processing faster, or spread it over more consumers.",
 })
