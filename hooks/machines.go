@@ -58,6 +58,8 @@ func (c *client) buildMachines(now time.Time) {
 		ShareGroup:           s.ShareGroup != "",
 		TopicsUnreadable:     !s.Knows("ConsumeTopics", "ConsumePartitions"),
 		OffsetCallbacks:      s.OffsetCallbacks,
+		Autocommits:          !s.ManualCommits && !s.Transactional,
+		Starts:               s.Partitions,
 		FetchMaxWait:         s.FetchMaxWait,
 		MaxConcurrentFetches: s.MaxConcurrentFetches,
 	}, c.network, c.topology, c.progress, c.recorder)

@@ -61,7 +61,9 @@ func (o observer) decodedAnswer(r *wire.Request, a *wire.Answer, code int16) {
 	case *kmsg.ListOffsetsResponse:
 		o.fetcher.OffsetsListed(answer, r.At, a.At)
 	case *kmsg.OffsetForLeaderEpochResponse:
-		o.fetcher.EpochsChecked(answer, r.At, a.At)
+		if request, ok := r.Message.(*kmsg.OffsetForLeaderEpochRequest); ok {
+			o.fetcher.EpochsChecked(request, answer, r.At, a.At)
+		}
 	case *kmsg.ApiVersionsResponse:
 		o.recorder.traffic.learnVersions(answer)
 	case *kmsg.FindCoordinatorResponse:

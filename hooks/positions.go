@@ -38,6 +38,7 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 			ReadCommitted:  c.settings.ReadCommitted,
 			Commits:        c.commits(),
 			CommitInterval: c.settings.CommitInterval,
+			FetchMaxWait:   c.settings.FetchMaxWait,
 			Brokers:        c.brokerAddresses,
 		}
 		if c.member != nil && c.member.HasLeft(now) {

@@ -97,10 +97,7 @@ func TestABatchThatCannotBeRead(t *testing.T) {
 				p := s.lagOf(0)
 				assert.NotEqual(t, lag.OK, p.Status)
 				assert.Equal(t, c.cause, p.Cause)
-				if c.cause == "undecodable_batch" {
-					assert.Equal(t, lag.Stalled, p.Status)
-					assert.Equal(t, &lag.Stages{Broker: 70}, p.Stages)
-				}
+				assert.Equal(t, &lag.Stages{Broker: 70}, p.Stages)
 				s.requireOnly(health.FetchFailing)
 
 				cl.SetOffsets(map[string]map[int32]kgo.EpochOffset{orders: {0: {Epoch: -1, Offset: 31}}})

@@ -349,6 +349,46 @@ func TestALoopThatPausesAndFallsBehind(t *testing.T) {
 	}
 }
 
+// Without marks, only the pauses show that polled records are still being worked on.
+func TestALoopThatPausesAndFallsBehindWithoutMarks(t *testing.T) {
+	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
+		s.produceAtRate(1, 20)
+		cl := consumer()
+		queue := make(chan *kgo.Record, 1<<16)
+		s.handle(cl, func(_ context.Context, r *kgo.Record) {
+			queue <- r
+			if len(queue) == 100 {
+				cl.PauseFetchTopics(orders)
+			}
+		})
+		worker := workload.Repeat(t, 100*time.Millisecond, func(ctx context.Context, l *workload.Loop) {
+			select {
+			case <-queue:
+				l.Done.Add(1)
+			case <-ctx.Done():
+			}
+			if len(queue) <= 50 {
+				cl.ResumeFetchTopics(orders)
+			}
+		})
+		s.requireFindingWithin("a", health.LagGrowing, stuck, 7*time.Minute)
+		s.requireFindingLasts("a", health.LagGrowing, 25*time.Minute)
+		require.Greater(t, worker.Done.Load(), int64(15_000))
+		s.requireOnly(health.LagGrowing)
+	})
+}
+
+func TestAHangOnTheRecordAtTheCommit(t *testing.T) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		workload.Send(t, s.producer(), orders, 0, 100)
+		s.setCommit(60)
+		cl := s.idleMember("a", kgo.DisableAutoCommit())
+		polls := s.handle(cl, func(context.Context, *kgo.Record) { cl.PauseFetchTopics(orders) })
+		assertStall(t, s.requireFindingWithin("a", health.PartitionStalled, stuck, stuck+maxDelay), "not_committing", 60)
+		require.EqualValues(t, 40, polls.Done.Load())
+	})
+}
+
 func TestRareCommitsAreNoStall(t *testing.T) {
 	rotate := func(periods ...time.Duration) func(*fixture, *kgo.Client) {
 		return func(s *fixture, cl *kgo.Client) {

@@ -194,6 +194,33 @@ func TestEveryTransactionTimesOut(t *testing.T) {
 	}
 }
 
+func TestTimeoutsStayReportedBetweenTwoSessions(t *testing.T) {
+	withBothTransactionVersions(t, func(t *testing.T, s *fixture, version kgo.Opt) {
+		require.NoError(t, s.Kfake().CreateTopic(copies, 1, nil))
+		s.traffic()
+		sessions := workload.Repeat(t, 5*time.Second, func(ctx context.Context, l *workload.Loop) {
+			session := s.newSession(version, kgo.TransactionalID(ledger), kgo.TransactionTimeout(10*time.Second))
+			defer session.Close()
+			if !copyRecords(ctx, session, 12300*time.Millisecond) {
+				l.Failed.Add(1)
+			}
+		})
+		s.requireFindingWithin("a", health.TransactionStalled, 10*time.Second+grace, 70*time.Second)
+		s.requireFindingLasts("a", health.TransactionStalled, 100*time.Second)
+		require.Greater(t, sessions.Failed.Load(), int64(5))
+		sessions.Stop()
+		s.requireClearsWithin(clearIn)
+
+		time.Sleep(30 * time.Minute)
+		later := s.newSession(version, kgo.TransactionalID("other"))
+		t.Cleanup(later.Close)
+		committed := make(chan bool, 1)
+		go func() { committed <- copyRecords(t.Context(), later, 20*time.Second) }()
+		s.RequireQuiet(time.Minute)
+		require.True(t, <-committed)
+	})
+}
+
 func TestASuccessorThatIsBuiltBeforeTheClientCloses(t *testing.T) {
 	withFixture(t, func(t *testing.T, s *fixture) {
 		opts := []kgo.Opt{kgo.TransactionalID(ledger), kgo.TransactionTimeout(10 * time.Second)}

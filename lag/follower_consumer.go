@@ -20,6 +20,7 @@ type followedConsumer struct {
 	client        *kgo.Client
 	name          string
 	readCommitted bool
+	fetchMaxWait  time.Duration
 	brokers       func() []string
 	series        *metrics.Series
 
@@ -46,6 +47,7 @@ func newFollowedConsumer(r position.Consumer, t thresholds) *followedConsumer {
 	return &followedConsumer{
 		thresholds:    t,
 		habit:         habit{thresholds: t, interval: r.CommitInterval},
+		fetchMaxWait:  r.FetchMaxWait,
 		brokers:       r.Brokers,
 		client:        r.Client,
 		name:          r.Name,

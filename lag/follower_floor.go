@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"math"
 	"time"
 
 	"example.com/kmon/internal/bridge/position"
@@ -23,7 +24,9 @@ type floor struct {
 
 	// overdue stays set until the floor moves, so that a finding does not come and go
 	// with the evidence for it.
-	overdue bool
+	overdue    bool
+	wasOverdue bool  // the wait before this one
+	step       int32 // the offsets that the last rise finished
 }
 
 // A rise describes the rises that one sample has found. The zero value is none.
@@ -79,7 +82,11 @@ func (f *floor) rose(before, after *position.Reading, now estimate.Instant) rise
 	if after.Finished > f.checkpoint {
 		r.polledAfter = f.checkpointAt
 	}
-	f.rhythm = recentMax(f.rhythm, wait)
+	if !f.overdue || f.wasOverdue { // two in a row are a rhythm, and no incident
+		f.rhythm = recentMax(f.rhythm, wait)
+	}
+	f.wasOverdue = f.overdue
+	f.step = int32(min(r.offsets, math.MaxInt32))
 	f.roseAt = now
 	f.leftOver = after.Position - after.Floor
 	return r

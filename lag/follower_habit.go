@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"slices"
 	"time"
 
 	"example.com/kmon/internal/bridge/position"
@@ -10,9 +11,15 @@ import (
 const (
 	// enoughRises make a rhythm. The first wait is cut short by the start of the process.
 	enoughRises = 3
-	// longestRhythm is the longest wait for a commit that is taken to be normal before any
-	// such wait has been seen to end, in stuck thresholds. That is 2 h by default.
-	longestRhythm = 24
+	// fewOffsets is the most that one rise can finish and not be taken for a full file or batch.
+	fewOffsets = 200
+
+	// These are in stuck thresholds. By default they are 2 h and 25 h.
+
+	// firstCommitWithin is how long a consumer may take to show that it commits at all.
+	firstCommitWithin = 24
+	// longestRhythm is the longest wait for a commit that can be normal before any such wait has been seen to end.
+	longestRhythm = 300
 )
 
 // A habit is what has been seen of how one consumer marks or commits. Polled records can stay
@@ -38,10 +45,11 @@ type habit struct {
 	pendingUpTo   estimate.Instant
 	pendingSince  estimate.Instant // zero if no evidence is held back
 
-	polledAt   estimate.Instant // when a position last moved
-	revokedAt  estimate.Instant // when it last lost a partition
-	waiting    int              // partitions with unfinished records
-	unfinished int64            // offsets in those
+	polledAt        estimate.Instant // when a position last moved
+	revokedAt       estimate.Instant // when it last lost a partition
+	waiting         int              // partitions with unfinished records
+	unfinished      int64            // offsets in those
+	startedAtCommit bool             // it has gone on from an offset that its group had committed
 	// elsewhere is set for a consumer that is taken to keep its offsets outside Kafka.
 	elsewhere bool
 }
@@ -71,14 +79,16 @@ func (h *habit) observe(r rise, partitions []*followedPartition, now estimate.In
 
 	h.waiting = 0
 	h.unfinished = 0
+	if slices.ContainsFunc(partitions, func(p *followedPartition) bool { return p.StartedAtCommit }) {
+		h.startedAtCommit = true
+	}
 	for _, p := range partitions {
 		if p.floor.waitingSince == 0 {
 			continue
 		}
 		h.waiting++
 		h.unfinished += p.Position - p.Floor
-		neverCommits := h.commits == position.ManualCommits && !h.hasCommitted()
-		if neverCommits && now.Sub(p.floor.waitingSince) >= longestRhythm*h.stuck {
+		if !h.reliesOnCommits() && now.Sub(p.floor.waitingSince) >= firstCommitWithin*h.stuck {
 			h.elsewhere = true
 		}
 	}
@@ -109,7 +119,11 @@ func (h *habit) rose(r rise, now estimate.Instant) {
 
 func (h *habit) withinASample(d time.Duration) bool { return d <= h.samplePeriod()*3/2 }
 
-func (h *habit) hasCommitted() bool { return h.rises > 0 || h.prompt }
+// reliesOnCommits reports whether anything shows that the consumer keeps its offsets in Kafka.
+func (h *habit) reliesOnCommits() bool {
+	hasCommitted := h.rises > 0 || h.prompt
+	return h.commits != position.ManualCommits || h.startedAtCommit || hasCommitted
+}
 
 // hasFloors reports whether the consumer's marks or commits say which records are finished.
 func (h *habit) hasFloors() bool { return h.commits != position.NoCommits && !h.elsewhere }
@@ -134,7 +148,7 @@ func (h *habit) judge(p *followedPartition, now estimate.Instant) verdict {
 		return inTime
 	case waited < 2*f.rhythm:
 		return unclear
-	case h.wasLeftBehind(f, waited), h.hasStopped(f, now) && h.wouldHaveCommitted(p, waited):
+	case h.wasLeftBehind(f, waited), h.hasStopped(f, now) && h.wouldHaveCommitted(p, now):
 		return overdue
 	default:
 		return unclear
@@ -144,7 +158,7 @@ func (h *habit) judge(p *followedPartition, now estimate.Instant) verdict {
 // wasLeftBehind reports whether other partitions have finished records that were polled later.
 func (h *habit) wasLeftBehind(f *floor, waited time.Duration) bool {
 	// Where commits are rare, each partition may have a rhythm of its own that is yet to show.
-	rhythmApplies := h.commitsOften() || f.roseAt != 0 || waited >= longestRhythm*h.stuck
+	rhythmApplies := h.commitsOften() || f.roseAt != 0 || waited >= firstCommitWithin*h.stuck
 	return h.overtakenUpTo >= f.waitingSince && rhythmApplies
 }
 
@@ -162,24 +176,31 @@ func (h *habit) hasStopped(f *floor, now estimate.Instant) bool {
 }
 
 // wouldHaveCommitted rules out that the consumer is still gathering records for one large commit.
-func (h *habit) wouldHaveCommitted(p *followedPartition, waited time.Duration) bool {
-	marks := h.commits == position.MarkedCommits
-	if p.Paused || waited >= longestRhythm*h.stuck {
-		return marks || h.hasCommitted()
-	}
-	alone := h.waiting == 1
-	stoppedWithThePolls := marks && h.withinASample(h.polledAt.Sub(h.roseAt))
-	if h.prompt && (alone || stoppedWithThePolls) {
-		return true
+func (h *habit) wouldHaveCommitted(p *followedPartition, now estimate.Instant) bool {
+	waited := now.Sub(p.floor.waitingSince)
+	// A shorter pause may only be for writing such a batch out.
+	if p.pauses.hasLasted(h.stuck/2, now) || waited >= longestRhythm*h.stuck {
+		return h.reliesOnCommits()
 	}
 	// For commits that go by the clock, idle times and revokes make the waits shorter than the period.
 	mayGoByClock := h.rhythm > h.grace && waited < 2*h.period
-	if h.rises < enoughRises || mayGoByClock {
-		return false
+	hasRhythm := h.rises >= enoughRises && !mayGoByClock
+	if hasRhythm && h.unfinished > 2*h.step {
+		return true
 	}
-	// A commit for every so many records comes later when traffic thins out.
-	mayGoByCount := !h.commitsOften() || !alone && !marks
-	return h.unfinished > 2*h.step || !mayGoByCount
+	return h.goesByRecord(&p.floor, hasRhythm)
+}
+
+// goesByRecord rules out commits for every so many records, which come later when traffic thins out.
+func (h *habit) goesByRecord(f *floor, hasRhythm bool) bool {
+	often := hasRhythm && h.commitsOften()
+	if h.waiting == 1 {
+		isOverFull := h.unfinished > 2*int64(f.step)
+		return (h.prompt || often) && (f.step <= fewOffsets || isOverFull)
+	}
+	stoppedWithThePolls := h.prompt && h.withinASample(h.polledAt.Sub(h.roseAt))
+	marksFew := h.commits == position.MarkedCommits && h.step <= fewOffsets
+	return marksFew && (often || stoppedWithThePolls)
 }
 
 // stalledSince leaves out the time for which the records may have waited their turn.

@@ -2,7 +2,6 @@ package lag
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -15,14 +14,14 @@ import (
 // An application gives how far it has polled and finished a partition, so many seconds after its start.
 type application func(partition int32, at int64) (polled, finished int64)
 
-// firstStatuses returns when partition 0 first had each status, in seconds.
-func firstStatuses(t *testing.T, commits position.Commits, partitions int32, run application, length time.Duration) map[Status]int64 {
+// firstStatuses returns when partition 0 first had each status after a time, in seconds.
+func firstStatuses(t *testing.T, commits position.Commits, partitions int32, run application, from int64) map[Status]int64 {
 	meter, err := metrics.NewMeter(noop.NewMeterProvider(), metrics.Follower, func(*metrics.Collection) {})
 	require.NoError(t, err)
 	t.Cleanup(meter.Stop)
 	c := newTestConsumer()
 	first := map[Status]int64{}
-	for at := int64(0); at <= int64(length.Seconds()); at += 2 {
+	for at := int64(0); at <= 3*3600; at += 2 {
 		now := second(int(at))
 		var readings []position.Reading
 		for index := range partitions {
@@ -35,7 +34,7 @@ func firstStatuses(t *testing.T, commits position.Commits, partitions int32, run
 		}
 		c.update(readings, commits, meter, now)
 		status := c.judge(c.partitions[0], now).status
-		if _, seen := first[status]; !seen && status != OK {
+		if _, seen := first[status]; !seen && status != OK && at >= from {
 			first[status] = at
 		}
 	}
@@ -72,6 +71,13 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		polled = min(at, 600) + max(at-600, 0)/20
 		return polled, polled / 60 * 60
 	}
+	// A backlog fills three files of 1,000 records at once, and after that a file is closed every 15 min.
+	bySizeOrTime := func(_ int32, at int64) (polled, finished int64) {
+		if at < 900 {
+			return min(at*500, 3000) + at, min(at*500, 3000)
+		}
+		return 3000 + at, 3000 + at/900*900
+	}
 	// A file is closed every 15 min. Until the fourth, records come only in the last 2 min of each.
 	idleAtFirst := func(_ int32, at int64) (polled, finished int64) {
 		written := func(at int64) int64 { return min(at/900, 3)*120 + max(min(at, 2700)%900-780, 0) + max(at-2700, 0) }
@@ -87,7 +93,7 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		"they stop":                          {marks, 1, everyPeriod(1, 0, 60), statuses{Stalled: 362}},
 		"they stop everywhere":               {marks, 6, everyPeriod(1, 0, 60), statuses{Stalled: 362}},
 		"they never start beside others":     {marks, 2, oneHangs(everyPeriod(never, 0, 0), everyPeriod(1, 0, never)), statuses{Stalled: 302}},
-		"they never start at all":            {marks, 1, everyPeriod(never, 0, 0), statuses{Unknown: 302, Stalled: 7202}},
+		"they never start at all":            {marks, 1, everyPeriod(never, 0, 0), statuses{Unknown: 302}},
 		"records wait their turn":            {marks, 2, inTurn, statuses{Unknown: 300}},
 		"a commit each minute stops":         {manual, 6, everyPeriod(60, 0, 600), statuses{Stalled: 902}},
 		"offsets are kept elsewhere":         {manual, 6, everyPeriod(never, 0, 0), statuses{Unknown: 302}},
@@ -95,6 +101,9 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		"the first is cut short":             {manual, 1, everyPeriod(900, 880, never), statuses{Unknown: 322}},
 		"it is even shorter":                 {marks, 6, everyPeriod(900, 898, never), statuses{Unknown: 304}},
 		"the first files were nearly empty":  {manual, 1, idleAtFirst, statuses{Unknown: 3002}},
+		"files go by size and then time":     {manual, 1, bySizeOrTime, statuses{Unknown: 306}},
+		"the same, with marks":               {marks, 3, bySizeOrTime, statuses{Unknown: 306}},
+		"a file every 3 h":                   {marks, 6, everyPeriod(10_000, 0, never), statuses{Unknown: 302}},
 		"such files stop":                    {manual, 6, everyPeriod(900, 0, 2700), statuses{Unknown: 302, Stalled: 4502}},
 		"files of one size fill more slowly": {manual, 6, byCount, statuses{Unknown: 920}},
 		"each partition has its own files":   {manual, 2, oneHangs(everyPeriod(900, 0, never), everyPeriod(120, 0, never)), statuses{Unknown: 302}},
@@ -102,7 +111,18 @@ func TestWhenUnfinishedRecordsAreAStall(t *testing.T) {
 		"a direct consumer has no commits":   {position.NoCommits, 1, everyPeriod(never, 0, 0), statuses{}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Equal(t, c.want, firstStatuses(t, c.commits, c.partitions, c.run, 3*time.Hour))
+			assert.Equal(t, c.want, firstStatuses(t, c.commits, c.partitions, c.run, 0))
 		})
 	}
+}
+
+func TestAHangThatHasEndedIsNoRhythm(t *testing.T) {
+	hangsTwice := func(_ int32, at int64) (polled, finished int64) {
+		if at < 1860 {
+			return at, min(at, 60)
+		}
+		return at, min(at, 1870)
+	}
+	statuses := firstStatuses(t, position.MarkedCommits, 2, oneHangs(hangsTwice, everyPeriod(1, 0, 1<<40)), 1860)
+	assert.EqualValues(t, 2172, statuses[Stalled])
 }

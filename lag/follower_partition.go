@@ -22,10 +22,11 @@ type followedPartition struct {
 	sideResult *sideResult      // nil for most partitions, which never need the side client
 	pauses     *pauses          // nil until it is first paused
 	replica    *readReplica     // nil unless it is fetched from a follower
+	inHand     inHand
 	floor      floor
 
 	timeline estimate.Timeline
-	// trendLag is the lag as the trends see it, with what the last commit left unfinished.
+	// trendLag is the lag as the trends see it, with the offsets in hand.
 	// It falls only when the log's bounds are renewed.
 	// In between, the position moves while the end seems to stand still,
 	// which would look like catching up.
@@ -85,17 +86,17 @@ func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) 
 		rise:    p.floor.observe(&p.Reading, &r, instant),
 	}
 	if c.moved {
+		if p.Position != position.Unknown {
+			p.inHand.moved(r.Position-p.Position, instant.Sub(p.movedAt))
+		}
 		p.movedAt = instant
 	}
-	if !h.showsWork() {
-		p.floor.leftOver = 0
-	}
+	rose := c.rise.offsets > 0
 	if r.Paused && p.pauses == nil {
 		p.pauses = new(pauses)
 	}
-	worked := c.moved || c.rise.offsets > 0 && h.showsWork()
-	if p.Paused && worked {
-		p.pauses.worked(h.stuck, instant)
+	if p.pauses != nil {
+		p.pauses.observe(r.Paused, c.moved || rose && h.showsWork(), h.grace, now)
 	}
 	if r.Paused || r.KeepsFailing || r.FetchedAt.IsZero() {
 		p.stoppedAt = instant
@@ -105,6 +106,7 @@ func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) 
 	}
 	boundsRenewed := r.At.After(p.At)
 	p.Reading = r
+	p.inHand.offsets = p.estimateInHand(h, rose, instant)
 	p.updateEstimates(boundsRenewed, now)
 	return c
 }
@@ -144,7 +146,7 @@ func (p *followedPartition) updateEstimates(boundsRenewed bool, now time.Time) {
 	p.timeline.Observe(p.End, p.endKnownAt(), p.oldestUnread())
 	p.endSpeed.Observe(p.End, p.At)
 	p.recentLags.observe(lag, now)
-	if behind := lag + p.floor.leftOver; boundsRenewed || behind > p.trendLag {
+	if behind := lag + p.inHand.offsets; boundsRenewed || behind > p.trendLag {
 		p.trendLag = behind
 	}
 	p.trend.Observe(p.trendLag, now, estimate.TrendSpan)
@@ -161,7 +163,8 @@ func (p *followedPartition) held() int64 { return max(p.HighWatermark-max(p.End,
 
 // hasFreshBounds reports whether the log's start and end are recent enough to use.
 func (p *followedPartition) hasFreshBounds(now time.Time) bool {
-	if p.At.IsZero() {
+	unconfirmed := p.replica != nil && now.Sub(p.endKnownAt()) > maxFollowerEndAge
+	if p.At.IsZero() || unconfirmed {
 		return false
 	}
 	if now.Sub(p.At) <= maxBoundsAge {
@@ -174,12 +177,7 @@ func (p *followedPartition) hasFreshBounds(now time.Time) bool {
 
 // handledTo returns the offset up to which the application has worked, for rates.
 // It is position.Unknown until the partition has a position.
-func (p *followedPartition) handledTo() int64 {
-	if p.floor.leftOver > 0 {
-		return p.Floor
-	}
-	return p.Position
-}
+func (p *followedPartition) handledTo() int64 { return p.Position - p.inHand.offsets }
 
 // oldestUnread returns the oldest unread offset that the log still has.
 func (p *followedPartition) oldestUnread() int64 { return max(p.Position, p.Start) }

@@ -7,6 +7,10 @@ import (
 	"example.com/kmon/internal/timing"
 )
 
+// maxFollowerEndAge is how long a follower's end may stand still without the leader confirming it.
+// It leaves room for one of the side client's queries to fail.
+const maxFollowerEndAge = 4 * time.Minute
+
 // A readReplica is the state of a partition that is fetched from a follower (KIP-392). A
 // follower that has stopped replicating answers just as an idle leader does, so only the
 // leader can tell whether records are waiting.

@@ -27,8 +27,8 @@ type sideQuery struct {
 	consumer *followedConsumer
 	// partitions never changes. The Follower's lock guards what its values point to.
 	partitions map[side.Partition]*followedPartition
-	// fromSeeds is set if the side client is not to start from the brokers that the consumer knows.
-	fromSeeds bool
+	// attempt says where the side client starts. It stays the same for as long as that works.
+	attempt int
 	// anyAnswered is whether some partition's bounds have come. The Follower's lock guards it.
 	anyAnswered bool
 }
@@ -43,11 +43,7 @@ func (q *sideQuery) run() {
 	defer stopWatchingConsumer()
 
 	all := slices.Collect(maps.Keys(q.partitions))
-	var brokers []string
-	if !q.fromSeeds {
-		brokers = q.consumer.brokers()
-	}
-	cl, err := side.NewClient(ctx, q.consumer.client, brokers...)
+	cl, err := side.NewClient(ctx, q.consumer.client, q.firstBrokers()...)
 	if err != nil {
 		q.fail(side.Cause(err), all...)
 		return
@@ -66,6 +62,19 @@ func (q *sideQuery) run() {
 	byLeader.Ask(askingForOffsets, func(leader int32, led []side.Partition) {
 		q.askLeader(ctx, cl.Broker(int(leader)), layout, led)
 	})
+}
+
+// firstBrokers returns one of the brokers that the consumer knows, or none for its seeds. Any
+// of them may be down or replaced, and one that is silent would use up the time of all.
+func (q *sideQuery) firstBrokers() []string {
+	const mostTried = 3
+	known := q.consumer.brokers()
+	tried := min(len(known), mostTried)
+	turn := q.attempt % (tried + 1)
+	if turn == tried {
+		return nil
+	}
+	return known[turn : turn+1]
 }
 
 // askLeader gets the bounds of one broker's partitions, and then reads the batch

@@ -23,6 +23,7 @@ type sideSchedule struct {
 	startedAt time.Time // of the last query
 	// totalFailures counts the queries in a row that got no partition's offsets.
 	totalFailures int
+	attempt       int // counts all such queries, so that each starts from another broker
 	// failingSince is the end of the first of the queries in a row that failed for any
 	// partition. It is zero if the last one failed for none.
 	failingSince time.Time
@@ -66,8 +67,7 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	}
 	schedule.running = true
 	schedule.startedAt = now
-	// The seeds may be down or replaced, and so may the brokers of a consumer that fetches nothing.
-	return &sideQuery{follower: f, consumer: c, partitions: unfetched, fromSeeds: schedule.totalFailures%2 == 1}
+	return &sideQuery{follower: f, consumer: c, partitions: unfetched, attempt: schedule.attempt}
 }
 
 // isDueFor takes a partition that needs the side client.
@@ -84,11 +84,14 @@ func (s *sideSchedule) isDueFor(p *followedPartition, grace time.Duration, now t
 // A partition whose fetches fail is left alone, because the cluster is in trouble and
 // more requests from every process would add to it.
 func (p *followedPartition) needsSideClient(grace time.Duration, now time.Time) bool {
-	return !p.Failing && (p.isUnfetched(grace, now) || p.replica.isStill(grace, now))
+	return p.isUnfetched(grace, now) || !p.Failing && p.replica.isStill(grace, now)
 }
 
 func (p *followedPartition) isUnfetched(grace time.Duration, now time.Time) bool {
-	if p.Fetching {
+	if p.KeepsFailing && p.TooLarge {
+		return true // the fault is the client's own limit
+	}
+	if p.Fetching || p.Failing {
 		return false
 	}
 	unfetchedSince := cmp.Or(estimate.InstantOf(p.FetchedAt), p.ownedAt)
@@ -103,6 +106,7 @@ func (s *sideSchedule) finish(anyAnswered, anyFailed bool, grace time.Duration, 
 		s.totalFailures = 0
 	} else {
 		s.totalFailures++
+		s.attempt++
 	}
 
 	pause := grace / 6

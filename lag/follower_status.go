@@ -73,10 +73,11 @@ func (c *followedConsumer) judgeUnread(p *followedPartition, now time.Time) judg
 	}
 	cause := p.stallCause(c.grace, now)
 	since := c.unreadSince(p, now)
-	standsStill := !since.IsZero() && now.Sub(since) >= c.stuck
+	heldBack := p.Paused && !p.isSetAside(c.thresholds, estimate.InstantOf(now))
+	standsStill := !since.IsZero() && now.Sub(since) >= c.stuck && !heldBack
 	// A lasting failure has a finding of its own, and whatever kept the partition from
 	// being fetched needs a moment to show that it is over.
-	justStarted := !p.Paused && !p.FetchedAt.IsZero() && estimate.InstantOf(now).Sub(p.stoppedAt) < c.grace
+	justStarted := !p.Paused && !p.FetchedAt.IsZero() && estimate.InstantOf(now).Sub(p.stoppedAt) < c.grace+c.fetchMaxWait
 	excused := p.KeepsFailing || justStarted
 	switch {
 	case p.Paused && !known && !p.neverStarted(now):
@@ -190,9 +191,9 @@ func (p *followedPartition) judgeTrend(now time.Time) judgement {
 	if !known || p.risingSince == 0 {
 		return fine
 	}
-	// What a commit leaves unfinished is measured by how long it took to be written.
+	// The application's backlog is measured by how long it took to be written.
 	written, _ := p.endSpeed.PerSecond()
-	farBehindInApplication := written > 0 && float64(p.floor.leftOver) > written*fallingBehindTimeLag.Seconds()
+	farBehindInApplication := written > 0 && float64(p.inHand.offsets) > written*fallingBehindTimeLag.Seconds()
 	if timeLag > fallingBehindTimeLag || farBehindInApplication {
 		return judgement{status: FallingBehind, since: p.risingSince.Time(now)}
 	}

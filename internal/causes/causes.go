@@ -63,6 +63,7 @@ const (
 	TopicRecreated = "topic_recreated"
 	CommitPastEnd  = "commit_past_end"
 	CommitLost     = "commit_lost"
+	NoCommit       = "no_commit"
 	ResetPolicy    = "reset_policy"
 
 	// Which records are waiting to be committed.

@@ -28,6 +28,8 @@ type Batches struct {
 	Records int64
 	// Next is the offset after the last batch.
 	Next int64
+	// LastEpoch is the leader epoch of the last batch, if it is of format 2.
+	LastEpoch int32
 	// Transactional is set if any of the batches belongs to a transaction.
 	Transactional bool
 	Stamps
@@ -83,6 +85,7 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 			return 0
 		}
 		b.add(offset, rest, aborted)
+		b.LastEpoch = readEpoch(prefix)
 	default:
 		c.fail(Malformed)
 		return 0
@@ -102,6 +105,7 @@ func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
 			break
 		}
 		b.add(offset, p[batchPrefix:batchHeader], aborted)
+		b.LastEpoch = readEpoch(p)
 		b.Count++
 		b.Bytes += size
 		p = p[size:]
@@ -113,6 +117,8 @@ func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
 func readPrefix(p []byte) (offset, size int64, magic byte) {
 	return int64(binary.BigEndian.Uint64(p)), 12 + int64(int32(binary.BigEndian.Uint32(p[8:]))), p[16]
 }
+
+func readEpoch(prefix []byte) int32 { return int32(binary.BigEndian.Uint32(prefix[12:])) }
 
 // add adds a format 2 batch, given its header from the CRC on.
 func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {

@@ -98,6 +98,9 @@ func TestBatches(t *testing.T) {
 			records := slices.Concat(c.batches...)
 			c.want.Count = int64(len(c.batches))
 			c.want.Bytes = int64(len(records))
+			if last := c.batches[len(c.batches)-1]; last[batchPrefix-1] == 2 {
+				c.want.LastEpoch = 7
+			}
 			requireAnswerWalk(t, fetched(records, c.aborted), Summary{Topics: []Topic{topicAt(12, "orders", Partition{Batches: c.want})}})
 		})
 	}

@@ -13,6 +13,7 @@ type GroupOffset struct {
 	TopicID   [16]byte
 	Partition int32
 	Offset    int64 // negative if nothing is committed
+	Epoch     int32 // the leader epoch that a fetched offset was committed with; negative if none
 	Err       int16
 }
 
@@ -21,7 +22,7 @@ func FetchedOffsets(m *kmsg.OffsetFetchResponse) iter.Seq[GroupOffset] {
 	return func(yield func(GroupOffset) bool) {
 		for _, t := range m.Topics {
 			for _, p := range t.Partitions {
-				if !yield(GroupOffset{Topic: t.Topic, Partition: p.Partition, Offset: p.Offset, Err: p.ErrorCode}) {
+				if !yield(GroupOffset{Topic: t.Topic, Partition: p.Partition, Offset: p.Offset, Epoch: p.LeaderEpoch, Err: p.ErrorCode}) {
 					return
 				}
 			}
@@ -29,7 +30,7 @@ func FetchedOffsets(m *kmsg.OffsetFetchResponse) iter.Seq[GroupOffset] {
 		for _, g := range m.Groups {
 			for _, t := range g.Topics {
 				for _, p := range t.Partitions {
-					if !yield(GroupOffset{t.Topic, t.TopicID, p.Partition, p.Offset, p.ErrorCode}) {
+					if !yield(GroupOffset{t.Topic, t.TopicID, p.Partition, p.Offset, p.LeaderEpoch, p.ErrorCode}) {
 						return
 					}
 				}

@@ -158,8 +158,13 @@ func (c *Cluster) SeedBrokers() []string {
 
 // ClientOptions returns kgo.SeedBrokers and kgo.Dialer options, which any number of
 // clients may share. They only connect a client to the cluster, and do not monitor it.
+// In virtual time they also have a hook that slows down a loop of failing records.
 func (c *Cluster) ClientOptions() []kgo.Opt {
-	return []kgo.Opt{kgo.SeedBrokers(c.SeedBrokers()...), kgo.Dialer(c.dial)}
+	opts := []kgo.Opt{kgo.SeedBrokers(c.SeedBrokers()...), kgo.Dialer(c.dial)}
+	if c.virtual {
+		opts = append(opts, kgo.WithHooks(new(failureGuard)))
+	}
+	return slices.Clip(opts)
 }
 
 func (c *Cluster) dial(ctx context.Context, _, address string) (net.Conn, error) {

@@ -213,9 +213,11 @@ func TestACrowdThatAsksTheSameIsNotDelayed(t *testing.T) {
 		c := newCluster(t, kmontest.WithBrokers(1))
 		writeBatches(t, c, 1)
 		start := time.Now()
+		// A first fetch for only the empty partitions would wait for its records.
+		first := kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: {0: kgo.NewOffset().AtStart()}})
 		var reading sync.WaitGroup
 		for range 1100 {
-			cl := newClient(t, c.ClientOptions(), kgo.ConsumeTopics(topic), kgo.DisableClientMetrics())
+			cl := newClient(t, c.ClientOptions(), first, kgo.DisableClientMetrics())
 			reading.Go(func() { assert.Equal(t, 3, cl.PollFetches(t.Context()).NumRecords()) })
 		}
 		reading.Wait()

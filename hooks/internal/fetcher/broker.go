@@ -1,6 +1,7 @@
 package fetcher
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -53,10 +54,9 @@ func (f *Fetcher) Connected(id int32, address string, now time.Time) {
 	b.connectedAt = now
 }
 
-// maxAddresses is enough for one of the brokers to be up, and leaves out those that are long gone.
-const maxAddresses = 3
-
-// Addresses returns where to find the brokers that were heard from last.
+// Addresses returns where to find the brokers that the client has connected to. The leaders
+// of its partitions come first, since nothing can be learned without them, and then
+// those that were heard from last.
 func (f *Fetcher) Addresses(now time.Time) []string {
 	var usable []*broker
 	for id, b := range f.brokers.All() {
@@ -64,12 +64,18 @@ func (f *Fetcher) Addresses(now time.Time) []string {
 			usable = append(usable, b)
 		}
 	}
-	slices.SortFunc(usable, func(a, b *broker) int { return b.heardAt().Compare(a.heardAt()) })
-	var addresses []string
-	for _, b := range usable[:min(len(usable), maxAddresses)] {
-		addresses = append(addresses, b.address)
+	slices.SortFunc(usable, func(a, b *broker) int { return cmp.Or(b.heardAt().Compare(a.heardAt()), cmp.Compare(a.id, b.id)) })
+	isLeader := map[int32]bool{}
+	f.AddNeededBrokers(isLeader)
+	var leaders, others []string
+	for _, b := range usable {
+		if isLeader[b.id] {
+			leaders = append(leaders, b.address)
+		} else {
+			others = append(others, b.address)
+		}
 	}
-	return addresses
+	return append(leaders, others...)
 }
 
 func (b *broker) heardAt() time.Time { return timing.Latest(b.connectedAt, b.answeredAt) }

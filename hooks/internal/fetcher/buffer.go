@@ -37,6 +37,7 @@ func (f *Fetcher) CanFetch(t *topology.Topic, index int32, buffer *Buffer, now t
 // waits until the broker's whole answer has been taken.
 func (f *Fetcher) BufferSampled(buffer *Buffer, now time.Time) {
 	if !f.config.InGroup {
+		f.notePauses(buffer, now)
 		f.estimateTaken(buffer, now)
 		return
 	}
@@ -44,6 +45,17 @@ func (f *Fetcher) BufferSampled(buffer *Buffer, now time.Time) {
 		p := f.findOrAdd(t, f.topics.GetOrAdd(t), index)
 		if p != nil && p.undelivered > 0 {
 			p.takenTo(buffer.Polled[t.Key][index].Offset)
+		}
+	}
+}
+
+func (f *Fetcher) notePauses(buffer *Buffer, now time.Time) {
+	if len(buffer.PausedTopics) == 0 && len(buffer.PausedPartitions) == 0 {
+		return
+	}
+	for t, index := range f.consumed() {
+		if buffer.Paused(t, index) {
+			f.find(t, index).pausedAt = now.UnixNano()
 		}
 	}
 }

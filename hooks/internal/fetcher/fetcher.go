@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"example.com/kmon/hooks/internal/network"
 	"example.com/kmon/hooks/internal/progress"
 	"example.com/kmon/hooks/internal/topology"
@@ -24,6 +26,9 @@ type Config struct {
 	TopicsUnreadable bool
 	// OffsetCallbacks is set if the application may replace the committed offsets with its own.
 	OffsetCallbacks bool
+	Autocommits     bool
+	// Starts are the offsets of kgo.ConsumePartitions.
+	Starts map[string]map[int32]kgo.Offset
 
 	FetchMaxWait         time.Duration
 	MaxConcurrentFetches int // negative is no limit; 0 fetches only during a poll

@@ -19,6 +19,7 @@ import (
 var member = fetcher.Config{InGroup: true}
 
 func TestPositionsAndDeliveries(t *testing.T) {
+	resume := func(s *script) { s.buffer.PausedTopics = nil }
 	read := func(s *script) { s.readings() }
 	for name, c := range map[string]struct {
 		config    fetcher.Config
@@ -59,6 +60,10 @@ func TestPositionsAndDeliveries(t *testing.T) {
 		},
 		"unless that is paused": {
 			events:    []event{fetch(0, 7), answer(0, wire.Summary{}), pause(), forget(0), wait(300)},
+			positions: []int64{7},
+		},
+		"or has just been resumed": {
+			events:    []event{fetch(0, 7), answer(0, wire.Summary{}), pause(), forget(0), wait(300), read, resume, wait(5)},
 			positions: []int64{7},
 		},
 		"a member starts at its commit": {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/bridge/position"
@@ -38,6 +37,7 @@ type origin uint8
 
 const (
 	chosen     origin = iota // by a seek, a start offset or the reset policy
+	listed                   // by the first ListOffsets, for a partition with no commit
 	fromCommit               // it is the group's commit
 	confirmed                // a broker has served it
 )
@@ -47,6 +47,8 @@ type doubt struct {
 	kind   doubtKind
 	from   int64
 	origin origin // of from
+	// offsetsListed is set once the client has asked for the log's bounds, as franz-go does before it resets.
+	offsetsListed bool
 	// epochEnd is where the new leader's log parts from the one that the client has read.
 	epochEnd int64
 }
@@ -57,8 +59,9 @@ const (
 	outOfRange doubtKind = iota
 	epochEnded
 	epochUnknown
-	commitLost
+	noCommit
 	topicRecreated
+	reported // the jump is known already
 )
 
 // An earlierOwnership is what still matters of the last time that the member had a partition.
@@ -95,36 +98,8 @@ func (p *partition) doubtAfterRecreation() *doubt {
 
 // doubtLostCommit is called when the coordinator has said what is committed.
 func (p *partition) doubtLostCommit() {
-	hadCommit := p.earlier != nil && p.earlier.committed >= 0
-	if hadCommit && p.committed == position.Unknown {
-		p.doubt = &doubt{kind: commitLost, from: p.earlier.committed}
-	}
-}
-
-// EpochsChecked takes the answer with which franz-go validates its positions against a new leader.
-func (f *Fetcher) EpochsChecked(answer *kmsg.OffsetForLeaderEpochResponse, sentAt, now time.Time) {
-	for _, checked := range answer.Topics {
-		for _, a := range checked.Partitions {
-			p := f.findByName(checked.Topic, a.Partition)
-			switch {
-			case p == nil:
-			case a.ErrorCode != 0:
-				p.fail(a.ErrorCode, sentAt, now)
-			default:
-				p.epochEndsAt(a.EndOffset)
-			}
-		}
-	}
-}
-
-func (p *partition) epochEndsAt(end int64) {
-	from := p.nextOffset()
-	switch {
-	case end < 0 && p.origin == confirmed:
-		// The leader does not know the epoch, and franz-go resets as if it were out of range.
-		p.doubt = &doubt{kind: epochUnknown, from: from, origin: confirmed}
-	case end >= 0 && end < from:
-		p.doubt = &doubt{kind: epochEnded, from: from, epochEnd: end}
+	if p.earlier != nil && p.committed == position.Unknown {
+		p.doubt = &doubt{kind: noCommit}
 	}
 }
 
@@ -149,9 +124,8 @@ func (f *Fetcher) explainPosition(t *topology.Topic, p *partition, a *wire.Parti
 	case d.kind == topicRecreated && d.origin == confirmed && p.position == d.from:
 		jump.From = max(a.LogStart, 0)
 		jump.Cause = causes.TopicRecreated
-	case d.kind == commitLost && !f.config.OffsetCallbacks:
-		jump.From = d.from
-		jump.Cause = p.explainLostCommit(d, a)
+	case d.kind == noCommit:
+		jump.From, jump.Cause = f.explainStartWithoutCommit(p, a)
 	}
 	p.doubt = nil
 	p.earlier = nil
@@ -172,9 +146,9 @@ func (p *partition) explainOutOfRange(d *doubt, a *wire.Partition) (cause string
 	}
 	wentOnInBuffer := d.from <= p.position && p.position <= p.arrivedTo
 	switch {
-	case d.origin == chosen: // an offset that the application merely guessed at was never there to lose
+	case d.origin == chosen, d.origin == listed: // an offset that the application merely guessed at was never there to lose
 		return "", false
-	case d.from < a.LogStart && p.position > a.LogStart:
+	case d.from < a.LogStart && p.position > a.LogStart && d.offsetsListed:
 		return causes.ResetPolicy, false
 	case d.from < a.LogStart, wentOnInBuffer, a.LogStart < 0 && d.from < p.position:
 		return "", false
@@ -205,14 +179,26 @@ func (p *partition) countSkipped(d *doubt, a *wire.Partition) {
 	p.skippedTo = resumed
 }
 
-// explainLostCommit returns no cause if the client starts where it had stopped, markers
-// aside, or at a log start that retention has moved past the commit.
-func (p *partition) explainLostCommit(d *doubt, a *wire.Partition) string {
-	resumed := d.from <= p.position && p.position <= max(p.earlier.readTo, a.LogStart)
-	if resumed {
-		return ""
+// explainStartWithoutCommit takes a partition that the member has got back. It returns no cause
+// if the member starts where it had stopped, or at a log start that retention has moved on.
+func (f *Fetcher) explainStartWithoutCommit(p *partition, a *wire.Partition) (from int64, cause string) {
+	earlier := p.earlier
+	byPolicy := p.origin == listed
+	skipped := p.position > max(earlier.readTo, a.LogStart)
+	switch {
+	case earlier.committed >= 0:
+		resumed := earlier.committed <= p.position && !skipped
+		if resumed || !byPolicy && f.config.OffsetCallbacks {
+			return 0, ""
+		}
+		return earlier.committed, causes.CommitLost
+	case byPolicy && skipped && earlier.readTo >= 0:
+		// Whoever had the partition in between would have committed any record that it read.
+		if f.config.Autocommits {
+			return earlier.readTo, causes.NoCommit
+		}
 	}
-	return causes.CommitLost
+	return 0, ""
 }
 
 // addJump drops a jump past the limit, since the findings already name many partitions by then.

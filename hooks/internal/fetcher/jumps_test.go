@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/fetcher"
@@ -17,10 +18,21 @@ func resumeAt(offset, logStart, logEnd int64) event {
 	return all(fetch(0, offset), answer(0, wire.Summary{Topics: ordersWith(wire.Partition{LogStart: logStart, HighWatermark: logEnd})}))
 }
 
-func epochEndsAt(offset int64) event {
+func epochEndsAt(offset int64) event { return olderEpochEndsAt(0, offset) }
+
+// olderEpochEndsAt asks about the epoch that is so many before that of the records which arrive.
+func olderEpochEndsAt(age int32, offset int64) event {
+	asked := []kmsg.OffsetForLeaderEpochRequestTopicPartition{{LeaderEpoch: leaderEpoch - age}}
+	request := &kmsg.OffsetForLeaderEpochRequest{Topics: []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: "orders", Partitions: asked}}}
 	partitions := []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: offset}}
 	checked := &kmsg.OffsetForLeaderEpochResponse{Topics: []kmsg.OffsetForLeaderEpochResponseTopic{{Topic: "orders", Partitions: partitions}}}
-	return func(s *script) { s.EpochsChecked(checked, s.now, s.now) }
+	return func(s *script) { s.EpochsChecked(request, checked, s.now, s.now) }
+}
+
+func offsetListed(offset int64) event {
+	partitions := []kmsg.ListOffsetsResponseTopicPartition{{Offset: offset}}
+	answer := &kmsg.ListOffsetsResponse{Topics: []kmsg.ListOffsetsResponseTopic{{Topic: "orders", Partitions: partitions}}}
+	return func(s *script) { s.OffsetsListed(answer, s.now, s.now) }
 }
 
 func TestJumps(t *testing.T) {
@@ -28,6 +40,7 @@ func TestJumps(t *testing.T) {
 	outOfRange := refuse(0, kerr.OffsetOutOfRange)
 	startAt := func(commit int64) event { return all(commitFetched(commit), fetch(0, commit)) }
 	plainFrom11 := answer(0, wire.Summary{Topics: ordersWith(wire.Partition{LogStart: 11, HighWatermark: 20, Batches: wire.Batches{Count: 1, Next: 20}})})
+	startAtEnd := func(end int64) event { return all(commitFetched(-1), offsetListed(end), resumeAt(end, 0, end)) }
 	regain := func(s *script) { s.Assigned(s.orders(), 0) }
 	recreate := func(s *script) { s.TopicRecreated(s.orders()) }
 	for name, c := range map[string]struct {
@@ -36,15 +49,30 @@ func TestJumps(t *testing.T) {
 		jump    string
 		skipped int64
 	}{
-		"a new leader has all":           {events: []event{readTo100, epochEndsAt(100), resumeAt(100, 0, 100)}},
-		"a new leader has less":          {events: []event{readTo100, epochEndsAt(60), resumeAt(60, 0, 200)}, jump: "log_diverged 100 60 true"},
-		"it has less than the commit":    {events: []event{commitFetched(100), epochEndsAt(60), resumeAt(60, 0, 60)}, jump: "log_diverged 100 60 true"},
-		"a seek had gone before":         {events: []event{readTo100, epochEndsAt(60), resumeAt(30, 0, 100)}},
-		"it does not know the epoch":     {events: []event{readTo100, epochEndsAt(-1), resumeAt(90, 0, 100)}, jump: "unknown_epoch 100 90 false"},
-		"but the client stays":           {events: []event{readTo100, epochEndsAt(-1), resumeAt(100, 0, 100)}},
-		"the log has become shorter":     {events: []event{readTo100, outOfRange, resumeAt(0, 0, 50)}, jump: "OFFSET_OUT_OF_RANGE 100 0 true"},
-		"retention passes the position":  {events: []event{readTo100, outOfRange, resumeAt(101, 101, 900)}, skipped: 1},
-		"and the policy skips more":      {events: []event{readTo100, outOfRange, resumeAt(900, 400, 900)}, jump: "reset_policy 100 900 false", skipped: 300},
+		"a new leader has all":          {events: []event{readTo100, epochEndsAt(100), resumeAt(100, 0, 100)}},
+		"a new leader has less":         {events: []event{readTo100, epochEndsAt(60), resumeAt(60, 0, 200)}, jump: "log_diverged 100 60 true"},
+		"it has less than the commit":   {events: []event{commitFetched(100), epochEndsAt(60), resumeAt(60, 0, 60)}, jump: "log_diverged 100 60 true"},
+		"and is not fetched from":       {events: []event{readTo100, epochEndsAt(60), epochEndsAt(80)}, jump: "log_diverged 100 60 true"},
+		"a seek had gone before":        {events: []event{readTo100, olderEpochEndsAt(1, 60), resumeAt(30, 0, 100)}},
+		"the cut is in an older epoch":  {events: []event{readTo100, olderEpochEndsAt(1, 60), resumeAt(60, 0, 100)}, jump: "log_diverged 100 60 true"},
+		"it does not know the epoch":    {events: []event{readTo100, epochEndsAt(-1), resumeAt(90, 0, 100)}, jump: "unknown_epoch 100 90 false"},
+		"but the client stays":          {events: []event{readTo100, epochEndsAt(-1), resumeAt(100, 0, 100)}},
+		"the log has become shorter":    {events: []event{readTo100, outOfRange, resumeAt(0, 0, 50)}, jump: "OFFSET_OUT_OF_RANGE 100 0 true"},
+		"retention passes the position": {events: []event{readTo100, outOfRange, resumeAt(101, 101, 900)}, skipped: 1},
+		"and the policy skips more": {
+			events: []event{readTo100, outOfRange, offsetListed(900), resumeAt(900, 400, 900)},
+			jump:   "reset_policy 100 900 false", skipped: 300,
+		},
+		"or the application does": {events: []event{readTo100, outOfRange, resumeAt(900, 400, 900)}, skipped: 300},
+		"it starts at the end twice": {
+			config: fetcher.Config{Autocommits: true}, events: []event{startAtEnd(100), regain, startAtEnd(150)},
+			jump: "no_commit 100 150 false",
+		},
+		"as one that never commits may": {events: []event{startAtEnd(100), regain, startAtEnd(150)}},
+		"a callback leaves a lost commit": {
+			config: fetcher.Config{OffsetCallbacks: true}, events: []event{startAt(50), regain, startAtEnd(150)},
+			jump: "commit_lost 50 150 false",
+		},
 		"a seek past the end":            {events: []event{readTo100, fetch(0, 5000), outOfRange, resumeAt(0, 0, 100)}},
 		"a commit past the end":          {events: []event{startAt(5000), outOfRange, resumeAt(0, 0, 100)}, jump: "commit_past_end 5000 0 false"},
 		"one that is never asked for":    {events: []event{commitFetched(5000), resumeAt(100, 0, 100)}, jump: "commit_past_end 5000 100 false"},
@@ -75,4 +103,11 @@ func TestJumps(t *testing.T) {
 			assert.Equal(t, c.jump, jumps)
 		})
 	}
+}
+
+func TestAStartOffsetThatTheLogHasLost(t *testing.T) {
+	s := newScript(fetcher.Config{Starts: map[string]map[int32]kgo.Offset{"orders": {0: kgo.NewOffset().At(100).WithEpoch(leaderEpoch)}}})
+	epochEndsAt(60)(s)
+	want := fetcher.Jump{Topic: "orders", From: 100, To: 60, Cause: "log_diverged", Truncated: true, At: start}
+	assert.Equal(t, []fetcher.Jump{want}, s.Snapshot(s.now).Jumps)
 }

@@ -67,7 +67,10 @@ func (f *Fetcher) CommitFetched(o wire.GroupOffset) bool {
 	}
 	p.committed = max(o.Offset, position.Unknown)
 	p.commitKnown = true
-	p.doubtLostCommit()
+	if p.broker == nil {
+		p.epoch = o.Epoch
+		p.doubtLostCommit()
+	}
 	return true
 }
 

@@ -20,6 +20,8 @@ type partition struct {
 	// readReplica is the follower to which the leader has sent the client. It is
 	// wire.NoBroker once another broker is asked.
 	readReplica int32
+	// epoch is that of the last batch that arrived or, before any has, of the commit. It is negative if unknown.
+	epoch int32
 
 	broker  *broker        // that was last asked for it; nil before the first Fetch
 	session int            // of that broker; 0 once the partition has left it
@@ -49,6 +51,7 @@ type partition struct {
 	readableEnd   int64 // the last stable offset under read_committed, else the high watermark
 	highWatermark int64
 	boundsAt      time.Time // when those three last held; zero until they are known
+	pausedAt      int64     // when a direct consumer was last seen to have it paused, in Unix nanoseconds
 	fetchedAt     time.Time // when a Fetch last covered it
 
 	// These are nil for most partitions.
@@ -90,6 +93,7 @@ func (f *Fetcher) add(t *topology.Topic, state *topic, index int32) *partition {
 		readableEnd:   position.Unknown,
 		highWatermark: position.Unknown,
 		startedAt:     position.Unknown,
+		epoch:         -1,
 		readReplica:   wire.NoBroker,
 	}
 	state.partitions.Set(t, index, added)
@@ -147,9 +151,13 @@ func (p *partition) startAt(offset int64) {
 	p.progress.StartAt(offset)
 	p.startedAt = offset
 	p.hasCommitted = false
-	p.origin = chosen
-	if p.broker == nil && offset == p.committed {
+	switch {
+	case p.broker == nil && offset == p.committed:
 		p.origin = fromCommit
+	case p.broker == nil && offset == p.position:
+		p.origin = listed
+	default:
+		p.origin = chosen
 	}
 }
 
@@ -194,6 +202,7 @@ func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Tim
 	if a.Batches.Count > 0 {
 		p.arrived.Marks = append(p.arrived.Marks[:0], a.Batches.Marks...) // the answer's are reused
 		p.arrived.Last = a.Batches.Last
+		p.epoch = a.Batches.LastEpoch
 		p.arrivedAt = now
 		p.taken = p.position
 		p.arrivedFrom = p.position

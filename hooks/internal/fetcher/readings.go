@@ -46,26 +46,27 @@ func (f *Fetcher) consumedInOrder() []topology.TopicPartition {
 
 func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buffer, now time.Time) position.Reading {
 	r := position.Reading{
-		Topic:         tp.Topic.Key,
-		TopicID:       tp.Topic.ID,
-		Index:         tp.Index,
-		Serial:        p.serial,
-		Position:      p.nextOffset(),
-		Committed:     p.committed,
-		CommitKnown:   p.commitKnown,
-		Start:         p.logStart,
-		End:           p.readableEnd,
-		At:            p.boundsAt,
-		FetchedAt:     p.fetchedAt,
-		Paused:        buffer.Paused(tp.Topic, tp.Index),
-		Skipped:       p.skipped,
-		SkippedTo:     p.skippedTo,
-		HighWatermark: p.highWatermark,
-		AtCommit:      p.origin != confirmed && p.committed >= 0 && p.nextOffset() == p.committed,
-		Unstable:      p.broker == nil && f.group.OffsetsUnstable,
-		FromFollower:  p.fromFollower() && p.readReplica != tp.Topic.Partitions[tp.Index].Leader,
-		TooLarge:      p.broker != nil && now.Sub(p.broker.tooLargeAt) <= f.longestGap(),
-		Reread:        f.rereadOf(p, now),
+		Topic:           tp.Topic.Key,
+		TopicID:         tp.Topic.ID,
+		Index:           tp.Index,
+		Serial:          p.serial,
+		Position:        p.nextOffset(),
+		Committed:       p.committed,
+		CommitKnown:     p.commitKnown,
+		Start:           p.logStart,
+		End:             p.readableEnd,
+		At:              p.boundsAt,
+		FetchedAt:       p.fetchedAt,
+		Paused:          buffer.Paused(tp.Topic, tp.Index),
+		Skipped:         p.skipped,
+		SkippedTo:       p.skippedTo,
+		HighWatermark:   p.highWatermark,
+		AtCommit:        p.origin != confirmed && p.committed >= 0 && p.nextOffset() == p.committed,
+		StartedAtCommit: p.committed > 0 && p.committed == p.startedAt,
+		Unstable:        p.broker == nil && f.group.OffsetsUnstable,
+		FromFollower:    p.fromFollower() && p.readReplica != tp.Topic.Partitions[tp.Index].Leader,
+		TooLarge:        p.broker != nil && now.Sub(p.broker.tooLargeAt) <= f.longestGap(),
+		Reread:          f.rereadOf(p, now),
 	}
 	r.Finished = p.finishedTo(buffer.Marked[r.Topic][r.Index].Offset)
 	r.Floor = p.floor(&r, buffer.Polled[r.Topic][r.Index].Offset)
@@ -149,6 +150,8 @@ func (f *Fetcher) stillWanted(p *partition, r *position.Reading, now time.Time) 
 	switch {
 	case r.Paused, p.rereads.undecodable():
 		return true
+	case now.Sub(time.Unix(0, p.pausedAt)) < f.config.FetchMaxWait+network.RetryWindow:
+		return true // it has just been resumed, and its broker's present fetch must end first
 	case p.broker == nil:
 		return false
 	case r.Fetching, r.Failing, r.Buffered:

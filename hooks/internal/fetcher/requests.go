@@ -195,6 +195,8 @@ func (f *Fetcher) OffsetsListed(answer *kmsg.ListOffsetsResponse, sentAt, now ti
 			case p.broker == nil && p.committed < 0 && a.Offset >= 0:
 				p.position = a.Offset
 				p.errors = nil
+			case p.doubt != nil:
+				p.doubt.offsetsListed = true
 			}
 		}
 	}

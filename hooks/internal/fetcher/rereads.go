@@ -109,13 +109,17 @@ func (f *Fetcher) longestGap() time.Duration { return longestGapInGraces * f.con
 
 // asked takes the offset of a Fetch. Any other offset shows that the client has got past its failure.
 func (r *rereads) asked(offset int64) {
-	if offset != r.offset {
-		r.watched = false
-		r.forgetFailures()
+	if offset == r.offset {
+		return
 	}
+	r.watched = false
+	r.forgetFailures()
 }
 
 func (r *rereads) forgetFailures() {
+	if r.undecodable() {
+		r.count = 0 // those rereads were not the application's
+	}
 	r.undecoded = 0
 	r.failedToDecompress = false
 	r.drained = false

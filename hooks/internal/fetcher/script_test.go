@@ -16,7 +16,10 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-const logEnd = 1000
+const (
+	logEnd      = 1000
+	leaderEpoch = 3
+)
 
 var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 
@@ -128,7 +131,7 @@ func answer(broker int32, summary wire.Summary) event {
 
 // arrive answers with the records in [from, to), which then wait in the buffer.
 func arrive(partition int32, from, to int64) event {
-	batches := wire.Batches{Count: 1, Records: to - from, Next: to, Stamps: wire.Stamps{Last: wire.Mark{Offset: to - 1}}}
+	batches := wire.Batches{Count: 1, Records: to - from, Next: to, LastEpoch: leaderEpoch, Stamps: wire.Stamps{Last: wire.Mark{Offset: to - 1}}}
 	answered := answer(partition, wire.Summary{Topics: ordersWith(wire.Partition{Index: partition, HighWatermark: logEnd, Batches: batches})})
 	return all(answered, func(s *script) { s.buffer.Records += to - from })
 }

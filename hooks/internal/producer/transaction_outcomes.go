@@ -12,7 +12,7 @@ import (
 )
 
 // inheritedTTL is how long a closed client's failures are reported for a successor that
-// begins no transaction. Such a client may simply have no work.
+// begins no transaction in that time. Such a client may simply have no work.
 const inheritedTTL = 5 * time.Minute
 
 // FailedTransactions are those that have failed since the last commit. The zero value
@@ -113,7 +113,9 @@ func (o *outcomes) failure(grace time.Duration, now time.Time) *TransactionFailu
 	if failed.Cause == "" || failed.Last.Sub(failed.First) < grace {
 		return nil
 	}
-	if present.inherited && o.openedAt.IsZero() && now.Sub(failed.Last) > inheritedTTL {
+	// A transaction that began soon after them may well be the next to time out.
+	triesAgain := !o.openedAt.IsZero() && o.openedAt.Sub(failed.Last) <= inheritedTTL
+	if present.inherited && !triesAgain && now.Sub(failed.Last) > inheritedTTL {
 		return nil
 	}
 	if o.failed.Cause == "" {

@@ -31,8 +31,9 @@ type Consumer struct {
 	ReadCommitted  bool
 	Commits        Commits
 	CommitInterval time.Duration // between two commits that franz-go makes by itself
-	Partitions     []Reading     // sorted
-	// Brokers returns the addresses of some brokers that have answered the client lately.
+	FetchMaxWait   time.Duration
+	Partitions     []Reading // sorted
+	// Brokers returns the addresses of the brokers that the client knows, the most promising first.
 	Brokers func() []string
 }
 
@@ -61,17 +62,18 @@ type Reading struct {
 	Index   int32
 	Serial  int32 // changes each time that the client gains the partition anew
 
-	Fetching     bool // a Fetch that covers it is out now, and is not overdue
-	Failing      bool
-	KeepsFailing bool // and that is among the client's facts
-	Paused       bool
-	Buffered     bool // the next Fetch waits for the application to drain the last
-	CommitKnown  bool
-	OfEarlier    bool // see Written
-	AtCommit     bool // Position is the group's commit, and no fetch has confirmed it yet
-	Unstable     bool // it cannot start, since a transaction holds one of the group's offsets
-	FromFollower bool // the leader has sent the client to a follower, which gave the bounds
-	TooLarge     bool // a response of its broker has lately been over the client's limit
+	Fetching        bool // a Fetch that covers it is out now, and is not overdue
+	Failing         bool
+	KeepsFailing    bool // and that is among the client's facts
+	Paused          bool
+	Buffered        bool // the next Fetch waits for the application to drain the last
+	CommitKnown     bool
+	OfEarlier       bool // see Written
+	AtCommit        bool // Position is the group's commit, and no fetch has confirmed it yet
+	StartedAtCommit bool // its first fetch was from the group's commit, which has not changed since
+	Unstable        bool // it cannot start, since a transaction holds one of the group's offsets
+	FromFollower    bool // the leader has sent the client to a follower, which gave the bounds
+	TooLarge        bool // a response of its broker has lately been over the client's limit
 
 	// Position is the next offset that the application will be handed, and the
 	// records up to ArrivedTo are safe in the client's buffer.

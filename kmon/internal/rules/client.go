@@ -24,6 +24,8 @@ type client struct {
 	// skew is that of Member.Assignment. It is zero if there is none, or if one of
 	// kmon's own balancers made it.
 	skew assign.Skew
+	// pollsStalledAt is when an earlier evaluation last found that the application had stopped polling.
+	pollsStalledAt time.Time
 }
 
 // age returns how long before the facts were gathered something began.

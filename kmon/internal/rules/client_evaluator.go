@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"maps"
 	"time"
 
 	"example.com/kmon/assign"
@@ -28,6 +29,9 @@ type ClientEvaluator struct {
 	// skews are those of the last evaluation. Measuring a large group takes a while,
 	// so each assignment is measured once.
 	skews map[assignmentID]assign.Skew
+	// pollsStalledAt has only the clients for which that was within the grace period.
+	pollsStalledAt map[string]time.Time
+	timeouts       timeouts
 	// subjects is empty between evaluations, and is kept only for its capacity.
 	subjects []finding.Subject[*client]
 }
@@ -41,9 +45,10 @@ type assignmentID struct {
 // NewClientEvaluator returns a ClientEvaluator that has seen nothing.
 func NewClientEvaluator(thresholds finding.Thresholds) *ClientEvaluator {
 	return &ClientEvaluator{
-		thresholds: thresholds,
-		engine:     finding.NewEngine(clientFindings, thresholds),
-		liveness:   liveness{grace: thresholds.Grace},
+		thresholds:     thresholds,
+		engine:         finding.NewEngine(clientFindings, thresholds),
+		pollsStalledAt: map[string]time.Time{},
+		liveness:       liveness{grace: thresholds.Grace},
 	}
 }
 
@@ -55,14 +60,20 @@ func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, n
 	for i := range clients {
 		facts := &clients[i]
 		inputs[i] = client{Facts: facts, Thresholds: e.thresholds, lag: lags[facts.Name], skew: e.skewOf(facts, skews)}
+		inputs[i].pollsStalledAt = e.pollsStalledAt[facts.Name]
+		if facts.Consumer != nil && pollsHaveStalled(&inputs[i]) {
+			e.pollsStalledAt[facts.Name] = now
+		}
 		subjects = append(subjects, finding.Subject[*client]{Input: &inputs[i], At: facts.At, Client: facts.Name, ResumedAt: facts.ResumedAt})
 	}
 	e.skews = skews
+	maps.DeleteFunc(e.pollsStalledAt, func(_ string, at time.Time) bool { return now.Sub(at) > e.thresholds.Grace })
 
 	result := e.engine.Evaluate(now, subjects...)
 	clear(subjects)
 	e.subjects = subjects[:0]
-	return Result{Findings: result.Findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
+	findings := e.timeouts.bridgeRebuilds(result.Findings, clients, e.thresholds.Grace, now)
+	return Result{Findings: findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
 }
 
 // skewOf returns the skew of the assignment that a group leader made, and adds it to

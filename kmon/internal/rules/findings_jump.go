@@ -53,6 +53,7 @@ var whyReset = map[string]string{
 	causes.UnknownEpoch:   "A new leader does not know the epoch of the records that were read, so the client has reset its position",
 	causes.TopicRecreated: "The topic was created anew, and the client has passed over its first records to go on at its old offset",
 	causes.CommitLost:     "The group's commit has expired or was deleted, so the client has reset its position",
+	causes.NoCommit:       "The group has no commit yet, so after a rebalance the client began at its start offset again and skipped records",
 	causes.ResetPolicy:    "After retention had passed the position, the client's reset policy skipped records that are still in the log",
 }
 

@@ -194,13 +194,19 @@ func followsFromPolls(c *client, condition *finding.Condition) bool {
 	if condition.Cause == causes.NotCommitting && noPollSince && c.age(condition.Since) < c.MaxPollInterval {
 		return true
 	}
-	overdueSince := notPollingSince(c)
-	if overdueSince.IsZero() || c.age(overdueSince) < c.Stuck-c.Grace {
-		return false
+	if !pollsHaveStalled(c) {
+		// After a long poll, the commit and the next reading of the lag are still to come.
+		return c.age(c.pollsStalledAt) < c.Grace/2 && condition.Cause != causes.Paused
 	}
 	// A worker that hung first, and then blocked the poll loop, is the better lead.
-	cameFirst := inApplication(condition.Cause) && condition.Since.Before(overdueSince.Add(-c.Grace))
+	cameFirst := inApplication(condition.Cause) && condition.Since.Before(notPollingSince(c).Add(-c.Grace))
 	return !cameFirst
+}
+
+// pollsHaveStalled is true from a little before poll_stalled is reported.
+func pollsHaveStalled(c *client) bool {
+	since := notPollingSince(c)
+	return !since.IsZero() && c.age(since) >= c.Stuck-c.Grace
 }
 
 var _ = clientFindings.Add(clientFinding{

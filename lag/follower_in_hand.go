@@ -1,0 +1,45 @@
+package lag
+
+import (
+	"math"
+	"time"
+
+	"example.com/kmon/lag/internal/estimate"
+)
+
+// inHand estimates the backlog in the application, for the trends. One poll can take all of
+// a partition's lag, which would look like catching up although the work is still to be done.
+type inHand struct {
+	offsets int64
+	polled  int32   // by the last poll that returned any
+	speed   float32 // in offsets per second, at which the poll before that was worked off
+}
+
+// moved takes a change of the position, and the time since the one before.
+func (i *inHand) moved(offsets int64, after time.Duration) {
+	if after > 0 {
+		i.speed = float32(i.polled) / float32(after.Seconds())
+	}
+	i.polled = int32(min(max(offsets, 0), math.MaxInt32))
+}
+
+// estimateInHand believes marks and commits while they come. Uncommitted records may be long
+// finished, so otherwise it counts only the last poll, and only while the application takes no more.
+func (p *followedPartition) estimateInHand(h *habit, rose bool, now estimate.Instant) int64 {
+	var ofLastPoll int64
+	if p.Paused || p.Buffered {
+		workedOff := float64(p.inHand.speed) * now.Sub(p.movedAt).Seconds()
+		ofLastPoll = max(int64(p.inHand.polled)-int64(workedOff), 0)
+	}
+	if !h.showsWork() || !rose && h.roseAt == 0 {
+		return ofLastPoll
+	}
+	unfinished := p.Position - p.Floor
+	if rose || now.Sub(h.roseAt) < h.grace {
+		return unfinished
+	}
+	if p.Paused || p.Buffered {
+		return min(unfinished, max(ofLastPoll, p.floor.leftOver))
+	}
+	return p.floor.leftOver
+}
