@@ -23,6 +23,14 @@ func (i *inHand) moved(offsets int64, after time.Duration) {
 	i.polled = int32(min(max(offsets, 0), math.MaxInt32))
 }
 
+// timeForLastPoll returns how long its records should take, or 0 if that is unknown.
+func (i *inHand) timeForLastPoll() time.Duration {
+	if i.speed == 0 {
+		return 0
+	}
+	return Seconds(min(float64(i.polled)/float64(i.speed), (24 * time.Hour).Seconds())).Duration()
+}
+
 // estimateInHand believes marks and commits while they come. Uncommitted records may be long
 // finished, so otherwise it counts only the last poll, and only while the application takes no more.
 func (p *followedPartition) estimateInHand(h *habit, rose bool, now estimate.Instant) int64 {

@@ -50,8 +50,12 @@ func (p *followedPartition) isSetAside(t thresholds, now estimate.Instant) bool 
 	}
 	s := p.pauses
 	// A loop that falls behind gets more with each poll, and so its pauses grow.
-	const growth = 4
-	return s.workedAt == 0 || now.Sub(s.workedAt) >= max(t.grace, growth*s.gap)
+	const leeway = 4
+	expected := s.gap
+	if s.gap > 0 && s.workedAt == p.movedAt {
+		expected = max(expected, p.inHand.timeForLastPoll())
+	}
+	return s.workedAt == 0 || now.Sub(s.workedAt) >= max(t.grace, leeway*expected)
 }
 
 // countedChange takes a change of the lag, and returns what to add to the consumer's
