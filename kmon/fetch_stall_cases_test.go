@@ -17,6 +17,7 @@ import (
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
 	"example.com/kmon/lag"
 )
 
@@ -190,23 +191,36 @@ func TestAFollowerThatStopsReplicating(t *testing.T) {
 }
 
 func TestAPausedPartitionsLagWhileTheSeedIsDown(t *testing.T) {
-	withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
-		const topic = "single"
-		coordinator := s.Kfake().CoordinatorFor(billing)
-		seed := (coordinator + 1) % 3
-		require.NoError(t, s.Kfake().CreateTopic(topic, 1, nil))
-		require.NoError(t, s.Kfake().MoveTopicPartition(topic, 0, coordinator))
-		cl := consumer(kgo.ConsumeTopics(topic), kgo.SeedBrokers(s.SeedBrokers()[seed]))
-		workload.Poll(t, cl)
-		time.Sleep(time.Minute)
-		cl.PauseFetchTopics(topic)
-		time.Sleep(10 * time.Second)
-		workload.Send(t, s.producer(), topic, 0, 100)
-		require.Positive(t, s.RefuseDials(seed).Hits())
-		time.Sleep(2 * time.Minute)
-		s.RequireMetric(metrics.ConsumerLag.Name, 100)
-		assert.Empty(t, s.Monitor.Report().Findings)
-	})
+	for name, stage := range map[string]func(*fixture, int32) *kmontest.Fault{
+		"it refuses":   func(s *fixture, id int32) *kmontest.Fault { return s.RefuseDials(id) },
+		"it is silent": func(s *fixture, id int32) *kmontest.Fault { return s.SilenceBroker(id) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			withEachConsumerKind(t, func(t *testing.T, s *fixture, consumer func(...kgo.Opt) *kgo.Client) {
+				const topic = "single"
+				coordinator := s.Kfake().CoordinatorFor(billing)
+				seed := (coordinator + 1) % 3
+				require.NoError(t, s.Kfake().CreateTopic(topic, 1, nil))
+				require.NoError(t, s.Kfake().MoveTopicPartition(topic, 0, coordinator))
+				cl := consumer(kgo.ConsumeTopics(topic), kgo.SeedBrokers(s.SeedBrokers()[seed]))
+				workload.Poll(t, cl)
+				time.Sleep(time.Minute)
+				cl.PauseFetchTopics(topic)
+				time.Sleep(10 * time.Second)
+				workload.Send(t, s.producer(), topic, 0, 100)
+				fault := stage(s, seed)
+				time.Sleep(2 * time.Minute)
+				for range 60 {
+					s.RequireMetric(metrics.ConsumerLag.Name, 100)
+					time.Sleep(2 * time.Second)
+				}
+				_, err := cl.SeedBrokers()[0].Request(t.Context(), kmsg.NewPtrMetadataRequest())
+				require.Error(t, err)
+				require.Positive(t, fault.Hits())
+				s.requireOnly()
+			})
+		})
+	}
 }
 
 func TestAbortedRecordsAreLagUnderReadUncommitted(t *testing.T) {

@@ -195,8 +195,8 @@ func (h *habit) wouldHaveCommitted(p *followedPartition, now estimate.Instant) b
 func (h *habit) goesByRecord(f *floor, hasRhythm bool) bool {
 	often := hasRhythm && h.commitsOften()
 	if h.waiting == 1 {
-		isOverFull := h.unfinished > 2*int64(f.step)
-		return (h.prompt || often) && (f.step <= fewOffsets || isOverFull)
+		mayBeFilling := f.step > fewOffsets && h.unfinished <= 2*int64(f.step)
+		return (h.prompt || often) && !mayBeFilling
 	}
 	stoppedWithThePolls := h.prompt && h.withinASample(h.polledAt.Sub(h.roseAt))
 	marksFew := h.commits == position.MarkedCommits && h.step <= fewOffsets

@@ -33,6 +33,7 @@ type Cluster struct {
 	connFaults connFaults
 	reporter   reporter
 	closed     atomic.Bool
+	done       chan struct{} // closed with the cluster
 
 	upstreamMu sync.Mutex // held while a transaction is opened, which changes a setting of the brokers
 	upstreams  int        // how many transactions have been opened; guarded by upstreamMu
@@ -60,7 +61,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{cfg: cfg, virtual: inBubble(), network: loopback{}, reporter: reporter}
+	c := &Cluster{cfg: cfg, virtual: inBubble(), network: loopback{}, reporter: reporter, done: make(chan struct{})}
 	heartbeatMillis := "100"
 	if c.virtual {
 		if !builtForVirtualTime {
@@ -137,7 +138,9 @@ func (c *Cluster) createTopics() error {
 
 // Close stops the brokers and drops their connections. It may be called more than once.
 func (c *Cluster) Close() {
-	c.closed.Store(true)
+	if !c.closed.Swap(true) {
+		close(c.done)
+	}
 	c.kfake.Close()
 }
 
@@ -162,7 +165,7 @@ func (c *Cluster) SeedBrokers() []string {
 func (c *Cluster) ClientOptions() []kgo.Opt {
 	opts := []kgo.Opt{kgo.SeedBrokers(c.SeedBrokers()...), kgo.Dialer(c.dial)}
 	if c.virtual {
-		opts = append(opts, kgo.WithHooks(new(failureGuard)))
+		opts = append(opts, kgo.WithHooks(&failureGuard{done: c.done}))
 	}
 	return slices.Clip(opts)
 }

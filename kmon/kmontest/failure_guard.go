@@ -11,6 +11,8 @@ import (
 // after each failure. franz-go fails some records without a request, such as those for a
 // topic that has been recreated, so the brokers have no response to hold.
 type failureGuard struct {
+	done <-chan struct{} // ends a wait, since the clock stops when the test does
+
 	mu        sync.Mutex // guards the fields below
 	buffered  int        // records whose promise has not begun
 	instant   time.Time  // of the latest turn
@@ -30,8 +32,12 @@ func (g *failureGuard) OnProduceRecordBuffered(*kgo.Record) {
 }
 
 func (g *failureGuard) OnProduceRecordUnbuffered(_ *kgo.Record, err error) {
-	if g.holds(err) {
-		time.Sleep(retryLimitDelay)
+	if !g.holds(err) {
+		return
+	}
+	select {
+	case <-time.After(retryLimitDelay):
+	case <-g.done:
 	}
 }
 

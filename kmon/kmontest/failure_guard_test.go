@@ -36,5 +36,13 @@ func TestTheClockMovesWhileRecordsFailWithoutARequest(t *testing.T) {
 
 		require.ErrorIs(t, cl.ProduceSync(t.Context(), &kgo.Record{Topic: topic}).FirstErr(), kerr.UnknownTopicID)
 		assert.InDelta(t, 1000+600*21, loop.Failed.Load(), 2000)
+
+		// A loop that is being held when the test ends must end too.
+		go func() {
+			for t.Context().Err() == nil {
+				cl.ProduceSync(t.Context(), &kgo.Record{Topic: topic})
+			}
+		}()
+		time.Sleep(time.Minute)
 	})
 }
