@@ -15,18 +15,18 @@ type floor struct {
 	// it. It is zero while no polled record is unfinished.
 	waitingSince estimate.Instant
 	roseAt       estimate.Instant // zero before the first rise
-	rhythm       time.Duration    // the longest recent wait for a rise
-	leftOver     int64            // polled offsets that the last rise left unfinished
 
 	// The offsets from checkpoint on were polled after checkpointAt.
 	checkpoint   int64
 	checkpointAt estimate.Instant
 
+	rhythmSeconds float32 // the longest recent wait for a rise
+
 	// overdue stays set until the floor moves, so that a finding does not come and go
 	// with the evidence for it.
 	overdue    bool
-	wasOverdue bool  // the wait before this one
-	step       int32 // the offsets that the last rise finished
+	wasOverdue bool   // the wait before this one
+	step       uint16 // the offsets that the last rise finished, as far as they fit
 }
 
 // A rise describes the rises that one sample has found. The zero value is none.
@@ -59,9 +59,6 @@ func (f *floor) observe(before, after *position.Reading, now estimate.Instant) r
 	if unfinished && f.waitingSince == 0 {
 		f.waitingSince = now
 	}
-	if !unfinished {
-		f.leftOver = 0
-	}
 	noCheckpoint := f.checkpointAt == 0 || after.Position < f.checkpoint
 	if r.polledAfter != 0 || !unfinished || noCheckpoint {
 		f.checkpoint = after.Position
@@ -83,14 +80,15 @@ func (f *floor) rose(before, after *position.Reading, now estimate.Instant) rise
 		r.polledAfter = f.checkpointAt
 	}
 	if !f.overdue || f.wasOverdue { // two in a row are a rhythm, and no incident
-		f.rhythm = recentMax(f.rhythm, wait)
+		f.rhythmSeconds = float32(recentMax(f.rhythm(), wait).Seconds())
 	}
 	f.wasOverdue = f.overdue
-	f.step = int32(min(r.offsets, math.MaxInt32))
+	f.step = uint16(min(r.offsets, math.MaxUint16))
 	f.roseAt = now
-	f.leftOver = after.Position - after.Floor
 	return r
 }
+
+func (f *floor) rhythm() time.Duration { return Seconds(f.rhythmSeconds).Duration() }
 
 // stoppedPartWay reports whether the application had begun on the records that now wait.
 func (f *floor) stoppedPartWay() bool { return f.roseAt == f.waitingSince }

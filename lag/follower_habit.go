@@ -146,7 +146,7 @@ func (h *habit) judge(p *followedPartition, now estimate.Instant) verdict {
 		return overdue
 	case waited < max(h.stuck, 2*h.rhythm):
 		return inTime
-	case waited < 2*f.rhythm:
+	case waited < 2*f.rhythm():
 		return unclear
 	case h.wasLeftBehind(f, waited), h.hasStopped(f, now) && h.wouldHaveCommitted(p, now):
 		return overdue

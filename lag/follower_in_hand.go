@@ -43,11 +43,10 @@ func (p *followedPartition) estimateInHand(h *habit, rose bool, now estimate.Ins
 		return ofLastPoll
 	}
 	unfinished := p.Position - p.Floor
-	if rose || now.Sub(h.roseAt) < h.grace {
+	commitsKeepComing := max(h.period, now.Sub(h.roseAt)) < h.grace
+	if rose || commitsKeepComing {
 		return unfinished
 	}
-	if p.Paused || p.Buffered {
-		return min(unfinished, max(ofLastPoll, p.floor.leftOver))
-	}
-	return p.floor.leftOver
+	// What the last commit left unfinished is taken to stay so until the next.
+	return min(unfinished, max(ofLastPoll, p.inHand.offsets))
 }

@@ -18,18 +18,16 @@ type followedPartition struct {
 	// known, which may be the side client's.
 	position.Reading
 	series     *metrics.Series
-	ownedAt    estimate.Instant // when the Follower first saw the consumer own it
-	sideResult *sideResult      // nil for most partitions, which never need the side client
-	pauses     *pauses          // nil until it is first paused
-	replica    *readReplica     // nil unless it is fetched from a follower
+	sideResult *sideResult  // nil for most partitions, which never need the side client
+	pauses     *pauses      // nil until it is first paused
+	replica    *readReplica // nil unless it is fetched from a follower
 	inHand     inHand
 	floor      floor
 
 	timeline estimate.Timeline
 	// trendLag is the lag as the trends see it, with the offsets in hand.
-	// It falls only when the log's bounds are renewed.
-	// In between, the position moves while the end seems to stand still,
-	// which would look like catching up.
+	// It falls only when the log's bounds are renewed. In between, the position moves
+	// while the end seems to stand still, which would look like catching up.
 	trendLag      int64
 	trend         estimate.Trend // of trendLag
 	recentLags    recentLags
@@ -49,7 +47,7 @@ type followedPartition struct {
 }
 
 func newFollowedPartition(series *metrics.Series, now time.Time) *followedPartition {
-	p := &followedPartition{series: series, ownedAt: estimate.InstantOf(now), movedAt: estimate.InstantOf(now)}
+	p := &followedPartition{series: series, movedAt: estimate.InstantOf(now)}
 	p.Position = position.Unknown
 	p.Start = position.Unknown
 	p.End = position.Unknown
@@ -120,7 +118,7 @@ func (p *followedPartition) useNewestBounds(r *position.Reading) {
 	if r.At.Before(p.At) {
 		r.Start = p.Start
 		r.End = p.End
-		r.HighWatermark = p.HighWatermark
+		r.Held = p.Held
 		r.At = p.At
 	}
 }
@@ -129,7 +127,6 @@ func (p *followedPartition) useNewestBounds(r *position.Reading) {
 func (p *followedPartition) forgetHistory(now time.Time) {
 	*p = followedPartition{
 		series:     p.series,
-		ownedAt:    p.ownedAt,
 		movedAt:    estimate.InstantOf(now),
 		sideResult: &sideResult{sideBounds: p.sideResultOrZero().sideBounds},
 	}
@@ -159,7 +156,7 @@ func (p *followedPartition) updateEstimates(boundsRenewed bool, now time.Time) {
 }
 
 // held returns how many offsets an open transaction keeps from the consumer.
-func (p *followedPartition) held() int64 { return max(p.HighWatermark-max(p.End, p.Position), 0) }
+func (p *followedPartition) held() int64 { return max(p.End+int64(p.Held)-max(p.End, p.Position), 0) }
 
 // hasFreshBounds reports whether the log's start and end are recent enough to use.
 func (p *followedPartition) hasFreshBounds(now time.Time) bool {
@@ -230,8 +227,8 @@ func (p *followedPartition) oldestUnreadTimestamp() time.Time {
 	if p.hasFetchedTimestamp(offset) {
 		return p.Written
 	}
-	if peek := p.sideResultOrZero().peek; peek.offset == offset {
-		return peek.timestamp
+	if peek := p.sideResultOrZero().peek; peek.offset == offset && peek.millis > 0 {
+		return time.UnixMilli(peek.millis)
 	}
 	return time.Time{}
 }

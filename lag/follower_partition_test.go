@@ -30,7 +30,7 @@ func TestNoReadingsMakeAValueNegative(t *testing.T) {
 			changed := p.update(position.Reading{
 				Position: offset(), Committed: offset(), CommitKnown: true, Start: offset(), End: offset() + 1,
 				At: now.Add(-time.Duration(rng.IntN(60)) * time.Second), Written: second(rng.IntN(2000)),
-				Skipped: rng.Int64N(10), SkippedTo: offset(), Serial: rng.Int32N(2), OfEarlier: rng.IntN(2) == 0,
+				Skipped: &position.Skipped{Count: rng.Int64N(10), To: offset()}, Serial: rng.Int32N(2), OfEarlier: rng.IntN(2) == 0,
 			}, &c.habit, now)
 			require.GreaterOrEqual(t, changed.skipped, int64(0), "seed %d", seed)
 

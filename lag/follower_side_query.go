@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/task"
@@ -128,7 +129,7 @@ func (q *sideQuery) recordBounds(name side.Partition, start, end, highWatermark 
 		result.cause = cause
 		return false
 	}
-	result.sideBounds = sideBounds{start: start.Offset, end: end.Offset, highWatermark: highWatermark.Offset, at: end.At}
+	result.sideBounds = sideBounds{start: start.Offset, end: end.Offset, held: position.Held(end.Offset, highWatermark.Offset), at: end.At}
 	q.anyAnswered = true
 	return true
 }

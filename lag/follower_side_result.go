@@ -15,10 +15,10 @@ type sideResult struct {
 
 // sideBounds are a log's bounds, from the side client's last ListOffsets that succeeded.
 type sideBounds struct {
-	start         int64
-	end           int64 // the last stable offset under read_committed, else the high watermark
-	highWatermark int64
-	at            time.Time // when the broker answered; zero if it never has
+	start int64
+	end   int64 // the last stable offset under read_committed, else the high watermark
+	held  uint32
+	at    time.Time // when the broker answered; zero if it never has
 	// cause says why the last attempt failed. It is cleared by a success, and when the
 	// partition no longer needs the side client.
 	cause string
@@ -27,16 +27,16 @@ type sideBounds struct {
 func (b *sideBounds) copyTo(r *position.Reading) {
 	r.Start = b.start
 	r.End = b.end
-	r.HighWatermark = b.highWatermark
+	r.Held = b.held
 	r.At = b.at
 }
 
 // A peekResult is what the batch headers at an offset showed. Either a record was
 // found, or noRecordsBefore is set. The zero value says nothing.
 type peekResult struct {
-	offset    int64
-	timestamp time.Time // of the record that was found; zero if it has none
-	found     bool
+	offset int64
+	millis int64 // the timestamp of the record that was found; not positive if it has none
+	found  bool
 	// noRecordsBefore ends a range, from offset on, that holds nothing that a poll would
 	// return, such as transaction markers and aborted records.
 	noRecordsBefore int64
@@ -44,7 +44,7 @@ type peekResult struct {
 
 func newPeekResult(offset int64, batches *wire.Batches) peekResult {
 	if batches.Records > 0 && batches.Last.Offset >= offset {
-		return peekResult{offset: offset, timestamp: batches.TimeAt(offset), found: true}
+		return peekResult{offset: offset, millis: batches.MillisAt(offset), found: true}
 	}
 	return peekResult{offset: offset, noRecordsBefore: batches.Next}
 }

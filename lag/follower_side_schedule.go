@@ -94,7 +94,7 @@ func (p *followedPartition) isUnfetched(grace time.Duration, now time.Time) bool
 	if p.Fetching || p.Failing {
 		return false
 	}
-	unfetchedSince := cmp.Or(estimate.InstantOf(p.FetchedAt), p.ownedAt)
+	unfetchedSince := cmp.Or(estimate.InstantOf(p.FetchedAt), p.movedAt)
 	return estimate.InstantOf(now).Sub(unfetchedSince) >= grace
 }
 

@@ -30,13 +30,13 @@ func (s *skippedOffsets) observe(before, after *position.Reading, noRecordsBefor
 	// Offsets that were deleted behind the position are no loss, even after a seek back.
 	s.countedTo = max(s.countedTo, min(before.Position, before.Start), min(noRecordsBefore, after.Start))
 
-	skippedByFetches := after.Skipped
+	byFetches := after.Skipped.OrZero()
 	if after.Serial == before.Serial {
-		skippedByFetches -= before.Skipped
+		byFetches.Count -= before.Skipped.OrZero().Count
 	}
-	if skippedByFetches > 0 && after.SkippedTo > s.countedTo {
-		skipped = min(skippedByFetches, after.SkippedTo-s.countedTo)
-		s.countedTo = after.SkippedTo
+	if byFetches.Count > 0 && byFetches.To > s.countedTo {
+		skipped = min(byFetches.Count, byFetches.To-s.countedTo)
+		s.countedTo = byFetches.To
 	}
 
 	// Records in the client's buffer will be delivered even if the log has lost them.

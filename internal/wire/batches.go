@@ -32,10 +32,11 @@ type Batches struct {
 	LastEpoch int32
 	// Transactional is set if any of the batches belongs to a transaction.
 	Transactional bool
-	Stamps
 
-	dataBatches int64
 	markShift   uint8 // every 1<<markShift'th batch is marked
+	dataBatches int64
+
+	Stamps
 }
 
 // Stamps are enough of the batches' timestamps to estimate any record's.

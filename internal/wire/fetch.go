@@ -57,7 +57,7 @@ func fetchRequestPartition(w *walker, c *cursor) step {
 	if !c.ok() {
 		return nil
 	}
-	w.addPartition(index, 0).FetchOffset = offset
+	w.addPartition(index, 0).Offset = offset
 	return w.nextPartition()
 }
 

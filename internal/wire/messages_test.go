@@ -88,7 +88,7 @@ func produceRequest(v int16) (*kmsg.ProduceRequest, Summary) {
 
 func produceAnswer(v int16) (*kmsg.ProduceResponse, Summary) {
 	partition := func(index int32, errCode int16, baseOffset, logStart int64) Partition {
-		return Partition{Index: index, Err: errCode, BaseOffset: baseOffset, LogStart: since(v, 5, logStart, -1)}
+		return Partition{Index: index, Err: errCode, Offset: baseOffset, LogStart: since(v, 5, logStart, -1)}
 	}
 	return &kmsg.ProduceResponse{
 			Version: v, ThrottleMillis: 40, UnknownTags: shortTags(),
@@ -114,8 +114,8 @@ func produceAnswer(v int16) (*kmsg.ProduceResponse, Summary) {
 
 func fetchRequest(v int16) (*kmsg.FetchRequest, Summary) {
 	want := Summary{ReadCommitted: v >= 4, FullFetch: v < 7, Topics: []Topic{
-		topicAt(v, "orders", Partition{Index: 3, FetchOffset: 1 << 40}, Partition{Index: 4, FetchOffset: 12}),
-		topicAt(v, "audit", Partition{Index: 5, FetchOffset: 13}),
+		topicAt(v, "orders", Partition{Index: 3, Offset: 1 << 40}, Partition{Index: 4, Offset: 12}),
+		topicAt(v, "audit", Partition{Index: 5, Offset: 13}),
 	}}
 	if v >= 7 {
 		want.Topics = append(want.Topics, topicAt(v, "old", Partition{Index: 6}, Partition{Index: 7}), topicAt(v, "older", Partition{Index: 8}))

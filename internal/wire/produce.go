@@ -53,7 +53,7 @@ func produceAnswerPartition(w *walker, c *cursor) step {
 		return nil
 	}
 	p := w.addPartition(index, errCode)
-	p.BaseOffset = baseOffset
+	p.Offset = baseOffset
 	p.LogStart = logStart
 	if w.atLastPartition() {
 		return nil

@@ -113,11 +113,10 @@ type Partition struct {
 	// ReadReplica is the follower to which a Fetch answer sends the client, or NoBroker.
 	ReadReplica int32
 
-	FetchOffset   int64 // Fetch requests
+	Offset        int64 // Fetch requests: where to begin; Produce answers: where the batch was written
 	HighWatermark int64 // Fetch answers
 	LastStable    int64 // Fetch answers
 	LogStart      int64 // Fetch and Produce answers
-	BaseOffset    int64 // Produce answers
 	Acquired      int64 // ShareFetch answers: offsets handed to this member
 	Batches       Batches
 }
@@ -133,8 +132,10 @@ func extend[T any](s *[]T) *T {
 	if n < cap(*s) {
 		*s = (*s)[:n+1]
 	} else {
-		var zero T
-		*s = append(*s, zero)
+		// append would nearly double it, and the spare room is kept for each connection.
+		longer := make([]T, n+1, n+1+n/4)
+		copy(longer, *s)
+		*s = longer
 	}
 	return &(*s)[n]
 }

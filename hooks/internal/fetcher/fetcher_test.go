@@ -11,6 +11,7 @@ import (
 
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/fetcher"
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/internal/wire"
@@ -203,7 +204,7 @@ func TestOffsetsThatRetentionRemovedAreSkipped(t *testing.T) {
 	s := newScript(member)
 	all(commitFetched(100), reset)(s)
 	r := s.readings()[0]
-	assert.Equal(t, []int64{300, 400}, []int64{r.Skipped, r.SkippedTo})
+	assert.Equal(t, &position.Skipped{Count: 300, To: 400}, r.Skipped)
 
 	s = newScript(member)
 	reset(s)

@@ -175,8 +175,7 @@ func (p *partition) countSkipped(d *doubt, a *wire.Partition) {
 	if guessed || mayBeMarker || resumed <= from {
 		return
 	}
-	p.skipped += resumed - from
-	p.skippedTo = resumed
+	p.skipped = &position.Skipped{Count: p.skipped.OrZero().Count + resumed - from, To: resumed}
 }
 
 // explainStartWithoutCommit takes a partition that the member has got back. It returns no cause

@@ -95,7 +95,7 @@ func TestJumps(t *testing.T) {
 			c.config.InGroup = true
 			s := newScript(c.config)
 			all(c.events...)(s)
-			assert.Equal(t, c.skipped, s.readings()[0].Skipped)
+			assert.Equal(t, c.skipped, s.readings()[0].Skipped.OrZero().Count)
 			var jumps string
 			for _, j := range s.Snapshot(s.now).Jumps {
 				jumps += fmt.Sprintf("%s %d %d %t", j.Cause, j.From, j.To, j.Truncated)

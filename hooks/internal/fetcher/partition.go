@@ -23,6 +23,11 @@ type partition struct {
 	// epoch is that of the last batch that arrived or, before any has, of the commit. It is negative if unknown.
 	epoch int32
 
+	// These stand beside the other small fields, since a client may have very many partitions.
+	commitKnown  bool   // the coordinator has said what is committed, which may be nothing
+	hasCommitted bool   // this client has changed the commit since startedAt was set
+	origin       origin // of the position
+
 	broker  *broker        // that was last asked for it; nil before the first Fetch
 	session int            // of that broker; 0 once the partition has left it
 	answers int            // of that broker, when the partition was last asked for or failed
@@ -42,10 +47,7 @@ type partition struct {
 
 	progress progress.Partition
 
-	committed    int64
-	commitKnown  bool   // the coordinator has said what is committed, which may be nothing
-	hasCommitted bool   // this client has changed the commit since startedAt was set
-	origin       origin // of the position
+	committed int64
 
 	logStart      int64
 	readableEnd   int64 // the last stable offset under read_committed, else the high watermark
@@ -58,9 +60,7 @@ type partition struct {
 	rereads *rereads
 	doubt   *doubt            // until the next good answer
 	earlier *earlierOwnership // until the first good answer
-
-	skipped   int64 // offsets that retention removed before they were fetched
-	skippedTo int64 // the offset after the last of them
+	skipped *position.Skipped
 }
 
 // find returns nil for a partition that has no state.

@@ -40,7 +40,7 @@ func (f *Fetcher) topicAsked(asked *wire.Topic, b *broker, now time.Time) {
 		if p == nil {
 			continue
 		}
-		offset := asked.Partitions[i].FetchOffset
+		offset := asked.Partitions[i].Offset
 		if p.rereads != nil {
 			p.rereads.asked(offset)
 		}

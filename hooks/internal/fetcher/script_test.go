@@ -111,7 +111,7 @@ func request(broker int32, summary wire.Summary) event {
 
 // fetch starts a session with one partition.
 func fetch(partition int32, offset int64) event {
-	return request(partition, wire.Summary{FullFetch: true, Topics: ordersWith(wire.Partition{Index: partition, FetchOffset: offset})})
+	return request(partition, wire.Summary{FullFetch: true, Topics: ordersWith(wire.Partition{Index: partition, Offset: offset})})
 }
 
 // fetchUnchanged asks broker 0 and lists no partition, as a Fetch within a session does when nothing has moved.

@@ -64,7 +64,7 @@ func (p *Producer) awaitsAck(part *partition) bool {
 
 func (part *partition) noteAnswer(answered *wire.Partition) {
 	part.answer = answered.Err
-	part.answerOffset = answered.BaseOffset
+	part.answerOffset = answered.Offset
 	if answered.Err != 0 {
 		part.answerOffset = answered.LogStart
 	}

@@ -3,6 +3,7 @@
 package position
 
 import (
+	"math"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -74,6 +75,8 @@ type Reading struct {
 	Unstable        bool // it cannot start, since a transaction holds one of the group's offsets
 	FromFollower    bool // the leader has sent the client to a follower, which gave the bounds
 	TooLarge        bool // a response of its broker has lately been over the client's limit
+	// Held counts the offsets from End to the high watermark, which a transaction holds back.
+	Held uint32
 
 	// Position is the next offset that the application will be handed, and the
 	// records up to ArrivedTo are safe in the client's buffer.
@@ -93,15 +96,25 @@ type Reading struct {
 	Reread *Reread
 
 	// Start and End, the readable end, are as the broker gave them At.
-	Start, End    int64
-	HighWatermark int64 // above End only while a transaction holds records back
-	At            time.Time
+	Start, End int64
+	At         time.Time
 	// FetchedAt is when a Fetch last covered the partition; zero if none has.
 	FetchedAt time.Time
 
-	// Skipped counts the offsets that retention removed before they were fetched,
-	// the last of them before SkippedTo. It starts again when Serial changes.
-	Skipped, SkippedTo int64
+	// Skipped is nil unless retention has removed offsets before they were fetched. It
+	// starts again when Serial changes.
+	Skipped *Skipped
+}
+
+// Skipped counts offsets, the last of them before To. It is never changed once it is in a Reading.
+type Skipped struct{ Count, To int64 }
+
+// OrZero may be asked of nil.
+func (s *Skipped) OrZero() Skipped {
+	if s == nil {
+		return Skipped{}
+	}
+	return *s
 }
 
 // A Reread describes the records at one offset, which the client does not get past.
@@ -111,4 +124,9 @@ type Reread struct {
 	Since, Last time.Time
 	// Undecodable is set if franz-go cannot decode them. Otherwise the application goes back to them.
 	Undecodable bool
+}
+
+// Held returns a Reading's Held for these bounds, as far as it fits.
+func Held(end, highWatermark int64) uint32 {
+	return uint32(min(max(highWatermark-end, 0), math.MaxUint32))
 }
