@@ -30,6 +30,8 @@ type Batches struct {
 	Next int64
 	// LastEpoch is the leader epoch of the last batch, if it is of format 2.
 	LastEpoch int32
+	// LastSequence is the first sequence number of that batch. A Produce has one batch for each partition.
+	LastSequence int32
 	// Transactional is set if any of the batches belongs to a transaction.
 	Transactional bool
 
@@ -132,6 +134,7 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 		records    = int64(int32(binary.BigEndian.Uint32(header[40:])))
 	)
 	b.Next = offset + lastDelta + 1
+	b.LastSequence = int32(binary.BigEndian.Uint32(header[36:]))
 
 	if attributes&attrTransactional != 0 {
 		b.Transactional = true

@@ -100,6 +100,7 @@ func TestBatches(t *testing.T) {
 			c.want.Bytes = int64(len(records))
 			if last := c.batches[len(c.batches)-1]; last[batchPrefix-1] == 2 {
 				c.want.LastEpoch = 7
+				c.want.LastSequence = 11
 			}
 			requireAnswerWalk(t, fetched(records, c.aborted), Summary{Topics: []Topic{topicAt(12, "orders", Partition{Batches: c.want})}})
 		})

@@ -64,7 +64,8 @@ func sized(batch []byte) []byte {
 
 func twoBatches() ([]byte, Batches) {
 	return slices.Concat(recordBatch(10, 3, 0, -1), recordBatch(13, 2, 0, -1)),
-		Batches{Count: 2, Bytes: 2 * batchSize, Records: 5, Next: 15, LastEpoch: 7, Stamps: Stamps{Marks: []Mark{{10, 1010}, {13, 1013}}, Last: Mark{14, 1014}}}
+		Batches{Count: 2, Bytes: 2 * batchSize, Records: 5, Next: 15, LastEpoch: 7, LastSequence: 11,
+			Stamps: Stamps{Marks: []Mark{{10, 1010}, {13, 1013}}, Last: Mark{14, 1014}}}
 }
 
 func produceRequest(v int16) (*kmsg.ProduceRequest, Summary) {
@@ -149,6 +150,7 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 	abortedBatches := since(v, 4, Batches{}, Batches{Records: 4, Stamps: Stamps{Marks: []Mark{{20, 1020}}, Last: Mark{23, 1023}}})
 	abortedBatches.Count = 2
 	abortedBatches.LastEpoch = 7
+	abortedBatches.LastSequence = 11
 	abortedBatches.Transactional = true
 	abortedBatches.Bytes = 2 * batchSize
 	abortedBatches.Next = 25

@@ -23,7 +23,6 @@ type partition struct {
 	cause    string // the last error that franz-go retries; empty after a success
 	failedAt time.Time
 	ackedAt  time.Time
-	refused  *refusedBatch // the last batch that got an error, or nil
 
 	inFlight int // batches
 	// behindFailure counts the batches in flight behind one that failed. franz-go
@@ -35,6 +34,8 @@ type partition struct {
 	answerOffset int64
 	// ackedEnd is the offset after the last acknowledged record, or 0 if that is not known.
 	ackedEnd int64
+	// nextSequence is the sequence number after the last acknowledged batch.
+	nextSequence int32
 }
 
 // unanswered is the code of a partition that the broker's answer leaves out.
@@ -72,7 +73,7 @@ func (part *partition) noteAnswer(answered *wire.Partition) {
 
 // settle applies the broker's answer to the oldest batch in flight. It reports
 // whether that is final, so that the batch's promises will run.
-func (part *partition) settle(records int64, now time.Time) (code int16, final bool) {
+func (part *partition) settle(batch *wire.Batches, now time.Time) (code int16, final bool) {
 	code = part.answer
 	part.answer = unanswered
 	part.inFlight = max(part.inFlight-1, 0)
@@ -82,9 +83,10 @@ func (part *partition) settle(records int64, now time.Time) (code int16, final b
 		return code, false
 	case code == 0 || code == kerr.DuplicateSequenceNumber.Code:
 		part.acknowledged(now)
+		part.nextSequence = (batch.LastSequence + int32(batch.Records)) & math.MaxInt32
 		part.ackedEnd = 0
 		if code == 0 && part.answerOffset >= 0 {
-			part.ackedEnd = part.answerOffset + records
+			part.ackedEnd = part.answerOffset + batch.Records
 		}
 		return 0, true
 	case code == unanswered:

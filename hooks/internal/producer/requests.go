@@ -92,7 +92,7 @@ func (p *Producer) settleTopic(r *wire.Request, sent *wire.Topic, a *wire.Answer
 			if part.answer != 0 && part.behindFailure == 0 {
 				p.batchRefused(r, t, &sent.Partitions[i], part, a.At)
 			}
-			code, final = part.settle(batches.Records, a.At)
+			code, final = part.settle(batches, a.At)
 		} else {
 			final = a.ErrorCode() == 0 // its own code cannot be told from the others
 		}

@@ -106,9 +106,12 @@ func accept(records int) event {
 	return repeat(records, func(s *script) { s.buffer = append(s.buffer, s.now.Add(time.Nanosecond)) })
 }
 
-func send(partition int32, records int64) event {
+func send(partition int32, records int64) event { return sendFrom(0, partition, records) }
+
+// sendFrom sends a batch whose first record has that sequence number.
+func sendFrom(sequence, partition int32, records int64) event {
 	return func(s *script) {
-		batches := wire.Batches{Count: 1, Records: records, Bytes: records * recordBytes}
+		batches := wire.Batches{Count: 1, Records: records, Bytes: records * recordBytes, LastSequence: sequence}
 		batches.Last.Millis = s.now.UnixMilli()
 		r := &wire.Request{Key: kmsg.Produce, Broker: broker, At: s.now}
 		r.Topics = []wire.Topic{{Name: []byte("orders"), Partitions: []wire.Partition{{Index: partition, Batches: batches}}}}

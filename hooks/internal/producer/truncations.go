@@ -12,13 +12,8 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-const (
-	// truncationTTL is how long a loss is reported after the producer last learned of it.
-	truncationTTL = 5 * time.Minute
-	// writeLag is how long after a batch has failed the next one may still be written,
-	// because franz-go had queued it before it handled the failure.
-	writeLag = 5 * time.Second
-)
+// truncationTTL is how long a loss is reported after the producer last learned of it.
+const truncationTTL = 5 * time.Minute
 
 // A truncation is a partition whose broker has lost records that it had acknowledged.
 type truncation struct {
@@ -32,43 +27,26 @@ type topicPartition struct {
 	index int32
 }
 
-// A refusedBatch is enough of a batch to recognize it when it is sent again.
-type refusedBatch struct {
-	at      time.Time
-	records int64
-	bytes   int64
-	newest  int64 // its last timestamp
-}
-
 // batchRefused takes an error for a batch that is not known to be behind a failed one.
 func (p *Producer) batchRefused(r *wire.Request, t *topology.Topic, sent *wire.Partition, part *partition, now time.Time) {
 	if part.answer == unanswered {
 		return
 	}
-	if part.answer == kerr.OutOfOrderSequenceNumber.Code && part.followsRefusal(&sent.Batches, r.At) {
+	// A batch can be written after an earlier one has failed or gone unanswered, if franz-go had
+	// queued it by then. It is rightly out of order, and franz-go ignores the answer.
+	sequence := sent.Batches.LastSequence
+	if part.answer == kerr.OutOfOrderSequenceNumber.Code && sequence > part.nextSequence {
 		return
 	}
-	if part.provesLoss() {
+	if sequence == part.nextSequence && part.provesLoss() {
 		p.truncated(topicPartition{topic: t.Name, index: sent.Index}, part, now)
 	}
-	part.refused = &refusedBatch{at: now, records: sent.Batches.Records, bytes: sent.Batches.Bytes, newest: sent.Batches.Last.Millis}
 	if p.config.Transactional {
 		p.transactions.outcomes.refused(r, part.answer, now)
 	}
 }
 
-// followsRefusal reports whether a batch may have been queued behind one that was refused,
-// although it was written only afterwards. It is then out of order with nothing lost.
-func (part *partition) followsRefusal(batch *wire.Batches, sentAt time.Time) bool {
-	refused := part.refused
-	if refused == nil || part.ackedAt.After(refused.at) || sentAt.Sub(refused.at) > writeLag {
-		return false
-	}
-	isRetry := batch.Records == refused.records && batch.Bytes == refused.bytes && batch.Last.Millis == refused.newest
-	return !isRetry
-}
-
-// provesLoss reports whether the broker's answer means that it has lost acknowledged records.
+// provesLoss reports whether the broker's answer to the next batch in sequence means that it has lost acknowledged records.
 //
 // franz-go also assumes a loss after UNKNOWN_PRODUCER_ID, INVALID_PRODUCER_ID_MAPPING and
 // INVALID_PRODUCER_EPOCH. Retention, expiry and fencing cause those with nothing lost.
