@@ -2,6 +2,7 @@ package membership
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -167,5 +168,15 @@ func (m *Member) commitFailure(now time.Time) *failure.Failure {
 // commitStaysRefused is for a consumer that commits seldom or has fallen idle, and so does not try again.
 func (m *Member) commitStaysRefused(now time.Time) bool {
 	errors := &m.commits.errors
-	return errors.Active() && !errors.Spans(m.config.Grace) && now.Sub(errors.First) >= m.longestExcuse()
+	if !errors.Active() || errors.Spans(m.config.Grace) {
+		return false
+	}
+	waited := now.Sub(timing.Latest(errors.Last, m.resumedAt))
+	return waited >= m.longestExcuse() && slices.ContainsFunc(m.commits.wanted, m.isUncommitted)
+}
+
+// isUncommitted allows for a commit that arrived although its answer did not, as a later OffsetFetch shows.
+func (m *Member) isUncommitted(o wire.GroupOffset) bool {
+	t := m.topology.Lookup(o.Topic, o.TopicID)
+	return t != nil && m.owned.Includes(t, o.Partition) && m.fetcher.Progress(t, o.Partition).Committed < o.Offset
 }
