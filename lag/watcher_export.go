@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // collect gives the values of the kmon.group.* gauges, as last sampled.
@@ -18,8 +19,36 @@ func (w *Watcher) collect(out *metrics.Collection) {
 	}
 }
 
+// groupSeries are the series of a group as a whole. They are zero until its first export.
+type groupSeries struct {
+	group    *metrics.Series
+	byStatus map[Status]*metrics.Series // has every Status
+}
+
+// prepareSeries makes the series that the group and its partitions do not have yet.
+func (g *watchedGroup) prepareSeries() {
+	if g.series.group == nil {
+		g.series.group = metrics.NewSeries(metrics.KeyGroup.String(text.Clean(g.description.Name)))
+		g.series.byStatus = map[Status]*metrics.Series{}
+		for _, status := range statusesBestFirst() {
+			g.series.byStatus[status] = g.series.group.With(metrics.KeyStatus.String(string(status)))
+		}
+	}
+	topicSeries := map[string]*metrics.Series{}
+	for _, p := range g.partitions {
+		if p.series != nil {
+			continue
+		}
+		if topicSeries[p.name.Topic] == nil {
+			topicSeries[p.name.Topic] = g.series.group.With(metrics.KeyTopic.String(text.Clean(p.name.Topic)))
+		}
+		p.series = topicSeries[p.name.Topic].Partition(p.name.Index)
+	}
+}
+
 // export takes its values from the report, so that the two never disagree.
 func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
+	g.prepareSeries()
 	r := g.report(staleBefore)
 	counts := map[Status]int64{}
 	for i, p := range r.Partitions {
@@ -37,16 +66,16 @@ func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
 	}
 	if len(r.Partitions) > 0 {
 		for _, status := range statusesBestFirst() {
-			out.Int(metrics.GroupPartitions, g.statusSeries[status], counts[status])
+			out.Int(metrics.GroupPartitions, g.series.byStatus[status], counts[status])
 		}
 	}
 	if r.State != "" && g.description.Consumes() {
-		out.Int(metrics.GroupMembers, g.series, int64(len(r.Members)))
+		out.Int(metrics.GroupMembers, g.series.group, int64(len(r.Members)))
 	}
 	if r.IdleMembers != nil {
-		out.Int(metrics.GroupIdle, g.series, int64(*r.IdleMembers))
+		out.Int(metrics.GroupIdle, g.series.group, int64(*r.IdleMembers))
 	}
 	if r.Skew != nil {
-		out.Int(metrics.GroupSkew, g.series, int64(*r.Skew))
+		out.Int(metrics.GroupSkew, g.series.group, int64(*r.Skew))
 	}
 }

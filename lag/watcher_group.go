@@ -6,9 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/side"
-	"example.com/kmon/internal/text"
 )
 
 // A watchedGroup is what a Watcher keeps of a group. The Watcher's lock guards it.
@@ -21,22 +19,11 @@ type watchedGroup struct {
 	cycle       uint64              // of the last description or failure
 	failure     string              // why description is not current; empty if it is
 	partitions  []*watchedPartition // sorted by topic and index
-
-	series       *metrics.Series
-	statusSeries map[Status]*metrics.Series // has every Status
+	series      groupSeries
 }
 
 func newWatchedGroup(name string) *watchedGroup {
-	g := &watchedGroup{
-		description:  side.Group{Name: name},
-		failure:      causeTooEarly,
-		series:       metrics.NewSeries(metrics.KeyGroup.String(text.Clean(name))),
-		statusSeries: map[Status]*metrics.Series{},
-	}
-	for _, status := range statusesBestFirst() {
-		g.statusSeries[status] = g.series.With(metrics.KeyStatus.String(string(status)))
-	}
-	return g
+	return &watchedGroup{description: side.Group{Name: name}, failure: causeTooEarly}
 }
 
 // fail makes the group and its partitions unknown, unless a later cycle has already
@@ -93,13 +80,8 @@ func (g *watchedGroup) addPartitions(owners map[side.Partition]string) {
 	if len(owners) == 0 {
 		return
 	}
-	topicSeries := map[string]*metrics.Series{}
 	for name, owner := range owners {
-		if topicSeries[name.Topic] == nil {
-			topicSeries[name.Topic] = g.series.With(metrics.KeyTopic.String(text.Clean(name.Topic)))
-		}
-		series := topicSeries[name.Topic].Partition(name.Index)
-		g.partitions = append(g.partitions, &watchedPartition{name: name, owner: owner, series: series})
+		g.partitions = append(g.partitions, &watchedPartition{name: name, owner: owner})
 	}
 	slices.SortFunc(g.partitions, func(a, b *watchedPartition) int {
 		return cmp.Or(strings.Compare(a.name.Topic, b.name.Topic), cmp.Compare(a.name.Index, b.name.Index))

@@ -42,9 +42,9 @@ func (o ownership) ownedOrRebalancing() bool { return o == owned || o == rebalan
 // searchToPeekFor asks it to, and then calls evaluate. The Watcher's lock guards it.
 type watchedPartition struct {
 	name   side.Partition
-	owner  string // the member's ID; empty if there is none
-	series *metrics.Series
-	cycle  uint64 // of the last sample or failure
+	owner  string          // the member's ID; empty if there is none
+	series *metrics.Series // nil until the first export
+	cycle  uint64          // of the last sample or failure
 
 	failure string       // why sample is not current; empty if it is
 	sample  offsetSample // the latest, which may not be evaluated yet

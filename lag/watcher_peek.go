@@ -32,7 +32,7 @@ func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layo
 		if len(spans) == 0 {
 			return
 		}
-		answers := side.PeekSpans(ctx, leader, layout, spans)
+		answers := side.PeekSpans(ctx, leader, layout, spans, side.StableEnd)
 		peeksLeft--
 		responseBytes := 0
 		for _, answer := range answers {

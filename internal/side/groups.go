@@ -12,6 +12,8 @@ import (
 const (
 	Classic  = "classic"
 	Consumer = "consumer" // KIP-848
+	Streams  = "streams"  // KIP-1071
+	Share    = "share"    // KIP-932
 )
 
 // A Group is what a coordinator says about a group.
@@ -23,7 +25,14 @@ type Group struct {
 	State   string // as Kafka names it, such as "Stable"
 	Members []Member
 	// Commits has the partitions that have a committed offset, or an error in its place.
+	// For a share group, the offset is the share partition's start offset.
 	Commits map[Partition]Offset
+	// ShareLag has the number of records that a share group has yet to finish, in the
+	// partitions for which the broker gives it.
+	ShareLag map[Partition]int64
+	// MembersCause says why Members is unknown although Commits could be read. State is
+	// then as the group was listed, and may be empty.
+	MembersCause string
 	// Cause says why the group could not be read. If it is set, the fields above may be
 	// incomplete.
 	Cause string
@@ -36,6 +45,10 @@ type Member struct {
 	ClientID   string
 	Host       string
 	Partitions []Partition // those assigned to it
+	// Topics are those that it subscribes to by name. SubscriptionKnown is false if it may
+	// subscribe to others too, by a pattern or because the broker did not tell.
+	Topics            []string
+	SubscriptionKnown bool
 }
 
 // Consumes reports whether the group is, or may be, one of consumers that commit offsets.

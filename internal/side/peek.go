@@ -45,15 +45,11 @@ func Peek(ctx context.Context, leader kmsg.Requestor, layout Layout, offsets map
 	for p, offset := range offsets {
 		spans[p] = Span{Offset: offset, Bytes: peekPartitionBytes}
 	}
-	return peek(ctx, leader, layout, spans, end)
+	return PeekSpans(ctx, leader, layout, spans, end)
 }
 
-// PeekSpans is like [Peek], but each partition has a limit of its own, and it reads to StableEnd.
-func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span) map[Partition]PeekResult {
-	return peek(ctx, leader, layout, spans, StableEnd)
-}
-
-func peek(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span, end Edge) map[Partition]PeekResult {
+// PeekSpans is like [Peek], but each partition has a limit of its own.
+func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans map[Partition]Span, end Edge) map[Partition]PeekResult {
 	req := peekRequest(layout, spans)
 	if end == StableEnd {
 		req.IsolationLevel = readCommitted

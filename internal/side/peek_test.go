@@ -86,7 +86,7 @@ func TestPeekSpansKeepsToItsLimit(t *testing.T) {
 		}
 		leader, layout := f.ordersLeader()
 		for limit, batches := range map[int32]int64{1: 1, 2500: 2, 10_000: 5} {
-			got := side.PeekSpans(t.Context(), leader, layout, map[side.Partition]side.Span{orders(0): {Bytes: limit}})
+			got := side.PeekSpans(t.Context(), leader, layout, map[side.Partition]side.Span{orders(0): {Bytes: limit}}, side.StableEnd)
 			assert.Equal(t, batches, got[orders(0)].Count, "%d bytes", limit)
 		}
 	})
