@@ -2,6 +2,7 @@ package side
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -16,22 +17,28 @@ const (
 	Share    = "share"    // KIP-932
 )
 
+// kinds has them in the order in which a group is looked for. Consumer comes before
+// Classic, because DescribeGroups may call a KIP-848 group empty.
+var kinds = []string{Consumer, Classic, Streams, Share}
+
 // A Group is what a coordinator says about a group.
 type Group struct {
 	Name string
-	// Kind is Classic, Consumer or, for any other group, its type or protocol, such as
-	// "share" or "connect". It is empty until it is known.
+	// Kind is Classic, Consumer, Streams, Share or, for any other group, its type or
+	// protocol, such as "connect". It is empty until it is known.
 	Kind    string
 	State   string // as Kafka names it, such as "Stable"
 	Members []Member
 	// Commits has the partitions that have a committed offset, or an error in its place.
-	// For a share group, the offset is the share partition's start offset.
+	// For a share group, the offset is the share partition's start offset. Kafka has none
+	// until the first acknowledgement, and stores the one from before the latest, so it stays
+	// behind the log's end even when every record is done. Only ShareLag tells what is left.
 	Commits map[Partition]Offset
 	// ShareLag has the number of records that a share group has yet to finish, in the
 	// partitions for which the broker gives it.
 	ShareLag map[Partition]int64
-	// MembersCause says why Members is unknown although Commits could be read. State is
-	// then as the group was listed, and may be empty.
+	// MembersCause says why Members is unknown although Commits could be read. Members is
+	// then empty, and State may be as the group was listed, or empty.
 	MembersCause string
 	// Cause says why the group could not be read. If it is set, the fields above may be
 	// incomplete.
@@ -44,19 +51,30 @@ type Member struct {
 	InstanceID string // empty unless the member is static
 	ClientID   string
 	Host       string
-	Partitions []Partition // those assigned to it
+	Partitions []Partition // those assigned to it; in a share group, others may have them too
 	// Topics are those that it subscribes to by name. SubscriptionKnown is false if it may
 	// subscribe to others too, by a pattern or because the broker did not tell.
 	Topics            []string
 	SubscriptionKnown bool
+	// Pattern is the regular expression that the broker matches topics with for this
+	// member, if there is one. A pattern that the client matches shows only in Topics.
+	Pattern string
 }
 
-// Consumes reports whether the group is, or may be, one of consumers that commit offsets.
-func (g *Group) Consumes() bool { return g.Kind == "" || g.Kind == Classic || g.Kind == Consumer }
+// Consumes reports whether the group is, or may be, one whose members read topics.
+func (g *Group) Consumes() bool { return g.Kind == "" || slices.Contains(kinds, g.Kind) }
 
 // Rebalancing reports whether the members' assignments are changing. The coordinator may
-// then leave them out of its answer.
-func (g *Group) Rebalancing() bool { return g.State != "Stable" && len(g.Members) > 0 }
+// then leave them out of its answer. A streams group that is NotReady is not rebalancing:
+// it lacks a topic, and gets no assignment until someone creates that.
+func (g *Group) Rebalancing() bool {
+	switch g.State {
+	case "PreparingRebalance", "CompletingRebalance", "AwaitingSync", "Assigning", "Reconciling":
+		return len(g.Members) > 0 || g.MembersCause != ""
+	default:
+		return false
+	}
+}
 
 // ListGroups returns the groups that a broker coordinates, without members or commits. A
 // broker that is still loading some of its groups returns the others with an error.
@@ -84,18 +102,21 @@ func kindOf(groupType, protocol string) string {
 }
 
 // ReadGroups fills in the members and commits of groups that one broker coordinates, or
-// else their Cause. Since Kafka 3.0 that takes at most four requests. Groups that are not
-// of consumers, and those that already have a Cause, are left as they are.
+// else their Cause. Since Kafka 3.0 the number of requests depends on the groups' kinds, and
+// not on how many they are. Groups that do not consume, and those that already have a
+// Cause, are left as they are.
 func ReadGroups(ctx context.Context, coordinator kmsg.Requestor, groups []*Group) {
-	// DescribeGroups calls a KIP-848 group dead or empty, so a group of unknown kind is
-	// first tried with ConsumerGroupDescribe.
-	selectGroups(groups, (*Group).mayBeConsumer).describeConsumer(ctx, coordinator)
-	selectGroups(groups, (*Group).mayBeClassic).describeClassic(ctx, coordinator)
-	selectGroups(groups, (*Group).Consumes).fetchCommits(ctx, coordinator)
+	searches := startSearches(groups)
+	searches.describe(ctx, coordinator)
+	selectGroups(groups, (*Group).commitsOffsets).fetchCommits(ctx, coordinator)
+	selectGroups(groups, (*Group).shares).fetchShareOffsets(ctx, coordinator)
+	for _, s := range searches {
+		s.conclude()
+	}
 }
 
-func (g *Group) mayBeConsumer() bool { return g.Kind == Consumer || g.Kind == "" }
-func (g *Group) mayBeClassic() bool  { return g.Kind == Classic || g.Kind == "" }
+func (g *Group) commitsOffsets() bool { return g.Consumes() && !g.shares() }
+func (g *Group) shares() bool         { return g.Kind == Share }
 
 // pendingGroups holds, by name, the groups for which a request still needs an answer.
 type pendingGroups map[string]*Group
@@ -132,9 +153,9 @@ func (pending pendingGroups) answered(name string, errorCode int16) *Group {
 	return g
 }
 
-// failRest gives each group that has had no answer the [Cause] of err, which may be nil.
+// failRest gives each group that has had no answer the cause of err, which may be nil.
 func (pending pendingGroups) failRest(err error) {
 	for _, g := range pending {
-		g.Cause = Cause(err)
+		g.Cause = causeOfRequest(err)
 	}
 }

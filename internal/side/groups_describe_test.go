@@ -79,7 +79,7 @@ func TestDescribeKIP848Group(t *testing.T) {
 		"a topic with its name":    {[]kmsg.Response{assigned("orders")}, side.Group{Kind: "consumer", Members: withPartition}},
 		"a topic with only its ID": {[]kmsg.Response{assigned(""), metadata(new("orders"))}, side.Group{Kind: "consumer", Members: withPartition}},
 		"a deleted topic":          {[]kmsg.Response{assigned(""), metadata(nil)}, side.Group{Kind: "consumer", Members: withNone}},
-		"no metadata":              {[]kmsg.Response{assigned("")}, side.Group{Kind: "consumer", Members: withNone, Cause: "client_error"}},
+		"no metadata":              {[]kmsg.Response{assigned("")}, side.Group{Kind: "consumer", MembersCause: "client_error"}},
 		"now a classic group":      {[]kmsg.Response{withError(kerr.GroupIDNotFound), classic}, side.Group{Kind: "classic"}},
 		"the protocol is disabled": {[]kmsg.Response{withError(kerr.UnsupportedVersion), classic}, side.Group{Kind: "classic"}},
 		"an error":                 {[]kmsg.Response{withError(kerr.NotCoordinator)}, side.Group{Kind: "consumer", Cause: "NOT_COORDINATOR"}},

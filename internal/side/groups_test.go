@@ -30,6 +30,8 @@ func TestListGroupsTellsTheKindsApart(t *testing.T) {
 			{Group: "connect", GroupType: "classic", ProtocolType: "connect"},
 			{Group: "old connect", ProtocolType: "connect"},
 			{Group: "share", GroupType: "share", ProtocolType: "share"},
+			{Group: "streams", GroupType: "streams", ProtocolType: "streams"},
+			{Group: "old streams", ProtocolType: "streams"},
 		},
 	})
 	groups, err := side.ListGroups(t.Context(), broker)
@@ -41,8 +43,8 @@ func TestListGroupsTellsTheKindsApart(t *testing.T) {
 			consuming = append(consuming, g.Name)
 		}
 	}
-	assert.Equal(t, []string{"classic", "classic", "consumer", "", "connect", "connect", "share"}, kinds)
-	assert.Equal(t, []string{"classic", "only commits", "KIP-848", "old broker"}, consuming)
+	assert.Equal(t, []string{"classic", "classic", "consumer", "", "connect", "connect", "share", "streams", "streams"}, kinds)
+	assert.Equal(t, []string{"classic", "only commits", "KIP-848", "old broker", "share", "streams", "old streams"}, consuming)
 
 	_, err = side.ListGroups(t.Context(), failing(io.EOF))
 	assert.ErrorIs(t, err, io.EOF)
@@ -53,6 +55,17 @@ func TestOnlyAGroupWithMembersRebalances(t *testing.T) {
 	assert.True(t, (&side.Group{State: "Reconciling", Members: members}).Rebalancing())
 	assert.False(t, (&side.Group{State: "Stable", Members: members}).Rebalancing())
 	assert.False(t, (&side.Group{State: "Empty"}).Rebalancing())
+	assert.False(t, (&side.Group{State: "PreparingRebalance"}).Rebalancing())
+}
+
+func TestRebalancingGoesByTheState(t *testing.T) {
+	for state, want := range map[string]bool{
+		"PreparingRebalance": true, "CompletingRebalance": true, "AwaitingSync": true, "Assigning": true, "Reconciling": true,
+		"Stable": false, "NotReady": false, "Empty": false, "": false,
+	} {
+		assert.Equal(t, want, (&side.Group{State: state, Members: []side.Member{{ID: "a"}}}).Rebalancing(), state)
+		assert.Equal(t, want, (&side.Group{State: state, MembersCause: "TOPIC_AUTHORIZATION_FAILED"}).Rebalancing(), state)
+	}
 }
 
 func TestReadGroupsOfEitherProtocol(t *testing.T) {
@@ -80,6 +93,8 @@ func TestReadGroupsOfEitherProtocol(t *testing.T) {
 					assert.Equal(t, memberID, g.Members[0].ID)
 					assert.Equal(t, "pod-1", g.Members[0].InstanceID)
 					assert.Equal(t, "worker", g.Members[0].ClientID)
+					assert.Equal(t, []string{"orders"}, g.Members[0].Topics)
+					assert.True(t, g.Members[0].SubscriptionKnown)
 					assert.ElementsMatch(t, []side.Partition{orders(0), orders(1), orders(2)}, g.Members[0].Partitions)
 				}
 			})
@@ -120,8 +135,48 @@ func TestReadGroupsBatchesWhereItCan(t *testing.T) {
 
 func TestReadGroupsAsksNothingAboutOtherKindsOrFailedGroups(t *testing.T) {
 	broker := answering()
-	groups := []*side.Group{{Name: "queue", Kind: "share"}, {Name: "billing", Cause: "NOT_COORDINATOR"}}
+	groups := []*side.Group{{Name: "workers", Kind: "connect"}, {Name: "billing", Cause: "NOT_COORDINATOR"}}
 	side.ReadGroups(t.Context(), broker, groups)
 	assert.Empty(t, broker.requests)
-	assert.Equal(t, []*side.Group{{Name: "queue", Kind: "share"}, {Name: "billing", Cause: "NOT_COORDINATOR"}}, groups)
+	assert.Equal(t, []*side.Group{{Name: "workers", Kind: "connect"}, {Name: "billing", Cause: "NOT_COORDINATOR"}}, groups)
+}
+
+func TestReadShareGroupByName(t *testing.T) {
+	withCluster(t, func(t *testing.T, f *fixture) {
+		member := f.client(kgo.ShareGroup("billing"), kgo.ConsumeTopics("orders"))
+		time.Sleep(20 * time.Second)
+		workload.Send(t, f.client(), "orders", 0, 5)
+		time.Sleep(time.Second)
+		records := member.PollFetches(t.Context()).Records()
+		require.Len(t, records, 5)
+		member.MarkAcks(kgo.AckAccept, records[0], records[1], records[3], records[4])
+		require.NoError(t, member.FlushAcks(t.Context()))
+
+		g := &side.Group{Name: "billing"}
+		side.ReadGroups(t.Context(), f.discovered().Broker(0), []*side.Group{g})
+		assert.Empty(t, g.Cause)
+		assert.Equal(t, side.Share, g.Kind)
+		assert.Equal(t, "Stable", g.State)
+		assert.Equal(t, side.Offset{Offset: 2}, g.Commits[orders(0)])
+		assert.Equal(t, int64(1), g.ShareLag[orders(0)])
+		require.Len(t, g.Members, 1)
+		assert.Equal(t, []string{"orders"}, g.Members[0].Topics)
+		assert.ElementsMatch(t, []side.Partition{orders(0), orders(1), orders(2)}, g.Members[0].Partitions)
+	}, kmontest.WithBrokers(1))
+}
+
+// kfake does not offer StreamsGroupDescribe, and no version before Kafka 4.2 has it. This
+// fails if franz-go rewords either of its errors.
+func TestStreamsGroupKeepsItsCommitsWithoutTheRequest(t *testing.T) {
+	withCluster(t, func(t *testing.T, f *fixture) {
+		f.commit("billing", 7)
+		for _, versions := range []*kversion.Versions{kversion.Stable(), kversion.V4_0_0()} {
+			g := &side.Group{Name: "billing", Kind: side.Streams, State: "Stable"}
+			side.ReadGroups(t.Context(), f.discovered(kgo.MaxVersions(versions)).Broker(0), []*side.Group{g})
+			assert.Equal(t, &side.Group{
+				Name: "billing", Kind: side.Streams, State: "Stable", MembersCause: "UNSUPPORTED_VERSION",
+				Commits: map[side.Partition]side.Offset{orders(0): {Offset: 7}},
+			}, g)
+		}
+	}, kmontest.WithBrokers(1))
 }
