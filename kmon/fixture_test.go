@@ -157,6 +157,9 @@ func (s *fixture) requireOnly(codes ...health.Code) {
 
 func (s *fixture) active(client string, code health.Code) float64 {
 	s.t.Helper()
+	if client == "" {
+		return s.Metric(metrics.FindingActive.Name, metrics.KeyCode.String(string(code)))
+	}
 	return s.Metric(metrics.FindingActive.Name, metrics.KeyClient.String(client), metrics.KeyCode.String(string(code)))
 }
 

@@ -6,20 +6,10 @@ import (
 	"example.com/kmon/internal/bridge/position"
 )
 
-// skippedTTL is how long after the last loss skipped offsets stay in the report.
-const skippedTTL = 5 * time.Minute
-
 // skippedOffsets counts the offsets that retention deleted before they were fetched.
 type skippedOffsets struct {
 	countedTo int64       // no offset before this one can be counted again; it never falls
 	recent    *recentLoss // nil if nothing was skipped within skippedTTL
-}
-
-// A recentLoss adds up losses that were at most skippedTTL apart.
-type recentLoss struct {
-	count int64
-	since time.Time // of the first loss
-	last  time.Time // of the latest
 }
 
 // observe returns how many more offsets were skipped between two readings. A loss can
@@ -56,12 +46,7 @@ func (s *skippedOffsets) updateRecent(skipped int64, now time.Time) {
 	if s.recent != nil && now.Sub(s.recent.last) > skippedTTL {
 		s.recent = nil
 	}
-	if skipped <= 0 {
-		return
+	if skipped > 0 {
+		s.recent = s.recent.add(skipped, now)
 	}
-	if s.recent == nil {
-		s.recent = &recentLoss{since: now}
-	}
-	s.recent.count += skipped
-	s.recent.last = now
 }

@@ -89,7 +89,7 @@ func (c *followedConsumer) judgeUnread(p *followedPartition, now time.Time) judg
 	}
 
 	if cause == causes.NoRecords {
-		cause = causeTooEarly
+		cause = causes.TooEarly
 	}
 	unknown := judgement{status: Unknown, cause: cmp.Or(p.sideResultOrZero().cause, cause)}
 	knownAt := timing.Latest(p.movedAt.Time(now), p.At)

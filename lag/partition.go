@@ -12,7 +12,7 @@ type Partition struct {
 	Topic     string `json:"topic"`
 	Partition int32  `json:"partition"`
 	// Owner is the ID of the member to which the partition is assigned. Only a
-	// Watcher sets it.
+	// Watcher sets it, and not in a share group.
 	Owner string `json:"owner,omitempty"`
 
 	Status Status `json:"status"`
@@ -38,15 +38,19 @@ type Partition struct {
 	NoCommit bool `json:"no_commit,omitempty"`
 
 	// Lag is the number of offsets from the position, or from Start if that is
-	// greater, to End. A Watcher counts to the last stable offset instead of End.
+	// greater, to End. A Watcher counts to the last stable offset instead of End, unless
+	// the commit is past that offset.
 	Lag *int64 `json:"lag,omitempty"`
 	// CommittedLag is like Lag, but counts from the committed offset. A transaction
 	// marker at the end of the log can keep it above 0.
 	CommittedLag *int64 `json:"committed_lag,omitempty"`
-	// Stages says where the offsets wait that are not finished. Only a Follower sets it.
+	// Stages says where the offsets wait that are not finished.
 	Stages *Stages `json:"stages,omitempty"`
 	// Offset is the oldest of those offsets. It is nil if nothing waits.
 	Offset *int64 `json:"offset,omitempty"`
+	// HeldBy is the producer whose transaction blocks the group. Only a Watcher sets it,
+	// and only if the brokers tell.
+	HeldBy *Producer `json:"held_by,omitempty"`
 	// Lead is the position minus Start: how many offsets retention can delete before
 	// it reaches unread records.
 	Lead *int64 `json:"lead,omitempty"`
@@ -70,10 +74,12 @@ type Partition struct {
 	OvertakenIn *Seconds `json:"overtaken_in_seconds,omitempty"`
 
 	// Skipped is how many offsets retention has deleted, since SkippedSince, before
-	// the client had fetched them. Only a Follower sets the two, and it clears them
-	// 5 min after the last such loss.
+	// the client had fetched them or the group had committed them. The two are cleared
+	// 5 min after the last such loss, but not while a watched partition has no owner.
 	Skipped      int64     `json:"skipped,omitempty"`
 	SkippedSince time.Time `json:"skipped_since,omitzero"`
+	// Jumps are those of the last 5 min. Only a Watcher sets it.
+	Jumps []Jump `json:"jumps,omitempty"`
 }
 
 // Seconds is a duration in the unit of kmon's metrics and JSON.

@@ -8,7 +8,8 @@ type Stages struct {
 	Application int64 `json:"application"`
 	// Buffer counts those that have been fetched, and wait for a poll.
 	Buffer int64 `json:"buffer"`
-	// Broker counts those that can be fetched.
+	// Broker counts those that can be fetched. A Watcher cannot tell the first three
+	// stages apart, and counts them all here.
 	Broker int64 `json:"broker"`
 	// Held counts those that an open transaction keeps from a read_committed consumer.
 	Held int64 `json:"held"`

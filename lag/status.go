@@ -13,15 +13,13 @@ const (
 	// points count, so bursts that are worked off do not cause this status.
 	FallingBehind Status = "falling_behind"
 	// Stalled means that the partition has an owner, but that its oldest waiting
-	// record does not move on. The cause says where that record is held up.
+	// record does not move on. The cause says where that record is held up. A Watcher
+	// also gives it to any group that an open transaction blocks.
 	Stalled Status = "stalled"
-	// Stopped means that the partition has a backlog and no owner. Only a Watcher
-	// reports it.
+	// Stopped means that the partition has a backlog and no owner, or a new one that
+	// has not committed yet. Only a Watcher reports it.
 	Stopped Status = "stopped"
 	// Rewound means that the committed offset has gone back, and has not yet returned
 	// to where it was. Only a Watcher reports it.
 	Rewound Status = "rewound"
 )
-
-// causeTooEarly is the cause of an Unknown status that further samples should settle.
-const causeTooEarly = "too_early"

@@ -46,7 +46,8 @@ type Watcher struct {
 	mu sync.Mutex
 	// groups holds, by name, every named group and the others that have been listed.
 	// It is empty after Close.
-	groups map[string]*watchedGroup
+	groups  map[string]*watchedGroup
+	deleted deletedGroups
 	// lastCycle is the number of the cycle that began last. Cycles overlap, and what one
 	// has learned never replaces what a cycle with a higher number has.
 	lastCycle    uint64
@@ -68,7 +69,7 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
-	w := &Watcher{watcherConfig: config, groups: map[string]*watchedGroup{}}
+	w := &Watcher{watcherConfig: config, groups: map[string]*watchedGroup{}, deleted: deletedGroups{}}
 	for name := range w.named {
 		w.groups[name] = newWatchedGroup(name)
 	}
@@ -142,6 +143,7 @@ func (w *Watcher) Close() {
 	w.update(func() {
 		w.cancel()
 		clear(w.groups)
+		clear(w.deleted)
 		w.failure = ""
 	})
 	w.meter.Stop()

@@ -4,14 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/task"
 )
@@ -21,9 +16,6 @@ const (
 	// mergeWindow is how long one coordinator's groups wait for those of the others, so
 	// that each leader is asked once for all of them.
 	mergeWindow = 250 * time.Millisecond
-	// deniedGroupTTL is how long a group is still reported after the Watcher was last
-	// authorized to describe it. A denial does not tell whether the group still exists.
-	deniedGroupTTL = time.Hour
 )
 
 // A cycle takes one sample of every group. It first reads members and commits from the
@@ -32,7 +24,8 @@ const (
 // comes, so a slow broker delays only its own groups and partitions.
 type cycle struct {
 	*Watcher
-	number uint64 // counts from 1
+	number  uint64  // counts from 1
+	brokers []int32 // set before anything else is asked
 }
 
 // A groupList is one broker's answer to ListGroups. It may have both groups and an error.
@@ -56,60 +49,69 @@ func (c *cycle) sample() error {
 		return fmt.Errorf("kmon: no broker can be reached: %w", err)
 	}
 
-	// Each broker sends at most twice: the groups that it listed, and those that it did not.
-	described := make(chan []*side.Group, 2*len(brokers))
+	c.brokers = brokers
+	c.update(func() { c.deleted.expire(time.Now()) })
+
+	described := make(chan []groupAnswer, len(brokers))
 	measuring := task.Group{Doing: watchingGroups}
 	defer measuring.Wait()
 	defer close(described)
 	measuring.Go(func() {
-		for groups := range described {
-			merged := mergeArrivals(groups, described)
+		for answers := range described {
+			merged := mergeArrivals(answers, described)
 			measuring.Go(func() { c.measure(ctx, merged) })
 		}
 	})
-	return c.readGroups(ctx, brokers, described)
+	return c.readGroups(ctx, described)
 }
 
-// mergeArrivals returns groups together with all that arrive within mergeWindow.
-func mergeArrivals(groups []*side.Group, arrivals <-chan []*side.Group) []*side.Group {
+// mergeArrivals returns answers together with all that arrive within mergeWindow.
+func mergeArrivals(answers []groupAnswer, arrivals <-chan []groupAnswer) []groupAnswer {
 	windowEnded := time.After(mergeWindow)
 	for {
 		select {
 		case more, open := <-arrivals:
 			if !open {
-				return groups
+				return answers
 			}
-			groups = slices.Concat(groups, more)
+			answers = slices.Concat(answers, more)
 		case <-windowEnded:
-			return groups
+			return answers
 		}
 	}
 }
 
 // readGroups reads the members and commits of every watched group, and sends each
-// coordinator's groups to described as soon as they are read. It sends nothing after
-// it has returned.
-func (c *cycle) readGroups(ctx context.Context, brokers []int32, described chan<- []*side.Group) error {
+// coordinator's good answers to described as soon as they are read. It sends nothing
+// after it has returned.
+func (c *cycle) readGroups(ctx context.Context, described chan<- []groupAnswer) error {
 	reading := task.Group{Doing: watchingGroups}
 	defer reading.Wait()
-	startReading := func(coordinator int32, groups []*side.Group) {
+	startReading := func(broker int32, groups []*side.Group, located bool) {
 		reading.Go(func() {
-			side.ReadGroups(ctx, c.cluster.Broker(coordinator), groups)
-			c.recordGroups(groups...)
+			side.ReadGroups(ctx, c.cluster.Broker(broker), groups)
+			if !located {
+				groups = c.withoutStaleAnswers(ctx, broker, groups)
+			}
 			select {
-			case described <- groups:
+			case described <- c.recordAnswers(broker, groups):
 			case <-ctx.Done():
 			}
 		})
 	}
-
-	lists := c.listGroups(ctx, brokers, startReading)
-	failed, err := c.listFailures(brokers, lists)
-	c.setFailure(err)
-	for coordinator, groups := range c.locateUnlisted(ctx, lists) {
-		startReading(coordinator, groups)
+	locateAndRead := func(names []string, lists map[int32]groupList) {
+		for coordinator, groups := range c.locate(ctx, names, lists) {
+			startReading(coordinator, groups, true)
+		}
 	}
-	if failed == len(brokers) {
+
+	lists := c.listGroups(ctx, func(broker int32, groups []*side.Group) { startReading(broker, groups, false) })
+	failed, err := c.listFailures(lists)
+	c.setFailure(err)
+	locateAndRead(c.unlistedNames(lists), lists)
+	reading.Wait()
+	locateAndRead(c.unansweredNames(lists), lists)
+	if failed == len(c.brokers) {
 		return fmt.Errorf("kmon: no broker lists its groups: %w", err)
 	}
 	return nil
@@ -117,7 +119,8 @@ func (c *cycle) readGroups(ctx context.Context, brokers []int32, described chan<
 
 // listGroups asks all brokers at once for their groups, and calls listed as each answers.
 // It returns the answers by broker.
-func (c *cycle) listGroups(ctx context.Context, brokers []int32, listed func(broker int32, groups []*side.Group)) map[int32]groupList {
+func (c *cycle) listGroups(ctx context.Context, listed func(broker int32, groups []*side.Group)) map[int32]groupList {
+	brokers := c.brokers
 	answers := make([]groupList, len(brokers))
 	listing := task.Group{Doing: watchingGroups}
 	for i, broker := range brokers {
@@ -139,107 +142,17 @@ func (c *cycle) listGroups(ctx context.Context, brokers []int32, listed func(bro
 
 // listFailures returns how many brokers failed to list groups that may be watched, and
 // the error of the first.
-func (c *cycle) listFailures(brokers []int32, lists map[int32]groupList) (failed int, first error) {
+func (c *cycle) listFailures(lists map[int32]groupList) (failed int, first error) {
 	if c.onlyNamed() {
 		return 0, nil
 	}
-	for _, broker := range brokers {
+	for _, broker := range c.brokers {
 		if err := lists[broker].err; err != nil {
 			failed++
 			first = cmp.Or(first, err)
 		}
 	}
 	return failed, first
-}
-
-// locateUnlisted returns, by coordinator, the known groups that no broker listed. Only
-// describing such a group tells whether it is deleted, denied or moving to another
-// coordinator. A group whose coordinator cannot be asked is recorded as failed.
-func (c *cycle) locateUnlisted(ctx context.Context, lists map[int32]groupList) map[int32][]*side.Group {
-	names := c.unlistedNames(lists)
-	if len(names) == 0 {
-		return nil
-	}
-	coordinators, err := side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (map[string]side.Coordinator, error) {
-		return side.FindCoordinators(ctx, via, names)
-	})
-
-	byCoordinator := map[int32][]*side.Group{}
-	for _, name := range names {
-		g := &side.Group{Name: name}
-		coordinator, found := coordinators[name]
-		switch {
-		case !found:
-			g.Cause = side.Cause(err)
-		case coordinator.Cause != "":
-			g.Cause = coordinator.Cause
-		case lists[coordinator.Broker].timedOut():
-			g.Cause = causes.NoResponse // a cycle does not wait for the same broker again
-		}
-		if g.Cause != "" {
-			c.recordGroups(g)
-			continue
-		}
-		byCoordinator[coordinator.Broker] = append(byCoordinator[coordinator.Broker], g)
-	}
-	return byCoordinator
-}
-
-func (l groupList) timedOut() bool { return l.err != nil && side.Cause(l.err) == causes.NoResponse }
-
-// unlistedNames returns the sorted names of the known groups that are in none of the lists.
-func (c *cycle) unlistedNames(lists map[int32]groupList) []string {
-	unlisted := map[string]bool{}
-	c.mu.Lock()
-	for name := range c.groups {
-		unlisted[name] = true
-	}
-	c.mu.Unlock()
-	for _, list := range lists {
-		for _, g := range list.groups {
-			delete(unlisted, g.Name)
-		}
-	}
-	if len(unlisted) == 0 {
-		return nil
-	}
-	return slices.Sorted(maps.Keys(unlisted))
-}
-
-// recordGroups applies the coordinators' answers to the Watcher's groups.
-func (c *cycle) recordGroups(answers ...*side.Group) {
-	c.update(func() {
-		now := time.Now()
-		for _, answer := range answers {
-			c.recordGroup(answer, now)
-		}
-	})
-}
-
-// recordGroup applies one answer. The caller holds c.mu.
-func (c *cycle) recordGroup(answer *side.Group, now time.Time) {
-	g := c.groups[answer.Name]
-	if g == nil {
-		g = newWatchedGroup(answer.Name)
-		c.groups[answer.Name] = g
-	}
-	if g.cycle > c.number {
-		return
-	}
-	deleted := answer.Cause == kerr.GroupIDNotFound.Message
-	denied := answer.Cause == kerr.GroupAuthorizationFailed.Message
-	deniedForLong := denied && !g.describedAt.IsZero() && now.Sub(g.describedAt) > deniedGroupTTL
-	switch {
-	case (deleted || deniedForLong) && !c.named[answer.Name]:
-		delete(c.groups, answer.Name)
-	case deleted:
-		*g = *newWatchedGroup(answer.Name)
-		g.fail(c.number, answer.Cause)
-	case answer.Cause != "":
-		g.fail(c.number, answer.Cause)
-	default:
-		g.setDescription(c.number, answer, now)
-	}
 }
 
 // setFailure sets [Watcher.Failure] to the cause of err, or clears it if err is nil.

@@ -69,7 +69,7 @@ func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
 			out.Int(metrics.GroupPartitions, g.series.byStatus[status], counts[status])
 		}
 	}
-	if r.State != "" && g.description.Consumes() {
+	if r.State != "" && r.MembersCause == "" && g.description.Consumes() {
 		out.Int(metrics.GroupMembers, g.series.group, int64(len(r.Members)))
 	}
 	if r.IdleMembers != nil {

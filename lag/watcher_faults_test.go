@@ -212,12 +212,10 @@ func TestWatchedGroupsComeAndGo(t *testing.T) {
 
 func TestWatchedGroupsOfOtherKindsAreOnlyListed(t *testing.T) {
 	withCluster(t, 1, func(t *testing.T, f *fixture) {
-		f.client(kgo.ShareGroup("queue"), kgo.ConsumeTopics("orders"))
 		f.join("workers", kgo.GroupProtocol("connect"))
 		time.Sleep(20 * time.Second)
 		f.startWatcher()
 		require.Equal(t, []lag.Group{
-			{Name: "queue", Kind: "share", State: "Stable", Status: lag.Unknown, Cause: "not_a_consumer_group"},
 			{Name: "workers", Kind: "connect", State: "Stable", Status: lag.Unknown, Cause: "not_a_consumer_group"},
 		}, f.Groups())
 	})

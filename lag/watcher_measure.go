@@ -7,6 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/side"
 )
 
@@ -22,25 +23,27 @@ type measurements map[side.Partition][]measurement
 
 // measure completes the samples of groups whose commits have been read, by asking the
 // leaders of their partitions.
-func (c *cycle) measure(ctx context.Context, groups []*side.Group) {
-	all := c.beginMeasurements(groups)
-	if len(all) == 0 {
+func (c *cycle) measure(ctx context.Context, answers []groupAnswer) {
+	topics := map[string]bool{}
+	c.updateDescribed(answers, func(g *watchedGroup, _ *side.Group) { g.addTopicsTo(topics) })
+	if len(topics) == 0 {
 		return
 	}
-	partitions := slices.AppendSeq(make([]side.Partition, 0, len(all)), maps.Keys(all))
-	topics := side.Topics(partitions)
+	names := slices.Sorted(maps.Keys(topics))
 	layout, err := side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (side.Layout, error) {
-		return side.Locate(ctx, via, topics)
+		return side.Locate(ctx, via, names)
 	})
 	if err != nil {
-		c.update(func() {
-			for _, ofPartition := range all {
-				c.failMeasurements(ofPartition, side.Cause(err))
+		c.updateDescribed(answers, func(g *watchedGroup, _ *side.Group) {
+			for _, p := range g.partitions {
+				p.fail(c.number, side.Cause(err))
 			}
 		})
 		return
 	}
 
+	all := c.beginMeasurements(answers, layout)
+	partitions := slices.AppendSeq(make([]side.Partition, 0, len(all)), maps.Keys(all))
 	byLeader, leaderless := layout.ByLeader(partitions)
 	c.update(func() {
 		for _, l := range leaderless {
@@ -51,34 +54,53 @@ func (c *cycle) measure(ctx context.Context, groups []*side.Group) {
 		leader := c.cluster.Broker(id)
 		sampled := c.sampleBounds(ctx, leader, layout, led, all)
 		c.peekAndEvaluate(ctx, leader, layout, sampled)
+		c.findProducers(ctx, leader, sampled)
+	})
+}
+
+// updateDescribed calls change, with c.mu held, for each group whose answer still stands.
+func (c *cycle) updateDescribed(answers []groupAnswer, change func(*watchedGroup, *side.Group)) {
+	c.update(func() {
+		for _, answer := range answers {
+			if g := c.groups[answer.Name]; g != nil && g.coordinator == answer.broker {
+				change(g, answer.Group)
+			}
+		}
 	})
 }
 
 // beginMeasurements pairs each of the groups' partitions with the commit that this
 // cycle has read for it.
-func (c *cycle) beginMeasurements(groups []*side.Group) measurements {
+func (c *cycle) beginMeasurements(answers []groupAnswer, layout side.Layout) measurements {
 	all := measurements{}
-	c.update(func() {
-		for _, answer := range groups {
-			g := c.groups[answer.Name]
-			if g == nil || answer.Cause != "" {
+	c.updateDescribed(answers, func(g *watchedGroup, answer *side.Group) {
+		if g.cycle == c.number {
+			g.followLayout(layout)
+			g.updateMemberTrends(c.interval)
+		}
+		for _, p := range g.partitions {
+			if _, located := layout[p.name.Topic]; !located && g.cycle > c.number {
+				continue // a later cycle has added it
+			}
+			if cause := commitFailure(answer, p.name); cause != "" {
+				p.fail(c.number, cause)
 				continue
 			}
-			for _, p := range g.partitions {
-				commit, hasCommit := answer.Commits[p.name]
-				if commit.Cause != "" {
-					p.fail(c.number, commit.Cause)
-					continue
-				}
-				sample := offsetSample{commit: noCommit, ownership: g.ownershipOf(p)}
-				if hasCommit {
-					sample.commit = commit.Offset
-				}
-				all[p.name] = append(all[p.name], measurement{partition: p, sample: sample})
-			}
+			all[p.name] = append(all[p.name], measurement{partition: p, sample: g.beginSample(p, answer)})
 		}
 	})
 	return all
+}
+
+// commitFailure says why an answer does not tell how far the group is in a partition.
+func commitFailure(answer *side.Group, name side.Partition) string {
+	commit, hasCommit := answer.Commits[name]
+	_, hasLag := answer.ShareLag[name]
+	startOffsetOnly := answer.Kind == side.Share && hasCommit && !hasLag
+	if commit.Cause == "" && startOffsetOnly {
+		return causes.NoShareLag
+	}
+	return commit.Cause
 }
 
 // failMeasurements makes a partition unknown for each group. The caller holds c.mu.
@@ -112,8 +134,9 @@ func (c *cycle) sampleBounds(ctx context.Context, leader kmsg.Requestor, layout 
 		return offsets
 	}
 	starts := list(side.Start)
-	stableEnds := list(side.StableEnd)
 	ends := list(side.End)
+	// In this order, only an open transaction can put the last stable offset before the end.
+	stableEnds := list(side.StableEnd)
 
 	sampled := make(measurements, len(led))
 	c.update(func() {
@@ -127,7 +150,7 @@ func (c *cycle) sampleBounds(ctx context.Context, leader kmsg.Requestor, layout 
 				m.sample.topicID = layout[name.Topic].ID
 				m.sample.at = ends[name].At
 				m.sample.start = starts[name].Offset
-				m.sample.stableEnd = stableEnds[name].Offset
+				m.sample.stableEnd = min(stableEnds[name].Offset, ends[name].Offset)
 				m.sample.end = ends[name].Offset
 				m.partition.observe(c.number, m.sample, c.interval)
 			}

@@ -32,21 +32,22 @@ func (sc scenario) written(offset, now int64) int64 {
 // run samples the scenario, and returns how many peeks that took.
 func (sc scenario) run(interval, length int64, each func(s int64, p Partition)) (peeks int) {
 	var partition watchedPartition
+	member := new(watchedMember)
 	every := time.Duration(interval) * time.Second
 	for s := int64(0); s <= length; s += interval {
-		sample := offsetSample{at: clockAt(s), commit: sc.commit(s), stableEnd: sc.end(s), end: sc.end(s)}
+		sample := offsetSample{at: clockAt(s), commit: sc.commit(s), stableEnd: sc.end(s), end: sc.end(s), member: member}
 		if sc.ownership != nil {
 			sample.ownership = sc.ownership(s)
 		}
 		partition.observe(uint64(s), sample, every)
 		for search := partition.searchToPeekFor(every); search != nil; search = partition.searchToPeekFor(every) {
 			mark := wire.Mark{Offset: search.next, Millis: clockAt(sc.written(search.next, s)).UnixMilli()}
-			got := side.PeekResult{Batches: wire.Batches{Count: 1, Records: 1, Next: search.next + 1, Stamps: wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}}}
+			got := side.PeekResult{Sent: 100, Batches: wire.Batches{Count: 1, Records: 1, Next: search.next + 1, Stamps: wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}}}
 			peeks++
 			if sc.denied {
 				got = side.PeekResult{Cause: "TOPIC_AUTHORIZATION_FAILED"}
 			}
-			search.recordPeek(side.Span{Offset: search.next}, got, 100, sample)
+			search.recordPeek(side.Span{Offset: search.next}, got, 100, &sample)
 		}
 		partition.evaluate(every)
 		each(s, partition.report("", time.Time{}))
@@ -224,14 +225,23 @@ func TestWatchedValuesAreNeverNegativeAndHistoryStaysSmall(t *testing.T) {
 			sample := offsetSample{
 				at:        clockAt(s),
 				end:       end,
-				stableEnd: end - random.Int64N(20),
+				stableEnd: max(end-random.Int64N(20), 0),
 				start:     random.Int64N(50),
 				commit:    random.Int64N(end>>(seed%2*8)+40) - 1, // far behind for odd seeds
+				member:    new(watchedMember),
 			}
 			partition.observe(uint64(s), sample, time.Second)
 			partition.evaluate(time.Second)
 			p := partition.report("", time.Time{})
-			require.Equal(t, max(sample.stableEnd-max(sample.commit, sample.start), 0), *p.Lag, "seed %d", seed)
+			switch {
+			case sample.commit > sample.end:
+				require.Nil(t, p.Lag, "seed %d", seed)
+				require.NotEqual(t, OK, p.Status, "seed %d", seed)
+			case sample.commit > sample.stableEnd:
+				require.Equal(t, max(sample.end-max(sample.commit, sample.start), 0), *p.Lag, "seed %d", seed)
+			default:
+				require.Equal(t, max(sample.stableEnd-max(sample.commit, sample.start), 0), *p.Lag, "seed %d", seed)
+			}
 			require.True(t, p.Lead == nil || *p.Lead >= 0, "seed %d", seed)
 			require.True(t, p.TimeLag == nil || *p.TimeLag >= 0, "seed %d", seed)
 			size := int(unsafe.Sizeof(partition)+unsafe.Sizeof(*partition.firstNewRecord)) + partition.timeline.HeapBytes()
@@ -242,8 +252,8 @@ func TestWatchedValuesAreNeverNegativeAndHistoryStaysSmall(t *testing.T) {
 
 func TestAWatchedSampleGoesStaleAndIsNeverReplacedByAnOlderOne(t *testing.T) {
 	var partition watchedPartition
-	partition.observe(2, offsetSample{at: clockAt(10), commit: 3, stableEnd: 10, end: 10}, time.Second)
-	partition.observe(1, offsetSample{at: clockAt(11), commit: 1, stableEnd: 10, end: 10}, time.Second)
+	partition.observe(2, offsetSample{at: clockAt(10), commit: 3, stableEnd: 10, end: 10, member: new(watchedMember)}, time.Second)
+	partition.observe(1, offsetSample{at: clockAt(11), commit: 1, stableEnd: 10, end: 10, member: new(watchedMember)}, time.Second)
 	partition.fail(1, "no_response")
 	partition.evaluate(time.Second)
 	require.Equal(t, int64(7), *partition.report("", clockAt(10)).Lag)

@@ -2,6 +2,7 @@ package lag
 
 import (
 	"context"
+	"maps"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,8 +19,9 @@ const (
 )
 
 // peekAndEvaluate peeks at a leader's partitions until each has what its status needs,
-// and evaluates each as soon as it has. It empties pending.
-func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layout side.Layout, pending measurements) {
+// and evaluates each as soon as it has.
+func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layout side.Layout, sampled measurements) {
+	pending := maps.Clone(sampled)
 	mostGroups := 0
 	for _, ofPartition := range pending {
 		mostGroups = max(mostGroups, len(ofPartition))
@@ -28,11 +30,11 @@ func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layo
 	bytesLeft := peekBudgetBytes
 	for {
 		mayPeek := peeksLeft > 0 && bytesLeft > 0
-		spans := c.evaluateOrPlanPeek(pending, mayPeek)
+		spans, edge := c.evaluateOrPlanPeek(pending, mayPeek)
 		if len(spans) == 0 {
 			return
 		}
-		answers := side.PeekSpans(ctx, leader, layout, spans, side.StableEnd)
+		answers := side.PeekSpans(ctx, leader, layout, spans, edge)
 		peeksLeft--
 		responseBytes := 0
 		for _, answer := range answers {
@@ -42,26 +44,31 @@ func (c *cycle) peekAndEvaluate(ctx context.Context, leader kmsg.Requestor, layo
 			}
 		}
 		bytesLeft -= responseBytes
-		c.recordPeek(pending, spans, answers, responseBytes)
+		c.recordPeek(pending, spans, edge, answers, responseBytes)
 	}
 }
 
 // evaluateOrPlanPeek evaluates the partitions that need no peek, or all of them if
 // mayPeek is false, and removes those from pending. It returns what to peek at next for
-// the rest. A Fetch can name a partition only once, so groups that need different
-// offsets of one partition take turns.
-func (c *cycle) evaluateOrPlanPeek(pending measurements, mayPeek bool) map[side.Partition]side.Span {
-	spans := map[side.Partition]side.Span{}
+// the rest. A Fetch can name a partition only once and has one isolation level, so groups
+// that need different offsets of one partition, or different edges, take turns.
+func (c *cycle) evaluateOrPlanPeek(pending measurements, mayPeek bool) (spans map[side.Partition]side.Span, edge side.Edge) {
+	spans = map[side.Partition]side.Span{}
 	c.update(func() {
 		for name, ofPartition := range pending {
-			waiting := ofPartition[:0]
+			var waiting []measurement
 			for _, m := range ofPartition {
 				search := m.partition.searchToPeekFor(c.interval)
 				if search == nil || !mayPeek {
 					m.partition.evaluate(c.interval)
 					continue
 				}
-				spans[name] = search.nextSpan()
+				if len(spans) == 0 {
+					edge = m.sample.edge()
+				}
+				if m.sample.edge() == edge {
+					spans[name] = search.nextSpan()
+				}
 				waiting = append(waiting, m)
 			}
 			if len(waiting) == 0 {
@@ -71,17 +78,17 @@ func (c *cycle) evaluateOrPlanPeek(pending measurements, mayPeek bool) map[side.
 			}
 		}
 	})
-	return spans
+	return spans, edge
 }
 
 // recordPeek gives each answer to every group that was waiting for that offset.
-func (c *cycle) recordPeek(pending measurements, spans map[side.Partition]side.Span, answers map[side.Partition]side.PeekResult, responseBytes int) {
+func (c *cycle) recordPeek(pending measurements, spans map[side.Partition]side.Span, edge side.Edge, answers map[side.Partition]side.PeekResult, responseBytes int) {
 	c.update(func() {
 		for name, span := range spans {
 			for _, m := range pending[name] {
 				search := m.partition.searchToPeekFor(c.interval)
-				if search != nil && search.next == span.Offset {
-					search.recordPeek(span, answers[name], responseBytes, m.sample)
+				if search != nil && search.next == span.Offset && m.sample.edge() == edge {
+					search.recordPeek(span, answers[name], responseBytes, &m.sample)
 				}
 			}
 		}

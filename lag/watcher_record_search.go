@@ -31,6 +31,7 @@ type recordSearch struct {
 	timestamp  time.Time // of the record at next; zero unless found
 	found      bool      // whether there is known to be a record at next
 	peekFailed bool      // whether the last peek failed
+	peekEmpty  bool      // whether the last peek brought neither a batch nor an error
 	peekBytes  int32     // how much the next peek asks for; 0 stands for minPeekBytes
 	retryAt    time.Time // no peek is made for a sample taken before this
 }
@@ -41,14 +42,15 @@ func (s *recordSearch) startAt(offset int64) {
 	if offset < s.from || offset > s.next {
 		s.next = offset
 		s.found = false
+		s.peekEmpty = false
 		s.timestamp = time.Time{}
 	}
 	s.from = offset
 }
 
 // canPeek reports whether a peek is allowed for this sample, and could tell more.
-func (s *recordSearch) canPeek(sample offsetSample) bool {
-	return !s.found && s.next < sample.stableEnd && !sample.at.Before(s.retryAt)
+func (s *recordSearch) canPeek(sample *offsetSample) bool {
+	return !s.found && s.next < sample.readableEnd() && !sample.at.Before(s.retryAt)
 }
 
 func (s *recordSearch) nextSpan() side.Span {
@@ -57,12 +59,15 @@ func (s *recordSearch) nextSpan() side.Span {
 
 // recordPeek takes the answer to a peek at s.next. responseBytes is the size of the
 // batches in the whole Fetch response, over all of its partitions.
-func (s *recordSearch) recordPeek(asked side.Span, answer side.PeekResult, responseBytes int, sample offsetSample) {
+func (s *recordSearch) recordPeek(asked side.Span, answer side.PeekResult, responseBytes int, sample *offsetSample) {
 	s.peekFailed = answer.Cause != ""
+	s.peekEmpty = !s.peekFailed && answer.Sent == 0
 	switch {
 	case answer.Cause == kerr.TopicAuthorizationFailed.Message:
 		s.retryAt = sample.at.Add(deniedPeekBackoff)
-	case s.peekFailed:
+	case s.peekFailed || responseBytes == 0:
+		// An empty answer proves nothing. A broker gives one when it throttles a client, and
+		// when a read from remote storage is slow.
 		s.retryAt = sample.at.Add(time.Nanosecond) // that is, with the next sample
 	case answer.Records > 0 && answer.Last.Offset >= s.next:
 		if len(answer.Marks) > 0 {
@@ -73,14 +78,11 @@ func (s *recordSearch) recordPeek(asked side.Span, answer side.PeekResult, respo
 		if answer.Count > plentyOfBatches {
 			s.peekBytes = max(asked.Bytes/peekGrowth, minPeekBytes)
 		}
-	case responseBytes == 0:
-		// A broker sends the first batch that it finds whatever its size, so there is none.
-		s.next = max(s.next, sample.stableEnd)
 	default:
 		s.next = max(s.next, answer.Next)
 		// If other partitions filled the response, asking for more would not have helped.
 		responseWasFull := answer.Count == 0 && responseBytes+int(asked.Bytes) > side.PeekBytes
-		if !responseWasFull && s.next < sample.stableEnd {
+		if !responseWasFull && s.next < sample.readableEnd() {
 			s.peekBytes = min(peekGrowth*asked.Bytes, maxPeekBytes)
 		}
 	}

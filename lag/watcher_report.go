@@ -4,60 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/text"
 )
-
-// A Group is a group as a [Watcher] last saw it.
-type Group struct {
-	Name string `json:"name"`
-	// Kind is "classic" for a consumer group of the classic protocol, and "consumer" for
-	// one of KIP-848's. A group of any other kind, such as "share" or "connect", is not
-	// measured: it has a State, and its Status is Unknown.
-	Kind string `json:"kind,omitempty"`
-	// State is the group's state as Kafka names it, such as Stable, Empty,
-	// PreparingRebalance or Reconciling.
-	State string `json:"state,omitempty"`
-
-	// Status is the worst status of the group's partitions, and Cause is that
-	// partition's cause. From worst to best, the statuses are Stalled, Stopped,
-	// FallingBehind, Rewound, Unknown and OK. A group that cannot be described is
-	// Unknown and has no State or Members, and Cause says why.
-	Status Status `json:"status"`
-	Cause  string `json:"cause,omitempty"`
-	// Lag is the sum of the partitions' lag, in offsets. It is nil if any is unknown.
-	Lag *int64 `json:"lag,omitempty"`
-	// TimeLag is the longest of the partitions' time lags. It is nil if any is unknown.
-	TimeLag *Seconds `json:"time_lag_seconds,omitempty"`
-
-	// Members are sorted by ID.
-	Members []Member `json:"members,omitempty"`
-	// Skew is the largest number of partitions on one member, minus the smallest. It is
-	// nil during a rebalance, and for a group with no members.
-	Skew *int `json:"skew,omitempty"`
-	// IdleMembers is how many members have no partition although the group has a backlog.
-	// It is nil during a rebalance, and if it is unknown whether there is a backlog.
-	IdleMembers *int `json:"idle_members,omitempty"`
-
-	// Partitions are those that are assigned to a member or have a committed offset,
-	// sorted by topic and partition.
-	Partitions []Partition `json:"partitions,omitempty"`
-}
-
-// A Member is one consumer of a [Group].
-type Member struct {
-	// ID is the member ID that the coordinator knows it by.
-	ID string `json:"id"`
-	// InstanceID is the group.instance.id of a static member, and empty for any other.
-	InstanceID string `json:"instance_id,omitempty"`
-	ClientID   string `json:"client_id"`
-	Host       string `json:"host"`
-	// Partitions are those assigned to the member, by topic and sorted.
-	Partitions map[string][]int32 `json:"partitions,omitempty"`
-	// Lag is the sum of their lag, in offsets. It is nil if any is unknown, and for a
-	// member that has no partition during a rebalance.
-	Lag *int64 `json:"lag,omitempty"`
-}
 
 func statusesBestFirst() []Status {
 	return []Status{OK, Unknown, Rewound, FallingBehind, Stopped, Stalled}
@@ -68,7 +18,7 @@ func (g *watchedGroup) report(staleBefore time.Time) Group {
 	description := &g.description
 	r := Group{Name: text.Clean(description.Name), Kind: text.Clean(description.Kind), Status: Unknown, Cause: g.failure}
 	if r.Cause == "" && g.describedAt.Before(staleBefore) {
-		r.Cause = causeStale
+		r.Cause = causes.Stale
 	}
 	r.Partitions = slices.Grow(r.Partitions, len(g.partitions))
 	for _, p := range g.partitions {
@@ -79,12 +29,27 @@ func (g *watchedGroup) report(staleBefore time.Time) Group {
 	}
 	r.State = text.Clean(description.State)
 	if !description.Consumes() {
-		r.Cause = causeOtherKind
+		r.Cause = causes.NotAConsumerGroup
 		return r
 	}
 
+	r.Balancer = text.Clean(description.Balancer)
 	r.setTotals()
-	partitionCounts := r.setMembers(description.Members)
+	switch {
+	case description.MembersCause != "":
+		r.MembersCause = description.MembersCause
+		r.markIncomplete(r.MembersCause)
+		return r
+	case len(r.Partitions) == 0:
+		r.markIncomplete(causes.NoPartitions)
+	}
+
+	r.setMembers(description.Members)
+	if description.Kind == side.Share {
+		r.setSharedPartitions(description.Members)
+		return r
+	}
+	partitionCounts := r.setOwnedPartitions()
 	if description.Rebalancing() {
 		r.clearLagOfWaitingMembers(partitionCounts)
 	} else {
@@ -101,7 +66,7 @@ func (g *Group) setTotals() {
 	order := statusesBestFirst()
 	for i := range g.Partitions {
 		p := &g.Partitions[i]
-		if slices.Index(order, p.Status) > slices.Index(order, g.Status) {
+		if p.Cause != causes.NotSubscribed && slices.Index(order, p.Status) > slices.Index(order, g.Status) {
 			g.Status = p.Status
 			g.Cause = p.Cause
 		}
@@ -114,22 +79,60 @@ func (g *Group) setTotals() {
 	}
 }
 
-// setMembers sets Members, and returns how many partitions each of them has.
-func (g *Group) setMembers(members []side.Member) (partitionCounts []int) {
-	indexByID := make(map[string]int, len(members))
-	for i, m := range members {
-		g.Members = append(g.Members, Member{
+// markIncomplete is for a group that may read more than its Partitions show.
+func (g *Group) markIncomplete(cause string) {
+	g.Lag = nil
+	g.TimeLag = nil
+	if g.Status == OK {
+		g.Status = Unknown
+		g.Cause = cause
+	}
+}
+
+// setMembers sets Members, without their partitions.
+func (g *Group) setMembers(members []side.Member) {
+	for _, m := range members {
+		member := Member{
 			ID:         text.Clean(m.ID),
 			InstanceID: text.Clean(m.InstanceID),
 			ClientID:   text.Clean(m.ClientID),
 			Host:       text.Clean(m.Host),
 			Partitions: map[string][]int32{},
-			Lag:        new(int64),
-		})
+		}
+		for _, topic := range m.Topics {
+			member.Topics = append(member.Topics, text.Clean(topic))
+		}
+		slices.Sort(member.Topics)
+		g.Members = append(g.Members, member)
+	}
+}
+
+// setSharedPartitions is for a share group, in which a partition has no single owner.
+func (g *Group) setSharedPartitions(members []side.Member) {
+	for i := range g.Partitions {
+		g.Partitions[i].Owner = ""
+	}
+	for i, m := range members {
+		byTopic := g.Members[i].Partitions
+		for _, p := range m.Partitions {
+			topic := text.Clean(p.Topic)
+			byTopic[topic] = append(byTopic[topic], p.Index)
+		}
+		for _, indexes := range byTopic {
+			slices.Sort(indexes)
+		}
+	}
+}
+
+// setOwnedPartitions sets the members' Partitions and Lag, and returns how many partitions each has.
+func (g *Group) setOwnedPartitions() (partitionCounts []int) {
+	indexByID := make(map[string]int, len(g.Members))
+	for i := range g.Members {
+		g.Members[i].Lag = new(int64)
 		indexByID[g.Members[i].ID] = i
 	}
 
-	partitionCounts = make([]int, len(members))
+	partitionCounts = make([]int, len(g.Members))
 	for i := range g.Partitions {
 		p := &g.Partitions[i]
 		owner, hasOwner := indexByID[p.Owner]
@@ -169,11 +172,13 @@ func (g *Group) setBalance(partitionCounts []int) {
 	g.IdleMembers = optional(idle, hasBacklog || g.Lag != nil)
 }
 
-// hasRecordsToRead reports whether some partition's lag is more than transaction markers
-// and aborted records.
+// hasRecordsToRead reports whether some partition's lag is more than transaction markers,
+// aborted records and topics that the group does not read.
 func (g *Group) hasRecordsToRead() bool {
 	for i := range g.Partitions {
-		if p := &g.Partitions[i]; p.hasLag() && p.Cause != causeNoRecords {
+		p := &g.Partitions[i]
+		isUnwanted := p.Cause == causes.NotSubscribed || p.Cause == causes.TopicDropped
+		if p.hasLag() && p.Cause != causes.NoRecords && !isUnwanted {
 			return true
 		}
 	}
@@ -187,54 +192,4 @@ func addLag(sum, part *int64) *int64 {
 	}
 	*sum += *part
 	return sum
-}
-
-// report returns the partition as last evaluated, or else why it is unknown.
-// groupFailure is why the whole group is unknown, and is empty if it is not.
-func (p *watchedPartition) report(groupFailure string, staleBefore time.Time) Partition {
-	r := Partition{Topic: text.Clean(p.name.Topic), Partition: p.name.Index, Status: Unknown}
-	if groupFailure != "" {
-		r.Cause = groupFailure
-		return r
-	}
-	r.Owner = text.Clean(p.owner)
-	r.Cause = p.noEvaluationCause(staleBefore)
-	if r.Cause != "" {
-		return r
-	}
-
-	last := &p.evaluation
-	r.Status = p.status
-	r.Cause = last.cause
-	r.Since = p.statusSince
-	r.Start = new(last.start)
-	r.End = new(last.end)
-	r.Committed = optionalOffset(last.commit)
-	r.NoCommit = last.commit == noCommit
-	r.Lag = new(last.lag())
-	r.CommittedLag = new(last.lag())
-	r.TimeLag = optional(Seconds(last.timeLag.Seconds()), last.timeLagKnown)
-	r.setRates(&p.endSpeed, &p.commitSpeed)
-	if r.NoCommit {
-		return r
-	}
-	r.Lead = new(max(last.commit-last.start, 0))
-	if r.hasLag() {
-		r.setOvertakenIn(&p.retention, last.commit, last.at)
-	}
-	return r
-}
-
-// noEvaluationCause says why there is no current evaluation. It is empty if there is one.
-func (p *watchedPartition) noEvaluationCause(staleBefore time.Time) string {
-	switch {
-	case p.failure != "":
-		return p.failure
-	case p.evaluation.at.IsZero():
-		return causeTooEarly
-	case p.evaluation.at.Before(staleBefore):
-		return causeStale
-	default:
-		return ""
-	}
 }

@@ -1,30 +1,10 @@
 package lag
 
-import "time"
+import (
+	"time"
 
-// The causes that a Watcher gives, besides causeTooEarly, Kafka's errors and the
-// failures of connections.
-const (
-	causeNoMembers     = "no_members"
-	causeUnassigned    = "unassigned"
-	causeRebalancing   = "rebalancing"
-	causeNoCommit      = "no_commit"
-	causeNotCommitting = "not_committing"
-	causeNoRecords     = "no_records"
-	causeOffsetsOnly   = "offsets_only"
-	causeStale         = "stale"
-	causeOtherKind     = "not_a_consumer_group"
-)
-
-const (
-	// normalCommitWait is how long a record may wait for its commit in any healthy group.
-	// It is twice the longest commit interval in common use.
-	normalCommitWait = 2 * time.Minute
-	// minStallThreshold is the default of Kafka's max.poll.interval.ms.
-	minStallThreshold = 5 * time.Minute
-	maxStallThreshold = time.Hour
-	// ownerRestartTime keeps a stalled partition from becoming Stopped while its owner restarts.
-	ownerRestartTime = time.Minute
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
 )
 
 // An evaluation is a sample with what was concluded from it. Reports use this copy, so
@@ -34,6 +14,7 @@ type evaluation struct {
 	cause        string // of the partition's status
 	timeLag      time.Duration
 	timeLagKnown bool
+	oldestOffset int64 // that waits or is held; negative if there is none
 }
 
 // evaluate sets the partition's status and evaluation from its latest sample.
@@ -41,55 +22,118 @@ func (p *watchedPartition) evaluate(interval time.Duration) {
 	if p.failure != "" {
 		return
 	}
-	p.updateWaiting()
 	timeLag, timeLagKnown := p.timeLag(interval)
+	p.updateWait(timeLag, timeLagKnown)
+	p.updateTurn()
 	status, cause := p.decideStatus(timeLag)
+	p.setStatus(status, cause)
+
+	p.oldestWrittenAt = time.Time{}
+	if !p.hasNoRecordFrom(&p.oldestRecord) {
+		p.oldestWrittenAt = p.sample.at.Add(-max(timeLag, p.minTimeLag()))
+	}
+	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown, oldestOffset: p.oldestOffset()}
+}
+
+func (p *watchedPartition) setStatus(status Status, cause string) {
 	switch {
 	case status == OK || status == Unknown:
 		p.statusSince = time.Time{}
+	case cause == causes.BlockedByTransaction:
+		p.statusSince = p.transaction.since
+		// A blocked group looks the same dead or alive, so it has to show again that it works.
+		p.seenWorking = p.commits.selfAssigned
 	case status == Stalled || status == Stopped:
-		p.statusSince = p.waitingSince
+		p.statusSince = p.wait.since
+		p.wait.stuckAt = timing.Earliest(p.wait.stuckAt, p.sample.at)
 	case status != p.status:
 		p.statusSince = p.sample.at
 	}
 	p.status = status
-	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown}
 }
 
-// updateWaiting starts or ends the time for which records have waited for a commit.
-func (p *watchedPartition) updateWaiting() {
+func (p *watchedPartition) oldestOffset() int64 {
 	search := p.recordToCommit()
-	if search.next >= p.sample.stableEnd {
-		p.waitingSince = time.Time{}
-		p.seenWorking = true
+	switch {
+	case !p.hasNoRecordFrom(search):
+		return search.next
+	case p.sample.held() > 0:
+		return p.sample.stableEnd
+	default:
+		return noCommit
+	}
+}
+
+// updateWait starts or ends the time for which records have waited for a commit.
+func (p *watchedPartition) updateWait(timeLag time.Duration, timeLagKnown bool) {
+	wait := &p.wait
+	search := p.recordToCommit()
+	// A backlog that was deleted has not been read.
+	backlogWasDeleted := p.isOvertaken() || (wait.isStuck() && p.jumps.mayHideBacklog())
+	if !backlogWasDeleted && p.hasNoRecordFrom(search) {
+		p.endWait()
 		return
 	}
+	// A commit that moved without an owner has not ended the wait, but may have left only new records.
+	onlyNewRecords := wait.isStuck() && p.commits.roseAt.Equal(p.sample.at) && timeLagKnown && timeLag < minStallThreshold
+	if onlyNewRecords && !backlogWasDeleted {
+		p.endWait()
+	}
 	// Peeks may have shown that the offsets which seemed to be waiting hold no record.
-	waitedForNothing := search.next >= p.waitingStableEnd && search.next > search.from
-	if p.waitingSince.IsZero() || waitedForNothing {
-		p.waitingSince = p.sample.at
-		p.waitingStableEnd = p.sample.stableEnd
+	waitedForNothing := !wait.isStuck() && search.next >= wait.readableEnd && search.next > search.from
+	if wait.since.IsZero() || waitedForNothing {
+		wait.begin(&p.sample)
 	}
 }
 
 // decideStatus applies the rules of docs/watcher.md, in order. It changes nothing.
 func (p *watchedPartition) decideStatus(timeLag time.Duration) (status Status, cause string) {
-	alwaysEmpty := p.sample.ownership == noMembers && !p.everOwned
+	sample := &p.sample
+	neverRead := (sample.ownership == noMembers && !p.owners.everOwned) || sample.ownership == notSubscribed
 	backlogIsOld := timeLag >= minStallThreshold
+	overdue := p.wait.unexcused(sample.at) >= p.wait.threshold()
 	switch {
-	case p.waitingSince.IsZero():
+	case p.wait.isStuck() || p.isOvertaken():
+		return p.stalledOrStopped(), p.stuckCause()
+	case p.jumps.commitIsInvalid() && !overdue:
+		return Unknown, causes.CommitPastEnd
+	case p.blockedFor() >= minStallThreshold:
+		return Stalled, causes.BlockedByTransaction
+	case p.wait.since.IsZero():
 		return OK, p.nothingWaitsCause()
-	case p.waited() >= p.stallThreshold():
-		return p.stalledOrStopped()
-	case !p.seenWorking && alwaysEmpty && backlogIsOld:
-		return p.stalledOrStopped()
-	case !p.seenWorking && (alwaysEmpty || backlogIsOld):
+	case p.recordToCommit().peekEmpty && sample.at.Sub(p.commits.roseAt) >= p.wait.usual():
+		return Unknown, causes.EmptyFetch
+	case overdue || (!p.seenWorking && neverRead && backlogIsOld):
+		if search := p.recordToCommit(); !search.found && !search.peekFailed {
+			return Unknown, causes.TooEarly // the peeks have not reached a record yet
+		}
+		return p.stalledOrStopped(), p.stuckCause()
+	case !p.seenWorking && sample.ownership == notSubscribed:
+		return Unknown, causes.NotSubscribed
+	case !p.seenWorking && (neverRead || backlogIsOld):
 		// Without a history, a group that is restarting or catching up looks the same.
-		return Unknown, causeTooEarly
-	case p.sample.commit == noCommit:
-		return OK, causeNoCommit
-	case p.sample.commit < p.highestCommit:
+		return Unknown, causes.TooEarly
+	default:
+		return p.workingStatus(timeLag)
+	}
+}
+
+// workingStatus is for a partition in which records wait, but not for too long.
+func (p *watchedPartition) workingStatus(timeLag time.Duration) (status Status, cause string) {
+	sample := &p.sample
+	waited := p.wait.length(sample.at)
+	waitsItsTurn := p.waitsItsTurn()
+	switch {
+	case waitsItsTurn && sample.member.trend.Rising():
+		return FallingBehind, ""
+	case sample.commit != noCommit && sample.commit < p.commits.highest:
 		return Rewound, ""
+	case waitsItsTurn && waited >= maxStallThreshold:
+		return Unknown, causes.Buffered
+	case waitsItsTurn:
+		return OK, causes.Buffered
+	case sample.commit == noCommit:
+		return OK, causes.NoCommit
 	case p.isFallingBehind(timeLag):
 		return FallingBehind, ""
 	default:
@@ -102,63 +146,65 @@ func (p *watchedPartition) nothingWaitsCause() string {
 	switch {
 	case p.sample.lag() == 0:
 		return ""
-	case p.oldestRecord.next >= p.sample.stableEnd:
-		return causeNoRecords
+	case p.hasNoRecordFrom(&p.oldestRecord):
+		return causes.NoRecords
 	default:
-		return causeNoCommit
+		return causes.NoCommit
 	}
 }
 
-// learnedCommitWait is twice as long as this group usually leaves records uncommitted.
-// It uses the shorter of the last two waits, since one of them may have been an outage.
-func (p *watchedPartition) learnedCommitWait() time.Duration {
-	usual := min(p.commitWaits[0], p.commitWaits[1])
-	return min(2*usual, maxStallThreshold)
-}
-
-// stallThreshold is how long records may wait without a new commit.
-func (p *watchedPartition) stallThreshold() time.Duration {
-	return max(minStallThreshold, p.learnedCommitWait())
-}
-
-// stalledOrStopped returns the status of a partition whose commit has not moved for too long.
-func (p *watchedPartition) stalledOrStopped() (status Status, cause string) {
-	search := p.recordToCommit()
-	if !search.found && !search.peekFailed {
-		return Unknown, causeTooEarly // the peeks have not reached a record yet
+// stalledOrStopped returns the status of a partition whose commit has not moved for too
+// long. A restart changes neither status, so that a crash loop has one finding throughout.
+func (p *watchedPartition) stalledOrStopped() Status {
+	now := p.sample.at
+	ownerIsNew := p.status == Stopped && p.owners.ownedFor(now) < p.wait.threshold()
+	if p.owners.ownerIsGone(now) || ownerIsNew || p.sample.ownership.topicIsUnwanted() {
+		return Stopped
 	}
+	return Stalled
+}
 
+func (p *watchedPartition) stuckCause() string {
 	sample := &p.sample
-	ownerIsGone := !sample.ownership.ownedOrRebalancing() && sample.at.Sub(p.ownerlessSince) >= ownerRestartTime
-	status = Stalled
-	if !p.everOwned || ownerIsGone {
-		status = Stopped
-	}
+	search := p.recordToCommit()
 	switch {
-	case !search.found:
-		return status, causeOffsetsOnly
+	case sample.ownership == notSubscribed:
+		return causes.NotSubscribed
+	case sample.ownership == topicDropped:
+		return causes.TopicDropped
+	case sample.commitIsPastEnd():
+		return causes.CommitPastEnd
+	case p.hasNoRecordFrom(search) && p.isOvertaken():
+		return causes.RecordsSkipped
+	case p.hasNoRecordFrom(search):
+		return causes.LogEndFell
+	case p.owners.comeAndGo(sample.at, p.wait.threshold()):
+		return causes.MembersComeAndGo
+	case !search.found && (search.peekFailed || search.peekEmpty):
+		return causes.OffsetsOnly
 	case sample.ownership == noMembers:
-		return status, causeNoMembers
+		return causes.NoMembers
 	case sample.ownership == unassigned:
-		return status, causeUnassigned
+		return causes.Unassigned
 	case sample.ownership == rebalancing:
-		return status, causeRebalancing
+		return causes.Rebalancing
 	case sample.commit == noCommit:
-		return status, causeNoCommit
+		return causes.NoCommit
+	case p.commits.isRepeating():
+		return causes.Repeating
 	default:
-		return status, causeNotCommitting
+		return causes.NotCommitting
 	}
 }
 
 // isFallingBehind needs more than a rising backlog, which has two other causes.
 func (p *watchedPartition) isFallingBehind(timeLag time.Duration) bool {
-	usualWait := max(normalCommitWait, p.learnedCommitWait())
 	// A backlog that rises because commits have ceased is on its way to Stalled or Stopped.
-	stillCommitting := p.waited() < usualWait || p.status == FallingBehind
+	stillCommitting := p.wait.length(p.sample.at) < p.wait.usual() || p.status == FallingBehind
 	if !p.trend.Rising() || !stillCommitting {
 		return false
 	}
 	// A healthy backlog seems to rise while the samples drift against the commits, but
 	// its oldest record is then no older than the last commit.
-	return max(timeLag, p.minTimeLag()) > usualWait
+	return max(timeLag, p.minTimeLag()) > p.wait.usual()
 }

@@ -41,7 +41,7 @@ func TestWatchedWithNoCommitCountsFromTheLogStart(t *testing.T) {
 	})
 }
 
-func TestWatchedLagIsClampedBeforeItIsSummed(t *testing.T) {
+func TestAWatchedCommitOutsideTheLogGivesNoFalseLag(t *testing.T) {
 	withCluster(t, 2, func(t *testing.T, f *fixture) {
 		f.produce(0, 1000)
 		f.produce(1, 100)
@@ -54,8 +54,10 @@ func TestWatchedLagIsClampedBeforeItIsSummed(t *testing.T) {
 			return nil, nil, false
 		})
 		f.startWatcher()
-		f.requireBilling(lag.OK, "", 0)
-		require.Equal(t, int64(40), *f.group("billing").Lag)
+		require.Equal(t, "commit_past_end", f.billing().Cause)
+		require.Nil(t, f.billing().Lag)
+		require.Nil(t, f.group("billing").Lag)
+		require.Equal(t, int64(50), f.group("billing").Partitions[1].Skipped)
 		f.RequireMetric(metrics.GroupLag.Name, 40)
 		f.RequireMetric(metrics.GroupLead.Name, 0, metrics.KeyPartition.String("1"))
 		require.Equal(t, []int{1}, slices.Compact(commitsBeforeEnds))
@@ -93,10 +95,16 @@ func TestWatchedTransactionsLeaveNothingToRead(t *testing.T) {
 		requireOK(121, 131)
 
 		begin(3, 1)
-		requireOK(121, 134)
+		time.Sleep(4 * time.Minute)
+		f.requireBilling(lag.OK, "no_records", 121)
+		require.Equal(t, &lag.Stages{Broker: 121, Held: 3}, f.billing().Stages)
+		time.Sleep(2 * time.Minute)
+		f.requireBilling(lag.Stalled, "blocked_by_transaction", 121)
+		require.Equal(t, new(int64(131)), f.billing().Offset)
+		require.Equal(t, "writer", f.billing().HeldBy.TransactionalID)
 
 		end(kgo.TryCommit)
-		time.Sleep(6 * time.Minute)
+		time.Sleep(15 * time.Second)
 		f.requireBilling(lag.Stopped, "no_members", 125)
 	})
 }
@@ -310,8 +318,8 @@ func TestWatchedSumsStayExactWhenFolded(t *testing.T) {
 			for group := range 'z' - 'a' {
 				commits := make([]int64, 100)
 				for i := range commits {
-					commits[i] = random.Int64N(13)
-					want += max(10-commits[i], 0)
+					commits[i] = random.Int64N(11)
+					want += 10 - commits[i]
 				}
 				f.commit(string('a'+group), commits...)
 			}

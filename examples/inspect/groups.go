@@ -22,18 +22,22 @@ func groupTable(groups []lag.Group) table {
 		members := unknown
 		missing := unknown
 		switch {
-		case g.Kind != "" && g.Kind != "classic" && g.Kind != "consumer":
+		case g.Cause == "not_a_consumer_group":
 			missing = none // such a group has no offsets
-		case g.State != "":
+		case g.State != "" && g.MembersCause == "":
 			members = strconv.Itoa(len(g.Members))
 		}
 		skew := numberCell(g.Skew, missing)
-		if g.State == "Empty" {
+		idle := numberCell(g.IdleMembers, missing)
+		if g.State == "Empty" || g.Kind == "share" {
 			skew = none
+		}
+		if g.Kind == "share" {
+			idle = none
 		}
 		t.rows = append(t.rows, []string{
 			textCell(g.Name, `""`), textCell(g.Kind, unknown), textCell(g.State, unknown),
-			members, numberCell(g.IdleMembers, missing), skew,
+			members, idle, skew,
 			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), withCause(g.Status, g.Cause),
 		})
 	}
@@ -51,7 +55,7 @@ func partitionTable(groups []lag.Group) table {
 			members[m.ID] = m
 		}
 		noOwner := none
-		if g.State == "" {
+		if g.State == "" || g.MembersCause != "" {
 			noOwner = unknown
 		}
 		for _, p := range g.Partitions {

@@ -26,9 +26,13 @@ type Group struct {
 	Name string
 	// Kind is Classic, Consumer, Streams, Share or, for any other group, its type or
 	// protocol, such as "connect". It is empty until it is known.
-	Kind    string
-	State   string // as Kafka names it, such as "Stable"
-	Members []Member
+	Kind  string
+	State string // as Kafka names it, such as "Stable"
+	// Balancer is the protocol that a classic group has chosen, or a KIP-848 group's assignor.
+	Balancer string
+	// Unlisted is set by the caller if the coordinator has listed its groups without this one.
+	Unlisted bool
+	Members  []Member
 	// Commits has the partitions that have a committed offset, or an error in its place.
 	// For a share group, the offset is the share partition's start offset. Kafka has none
 	// until the first acknowledgement, and stores the one from before the latest, so it stays

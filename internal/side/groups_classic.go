@@ -53,6 +53,7 @@ func classicDescription(g kmsg.DescribeGroupsResponseGroup) description {
 		d.otherKind = kind
 		return d
 	}
+	d.balancer = g.Protocol
 	for _, m := range g.Members {
 		member := Member{ID: m.MemberID, InstanceID: orEmpty(m.InstanceID), ClientID: m.ClientID, Host: m.ClientHost}
 		member.Topics, member.SubscriptionKnown = subscribedTopics(m.ProtocolMetadata)

@@ -23,7 +23,7 @@ func describeConsumerGroups(ctx context.Context, coordinator kmsg.Requestor, nam
 			continue
 		}
 		members, allNamed := consumerMembers(g.Members, topicNames)
-		d := description{state: g.State, members: members}
+		d := description{state: g.State, balancer: g.AssignorName, members: members}
 		if !allNamed && namesErr != nil {
 			d.membersCause = Cause(namesErr)
 		}

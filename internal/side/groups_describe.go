@@ -10,6 +10,7 @@ import (
 // A description is what one kind's describe request says about a group.
 type description struct {
 	state     string
+	balancer  string
 	members   []Member
 	otherKind string // the protocol of a classic group that does not consume
 	// membersCause says why members may be incomplete, although the group was found.

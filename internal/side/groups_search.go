@@ -34,20 +34,25 @@ type searches []*search
 func startSearches(groups []*Group) searches {
 	var all searches
 	for _, g := range selectGroups(groups, (*Group).Consumes) {
-		all = append(all, &search{group: g, untried: kindsToTry(g.Kind)})
+		all = append(all, &search{group: g, untried: kindsToTry(g)})
 	}
 	return all
 }
 
 // kindsToTry begins with the listed kind, so that the others cost a request only if the
 // group has changed its kind or is gone.
-func kindsToTry(listed string) []string {
-	if listed == "" {
+func kindsToTry(g *Group) []string {
+	switch {
+	case g.Unlisted:
+		// What is left to learn is whether it is denied or gone, which any kind tells. A
+		// group that was created a moment ago is in the next list.
+		return []string{Consumer, Classic}
+	case g.Kind == "":
 		// The broker may convert a classic group between the first two requests.
 		return slices.Concat(kinds, []string{Consumer})
 	}
-	i := slices.Index(kinds, listed)
-	return slices.Concat([]string{listed}, kinds[:i], kinds[i+1:])
+	i := slices.Index(kinds, g.Kind)
+	return slices.Concat([]string{g.Kind}, kinds[:i], kinds[i+1:])
 }
 
 // describe runs the searches to their end. Those that try a kind at the same time share
@@ -93,6 +98,7 @@ func (s *search) take(kind string, answer description) {
 	case answer.cause == "":
 		g.Kind = cmp.Or(answer.otherKind, kind)
 		g.State = answer.state
+		g.Balancer = answer.balancer
 		g.MembersCause = answer.membersCause
 		if g.MembersCause == "" {
 			g.Members = answer.members

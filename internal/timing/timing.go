@@ -56,6 +56,14 @@ func HoldSince(since *time.Time, holds bool, now time.Time) {
 	}
 }
 
+// Age returns the time from since to now, or 0 if since is zero.
+func Age(since, now time.Time) time.Duration {
+	if since.IsZero() {
+		return 0
+	}
+	return now.Sub(since)
+}
+
 // Postponed returns t moved on by d, but not past now. A zero time stays zero.
 func Postponed(t time.Time, d time.Duration, now time.Time) time.Time {
 	if t.IsZero() {

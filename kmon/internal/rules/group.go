@@ -12,9 +12,13 @@ import (
 type watcher struct {
 	// groups are sorted by name.
 	groups []lag.Group
-	// groupsWith has, for each status, the groups in which some partition has it. It spares
+	// groupsWith has, for each status but OK, the groups in which some partition has it. It spares
 	// each check a walk over every partition.
 	groupsWith map[lag.Status][]*lag.Group
+	// groupsWithEvents are those in which some partition has skipped offsets or a jump.
+	groupsWithEvents []*lag.Group
+	// skewed are the groups whose partitions could be split more evenly.
+	skewed []skewedGroup
 	// failure is the cause if some groups may be missing, and is otherwise empty.
 	failure string
 }
@@ -24,12 +28,9 @@ type groupFinding = finding.Definition[watcher]
 var groupFindings = finding.NewCatalogue[watcher]()
 
 // EachPossibleGroupFinding calls visit with every code and severity that a finding
-// about a watched group can have, other than the codes that it shares with clients.
+// about a watched group can have.
 func EachPossibleGroupFinding(visit func(health.Code, health.Severity)) {
 	for _, d := range groupFindings.Definitions() {
-		if d.SharedCode {
-			continue
-		}
 		for _, severity := range d.Severities {
 			visit(d.Code, severity)
 		}
@@ -40,39 +41,52 @@ func EachPossibleGroupFinding(visit func(health.Code, health.Severity)) {
 // for concurrent use.
 type GroupEvaluator struct {
 	engine *finding.Engine[watcher]
-	// groupsWith is refilled by each evaluation, and is kept only for its capacity.
-	groupsWith map[lag.Status][]*lag.Group
+	// input is made anew only when the groups change, since that walks every partition.
+	input watcher
+	skews skewCache
 }
 
 // NewGroupEvaluator returns a GroupEvaluator that has seen nothing.
 func NewGroupEvaluator(thresholds finding.Thresholds) *GroupEvaluator {
-	return &GroupEvaluator{engine: finding.NewEngine(groupFindings, thresholds), groupsWith: map[lag.Status][]*lag.Group{}}
+	return &GroupEvaluator{engine: finding.NewEngine(groupFindings, thresholds)}
 }
 
-// Evaluate returns the findings about the groups, which must be sorted by name.
-// failure is the Watcher's, and says why some groups may be missing.
+// Evaluate returns the findings about the groups, which must be sorted by name and must
+// never be modified. failure is the Watcher's, and says why some groups may be missing.
 func (e *GroupEvaluator) Evaluate(groups []lag.Group, failure string, now time.Time) []health.Finding {
-	e.indexByStatus(groups)
-	input := watcher{groups: groups, groupsWith: e.groupsWith, failure: failure}
-	return e.engine.Evaluate(now, finding.Subject[watcher]{Input: input, At: now}).Findings
+	if !isSameSlice(groups, e.input.groups) {
+		e.input = indexGroups(groups)
+		e.input.skewed = e.skews.findSkewed(groups)
+	}
+	e.input.failure = failure
+	return e.engine.Evaluate(now, finding.Subject[watcher]{Input: e.input, At: now}).Findings
 }
 
-func (e *GroupEvaluator) indexByStatus(groups []lag.Group) {
-	for status, listed := range e.groupsWith {
-		clear(listed)
-		e.groupsWith[status] = listed[:0]
-	}
+func isSameSlice(a, b []lag.Group) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
+}
+
+func indexGroups(groups []lag.Group) watcher {
+	w := watcher{groups: groups, groupsWith: map[lag.Status][]*lag.Group{}}
 	for i := range groups {
 		group := &groups[i]
 		for j := range group.Partitions {
-			status := group.Partitions[j].Status
-			if j > 0 && status == group.Partitions[j-1].Status {
-				continue // most neighbours have the same status, and this is cheaper than the map
+			p := &group.Partitions[j]
+			if p.Skipped > 0 || len(p.Jumps) > 0 {
+				w.groupsWithEvents = appendOnce(w.groupsWithEvents, group)
 			}
-			listed := e.groupsWith[status]
-			if len(listed) == 0 || listed[len(listed)-1] != group {
-				e.groupsWith[status] = append(listed, group)
+			if p.Status != lag.OK {
+				w.groupsWith[p.Status] = appendOnce(w.groupsWith[p.Status], group)
 			}
 		}
 	}
+	return w
+}
+
+// appendOnce appends a group unless it is the last already.
+func appendOnce(groups []*lag.Group, group *lag.Group) []*lag.Group {
+	if len(groups) > 0 && groups[len(groups)-1] == group {
+		return groups
+	}
+	return append(groups, group)
 }
