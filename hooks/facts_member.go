@@ -26,6 +26,9 @@ type Member struct {
 	// Balancer is the one that a classic group chose, of those in Offered.
 	Balancer string   `json:"balancer,omitempty"`
 	Offered  []string `json:"offered_balancers,omitempty"`
+	// Converted is true if this classic member last joined a group that the broker runs
+	// under KIP-848. The broker then assigns the partitions, and Balancer is empty.
+	Converted bool `json:"converted,omitempty"`
 	// ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
 	ServerSideBalancer bool          `json:"-"`
 	SessionTimeout     time.Duration `json:"-"`

@@ -20,6 +20,7 @@ func (c *client) memberFacts(now time.Time) *Member {
 		Left:               s.Left,
 		Balancer:           s.Balancer,
 		Offered:            s.Offered,
+		Converted:          s.Converted,
 		ServerSideBalancer: c.settings.ServerSideBalancer,
 		SessionTimeout:     c.settings.SessionTimeout,
 		RebalanceTimeout:   c.settings.RebalanceTimeout,

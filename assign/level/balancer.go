@@ -104,7 +104,18 @@ func (b *Balancer) ParseSyncAssignment(assignment []byte) (map[string][]int32, e
 		uncommitted = offsetsOf(client.UncommittedOffsets())
 	}
 	b.membership.onSync(assigned, uncommitted)
+	if group.AssignedByBroker(assignment) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.leadership.onAssignedByBroker()
+	}
 	return assigned, nil
+}
+
+func (b *Balancer) groupIsConverted() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.leadership.converted
 }
 
 // MemberBalancer is called by franz-go when a JoinGroup response makes this

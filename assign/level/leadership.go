@@ -26,6 +26,9 @@ type leadership struct {
 	joined     *joinedGroup
 	generation int32      // the last generation that this member led; 0 if none
 	load       *groupLoad // the latest estimate; nil while it is unknown
+	// converted is true from a sync that brought the broker's own assignment until
+	// the next join. joined is then nil.
+	converted bool
 
 	// target is the assignment by load that is in force, or nil if there is none.
 	// Every round keeps to it until the members or topics change. Otherwise the
@@ -52,6 +55,7 @@ type leadership struct {
 
 // onJoin records that the member is sending JoinGroup from the given generation.
 func (l *leadership) onJoin(generation int32) {
+	l.converted = false
 	switch {
 	case l.joined != nil:
 		l.joined = nil
@@ -80,6 +84,16 @@ func (l *leadership) onElected(joined *joinedGroup, now time.Time) {
 	if !l.roundRequestedAt.IsZero() && now.Sub(l.roundRequestedAt) > l.rebalanceTimeout/2 {
 		l.hadSlowRound = true
 	}
+}
+
+// onAssignedByBroker records that a SyncGroup response has brought an assignment that
+// no leader made.
+func (l *leadership) onAssignedByBroker() {
+	if l.joined != nil {
+		// The group is classic again, and this static leader was handed its old assignment.
+		return
+	}
+	*l = leadership{rebalanceTimeout: l.rebalanceTimeout, converted: true}
 }
 
 // onLoad records a new estimate of the load, which is nil if the load is unknown.

@@ -34,3 +34,17 @@ func TestOnlyARoundThatItSawEndCountsAsSlow(t *testing.T) {
 		})
 	}
 }
+
+func TestAConversionEndsTheWaitForALevelingRound(t *testing.T) {
+	l := leadership{rebalanceTimeout: time.Minute}
+	joined := new(joinedGroup)
+	now := time.Unix(1e9, 0)
+	l.onElected(joined, now)
+	l.onAssignedByBroker()
+	assert.False(t, l.converted, "a group with a leader is classic, whoever made its assignment")
+
+	l.startLeveling(joined, nil, now)
+	l.onJoin(1)
+	l.onAssignedByBroker()
+	assert.Equal(t, leadership{rebalanceTimeout: time.Minute, converted: true}, l)
+}

@@ -31,7 +31,8 @@ func (b *Balancer) collect(c *metrics.Collection) {
 		return
 	}
 	c.Int(metrics.LevelHolding, groupSeries.With(metrics.KeyHold.String(string(status.Hold))), 1)
-	if status.Hold != NotLeader && status.Rebalances > 0 {
+	leads := status.Hold != NotLeader && status.Hold != GroupConverted
+	if leads && status.Rebalances > 0 {
 		c.Float(metrics.LevelGain, groupSeries, status.ExpectedGain.Seconds())
 	}
 }

@@ -31,6 +31,7 @@ var errNoteOutdated = errors.New("the commit that was to carry a note is out of 
 type noteWriter struct {
 	client     groupClient
 	membership *membership
+	leaderless func() bool // reports whether the group has no leader to read a note
 	timer      pollTimer
 
 	// lastCommitted is the partition whose commit was last seen to move, at
@@ -70,7 +71,7 @@ func (w *noteWriter) step(ctx context.Context) {
 	w.timer.add(snapshot)
 
 	owned := w.membership.partitions()
-	if len(owned) == 0 || !w.isNoteDue(snapshot) {
+	if len(owned) == 0 || w.leaderless() || !w.isNoteDue(snapshot) {
 		return
 	}
 	w.serial++

@@ -49,7 +49,7 @@ func (b *Balancer) Run(ctx context.Context, cl *kgo.Client) error {
 	var writingNotes sync.WaitGroup
 	defer writingNotes.Wait()
 	if mayWriteNotes(cl) {
-		writer := &noteWriter{client: client, membership: &b.membership}
+		writer := &noteWriter{client: client, membership: &b.membership, leaderless: b.groupIsConverted}
 		writingNotes.Go(func() { writer.run(ctx) })
 	}
 

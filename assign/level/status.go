@@ -14,6 +14,10 @@ const (
 	// NotLeader means that another member leads the group, or that the group uses
 	// another balancer.
 	NotLeader Hold = "not_leader"
+	// GroupConverted means that the broker has converted the group to KIP-848, as it
+	// does when one member joins with that protocol. The broker then assigns the
+	// partitions, and the group has no leader.
+	GroupConverted Hold = "group_converted"
 	// Rebalancing means that a rebalance is in progress.
 	Rebalancing Hold = "rebalancing"
 	// SampleFailed means that the leader could not read the group's offsets.
@@ -74,6 +78,8 @@ func (b *Balancer) statusLocked() Status {
 	switch {
 	case !b.running:
 		status.Hold = NotRunning
+	case b.leadership.converted:
+		status.Hold = GroupConverted
 	case b.leadership.awaitsRound(time.Now()):
 		status.Hold = Rebalancing
 	case b.leadership.joined == nil:

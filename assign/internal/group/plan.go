@@ -1,6 +1,7 @@
 package group
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -48,12 +49,24 @@ type Assignments []kmsg.SyncGroupRequestGroupAssignment
 // IntoSyncAssignment implements kgo.IntoSyncAssignment.
 func (a Assignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment { return a }
 
+// assignmentVersion is the version in which every release's leader encodes. It must
+// stay below metadataVersion, because AssignedByBroker tells the two apart.
+const assignmentVersion = 0
+
+// AssignedByBroker reports whether the broker made an assignment, and not a leader
+// with one of kmon's balancers. In a group that it has converted to KIP-848, the
+// broker encodes each classic member's assignment in the version of that member's
+// join metadata. franz-go shows a follower's balancer no other sign of a conversion.
+func AssignedByBroker(assignment []byte) bool {
+	return len(assignment) >= 2 && binary.BigEndian.Uint16(assignment) > assignmentVersion
+}
+
 // Encode returns a plan as standard consumer assignments. They carry no user
 // data, which would prevent an online upgrade of the group to KIP-848.
 func (g *Group) Encode(plan Plan) Assignments {
 	var (
 		assignments = make(Assignments, len(g.Members))
-		assignment  kmsg.ConsumerMemberAssignment
+		assignment  = kmsg.ConsumerMemberAssignment{Version: assignmentVersion}
 		encoded     []byte
 	)
 	for member, partitions := range plan.ByMember(len(g.Members)) {

@@ -18,6 +18,9 @@ type classic struct {
 	offered     []string        // the names of the client's balancers
 	cooperative map[string]bool // by those names
 	balancer    string          // the one that the group chose; empty before the first join
+	// converted is true if the last join was answered for a KIP-848 group. The broker
+	// then assigns, and balancer is only the member's own first choice.
+	converted bool
 
 	// Only a group's leader has these.
 	members   []kmsg.JoinGroupResponseMember // from the join's answer until the sync's
@@ -119,6 +122,7 @@ func (m *Member) joinAnswered(answer *kmsg.JoinGroupResponse, sentAt, now time.T
 		m.classic.balancer = *answer.Protocol
 	}
 	m.classic.members = answer.Members
+	m.classic.converted = answer.LeaderID == "" // a classic group always has a leader
 }
 
 // joinRefused takes the error of a join or a sync. After one that it does not

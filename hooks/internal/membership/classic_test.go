@@ -35,7 +35,8 @@ func sendJoin() event {
 
 func answerJoin(members ...kmsg.JoinGroupResponseMember) event {
 	return func(s *script) {
-		reply(&kmsg.JoinGroupResponse{MemberID: memberID, Generation: 1, Protocol: &s.config.Balancers[0].Name, Members: members})(s)
+		protocol := &s.config.Balancers[0].Name
+		reply(&kmsg.JoinGroupResponse{MemberID: memberID, LeaderID: "leader", Generation: 1, Protocol: protocol, Members: members})(s)
 	}
 }
 
@@ -260,6 +261,25 @@ func TestAnEagerMemberGivesUpEverything(t *testing.T) {
 	all(join(0, 1), heartbeat(kerr.RebalanceInProgress), join(0, 1))(s)
 	require.Len(t, s.recorded, 2)
 	assert.Equal(t, []int{2, 2}, []int{s.recorded[1].Revoked, s.recorded[1].Gained})
+}
+
+func TestAJoinWithoutALeaderShowsAConvertedGroup(t *testing.T) {
+	s := newScript(membership.Config{})
+	all(join(0, 1), refuseJoin(kerr.MemberIDRequired), refuseJoin(kerr.CoordinatorNotAvailable))(s)
+	assert.False(t, s.read().Converted, "a refusal names no leader either")
+
+	leaderless := &kmsg.JoinGroupResponse{MemberID: memberID, Generation: 1, Protocol: &cooperative[0].Name}
+	all(sendJoin(), reply(leaderless), send(&kmsg.SyncGroupRequest{Group: group}), answerSync(0, 1))(s)
+	assert.True(t, s.read().Converted)
+	assert.Empty(t, s.read().Balancer)
+
+	all(heartbeat(kerr.RebalanceInProgress), sendJoin())(s)
+	assert.True(t, s.read().Converted, "a rebalance does not end it")
+	assert.Equal(t, []int32{0, 1}, s.read().Owned["orders"], "the member is still cooperative")
+
+	answerJoin()(s)
+	assert.False(t, s.read().Converted)
+	assert.Equal(t, "cooperative-sticky", s.read().Balancer)
 }
 
 func TestOnlyRecentRebalancesAreKept(t *testing.T) {

@@ -20,6 +20,7 @@ type Snapshot struct {
 	Left       bool
 	Balancer   string
 	Offered    []string
+	Converted  bool
 
 	Heartbeat         liveness.State
 	AcceptedAt        time.Time
@@ -54,7 +55,10 @@ func (m *Member) Snapshot(now time.Time) Snapshot {
 	s.Protocol = m.protocol
 	s.ID = text.Clean(m.id)
 	s.Generation = m.generation
-	s.Balancer = text.Clean(m.classic.balancer)
+	s.Converted = m.protocol == Classic && m.classic.converted
+	if !m.classic.converted {
+		s.Balancer = text.Clean(m.classic.balancer)
+	}
 	s.Offered = slices.Clone(m.classic.offered)
 	s.Heartbeat = liveness.Idle
 	s.Concluded = m.rebalances.history

@@ -52,6 +52,8 @@ type clientCase struct {
 	want string
 	// message, if set, must be the finding's.
 	message string
+	// advice, if set, must be part of the finding's, and notAdvice must not.
+	advice, notAdvice string
 }
 
 // runClientCases runs the engine on each case, and compares the findings of one code.
@@ -62,7 +64,20 @@ func runClientCases(t *testing.T, code health.Code, cases map[string]clientCase)
 			engine.Evaluate(ago(c.heldFor), c.subject(ago(c.heldFor)))
 			findings := engine.Evaluate(now, c.subject(now)).Findings
 			assertFinding(t, clientFindings.Summaries(), code, findings, c.want, c.message)
+			c.assertAdvice(t, code, engine.Evaluate(now, c.subject(now)).Findings)
 		})
+	}
+}
+
+func (c clientCase) assertAdvice(t *testing.T, code health.Code, findings []health.Finding) {
+	for _, f := range findings {
+		if f.Code != code {
+			continue
+		}
+		assert.Contains(t, f.Advice, c.advice)
+		if c.notAdvice != "" {
+			assert.NotContains(t, f.Advice, c.notAdvice)
+		}
 	}
 }
 

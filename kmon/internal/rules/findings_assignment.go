@@ -17,8 +17,22 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       finding.GracePeriod,
 	Scope:      members,
 	Check:      checkAssignmentSkewed,
-	Advice:     "Use the assign.Fair() balancer, which evens out both the members' totals and each topic.",
+	Advice:     adviceToUseFair,
 })
+
+const adviceToUseFair = "Use the assign.Fair() balancer, which evens out both the members' totals and each topic."
+
+// adviceOnChoosingFair says what is still to do for a group that has chosen another balancer.
+func adviceOnChoosingFair(member *hooks.Member) string {
+	switch slices.Index(member.Offered, assign.Protocol) {
+	case -1:
+		return adviceToUseFair
+	case 0:
+		return "This client already prefers kmon's balancer. Look for members that do not, such as an older release or a Java consumer."
+	default:
+		return "Move kmon's balancer to the front of kgo.Balancers, here and on the other members."
+	}
+}
 
 func checkAssignmentSkewed(c *client) []finding.Condition {
 	if c.skew.Uneven {
@@ -27,6 +41,7 @@ func checkAssignmentSkewed(c *client) []finding.Condition {
 			Cause:    "uneven_totals",
 			Message: fmt.Sprintf("Under the %q balancer, the members' totals differ by %d partitions, and could be more even.",
 				c.Member.Balancer, c.Member.Assignment.Spread),
+			Advice: adviceOnChoosingFair(c.Member),
 		})
 	}
 	if topics := c.skew.UnevenTopics; len(topics) > 0 {
@@ -34,6 +49,7 @@ func checkAssignmentSkewed(c *client) []finding.Condition {
 			Severity: health.Info,
 			Cause:    "uneven_topic",
 			Message:  fmt.Sprintf("The members' totals are even, but the split is uneven for %d of the topics, such as %q.", len(topics), topics[0]),
+			Advice:   adviceOnChoosingFair(c.Member),
 		})
 	}
 	return nil
@@ -95,16 +111,27 @@ func checkBalancerInactive(c *client) []finding.Condition {
 		return one(finding.Condition{
 			Cause:   "server_side_balancer",
 			Message: "The client lists kmon's balancer, but the broker assigns this group's partitions.",
+			Advice:  "To use kmon's balancer, remove kgo.ServerSideBalancer from every member. Otherwise remove the balancer from kgo.Balancers.",
+		})
+	case member.Converted:
+		return one(finding.Condition{
+			Cause: "group_converted",
+			Message: "The client lists kmon's balancer, but the broker has assigned this group's partitions itself. " +
+				"It converts a group to KIP-848 when one member joins with that protocol.",
+			Advice: "Find the members that use kgo.ServerSideBalancer or group.protocol=consumer, and switch them to the classic protocol. " +
+				"The broker converts the group back once they have left, if its group.consumer.migration.policy allows it.",
 		})
 	case member.Balancer != "" && member.Balancer != assign.Protocol:
 		return one(finding.Condition{
 			Cause:   "other_balancer",
 			Message: fmt.Sprintf("The client lists kmon's balancer, but the group chose %q.", member.Balancer),
+			Advice:  adviceOnChoosingFair(member),
 		})
 	case member.ServerSideBalancer && member.Offered[0] == assign.Protocol:
 		return one(finding.Condition{
 			Cause:   "server_side_off",
 			Message: "The client lists kmon's balancer first, which has switched ServerSideBalancer off.",
+			Advice:  "Remove kgo.ServerSideBalancer, which has no effect here. If the broker is meant to assign, remove kmon's balancer instead.",
 		})
 	default:
 		return nil

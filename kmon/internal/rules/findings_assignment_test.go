@@ -21,6 +21,13 @@ func TestAssignmentSkewed(t *testing.T) {
 			want:    "warning uneven_totals",
 			message: `Under the "range" balancer, the members' totals differ by 2 partitions, and could be more even.`,
 		},
+		"Fair is listed already": {
+			member:    &hooks.Member{Balancer: "range", Offered: []string{assign.Protocol, "range"}, Assignment: leader.Assignment},
+			skew:      assign.Skew{Uneven: true},
+			heldFor:   grace,
+			want:      "warning uneven_totals",
+			notAdvice: "assign.Fair",
+		},
 		"an uneven topic": {member: leader, skew: assign.Skew{UnevenTopics: []string{"orders"}}, heldFor: grace, want: "info uneven_topic"},
 	})
 }
@@ -49,6 +56,20 @@ func TestBalancerInactive(t *testing.T) {
 		"chosen":              {member: &hooks.Member{Offered: offered, Balancer: assign.Protocol}, heldFor: grace},
 		"the member has left": {member: &hooks.Member{Offered: offered, Balancer: "range", Left: true}, heldFor: grace},
 		"another was chosen":  {member: &hooks.Member{Offered: offered, Balancer: "range"}, heldFor: grace, want: "info other_balancer"},
+		"it is listed first already": {
+			member:  &hooks.Member{Offered: offered, Balancer: "range"},
+			heldFor: grace,
+			want:    "info other_balancer",
+			advice:  "Look for members that do not",
+		},
+		"it is listed second": {
+			member:  &hooks.Member{Offered: []string{"range", assign.Protocol}, Balancer: "range"},
+			heldFor: grace,
+			want:    "info other_balancer",
+			advice:  "to the front",
+		},
+		"converted":                 {member: &hooks.Member{Offered: offered, Converted: true}, heldFor: grace, want: "info group_converted"},
+		"converted, but not listed": {member: &hooks.Member{Offered: []string{"range"}, Converted: true}, heldFor: grace},
 		"the broker assigns": {
 			member:  &hooks.Member{Offered: offered, Protocol: hooks.ConsumerProtocol},
 			heldFor: grace,

@@ -1,0 +1,167 @@
+//go:build synctests
+
+package level_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"example.com/kmon/assign/level"
+	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/kmon/health"
+)
+
+// A conversion answers joins and syncs as Kafka does once a KIP-848 member has joined,
+// since kfake converts no group. Every member is given the partitions that it has.
+type conversion struct {
+	ended atomic.Bool
+	joins atomic.Int32
+	notes atomic.Int32
+	// owned is by member ID. Only kfake's goroutine uses it.
+	owned map[string]kmsg.ConsumerMemberAssignment
+}
+
+func (s *simulation) convert() *conversion {
+	c := &conversion{owned: map[string]kmsg.ConsumerMemberAssignment{}}
+	s.Kfake().Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		s.Kfake().KeepControl()
+		response := c.answer(request)
+		return response, nil, response != nil
+	})
+	for _, m := range s.members {
+		m.ForceRebalance()
+	}
+	return c
+}
+
+// answer returns nil for a request that is left to kfake.
+func (c *conversion) answer(request kmsg.Request) kmsg.Response {
+	if c.ended.Load() {
+		return nil
+	}
+	switch request := request.(type) {
+	case *kmsg.JoinGroupRequest:
+		return c.answerJoin(request)
+	case *kmsg.SyncGroupRequest:
+		assignment := c.owned[request.MemberID]
+		return &kmsg.SyncGroupResponse{Version: request.Version, MemberAssignment: assignment.AppendTo(nil)}
+	case *kmsg.OffsetCommitRequest:
+		if metadata := request.Topics[0].Partitions[0].Metadata; metadata != nil && strings.HasPrefix(*metadata, "kmon-level/") {
+			c.notes.Add(1)
+		}
+	}
+	return nil
+}
+
+func (c *conversion) answerJoin(join *kmsg.JoinGroupRequest) kmsg.Response {
+	c.joins.Add(1)
+	first := join.Protocols[0]
+	var metadata kmsg.ConsumerMemberMetadata
+	if metadata.ReadFrom(first.Metadata) != nil {
+		return nil
+	}
+	assignment := kmsg.ConsumerMemberAssignment{Version: metadata.Version}
+	for _, owned := range metadata.OwnedPartitions {
+		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: owned.Topic, Partitions: owned.Partitions})
+	}
+	c.owned[join.MemberID] = assignment
+	return &kmsg.JoinGroupResponse{Version: join.Version, MemberID: join.MemberID, Generation: metadata.Generation, Protocol: &first.Name}
+}
+
+func (s *simulation) holds() (holds []level.Hold) {
+	for _, m := range s.members {
+		holds = append(holds, m.balancer.Status().Hold)
+	}
+	return holds
+}
+
+func (s *simulation) inactiveCauses() (causes []string) {
+	for _, f := range s.Monitor.Report().Findings {
+		if f.Code == health.BalancerInactive {
+			causes = append(causes, f.Cause)
+		}
+	}
+	return causes
+}
+
+func withMonitor(sc *scenario) { sc.monitored = true }
+
+func TestAConvertedGroupIsNotLeveledUntilItIsClassicAgain(t *testing.T) {
+	inSmallGroup(t, withMonitor, func(t *testing.T, s *simulation) {
+		s.produceUntil(1, level.CaughtUp)
+		require.NotContains(t, s.holds(), level.GroupConverted)
+
+		converted := s.convert()
+		s.produceFor(1, 10)
+		require.EqualValues(t, 4, converted.joins.Load())
+		converted.notes.Store(0)
+		s.produceFor(overload, 120)
+		assert.Equal(t, slices.Repeat([]level.Hold{level.GroupConverted}, 4), s.holds())
+		assert.Equal(t, slices.Repeat([]string{"group_converted"}, 4), s.inactiveCauses())
+		s.RequireMetric(metrics.LevelHolding.Name, 4, metrics.KeyHold.String("group_converted"))
+		assert.EqualValues(t, 4, converted.joins.Load(), "no member starts a rebalance")
+		assert.Zero(t, converted.notes.Load(), "there is no leader to read a note")
+
+		converted.ended.Store(true)
+		s.members[0].ForceRebalance()
+		s.produceFor(overload, 120)
+		assert.NotContains(t, s.holds(), level.GroupConverted)
+		assert.Empty(t, s.inactiveCauses())
+		assert.Positive(t, s.status().Rebalances)
+	})
+}
+
+func TestTheFormerLeaderOfAConvertedGroupExportsNoGain(t *testing.T) {
+	inSmallGroup(t, unchanged, func(t *testing.T, s *simulation) {
+		s.produceUntil(overload, level.Rebalancing)
+		s.produceUntil(overload, level.CoolingDown)
+		s.produceFor(overload, 15)
+		s.RequireMetric(metrics.LevelGain.Name, s.members[0].balancer.Status().ExpectedGain.Seconds())
+
+		s.convert()
+		s.produceFor(overload, 10)
+		assert.Equal(t, level.GroupConverted, s.members[0].balancer.Status().Hold)
+		assert.False(t, s.HasMetric(metrics.LevelGain.Name), "only a leader exports it")
+	})
+}
+
+func TestAGroupThatComesBackOnAnotherBalancerIsNoLongerConverted(t *testing.T) {
+	inSmallGroup(t, withMonitor, func(t *testing.T, s *simulation) {
+		converted := s.convert()
+		time.Sleep(time.Minute)
+		require.Contains(t, s.holds(), level.GroupConverted)
+
+		converted.ended.Store(true)
+		workload.Poll(t, s.newClient(kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(s.topics()...)))
+		time.Sleep(time.Minute)
+		assert.Equal(t, slices.Repeat([]level.Hold{level.NotLeader}, 4), s.holds())
+		assert.Equal(t, slices.Repeat([]string{"other_balancer"}, 4), s.inactiveCauses())
+	})
+}
+
+func TestStaticMembersThatRestartAreNotTakenForConverted(t *testing.T) {
+	static := func(sc *scenario) {
+		sc.monitored = true
+		sc.memberOpts = func(member int) []kgo.Opt { return []kgo.Opt{kgo.InstanceID(fmt.Sprint("instance-", member))} }
+	}
+	inSmallGroup(t, static, func(t *testing.T, s *simulation) {
+		for _, m := range s.members {
+			s.leave(m)
+			s.join(1, m.opts...)
+			time.Sleep(time.Minute)
+			assert.NotContains(t, s.holds(), level.GroupConverted)
+			assert.Contains(t, s.holds(), level.CaughtUp)
+			assert.Empty(t, s.inactiveCauses())
+		}
+	})
+}
