@@ -42,6 +42,8 @@ type clientCase struct {
 	member   *hooks.Member
 	lag      *lag.Consumer
 	skew     assign.Skew
+	// unequalSubscriptions is that of the member's Assignment, as skew is.
+	unequalSubscriptions bool
 
 	// heldFor is how long the facts have been the same. It matters only for a condition
 	// that does not give its own start.
@@ -85,7 +87,7 @@ func (c clientCase) subject(at time.Time) finding.Subject[*client] {
 	input := &client{
 		Facts:      &hooks.Facts{At: at, Gaps: c.gaps, Brokers: c.brokers, Sender: c.sender, Consumer: c.consumer, Member: c.member},
 		Thresholds: defaults,
-		skew:       c.skew,
+		balance:    balance{skew: c.skew, unequalSubscriptions: c.unequalSubscriptions},
 	}
 	if c.lag != nil {
 		input.lag = ReadLag(c.lag, defaults)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -21,9 +20,8 @@ type client struct {
 	finding.Thresholds
 	// lag is zero if the client does not consume.
 	lag Lag
-	// skew is that of Member.Assignment. It is zero if there is none, or if one of
-	// kmon's own balancers made it.
-	skew assign.Skew
+	// balance is that of Member.Assignment. It is zero if there is none.
+	balance
 	// pollsStalledAt is when an earlier evaluation last found that the application had stopped polling.
 	pollsStalledAt time.Time
 }

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"time"
 
-	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -26,9 +25,9 @@ type ClientEvaluator struct {
 	engine     *finding.Engine[*client]
 	liveness   liveness
 
-	// skews are those of the last evaluation. Measuring a large group takes a while,
+	// balances are those of the last evaluation. Measuring a large group takes a while,
 	// so each assignment is measured once.
-	skews map[assignmentID]assign.Skew
+	balances map[assignmentID]balance
 	// pollsStalledAt has only the clients for which that was within the grace period.
 	pollsStalledAt map[string]time.Time
 	timeouts       timeouts
@@ -54,19 +53,19 @@ func NewClientEvaluator(thresholds finding.Thresholds) *ClientEvaluator {
 
 // Evaluate must be given all of the Monitor's clients. lags are by client name.
 func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, now time.Time) Result {
-	skews := map[assignmentID]assign.Skew{}
+	balances := map[assignmentID]balance{}
 	inputs := make([]client, len(clients))
 	subjects := e.subjects
 	for i := range clients {
 		facts := &clients[i]
-		inputs[i] = client{Facts: facts, Thresholds: e.thresholds, lag: lags[facts.Name], skew: e.skewOf(facts, skews)}
+		inputs[i] = client{Facts: facts, Thresholds: e.thresholds, lag: lags[facts.Name], balance: e.balanceOf(facts, balances)}
 		inputs[i].pollsStalledAt = e.pollsStalledAt[facts.Name]
 		if facts.Consumer != nil && pollsHaveStalled(&inputs[i]) {
 			e.pollsStalledAt[facts.Name] = now
 		}
 		subjects = append(subjects, finding.Subject[*client]{Input: &inputs[i], At: facts.At, Client: facts.Name, ResumedAt: facts.ResumedAt})
 	}
-	e.skews = skews
+	e.balances = balances
 	maps.DeleteFunc(e.pollsStalledAt, func(_ string, at time.Time) bool { return now.Sub(at) > e.thresholds.Grace })
 
 	result := e.engine.Evaluate(now, subjects...)
@@ -76,31 +75,18 @@ func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, n
 	return Result{Findings: findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
 }
 
-// skewOf returns the skew of the assignment that a group leader made, and adds it to
-// the skews that the next evaluation can reuse.
-func (e *ClientEvaluator) skewOf(facts *hooks.Facts, next map[assignmentID]assign.Skew) assign.Skew {
+// balanceOf returns the balance of the assignment that a group leader made, and adds it
+// to those that the next evaluation can reuse.
+func (e *ClientEvaluator) balanceOf(facts *hooks.Facts, next map[assignmentID]balance) balance {
 	member := facts.Member
 	if member == nil || member.Assignment == nil {
-		return assign.Skew{}
-	}
-	if member.Balancer == assign.Protocol {
-		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
-		return assign.Skew{}
+		return balance{}
 	}
 	id := assignmentID{client: facts.Name, leader: member.ID, generation: member.Generation}
-	skew, measured := e.skews[id]
-	if !measured {
-		skew = measureSkew(member.Assignment)
+	measured, known := e.balances[id]
+	if !known {
+		measured = measureBalance(member)
 	}
-	next[id] = skew
-	return skew
-}
-
-func measureSkew(assignment *hooks.Assignment) assign.Skew {
-	group := make([]assign.Member, len(assignment.Members))
-	for i, member := range assignment.Members {
-		group[i].ID = member.ID
-		group[i].Topics, group[i].Assigned = member.Topics()
-	}
-	return assign.Measure(group)
+	next[id] = measured
+	return measured
 }

@@ -35,6 +35,10 @@ func adviceOnChoosingFair(member *hooks.Member) string {
 }
 
 func checkAssignmentSkewed(c *client) []finding.Condition {
+	if c.Member.Balancer == assign.Protocol {
+		// kmon's own balancers are uneven only on purpose: for racks, or to level lag.
+		return nil
+	}
 	if c.skew.Uneven {
 		return one(finding.Condition{
 			Severity: health.Warning,
@@ -65,19 +69,57 @@ var _ = clientFindings.Add(clientFinding{
 	Advice:     "This matters only near full load. In that case, choose a number of members that divides the number of partitions.",
 })
 
+// checkPartitionsNotMultiple always gives the share of the real assignment, as the metric
+// does. It blames the counts only if the members' totals are as even as the counts allow.
 func checkPartitionsNotMultiple(c *client) []finding.Condition {
 	assignment := c.Member.Assignment
 	if assignment == nil || assignment.Partitions%len(assignment.Members) == 0 {
 		return nil
 	}
-	size := assign.Size(assignment.Partitions, len(assignment.Members))
-	return one(finding.Condition{
-		Cause: "remainder",
-		Message: fmt.Sprintf("%d partitions do not divide evenly among %d members, so %.0f%% of the members' capacity is usable. "+
-			"The nearest counts that divide evenly are %s members, or %s partitions.",
-			size.Partitions, size.Members, 100*size.Usable,
-			eitherCount(size.FewerMembers, size.MoreMembers), eitherCount(size.FewerPartitions, size.MorePartitions)),
-	})
+	usable := fmt.Sprintf("so %.0f%% of the members' capacity is usable.", 100*assignment.Usable)
+	switch {
+	case assignment.Spread <= 1:
+		return one(remainderCondition(c, usable))
+	case c.unequalSubscriptions && !c.skew.Uneven:
+		return one(finding.Condition{
+			Cause: "unequal_subscriptions",
+			Message: fmt.Sprintf("The members subscribe to different topics, which makes their totals differ by %d partitions, %s",
+				assignment.Spread, usable),
+			Advice: "No balancer can do better with these subscriptions. If the fullest members fall behind, " +
+				"subscribe all members to the same topics, or give each set of topics a group of its own.",
+		})
+	default:
+		return one(finding.Condition{
+			Cause: "uneven_assignment",
+			Message: fmt.Sprintf("The members' totals differ by %d partitions, where the remainder accounts for only one, %s",
+				assignment.Spread, usable),
+			Advice: adviceOnUnevenAssignment(c.Member),
+		})
+	}
+}
+
+func remainderCondition(c *client, usable string) finding.Condition {
+	size := assign.Size(c.Member.Assignment.Partitions, len(c.Member.Assignment.Members))
+	condition := finding.Condition{
+		Cause:   "remainder",
+		Message: fmt.Sprintf("%d partitions do not divide evenly among %d members, %s", size.Partitions, size.Members, usable),
+	}
+	if c.unequalSubscriptions {
+		// A count that divides promises an even split only if any member can take any partition.
+		condition.Advice = "This matters only near full load. The members subscribe to different topics, " +
+			"so size each set of topics for the members that read it."
+		return condition
+	}
+	condition.Message += fmt.Sprintf(" The nearest counts that divide evenly are %s members, or %s partitions.",
+		eitherCount(size.FewerMembers, size.MoreMembers), eitherCount(size.FewerPartitions, size.MorePartitions))
+	return condition
+}
+
+func adviceOnUnevenAssignment(member *hooks.Member) string {
+	if member.Balancer == assign.Protocol {
+		return "Nothing needs to change. Leveling makes the totals uneven on purpose, to follow the members' load."
+	}
+	return adviceOnChoosingFair(member)
 }
 
 // eitherCount offers two counts as alternatives. A count of 0 is left out.

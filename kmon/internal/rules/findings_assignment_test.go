@@ -21,6 +21,7 @@ func TestAssignmentSkewed(t *testing.T) {
 			want:    "warning uneven_totals",
 			message: `Under the "range" balancer, the members' totals differ by 2 partitions, and could be more even.`,
 		},
+		"leveled": {member: &hooks.Member{Balancer: assign.Protocol, Assignment: leader.Assignment}, skew: assign.Skew{Uneven: true}, heldFor: grace},
 		"Fair is listed already": {
 			member:    &hooks.Member{Balancer: "range", Offered: []string{assign.Protocol, "range"}, Assignment: leader.Assignment},
 			skew:      assign.Skew{Uneven: true},
@@ -34,11 +35,32 @@ func TestAssignmentSkewed(t *testing.T) {
 
 func TestPartitionsNotMultiple(t *testing.T) {
 	leaderOf := func(size, partitions int) *hooks.Member {
-		return &hooks.Member{Assignment: &hooks.Assignment{Members: make([]hooks.Assignee, size), Partitions: partitions}}
+		usable := assign.Size(partitions, size).Usable
+		return &hooks.Member{Assignment: &hooks.Assignment{Members: make([]hooks.Assignee, size), Partitions: partitions, Usable: usable}}
+	}
+	nineOneAndNone := &hooks.Member{
+		Balancer:   assign.Protocol,
+		Assignment: &hooks.Assignment{Members: make([]hooks.Assignee, 3), Partitions: 10, Spread: 9, Usable: 10.0 / 27},
 	}
 	runClientCases(t, health.PartitionsNotMultiple, map[string]clientCase{
 		"not the leader": {member: &hooks.Member{}, heldFor: grace},
 		"a multiple":     {member: leaderOf(3, 6), heldFor: grace},
+		"unequal subscriptions": {
+			member:               nineOneAndNone,
+			unequalSubscriptions: true,
+			heldFor:              grace,
+			want:                 "info unequal_subscriptions",
+			message: "The members subscribe to different topics, which makes their totals differ by 9 partitions, " +
+				"so 37% of the members' capacity is usable.",
+		},
+		"leveled, whatever the subscriptions": {
+			member:               nineOneAndNone,
+			unequalSubscriptions: true,
+			skew:                 assign.Skew{Uneven: true},
+			heldFor:              grace,
+			want:                 "info uneven_assignment",
+			advice:               "on purpose",
+		},
 		"a remainder": {
 			member:  leaderOf(4, 6),
 			heldFor: grace,
