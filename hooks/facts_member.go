@@ -29,7 +29,8 @@ type Member struct {
 	// Converted is true if this classic member last joined a group that the broker runs
 	// under KIP-848. The broker then assigns the partitions, and Balancer is empty.
 	Converted bool `json:"converted,omitempty"`
-	// ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
+	// Static, ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
+	Static             bool          `json:"-"` // it has a kgo.InstanceID
 	ServerSideBalancer bool          `json:"-"`
 	SessionTimeout     time.Duration `json:"-"`
 	RebalanceTimeout   time.Duration `json:"-"`

@@ -14,6 +14,8 @@ type Sender struct {
 	MaxBufferedRecords int64 `json:"max_buffered_records"`
 	BufferedBytes      int64 `json:"buffered_bytes"`
 	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
+	// Uncompressed is true if the client's options turn compression off.
+	Uncompressed bool `json:"-"`
 	// SettledRecords counts the records that were acknowledged, refused for good or given up.
 	SettledRecords int64 `json:"-"`
 	// ThrottledUntil is when the latest pause that a broker has asked for ends.

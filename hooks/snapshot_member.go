@@ -21,6 +21,7 @@ func (c *client) memberFacts(now time.Time) *Member {
 		Balancer:           s.Balancer,
 		Offered:            s.Offered,
 		Converted:          s.Converted,
+		Static:             c.settings.Static && c.settings.Knows("InstanceID"),
 		ServerSideBalancer: c.settings.ServerSideBalancer,
 		SessionTimeout:     c.settings.SessionTimeout,
 		RebalanceTimeout:   c.settings.RebalanceTimeout,

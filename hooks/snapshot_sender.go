@@ -16,6 +16,7 @@ func (c *client) senderFacts(now time.Time) Sender {
 		MaxBufferedRecords: c.settings.MaxBufferedRecords,
 		BufferedBytes:      s.BufferedBytes,
 		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
+		Uncompressed:       c.settings.Uncompressed,
 		SettledRecords:     s.SettledRecords,
 		ThrottledUntil:     s.ThrottledUntil,
 		FullSince:          s.FullSince,

@@ -5,12 +5,14 @@ package kmon_test
 import (
 	"context"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"example.com/kmon/internal/test/workload"
@@ -115,6 +117,40 @@ func TestAdviceOnWhatWasObserved(t *testing.T) {
 				c.use(s)
 				time.Sleep(2 * time.Minute)
 				assert.Equal(t, c.want, s.advised())
+			})
+		})
+	}
+}
+
+func TestFindingsDoNotAdviseWhatTheClientHas(t *testing.T) {
+	throttle := func(s *fixture, opts ...kgo.Opt) health.Code {
+		s.traffic(opts...)
+		s.Throttle(0, 2*time.Second, kmsg.Produce)
+		return health.Throttled
+	}
+	storm := func(s *fixture, opts ...kgo.Opt) health.Code {
+		member := s.member("a", opts...)
+		for range 17 * 4 {
+			time.Sleep(15 * time.Second)
+			member.ForceRebalance()
+		}
+		return health.RebalanceStorm
+	}
+	for name, c := range map[string]struct {
+		stage   func(*fixture, ...kgo.Opt) health.Code
+		opt     kgo.Opt
+		words   string
+		advised bool
+	}{
+		"compression is on":  {throttle, kgo.WithHooks(), "compress", false},
+		"compression is off": {throttle, kgo.ProducerBatchCompression(kgo.NoCompression()), "compress", true},
+		"a static member":    {storm, kgo.InstanceID("a"), "kgo.InstanceID", false},
+		"a dynamic member":   {storm, kgo.WithHooks(), "kgo.InstanceID", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFixture(t, func(t *testing.T, s *fixture) {
+				advice := s.WaitFinding(c.stage(s, c.opt)).Advice
+				assert.Equal(t, c.advised, strings.Contains(advice, c.words), advice)
 			})
 		})
 	}

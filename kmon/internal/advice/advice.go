@@ -22,6 +22,8 @@ type Rule struct {
 	health.Advice
 	client func(*usage.Client) string                             // called once for the client
 	topic  func(*usage.Client, usage.Topic, TopicSettings) string // called for each topic that it uses
+	// fit, if set, rewrites the advice for a client that already has some of what it recommends.
+	fit func(*usage.Client, *health.Advice)
 }
 
 // For returns the advice for one client that serves any of the goals. With no goals,
@@ -34,13 +36,13 @@ func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) 
 		}
 		if rule.client != nil {
 			if evidence := rule.client(c); evidence != "" {
-				all = append(all, rule.adviceFor(c.Name, "", evidence))
+				all = append(all, rule.adviceFor(c, "", evidence))
 			}
 			continue
 		}
 		for _, t := range c.Topics {
 			if evidence := rule.topic(c, t, topics[t.Name]); evidence != "" {
-				all = append(all, rule.adviceFor(c.Name, t.Name, evidence))
+				all = append(all, rule.adviceFor(c, t.Name, evidence))
 			}
 		}
 	}
@@ -54,12 +56,15 @@ func (r Rule) serves(goals []health.Goal) bool {
 	return slices.ContainsFunc(goals, func(g health.Goal) bool { return slices.Contains(r.Goals, g) })
 }
 
-func (r Rule) adviceFor(client, topic, evidence string) health.Advice {
+func (r Rule) adviceFor(c *usage.Client, topic, evidence string) health.Advice {
 	a := r.Advice
 	a.Goals = slices.Clone(a.Goals) // several rules share one list
-	a.Client = client
+	a.Client = c.Name
 	a.Topic = topic
 	a.Evidence = evidence
+	if r.fit != nil {
+		r.fit(c, &a)
+	}
 	return a
 }
 
@@ -91,8 +96,8 @@ func Catalogue() []Rule {
 			"Use kgo.AllISRAcks(), which is the default. Otherwise records that were reported as written can be lost when a leader fails.")},
 		{client: noIdempotence, Advice: advise("no_idempotence", durability, "kgo.DisableIdempotentWrite", "enable.idempotence",
 			"Remove kgo.DisableIdempotentWrite. Without idempotence, a retry can duplicate and reorder records.")},
-		{client: skippingReset, Advice: advise("skipping_reset", durability, "kgo.ConsumeResetOffset", "auto.offset.reset",
-			"Leave kgo.ConsumeResetOffset and kgo.ConsumeStartOffset at their defaults, or use kgo.NoResetOffset() to get an error instead of skipping.")},
+		{client: skippingReset, fit: fitSkippingReset, Advice: advise("skipping_reset", durability, "kgo.ConsumeResetOffset", "auto.offset.reset",
+			"Remove kgo.ConsumeResetOffset, or set it to kgo.NoResetOffset().AtStart() to get an error instead of skipping.")},
 		{client: greedyCommits, Advice: advise("greedy_commits", durability, "kgo.GreedyAutoCommit", "enable.auto.commit",
 			"Use kgo.AutoCommitMarks() instead, and mark each record once it has been processed.")},
 		{topic: fewReplicas, Advice: advise("few_replicas", goals{health.Durability, health.Availability}, "", "replication.factor",
@@ -104,14 +109,14 @@ func Catalogue() []Rule {
 		{topic: uncleanElection, Advice: advise("unclean_election", durability, "", "unclean.leader.election.enable",
 			"Set unclean.leader.election.enable to false. Otherwise a replica that is behind can become the leader and lose acknowledged records.")},
 
-		{client: tinyBatches, Advice: advise("tiny_batches", throughput, "kgo.ProducerLinger", "linger.ms",
-			"Raise the linger so that batches fill. Use Produce instead of calling ProduceSync for each record, because ProduceSync never lingers.")},
+		{client: tinyBatches, fit: fitTinyBatches, Advice: advise("tiny_batches", throughput, "kgo.ProducerLinger", "linger.ms",
+			"Raise the linger so that batches fill. If each record has a ProduceSync of its own, use Produce instead, because ProduceSync never lingers.")},
 		{client: noCompression, Advice: advise("no_compression", throughput, "kgo.ProducerBatchCompression", "compression.type",
 			"Compress batches with lz4 or zstd, unless the records are already compressed.")},
 		{client: smallFetches, Advice: advise("small_fetch_limit", throughput, "kgo.FetchMaxPartitionBytes", "max.partition.fetch.bytes",
 			"Raise the limit towards its default of 1 MiB, unless you lowered it on purpose to keep the work of each poll short.")},
 		{client: tinyFetches, Advice: advise("tiny_fetches", throughput, "kgo.FetchMinBytes", "fetch.min.bytes",
-			"Raise kgo.FetchMinBytes to some tens of KiB, and limit the added delay with kgo.FetchMaxWait.")},
+			"Raise kgo.FetchMinBytes to some tens of KiB. A record then waits at the broker for at most kgo.FetchMaxWait.")},
 
 		{client: longLinger, Advice: advise("long_linger", latency, "kgo.ProducerLinger", "linger.ms",
 			"Lower the linger to its default of 10 ms, or to 0.")},

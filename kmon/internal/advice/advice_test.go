@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 
 	"example.com/kmon/internal/bridge/usage"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/advice"
 )
 
@@ -65,6 +67,62 @@ func TestHeartbeatsAtAThirdOfTheSession(t *testing.T) {
 	assert.Len(t, codes(slow, advice.TopicSettings{}), 1)
 	slow.ServerSide = true
 	assert.Empty(t, codes(slow, advice.TopicSettings{}), "the broker sets both")
+}
+
+func TestAdviceOnSkippingNamesWhatIsLeftToChange(t *testing.T) {
+	const reset, start = "kgo.ConsumeResetOffset", "kgo.ConsumeStartOffset"
+	var (
+		group   = kgo.ConsumerGroup("g")
+		atStart = kgo.NewOffset().AtStart()
+		atEnd   = kgo.NewOffset().AtEnd()
+		noReset = kgo.NoResetOffset() // it starts at the end, whatever its comment says
+	)
+	for name, c := range map[string]struct {
+		opts   []kgo.Opt
+		option string // empty if there must be no advice
+	}{
+		"resets to the end":            {[]kgo.Opt{kgo.ConsumeResetOffset(atEnd)}, reset},
+		"resets to near the end":       {[]kgo.Opt{kgo.ConsumeResetOffset(atEnd.Relative(-5))}, reset},
+		"a member starts at the end":   {[]kgo.Opt{group, kgo.ConsumeStartOffset(atEnd)}, start},
+		"no reset":                     {[]kgo.Opt{kgo.ConsumeResetOffset(noReset)}, ""},
+		"no reset, near the end":       {[]kgo.Opt{kgo.ConsumeResetOffset(noReset.Relative(-5))}, ""},
+		"no reset, in a group":         {[]kgo.Opt{group, kgo.ConsumeResetOffset(noReset)}, start},
+		"no reset as the start":        {[]kgo.Opt{group, kgo.ConsumeStartOffset(noReset)}, start},
+		"no reset, from the start":     {[]kgo.Opt{group, kgo.ConsumeResetOffset(noReset.AtStart())}, ""},
+		"no reset, and a start offset": {[]kgo.Opt{group, kgo.ConsumeResetOffset(noReset), kgo.ConsumeStartOffset(atStart)}, ""},
+		"only from commits":            {[]kgo.Opt{group, kgo.ConsumeResetOffset(atEnd.AtCommitted())}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			given := advice.For(client(t, c.opts...), nil, nil)
+			if c.option == "" {
+				assert.Empty(t, given)
+				return
+			}
+			require.Len(t, given, 1)
+			assert.Equal(t, c.option, given[0].Option)
+			assert.Equal(t, c.option == reset, strings.Contains(given[0].Change, "NoResetOffset"), given[0].Change)
+		})
+	}
+}
+
+func TestAdviceOnTinyBatchesFitsHowTheProducerWaits(t *testing.T) {
+	for name, c := range map[string]struct {
+		opt            kgo.Opt
+		option, change string
+	}{
+		"no linger":       {kgo.ProducerLinger(0), "kgo.ProducerLinger", "Raise the linger"},
+		"a long linger":   {kgo.ProducerLinger(time.Second), "kgo.ProducerLinger", "long enough already"},
+		"manual flushing": {kgo.ManualFlushing(), "kgo.ManualFlushing", "before each Flush"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			producer := client(t, c.opt)
+			producer.Produced.Add(5000, 5000, 500_000, time.Unix(1e9, 0))
+			given := advice.For(producer, nil, []health.Goal{health.Throughput})
+			require.Len(t, given, 1)
+			assert.Equal(t, c.option, given[0].Option)
+			assert.Contains(t, given[0].Change, c.change)
+		})
+	}
 }
 
 func TestTheManualListsTheCatalogue(t *testing.T) {

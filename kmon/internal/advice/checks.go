@@ -98,12 +98,20 @@ func noIdempotence(c *usage.Client) string {
 	return "Idempotent writes are turned off."
 }
 
+func isAtEnd(offset kgo.Offset) bool { return offset.EpochOffset().Offset == -1 }
+
+// resetsToEnd is false under kgo.NoResetOffset(), which is at the end too but never resets.
+func resetsToEnd(c *usage.Client) bool {
+	// franz-go hides that flag. AtCommitted sets it, and AtStart undoes all else that AtCommitted does.
+	neverResets := c.ResetOffset.AtStart() == c.ResetOffset.AtCommitted().AtStart()
+	return isAtEnd(c.ResetOffset) && !neverResets
+}
+
 func skippingReset(c *usage.Client) string {
-	const logEnd = -1
-	if c.ResetOffset.EpochOffset().Offset == logEnd {
+	if resetsToEnd(c) {
 		return "When its offset is lost or out of range, the consumer skips to the end of the partition."
 	}
-	if c.Group != "" && c.StartOffset.EpochOffset().Offset == logEnd {
+	if c.Group != "" && isAtEnd(c.StartOffset) {
 		return "Where there is no committed offset the member starts at the end, so it misses the first records of a new partition."
 	}
 	return ""

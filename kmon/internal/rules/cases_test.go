@@ -65,8 +65,8 @@ func runClientCases(t *testing.T, code health.Code, cases map[string]clientCase)
 			engine := finding.NewEngine(clientFindings, defaults)
 			engine.Evaluate(ago(c.heldFor), c.subject(ago(c.heldFor)))
 			findings := engine.Evaluate(now, c.subject(now)).Findings
+			c.assertAdvice(t, code, findings)
 			assertFinding(t, clientFindings.Summaries(), code, findings, c.want, c.message)
-			c.assertAdvice(t, code, engine.Evaluate(now, c.subject(now)).Findings)
 		})
 	}
 }

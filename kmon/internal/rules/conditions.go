@@ -86,3 +86,11 @@ func describePlace(condition *finding.Condition) string {
 	}
 	return " (" + strings.Join(parts, ", ") + ")"
 }
+
+// withAdvice replaces the definition's advice in all of the conditions.
+func withAdvice(advice string, conditions []finding.Condition) []finding.Condition {
+	for i := range conditions {
+		conditions[i].Advice = advice
+	}
+	return conditions
+}

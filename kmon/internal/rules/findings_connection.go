@@ -29,9 +29,15 @@ var _ = clientFindings.Add(clientFinding{
 	Severities: []health.Severity{health.Warning},
 	Wait:       finding.AlreadyWaited,
 	Check:      checkThrottled,
-	Advice:     "Raise the quota for this user or client ID, or send less by compressing records and using larger batches.",
+	Advice:     adviceOnQuota,
 })
 
+const adviceOnQuota = "Raise the quota for this user or client ID, or send and fetch less. Under a quota on request time, larger batches help too."
+
 func checkThrottled(c *client) []finding.Condition {
-	return fromFailures(c.Brokers.Throttled, "A broker keeps throttling the client")
+	conditions := fromFailures(c.Brokers.Throttled, "A broker keeps throttling the client")
+	if c.Sender.Uncompressed && c.Sender.SettledRecords > 0 {
+		return withAdvice(adviceOnQuota+" The producer would also send less if it compressed its batches.", conditions)
+	}
+	return conditions
 }

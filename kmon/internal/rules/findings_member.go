@@ -38,8 +38,10 @@ var _ = clientFindings.Add(clientFinding{
 	Scope:      members,
 	Check:      checkHeartbeatFailing,
 	SymptomOf:  []health.Code{health.RebalanceBlocked, health.BrokerUnreachable},
-	Advice:     "Check the group's coordinator, and make sure that no other process uses this instance ID.",
+	Advice:     adviceOnCoordinator,
 })
+
+const adviceOnCoordinator = "Check the group's coordinator, and this client's connection to it."
 
 func checkHeartbeatFailing(c *client) []finding.Condition {
 	failure := c.Member.HeartbeatFailure
@@ -48,7 +50,11 @@ func checkHeartbeatFailing(c *client) []finding.Condition {
 		// member_stopped or rebalance_blocked reports.
 		return nil
 	}
-	return fromFailure(failure, "The member's heartbeats keep failing")
+	conditions := fromFailure(failure, "The member's heartbeats keep failing")
+	if c.Member.Static {
+		return withAdvice(adviceOnCoordinator+" Make sure that no other process uses this instance ID.", conditions)
+	}
+	return conditions
 }
 
 var _ = clientFindings.Add(clientFinding{

@@ -50,3 +50,11 @@ func TestRevokeUncommitted(t *testing.T) {
 		"without marks": {member: revoked("polled_records"), want: "info polled_records"},
 	})
 }
+
+func TestOnlyAStaticMemberIsToldOfItsInstanceID(t *testing.T) {
+	failing := new(failure("no_response"))
+	runClientCases(t, health.HeartbeatFailing, map[string]clientCase{
+		"static":  {member: &hooks.Member{HeartbeatFailure: failing, Static: true}, want: "critical no_response", advice: "instance ID"},
+		"dynamic": {member: &hooks.Member{HeartbeatFailure: failing}, want: "critical no_response", notAdvice: "instance ID"},
+	})
+}

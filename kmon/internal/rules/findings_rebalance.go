@@ -96,6 +96,15 @@ const (
 )
 
 func checkRebalanceStorm(c *client) []finding.Condition {
+	conditions := stormConditions(c)
+	if c.Member.Static {
+		return withAdvice("This member is static already. Look for one that is not and keeps restarting, "+
+			"or for one that keeps being evicted or takes longer than its session timeout to restart.", conditions)
+	}
+	return conditions
+}
+
+func stormConditions(c *client) []finding.Condition {
 	var recent recentRebalances
 	for _, rebalance := range c.Member.Rebalances {
 		recent.add(c, rebalance.Start, rebalance.End)
