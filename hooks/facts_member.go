@@ -26,8 +26,8 @@ type Member struct {
 	// Balancer is the one that a classic group chose, of those in Offered.
 	Balancer string   `json:"balancer,omitempty"`
 	Offered  []string `json:"offered_balancers,omitempty"`
-	// Converted is true if this classic member last joined a group that the broker runs
-	// under KIP-848. The broker then assigns the partitions, and Balancer is empty.
+	// Converted is true if the broker has assigned this classic member's partitions,
+	// because it had converted the group to KIP-848. Balancer is then empty.
 	Converted bool `json:"converted,omitempty"`
 	// Static, ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
 	Static             bool          `json:"-"` // it has a kgo.InstanceID

@@ -72,7 +72,7 @@ func (c *conversion) answerJoin(join *kmsg.JoinGroupRequest) kmsg.Response {
 	}
 	assignment := kmsg.ConsumerMemberAssignment{Version: metadata.Version}
 	for _, owned := range metadata.OwnedPartitions {
-		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic{Topic: owned.Topic, Partitions: owned.Partitions})
+		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic(owned))
 	}
 	c.owned[join.MemberID] = assignment
 	return &kmsg.JoinGroupResponse{Version: join.Version, MemberID: join.MemberID, Generation: metadata.Generation, Protocol: &first.Name}

@@ -16,7 +16,7 @@ const (
 	NotLeader Hold = "not_leader"
 	// GroupConverted means that the broker has converted the group to KIP-848, as it
 	// does when one member joins with that protocol. The broker then assigns the
-	// partitions, and the group has no leader.
+	// partitions. It lasts until a leader has assigned them again.
 	GroupConverted Hold = "group_converted"
 	// Rebalancing means that a rebalance is in progress.
 	Rebalancing Hold = "rebalancing"

@@ -23,6 +23,15 @@ type levelingMembers struct {
 	balancers map[string]*level.Balancer
 }
 
+func (g *consumerGroup) newLevelingMembers() *levelingMembers {
+	return &levelingMembers{
+		findingRecorder: g.newFindingRecorder(kmon.WithGrace(5 * time.Second)),
+		group:           g,
+		clients:         map[string]*kgo.Client{},
+		balancers:       map[string]*level.Balancer{},
+	}
+}
+
 // start closes the member of that name first, if there is one.
 func (m *levelingMembers) start(name string) {
 	t := m.c.t
@@ -77,12 +86,7 @@ func TestMembersSayWhileTheirGroupIsConvertedToKIP848(t *testing.T) {
 	c := newCluster(t)
 	topics := []string{c.newTopic(6), c.newTopic(6)}
 	g := c.newConsumerGroup(topics...)
-	m := &levelingMembers{
-		findingRecorder: c.newFindingRecorder(kmon.WithGrace(5 * time.Second)),
-		group:           g,
-		clients:         map[string]*kgo.Client{},
-		balancers:       map[string]*level.Balancer{},
-	}
+	m := g.newLevelingMembers()
 	m.start("leader")
 	m.start("follower")
 	g.awaitSettled(fairProtocol, "leader", "follower")
@@ -108,4 +112,34 @@ func TestMembersSayWhileTheirGroupIsConvertedToKIP848(t *testing.T) {
 	owned := g.awaitSettled(fairProtocol, "leader", "follower", "late")
 	assert.Equal(t, map[string][]int{"leader": {2, 2}, "follower": {2, 2}, "late": {2, 2}}, owned.counts(topics...))
 	m.assertOnly()
+}
+
+func TestMembersSayThatTheBrokersAssignmentOutlastsAStaticRollback(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	g := c.newConsumerGroup(c.newTopic(6))
+	m := g.newLevelingMembers()
+	newer := g.join("rolled-back", kgo.InstanceID("rolled-back"), kgo.ServerSideBalancer())
+	eventually(t, "the KIP-848 member has joined", func(t *assert.CollectT) {
+		_, epoch := newer.GroupMetadata()
+		require.Positive(t, epoch)
+	})
+	m.start("classic")
+	m.awaitConverted("classic")
+	eventually(t, "the classic member has its share", func(t *assert.CollectT) {
+		require.Len(t, m.facts(t, "classic").Member.Owned[g.subscribed[0]], 3)
+	})
+
+	newer.shutDown()
+	m.start("rolled-back")
+	g.awaitSettled(fairProtocol, "classic", "rolled-back")
+	m.awaitConverted("classic", "rolled-back")
+	for _, name := range []string{"classic", "rolled-back"} {
+		m.start(name)
+		assert.True(t, m.facts(t, name).Member.Converted, "%s has restarted with the broker's assignment", name)
+	}
+
+	m.start("third")
+	g.awaitSettled(fairProtocol, "classic", "rolled-back", "third")
+	m.awaitConverted()
 }

@@ -50,7 +50,7 @@ type Assignments []kmsg.SyncGroupRequestGroupAssignment
 func (a Assignments) IntoSyncAssignment() []kmsg.SyncGroupRequestGroupAssignment { return a }
 
 // assignmentVersion is the version in which every release's leader encodes. It must
-// stay below metadataVersion, because AssignedByBroker tells the two apart.
+// stay below metadataVersion, because AssignedByBroker and package hooks tell the two apart.
 const assignmentVersion = 0
 
 // AssignedByBroker reports whether the broker made an assignment, and not a leader

@@ -18,8 +18,8 @@ type classic struct {
 	offered     []string        // the names of the client's balancers
 	cooperative map[string]bool // by those names
 	balancer    string          // the one that the group chose; empty before the first join
-	// converted is true if the last join was answered for a KIP-848 group. The broker
-	// then assigns, and balancer is only the member's own first choice.
+	// converted is true if the last round's assignment comes from the broker, under
+	// KIP-848. Then balancer has not run, and may be only the member's own first choice.
 	converted bool
 
 	// Only a group's leader has these.
@@ -163,6 +163,9 @@ func (m *Member) syncAnswered(answer *kmsg.SyncGroupResponse, sentAt, now time.T
 	}
 
 	c := &m.classic
+	if isLeftFromConversion(c.balancer, answer.MemberAssignment) {
+		c.converted = true
+	}
 	isLeader := c.proposed != nil
 	if !c.withholds {
 		c.plan = c.proposed

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	fair "example.com/kmon/assign"
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
@@ -280,6 +281,22 @@ func TestAJoinWithoutALeaderShowsAConvertedGroup(t *testing.T) {
 	answerJoin()(s)
 	assert.False(t, s.read().Converted)
 	assert.Equal(t, "cooperative-sticky", s.read().Balancer)
+}
+
+func TestAStaticMemberCanBeHandedTheAssignmentOfAConvertedGroup(t *testing.T) {
+	inVersion := func(version int16) event {
+		encoded := (&kmsg.ConsumerMemberAssignment{Version: version}).AppendTo(nil)
+		return all(sendJoin(), answerJoin(), send(&kmsg.SyncGroupRequest{Group: group}), reply(&kmsg.SyncGroupResponse{MemberAssignment: encoded}))
+	}
+	s := newScript(membership.Config{Balancers: []membership.Balancer{{Name: fair.Protocol, Cooperative: true}}})
+	inVersion(3)(s)
+	assert.True(t, s.read().Converted)
+	inVersion(0)(s)
+	assert.False(t, s.read().Converted)
+
+	s = newScript(membership.Config{})
+	inVersion(3)(s)
+	assert.False(t, s.read().Converted, "a Java leader encodes in that version too")
 }
 
 func TestOnlyRecentRebalancesAreKept(t *testing.T) {

@@ -2,6 +2,7 @@ package membership
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -110,6 +111,16 @@ func decodeSubscription(encoded []byte) (topics []string, claimed topology.Assig
 		claimed.Add(topology.Ref{Name: t.Topic}, t.Partitions)
 	}
 	return metadata.Topics, claimed
+}
+
+// fairProtocol is assign.Protocol.
+const fairProtocol = "kmon-fair"
+
+// isLeftFromConversion reports whether the broker made an assignment, and not kmon's balancer.
+// A group whose static members are replaced becomes classic again without a rebalance, and
+// keeps that assignment. kmon's leaders encode in version 0, and the broker in a later one.
+func isLeftFromConversion(balancer string, assignment []byte) bool {
+	return balancer == fairProtocol && len(assignment) >= 2 && binary.BigEndian.Uint16(assignment) > 0
 }
 
 func decodeAssignment(encoded []byte) (_ topology.Assignment, ok bool) {

@@ -161,7 +161,7 @@ func checkBalancerInactive(c *client) []finding.Condition {
 			Message: "The client lists kmon's balancer, but the broker has assigned this group's partitions itself. " +
 				"It converts a group to KIP-848 when one member joins with that protocol.",
 			Advice: "Find the members that use kgo.ServerSideBalancer or group.protocol=consumer, and switch them to the classic protocol. " +
-				"The broker converts the group back once they have left, if its group.consumer.migration.policy allows it.",
+				"Once none is left, kmon's balancer runs again at the next rebalance, if the broker's group.consumer.migration.policy allows it.",
 		})
 	case member.Balancer != "" && member.Balancer != assign.Protocol:
 		return one(finding.Condition{
