@@ -101,6 +101,7 @@ type history struct {
 
 	producer  *pod
 	consumers []*pod
+	watcher   *pod // nil if no Watcher can judge the consumers
 	started   int
 	idle      atomic.Bool
 	bursts    chan int
@@ -168,6 +169,7 @@ func newHistory(t *testing.T, seed int) *history {
 	h.requireDeployed()
 	h.producer = h.startProducer()
 	h.startRetention()
+	h.startWatcher()
 	return h
 }
 

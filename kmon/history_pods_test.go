@@ -8,12 +8,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"go.opentelemetry.io/otel/metric/noop"
 
 	"example.com/kmon/assign"
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/test/loops"
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon"
+	"example.com/kmon/lag"
 )
 
 // pollBound is the most records that a poll takes, unless it is meant to be long.
@@ -163,4 +167,16 @@ func (h *history) poll(ctx context.Context, p *pod) {
 	p.running.Pass()
 	p.client.MarkCommitRecords(records...)
 	p.client.AllowRebalance()
+}
+
+// startWatcher also judges the group from outside, if it commits to Kafka at a usual pace.
+func (h *history) startWatcher() {
+	if !h.grouped() || h.style.Commits == loops.Elsewhere || h.style.CommitEvery > 0 {
+		return
+	}
+	h.watcher = h.newPod("watcher")
+	watcher, err := lag.NewWatcher(h.ClientOptions(), lag.WithMeterProvider(noop.NewMeterProvider()))
+	require.NoError(h.t, err)
+	h.t.Cleanup(watcher.Close)
+	h.watcher.monitor.AttachWatcher(watcher)
 }

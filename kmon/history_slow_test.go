@@ -33,7 +33,12 @@ func (h *history) runSlowEvents() {
 		slow.happen()
 	}
 	h.requireAllPolled()
-	for _, p := range append(h.consumers, h.producer) {
+	pods := append(slices.Clone(h.consumers), h.producer)
+	if h.watcher != nil {
+		require.Len(h.t, h.watcher.monitor.Report().Groups, 1)
+		pods = append(pods, h.watcher)
+	}
+	for _, p := range pods {
 		for _, f := range p.monitor.Report().Findings {
 			require.Equal(h.t, health.Info, f.Severity, "left behind: %v", f)
 		}
