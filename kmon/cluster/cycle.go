@@ -158,6 +158,10 @@ func (c *cycle) sampleBroker(id int32, led []side.Partition) {
 	if err != nil {
 		return
 	}
+	if c.force || before.release.due(c.began, 0) {
+		running, err := requestRelease(c.ctx, broker)
+		record(func(q *brokerQueries) { q.release.record(running, err, c.began, c.interval) })
+	}
 	writesDue := c.force || before.writes.due(c.began, 0)
 	if writesDue && len(led) > 0 {
 		minRateSpan := min(c.interval/2, time.Second)

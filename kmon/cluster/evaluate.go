@@ -37,6 +37,9 @@ type brokerFacts struct {
 	// logs and writes are zero if they are unknown.
 	logs   logs
 	writes writes
+	// release is nil if the broker has never told it. It does not expire, because only a
+	// restart can change it, and then the broker is asked again.
+	release *release
 
 	// size and rate are the sums over the partitions that it leads.
 	size    float64
@@ -64,8 +67,10 @@ type outOfSyncReplicas struct {
 type topicFacts struct {
 	offline     outage
 	underMinISR outage // without the offline partitions
-	leaders     spread
-	replicas    spread
+	// minISRUnknown is true if it is not known of some partition whether it is under its minimum.
+	minISRUnknown bool
+	leaders       spread
+	replicas      spread
 	// size and rate cover only the partitions for which they are known.
 	size load
 	rate load
@@ -74,7 +79,9 @@ type topicFacts struct {
 // An outage is the partitions of a topic that refuse writes.
 type outage struct {
 	partitions []int32
-	brokerDown bool // one of them has a replica on a broker that is down
+	brokerDown bool // one of them needs a replica on a broker that is down
+	// advice is set if one of them needs more than its replicas back.
+	advice string
 }
 
 func evaluate(o observations, now time.Time) *evaluation {
@@ -155,6 +162,7 @@ func (e *evaluation) findBrokers(meta *metadata, now time.Time) {
 	for _, listed := range meta.brokers {
 		b := &brokerFacts{Broker: listed}
 		queries := e.observed.brokers[listed.ID]
+		b.release = queries.release.value
 		b.Cause = queries.ping.cause
 		if b.Cause != "" || queries.ping.fresh(now) != nil {
 			b.Answers = new(b.Cause == "")
@@ -197,15 +205,12 @@ func (e *evaluation) totalPartitions() {
 	underMinISR := 0
 	reassigning := 0
 	minISRKnown := e.configs != nil
-	for _, t := range e.Topics {
+	for i, t := range e.Topics {
 		totals.Partitions += t.Partitions
 		totals.Offline += t.Offline
 		totals.UnderReplicated += t.UnderReplicated
-		if t.UnderMinISR != nil {
-			underMinISR += *t.UnderMinISR
-		} else if t.Offline+t.UnderReplicated > 0 {
-			// A topic's minimum matters only if it lacks a replica, since Kafka caps the
-			// minimum at the replication factor.
+		underMinISR += t.Offline + len(e.topics[i].underMinISR.partitions)
+		if e.topics[i].minISRUnknown {
 			minISRKnown = false
 		}
 		if t.Reassigning != nil {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 
 	"example.com/kmon/internal/side"
@@ -52,7 +53,7 @@ func (e *evaluation) evaluateTopic(meta topicMetadata) (Topic, topicFacts) {
 	e.preferred += preferred
 
 	topic.Offline = len(facts.offline.partitions)
-	if topic.MinISR != nil {
+	if topic.MinISR != nil && !facts.minISRUnknown {
 		topic.UnderMinISR = new(topic.Offline + len(facts.underMinISR.partitions))
 	}
 	if e.moving != nil {
@@ -98,23 +99,51 @@ func (e *evaluation) checkReplicas(topic *Topic, facts *topicFacts, p partition,
 		b.missing.add(topic.Name)
 	}
 
-	var affected *outage
-	switch {
-	case p.leader < 0:
-		affected = &facts.offline
-	case topic.MinISR != nil && inSync < min(*topic.MinISR, factor): // Kafka caps the minimum in the same way
-		affected = &facts.underMinISR
-	default:
-		return factor
+	if p.leader < 0 {
+		facts.offline.partitions = append(facts.offline.partitions, p.index)
+		e.blameDownBrokers(&facts.offline, p)
+	} else {
+		e.checkMinISR(topic, facts, p, replicaSet{all: len(p.replicas), inSync: inSync, missing: len(missing)})
+	}
+	return factor
+}
+
+// checkMinISR records whether a partition that has a leader refuses acks=all writes.
+func (e *evaluation) checkMinISR(topic *Topic, facts *topicFacts, p partition, replicas replicaSet) {
+	var leader *release
+	if b := e.brokers[p.leader]; b != nil {
+		leader = b.release
+	}
+	affected := &facts.underMinISR
+	switch replicas.minISRState(topic.MinISR, leader) {
+	case minISRMet:
+		return
+	case minISRUnknown:
+		facts.minISRUnknown = true
+		if topic.MinISR != nil { // so it is the leader's release that is unknown
+			check := &e.Checks.TopicConfigs
+			check.Cause = cmp.Or(check.Cause, e.observed.brokers[p.leader].release.cause)
+		}
+		return
+	case replicasOutOfSync:
+		e.blameDownBrokers(affected, p)
+	case replicasBeingAdded:
+		affected.advice = cmp.Or(affected.advice, adviceOnReplicasBeingAdded)
+		e.blameDownBrokers(affected, p)
+	case tooFewReplicas:
+		affected.advice = adviceOnTooFewReplicas
 	}
 	affected.partitions = append(affected.partitions, p.index)
+}
+
+// blameDownBrokers links an outage to the brokers of one of its partitions that are down.
+func (e *evaluation) blameDownBrokers(affected *outage, p partition) {
 	for _, id := range p.replicas {
 		if b := e.brokers[id]; b.down() {
 			b.blocksWrites = true
 			affected.brokerDown = true
 		}
 	}
-	return factor
 }
 
 // add counts a replica. All those of one topic must be added together.

@@ -112,6 +112,13 @@ var _ = clusterFindings.Add(clusterFinding{
 	Advice:     "Bring the missing replicas back in sync. Lowering min.insync.replicas lets writes through, at the risk of losing them.",
 })
 
+const (
+	adviceOnReplicasBeingAdded = "Writes wait for replicas that a reassignment is adding, because min.insync.replicas is above the number that there were. " +
+		"Raise the replication throttle, cancel the reassignment, or lower min.insync.replicas until it ends."
+	adviceOnTooFewReplicas = "The topic has fewer replicas than its min.insync.replicas, which a leader before Kafka 3.7 insists on all the same. " +
+		"Add replicas, or lower min.insync.replicas."
+)
+
 func checkUnderMinISR(e *evaluation) []finding.Condition {
 	return outageConditions(e, kerr.NotEnoughReplicas, "too few in-sync replicas to accept acks=all writes",
 		func(t *topicFacts) outage { return t.underMinISR })
@@ -132,6 +139,7 @@ func outageConditions(e *evaluation, cause *kerr.Error, problem string, outageOf
 			Topic:      topic.Name,
 			Partitions: affected.partitions,
 			Link:       finding.LinkedIf(affected.brokerDown),
+			Advice:     affected.advice,
 			Message:    fmt.Sprintf("Topic %s has %s for %d of its %s.", topic.Name, problem, len(affected.partitions), count(topic.Partitions, "partition")),
 		})
 	}

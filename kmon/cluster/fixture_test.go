@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"example.com/kmon/internal/side"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -22,6 +24,8 @@ type fakeCluster struct {
 	rates   map[side.Partition]float64
 	disks   map[int32]*float64
 	quorum  error // how requests for the controller fail
+	// releases has the brokers that are not known to run Kafka 3.7 or later. It is nil for one that does not tell.
+	releases map[int32]*release
 }
 
 // newFakeCluster has brokers 0 to n-1.
@@ -114,12 +118,25 @@ func (m *fakeCluster) observe() observations {
 	for _, id := range m.brokers {
 		l.brokers = append(l.brokers, Broker{ID: id, Listed: true})
 		o.brokers[id] = brokerQueries{
-			ping:   respondedQuery(&struct{}{}, nil, m.now),
-			logs:   respondedQuery(&logs{sizes: m.sizes, fullest: "/logs", used: m.disks[id]}, nil, m.now),
-			writes: respondedQuery(&writes{rates: m.rates}, nil, m.now),
+			release: m.releaseOf(id),
+			ping:    respondedQuery(&struct{}{}, nil, m.now),
+			logs:    respondedQuery(&logs{sizes: m.sizes, fullest: "/logs", used: m.disks[id]}, nil, m.now),
+			writes:  respondedQuery(&writes{rates: m.rates}, nil, m.now),
 		}
 	}
 	return o
+}
+
+func (m *fakeCluster) releaseOf(id int32) query[release] {
+	running, listed := m.releases[id]
+	switch {
+	case !listed:
+		return respondedQuery(&release{capsMinISR: true}, nil, m.now)
+	case running == nil:
+		return respondedQuery(running, kerr.InvalidRequest, m.now)
+	default:
+		return respondedQuery(running, nil, m.now)
+	}
 }
 
 func (m *fakeCluster) snapshot() Snapshot { return evaluate(m.observe(), m.now).Snapshot }

@@ -152,7 +152,8 @@ type observations struct {
 }
 
 type brokerQueries struct {
-	ping   query[struct{}]
-	logs   query[logs]
-	writes query[writes]
+	ping    query[struct{}]
+	release query[release]
+	logs    query[logs]
+	writes  query[writes]
 }
