@@ -12,7 +12,7 @@ type Layout map[string]TopicLayout
 
 // A TopicLayout is one topic's part of a Layout.
 type TopicLayout struct {
-	ID      [16]byte        // zero before Kafka 2.8
+	ID      [16]byte        // zero if the metadata has none, as before Kafka 2.8
 	Leaders map[int32]int32 // broker IDs by partition; negative for one with no leader
 	Cause   string          // why the topic cannot be used; empty if it can
 }

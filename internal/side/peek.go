@@ -59,7 +59,8 @@ func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans 
 		topicNames[t.TopicID] = t.Topic
 	}
 
-	resp, err := req.RequestWith(ctx, leader)
+	answer, err := leader.Request(ctx, ByNameWithoutIDs(req))
+	resp, _ := answer.(*kmsg.FetchResponse)
 	peeked := unanswered(slices.Collect(maps.Keys(spans)), PeekResult{Cause: fetchCause(resp, err)})
 	if err != nil {
 		return peeked

@@ -31,7 +31,7 @@ func (c *connection) request(ctx context.Context, req kmsg.Request, sent *sendTi
 		c.cluster = c.settings.AnotherAt(c.address)
 	}
 	return side.AskAny(ctx, c.cluster, func(via kmsg.Requestor) (kmsg.Response, error) {
-		return via.Request(ctx, timedRequest{Request: req, sent: sent})
+		return via.Request(ctx, timedRequest{Request: side.ByNameWithoutIDs(req), sent: sent})
 	})
 }
 
