@@ -54,6 +54,8 @@ type Canary struct {
 	changed chan struct{}
 	// notRunning is empty if the last lookup of the topic succeeded.
 	notRunning string
+	// notCreated is nil unless the last lookup failed because the topic could not be created.
+	notCreated *creationFailure
 	// lookups are the failed requests for the topic's metadata since the last success.
 	lookups    timing.Streak
 	topicID    [16]byte
@@ -141,7 +143,7 @@ func (c *Canary) progress(times int) (done bool, changed <-chan struct{}, err er
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.notRunning != "" && c.notRunning != starting {
-		return false, nil, fmt.Errorf("kmon: canary: not running on topic %s: %s", c.topic, c.notRunning)
+		return false, nil, fmt.Errorf("kmon: canary: not running on topic %s: %s%s", c.topic, c.notRunning, c.notCreated.explanation())
 	}
 	if c.notRunning == starting {
 		return false, c.changed, nil
@@ -160,6 +162,7 @@ func (c *Canary) Close() {
 	c.update(c.ctx, func() {
 		c.cancel()
 		c.notRunning = closed
+		c.notCreated = nil
 		c.lookups.Reset()
 		clear(c.brokers)
 		clear(c.partitions)

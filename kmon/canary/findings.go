@@ -22,6 +22,8 @@ func (c *Canary) Findings() []health.Finding {
 	defer c.mu.Unlock()
 	now := time.Now()
 	results := probeResults{topic: c.topic, at: now, lookups: c.lookups, brokers: c.sortedBrokers(), partitions: c.partitions}
+	results.createTopic = c.createTopic
+	results.notCreated = c.notCreated
 	return c.engine.Evaluate(now, finding.Subject[probeResults]{Input: results, At: now}).Findings
 }
 
@@ -33,6 +35,9 @@ type probeResults struct {
 	lookups    timing.Streak // of the requests for the topic's metadata
 	brokers    []*broker     // sorted by ID
 	partitions map[int32]*partition
+
+	createTopic bool // WithTopicCreation is set
+	notCreated  *creationFailure
 }
 
 type canaryFinding = finding.Definition[probeResults]

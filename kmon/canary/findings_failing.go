@@ -67,11 +67,7 @@ func streakCondition(failures timing.Streak, severity health.Severity, message s
 func topicConditions(r probeResults) []finding.Condition {
 	var conditions []finding.Condition
 	if hasRepeated(r.lookups) {
-		condition := streakCondition(r.lookups, health.Critical, "The canary cannot find or create its topic.")
-		if r.lookups.Cause == kerr.UnknownTopicOrPartition.Message {
-			condition.Advice = "Create the topic with one partition for each broker, or start the canary with WithTopicCreation."
-		}
-		conditions = append(conditions, condition)
+		conditions = append(conditions, lookupCondition(r))
 	}
 	for _, p := range r.partitions {
 		if hasRepeated(p.leaderless) {
@@ -82,6 +78,25 @@ func topicConditions(r probeResults) []finding.Condition {
 		}
 	}
 	return conditions
+}
+
+func lookupCondition(r probeResults) finding.Condition {
+	condition := streakCondition(r.lookups, health.Critical, "The canary cannot find its topic.")
+	missing := r.lookups.Cause == kerr.UnknownTopicOrPartition.Message
+	switch {
+	case r.notCreated != nil:
+		condition.Message = "The canary cannot create its topic" + r.notCreated.explanation() + "."
+		condition.Advice = "Check the controller and the canary's Create permission, or create the topic with one partition for each broker."
+		if refusesSettings(r.notCreated.err) {
+			condition.Advice = "The cluster refuses the topic with the canary's settings and with its own defaults. " +
+				"Create it as the cluster's rules require, with one partition for each broker."
+		}
+	case missing && r.createTopic:
+		condition.Advice = "The canary creates its topic only once. Create it again with one partition for each broker, or restart the canary."
+	case missing:
+		condition.Advice = "Create the topic with one partition for each broker, or start the canary with WithTopicCreation."
+	}
+	return condition
 }
 
 // stageConditions are critical if a partition cannot be written or read, and warnings if

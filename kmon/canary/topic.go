@@ -15,13 +15,7 @@ import (
 	"example.com/kmon/internal/side"
 )
 
-const (
-	longestLookupPeriod = 5 * time.Second
-
-	// These are for a topic that the canary creates.
-	maxReplicas     = 3
-	retentionMillis = "21600000" // 6 h
-)
+const longestLookupPeriod = 5 * time.Second
 
 // A topicRefresher keeps the Canary's brokers and partitions in step with the cluster's
 // metadata. Only one goroutine uses it.
@@ -33,6 +27,7 @@ type topicRefresher struct {
 	seen bool
 	// created is true once a CreateTopics request has succeeded, or found that the topic exists.
 	created bool
+	creator topicCreator
 }
 
 func (c *Canary) followTopic() {
@@ -48,8 +43,13 @@ func (r *topicRefresher) refresh() {
 	}
 	missing := errors.Is(err, kerr.UnknownTopicOrPartition)
 	mayCreate := r.createTopic && !r.seen && !r.created
+	var failure *creationFailure
 	if missing && mayCreate {
-		err = cmp.Or(r.create(metadata), err)
+		failure = r.creator.create(r.ctx, r.cluster.Broker(metadata.ControllerID), r.topic, len(metadata.Brokers))
+		r.created = failure == nil
+	}
+	if failure != nil {
+		err = failure.err
 	}
 	if err == nil {
 		r.seen = true
@@ -60,6 +60,7 @@ func (r *topicRefresher) refresh() {
 
 	r.update(r.ctx, func() {
 		r.notRunning = causeOf(err)
+		r.notCreated = failure
 		noteResult(&r.lookups, r.notRunning, began, time.Now())
 		if justCreated && !r.lookups.Spans(r.grace) {
 			r.notRunning = starting
@@ -102,33 +103,6 @@ func addressesOf(metadata *kmsg.MetadataResponse) map[int32]string {
 		}
 	}
 	return addresses
-}
-
-// create leaves placement to Kafka, which assigns leaders round-robin.
-func (r *topicRefresher) create(metadata *kmsg.MetadataResponse) error {
-	req := kmsg.NewPtrCreateTopicsRequest()
-	req.TimeoutMillis = brokerTimeoutMillis
-	req.Topics = []kmsg.CreateTopicsRequestTopic{{
-		Topic:             r.topic,
-		NumPartitions:     int32(len(metadata.Brokers)),
-		ReplicationFactor: int16(min(len(metadata.Brokers), maxReplicas)),
-		Configs: []kmsg.CreateTopicsRequestTopicConfig{
-			{Name: "cleanup.policy", Value: new("delete")},
-			{Name: "retention.ms", Value: new(retentionMillis)},
-			{Name: "segment.ms", Value: new(retentionMillis)},
-		},
-	}}
-	resp, err := req.RequestWith(r.ctx, r.cluster.Broker(metadata.ControllerID))
-	if err != nil {
-		return err
-	}
-	for _, t := range resp.Topics {
-		if err := kerr.ErrorForCode(t.ErrorCode); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-			return err
-		}
-		r.created = true
-	}
-	return nil
 }
 
 // setBrokers starts and stops probers to match the listed brokers. The caller holds mu.
