@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks/internal/network"
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 )
 
@@ -76,6 +77,18 @@ func (f *Fetcher) Addresses(now time.Time) []string {
 		}
 	}
 	return append(leaders, others...)
+}
+
+// fail takes a fetch that has failed as a whole. A healthy broker may hold a fetch for as
+// long as the client allows. That time counts as failing only if the fetch has timed out,
+// or has ended in the same way as the one before.
+func (b *broker) fail(cause string, sentAt, now time.Time) {
+	previousCause := b.failures.Cause
+	b.failures.Fail(cause, sentAt, now, timing.FailureTTL)
+	isRepeated := b.failures.Count > 1 && cause == previousCause
+	if !isRepeated && cause != causes.NoResponse {
+		b.failures.First = timing.Postponed(b.failures.First, now.Sub(sentAt), now)
+	}
 }
 
 func (b *broker) heardAt() time.Time { return timing.Latest(b.connectedAt, b.answeredAt) }

@@ -119,6 +119,9 @@ func TestFailures(t *testing.T) {
 		return repeat(times, fetch(0, 0), refuse(0, kerr.TopicAuthorizationFailed), wait(5))
 	}
 	unanswered := func(s *script) { s.RequestFailed(0, kmsg.Fetch, causes.NoResponse, s.now, s.now) }
+	cutAfterLongPoll := all(fetch(0, 0), wait(35), func(s *script) {
+		s.RequestFailed(0, kmsg.Fetch, causes.ConnectionClosed, s.now.Add(-35*time.Second), s.now)
+	})
 	sessionLost := answer(0, wire.Summary{Err: kerr.FetchSessionIDNotFound.Code})
 	offsetFetches := timing.Streak{Cause: "NOT_COORDINATOR", First: start, Last: start.Add(30 * time.Second), Count: 2}
 	for name, c := range map[string]struct {
@@ -147,7 +150,14 @@ func TestFailures(t *testing.T) {
 		"a lost session is no failure": {
 			events: []event{repeat(7, fetch(0, 0), sessionLost, fetch(0, 0), logStartsAt(0, 0), wait(5))},
 		},
-		"unless no new one ever works": {
+		"nor is a long poll after it that is cut": {
+			events: []event{fetch(0, 0), sessionLost, cutAfterLongPoll},
+		},
+		"every long poll is cut": {
+			events: []event{wait(-35), cutAfterLongPoll, cutAfterLongPoll},
+			want:   failing(causes.ConnectionClosed),
+		},
+		"no new session ever works": {
 			events: []event{repeat(7, fetch(0, 0), sessionLost, wait(5))},
 			want:   failing("FETCH_SESSION_ID_NOT_FOUND"),
 		},

@@ -8,7 +8,6 @@ import (
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/timing"
 	"example.com/kmon/internal/wire"
 )
 
@@ -90,7 +89,7 @@ func (f *Fetcher) FetchAnswered(r *wire.Request, a *wire.Answer) {
 	b := f.fetchEnded(r)
 	if a.Err != 0 {
 		// Even an error that only asks for a new fetch session is a failure if no good answer follows.
-		b.failures.Fail(causes.OfCode(a.Err), r.At, a.At, timing.FailureTTL)
+		b.fail(causes.OfCode(a.Err), r.At, a.At)
 		return
 	}
 	var total arrival
@@ -171,7 +170,7 @@ func (f *Fetcher) RequestFailed(broker int32, key kmsg.Key, cause string, sentAt
 		return
 	}
 	b := f.broker(broker)
-	b.failures.Fail(cause, sentAt, now, timing.FailureTTL)
+	b.fail(cause, sentAt, now)
 	if cause == causes.ResponseTooLarge {
 		b.tooLargeAt = now
 	}
