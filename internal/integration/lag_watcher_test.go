@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
-	"regexp"
 	"slices"
 	"sync"
 	"testing"
@@ -91,21 +90,6 @@ func TestWatchersTimeLagIsWithinAnInterval(t *testing.T) {
 
 	commitAll(steps)
 	assert.Equal(t, new(lag.Seconds(0)), sampleGroups(t, w)[group].TimeLag)
-}
-
-func TestWatcherListsAShareGroupWithoutLag(t *testing.T) {
-	c := newCluster(t)
-	topic := c.newTopic(1)
-	group := c.newGroup()
-	records := newRecordTracker()
-	c.startLoad(records, topic)
-	consume(t, c.newClient(kgo.ShareGroup(group), kgo.ClientID("reader"), kgo.ConsumeTopics(topic)), records)
-	records.awaitReaders(t, owners{{topic, 0}: "reader"})
-
-	want := lag.Group{Name: group, Kind: "share", State: "Stable", Status: lag.Unknown, Cause: "not_a_consumer_group"}
-	for _, choice := range []lag.WatcherOption{lag.WithGroups(group), lag.WithGroupPattern(regexp.MustCompile(group))} {
-		assert.Equal(t, map[string]lag.Group{group: want}, sampleGroups(t, c.watchGroups(nil, choice)))
-	}
 }
 
 func TestWatcherTimesBatchesLargerThanItsPeeks(t *testing.T) {

@@ -15,6 +15,10 @@ const (
 	PeekBytes = 4 << 20
 	// peekPartitionBytes is Peek's limit for each partition.
 	peekPartitionBytes = 64 << 10
+	// remoteReadMillis is the request's longest wait. A peek asks for no least size, so a
+	// broker waits only for a read from remote storage, which the first releases with tiered
+	// storage give up after this time.
+	remoteReadMillis = 500
 	// noFetchSession is the session epoch with which a Fetch creates no session.
 	noFetchSession = -1
 )
@@ -82,6 +86,7 @@ func PeekSpans(ctx context.Context, leader kmsg.Requestor, layout Layout, spans 
 func peekRequest(layout Layout, spans map[Partition]Span) *kmsg.FetchRequest {
 	req := kmsg.NewPtrFetchRequest()
 	req.MaxBytes = PeekBytes
+	req.MaxWaitMillis = remoteReadMillis
 	req.SessionEpoch = noFetchSession
 	topicIndex := map[string]int{}
 	for p, span := range spans {

@@ -72,6 +72,7 @@ func WithGrace(d time.Duration) Option {
 
 // WithTopicCreation creates the topic if it is missing at the start, with as many
 // partitions as there are brokers, up to three replicas and a retention.ms of 6 h.
+// If the cluster refuses some of those settings, it keeps as many as the cluster takes.
 // A topic that exists is never changed, and one that is deleted later is not created again.
 func WithTopicCreation() Option {
 	return option(func(c *config) error {

@@ -26,7 +26,7 @@ var _ = groupFindings.Add(groupFinding{
 	Severities: []health.Severity{health.Warning, health.Info},
 	Wait:       finding.GracePeriod,
 	Check:      checkGroupSkewed,
-	Advice:     "Use the assign.Fair() balancer, which evens out both the members' totals and each topic.",
+	Advice:     adviceToUseFair,
 })
 
 const serverSideSkewAdvice = "The broker assigns this group's partitions, and its uniform assignor evens out only the members' totals. " +
