@@ -11,23 +11,24 @@ func (f *Follower) collect(out *metrics.Collection) {
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
 			for _, p := range c.partitions {
-				p.export(out, now)
+				j := c.judge(p, now)
+				p.export(out, metrics.Trouble{Own: troubleOf(j.status, j.cause)}, now)
 			}
 		}
 	})
 }
 
-func (p *followedPartition) export(out *metrics.Collection, now time.Time) {
+func (p *followedPartition) export(out *metrics.Collection, trouble metrics.Trouble, now time.Time) {
 	if lag, known := p.lag(now); known {
-		out.Int(metrics.ConsumerLag, p.series, lag)
+		out.Ranked(metrics.ConsumerLag, p.series, float64(lag), trouble)
 	}
 	if lag, known := p.committedLag(now); known {
-		out.Int(metrics.ConsumerCommittedLag, p.series, lag)
+		out.Ranked(metrics.ConsumerCommittedLag, p.series, float64(lag), trouble)
 	}
 	if lead, known := p.lead(now); known {
-		out.Int(metrics.ConsumerLead, p.series, lead)
+		out.Ranked(metrics.ConsumerLead, p.series, float64(lead), trouble)
 	}
 	if waited, known := p.timeLag(now); known {
-		out.Float(metrics.ConsumerTimeLag, p.series, waited.Seconds())
+		out.Ranked(metrics.ConsumerTimeLag, p.series, waited.Seconds(), trouble)
 	}
 }

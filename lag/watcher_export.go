@@ -50,32 +50,46 @@ func (g *watchedGroup) prepareSeries() {
 func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
 	g.prepareSeries()
 	r := g.report(staleBefore)
-	counts := map[Status]int64{}
-	for i, p := range r.Partitions {
+	worst := r.trouble()
+	for i := range r.Partitions {
+		p := &r.Partitions[i]
 		series := g.partitions[i].series
-		counts[p.Status]++
-		if p.Lag != nil {
-			out.Int(metrics.GroupLag, series, *p.Lag)
-		}
-		if p.Lead != nil {
-			out.Int(metrics.GroupLead, series, *p.Lead)
-		}
-		if p.TimeLag != nil {
-			out.Float(metrics.GroupTimeLag, series, float64(*p.TimeLag))
-		}
+		trouble := metrics.Trouble{Own: troubleOf(p.Status, p.Cause), Group: worst}
+		exportKnown(out, metrics.GroupLag, series, p.Lag, trouble)
+		exportKnown(out, metrics.GroupLead, series, p.Lead, trouble)
+		exportKnown(out, metrics.GroupTimeLag, series, p.TimeLag, trouble)
 	}
 	if len(r.Partitions) > 0 {
-		for _, status := range statusesBestFirst() {
-			out.Int(metrics.GroupPartitions, g.series.byStatus[status], counts[status])
-		}
+		g.exportStatuses(out, r.Partitions, worst)
 	}
+
+	trouble := metrics.Trouble{Own: worst, Group: worst}
 	if r.State != "" && r.MembersCause == "" && g.description.Consumes() {
-		out.Int(metrics.GroupMembers, g.series.group, int64(len(r.Members)))
+		out.Ranked(metrics.GroupMembers, g.series.group, float64(len(r.Members)), trouble)
 	}
-	if r.IdleMembers != nil {
-		out.Int(metrics.GroupIdle, g.series.group, int64(*r.IdleMembers))
+	exportKnown(out, metrics.GroupIdle, g.series.group, r.IdleMembers, trouble)
+	exportKnown(out, metrics.GroupSkew, g.series.group, r.Skew, trouble)
+}
+
+// exportStatuses also takes the trouble of the whole group.
+func (g *watchedGroup) exportStatuses(out *metrics.Collection, partitions []Partition, worst uint8) {
+	statuses := statusesBestFirst()
+	counts := make([]int, len(statuses))
+	for i := range partitions {
+		counts[slices.Index(statuses, partitions[i].Status)]++
 	}
-	if r.Skew != nil {
-		out.Int(metrics.GroupSkew, g.series.group, int64(*r.Skew))
+	for i, status := range statuses {
+		trouble := metrics.Trouble{Group: worst}
+		if counts[i] > 0 {
+			trouble.Own = min(troubleOf(status, ""), worst)
+		}
+		out.Ranked(metrics.GroupPartitions, g.series.byStatus[status], float64(counts[i]), trouble)
+	}
+}
+
+// exportKnown exports a value unless it is nil, which means unknown.
+func exportKnown[T int | int64 | Seconds](out *metrics.Collection, reading metrics.Reading, series *metrics.Series, value *T, trouble metrics.Trouble) {
+	if value != nil {
+		out.Ranked(reading, series, float64(*value), trouble)
 	}
 }

@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -16,18 +15,22 @@ type Collection struct {
 }
 
 type point struct {
-	series *Series
-	value  float64
+	series  *Series
+	value   float64
+	trouble Trouble
 }
 
 // Float sets one series.
-func (c *Collection) Float(r Reading, s *Series, v float64) {
+func (c *Collection) Float(r Reading, s *Series, v float64) { c.Ranked(r, s, v, Trouble{}) }
+
+// Ranked sets one series of something that has a status.
+func (c *Collection) Ranked(r Reading, s *Series, v float64, trouble Trouble) {
 	points := c.points[r.Def]
 	if points == nil {
 		points = new(make([]point, 0, c.set.observed[r.Def].lastPoints.Load()))
 		c.points[r.Def] = points
 	}
-	*points = append(*points, point{s, v})
+	*points = append(*points, point{s, v, trouble})
 }
 
 // Int sets one series.
@@ -50,12 +53,13 @@ func (c *Collection) Age(r Reading, s *Series, since, now time.Time) {
 	c.Float(r, s, max(now.Sub(since), 0).Seconds())
 }
 
-// export returns how many points it had to fold.
-func (in *instrument) export(o metric.Observer, points []point) (folded int) {
+// export returns how many points it had to fold. shared says that they come from several parts.
+func (in *instrument) export(o metric.Observer, points []point, shared bool) (folded int) {
 	in.lastPoints.Store(int64(len(points)))
-	folded = len(points) - MaxSeries
-	if folded > 0 {
-		points = in.capped(points)
+	if len(points) > MaxSeries {
+		points, folded = in.fold(points)
+	} else if shared && in.Kind == KindGauge {
+		points = in.merged(points)
 	}
 	for _, p := range points {
 		if in.whole != nil {
@@ -67,43 +71,8 @@ func (in *instrument) export(o metric.Observer, points []point) (folded int) {
 	return folded
 }
 
-// capped keeps the worst points and folds the rest: into their sum for an
-// up-down counter, and into the worst of them for a gauge. Of equal points it
-// keeps the first, so that the same series survive each collection.
-func (in *instrument) capped(points []point) []point {
-	badness := make([]float64, len(points))
-	for i, p := range points {
-		badness[i] = in.badness(p.value)
-	}
-	slices.Sort(badness)
-	worst := badness[len(badness)-MaxSeries:]
-	threshold := worst[0]
-	ties := 0
-	for ties < len(worst) && worst[ties] == threshold {
-		ties++
-	}
-
-	kept := in.newPointSet(MaxSeries + maxFolded)
-	rest := points[:0]
-	for _, p := range points {
-		switch bad := in.badness(p.value); {
-		case bad == threshold && ties > 0:
-			ties--
-			fallthrough
-		case bad > threshold:
-			kept.add(p.series, p.value)
-		default:
-			rest = append(rest, p)
-		}
-	}
-	for _, p := range rest {
-		kept.add(place(p.series, kept.index), p.value)
-	}
-	return kept.points
-}
-
 // merged leaves one point for each series. Two parts that have no name of their
-// own, such as canaries on two clusters, can set the same one, and of a gauge the
+// own, such as the balancers of one group, can set the same one, and of a gauge the
 // SDK would keep whichever came last.
 func (in *instrument) merged(points []point) []point {
 	set := in.newPointSet(len(points))
@@ -120,8 +89,19 @@ func (in *instrument) badness(value float64) float64 {
 	return value
 }
 
-// A pointSet has one point for each series: the sum of an up-down counter's
-// values, or the worst of a gauge's.
+// combine returns the sum of an up-down counter's values, or the worse of a gauge's.
+func (in *instrument) combine(a, b float64) float64 {
+	switch {
+	case in.Kind == KindUpDownCounter:
+		return a + b
+	case in.LowIsBad:
+		return min(a, b)
+	default:
+		return max(a, b)
+	}
+}
+
+// A pointSet has one point for each series, which combines the values that it was given.
 type pointSet struct {
 	instrument *instrument
 	points     []point
@@ -133,14 +113,10 @@ func (in *instrument) newPointSet(size int) pointSet {
 }
 
 func (set *pointSet) add(s *Series, value float64) {
-	in := set.instrument
-	switch i, there := set.index[s.identity()]; {
-	case !there:
-		set.index[s.identity()] = len(set.points)
-		set.points = append(set.points, point{s, value})
-	case in.Kind == KindUpDownCounter:
-		set.points[i].value += value
-	case in.badness(value) > in.badness(set.points[i].value):
-		set.points[i].value = value
+	if i, there := set.index[s.identity()]; there {
+		set.points[i].value = set.instrument.combine(set.points[i].value, value)
+		return
 	}
+	set.index[s.identity()] = len(set.points)
+	set.points = append(set.points, point{series: s, value: value})
 }

@@ -33,6 +33,9 @@ type Def struct {
 	Keys        []attribute.Key
 	Buckets     []float64 // only a histogram has them
 	LowIsBad    bool      // whether the lowest series are kept past the limit, rather than the highest
+	// Noise is by how much a healthy value may vary between collections. If it is set, such
+	// changes do not decide which series are kept past the limit.
+	Noise float64
 }
 
 type (

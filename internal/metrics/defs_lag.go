@@ -2,6 +2,12 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
+const (
+	offsetNoise  = 1000
+	secondsNoise = 60
+	countNoise   = 10
+)
+
 // The lag of the process's own consumers.
 var (
 	SkippedOffsets = Follower.counter(Def{
@@ -15,12 +21,14 @@ var (
 		Unit:        "{offset}",
 		Description: "Readable end minus the greater of the position and the log start.",
 		Keys:        []attribute.Key{KeyClient, KeyGroup, KeyTopic, KeyPartition},
+		Noise:       offsetNoise,
 	})
 	ConsumerCommittedLag = Follower.upDownCounter(Def{
 		Name:        "kmon.consumer.committed_lag",
 		Unit:        "{offset}",
 		Description: "Readable end minus the greater of the committed offset and the log start.",
 		Keys:        []attribute.Key{KeyClient, KeyGroup, KeyTopic, KeyPartition},
+		Noise:       offsetNoise,
 	})
 	ConsumerLead = Follower.gauge(Def{
 		Name:        "kmon.consumer.lead",
@@ -28,12 +36,14 @@ var (
 		Description: "Position minus log start.",
 		Keys:        []attribute.Key{KeyClient, KeyGroup, KeyTopic, KeyPartition},
 		LowIsBad:    true,
+		Noise:       offsetNoise,
 	})
 	ConsumerTimeLag = Follower.gauge(Def{
 		Name:        "kmon.consumer.time_lag",
 		Unit:        "s",
 		Description: "Time that the oldest unread record has waited.",
 		Keys:        []attribute.Key{KeyClient, KeyGroup, KeyTopic, KeyPartition},
+		Noise:       secondsNoise,
 	})
 )
 
@@ -44,6 +54,7 @@ var (
 		Unit:        "{offset}",
 		Description: "Last stable offset minus the greater of a watched group's commit and the log start.",
 		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
+		Noise:       offsetNoise,
 	})
 	GroupLead = Watcher.gauge(Def{
 		Name:        "kmon.group.lead",
@@ -51,24 +62,28 @@ var (
 		Description: "A watched group's commit minus the log start.",
 		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
 		LowIsBad:    true,
+		Noise:       offsetNoise,
 	})
 	GroupTimeLag = Watcher.gauge(Def{
 		Name:        "kmon.group.time_lag",
 		Unit:        "s",
 		Description: "Time that a watched group's oldest uncommitted record has waited.",
 		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
+		Noise:       secondsNoise,
 	})
 	GroupPartitions = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.partitions",
 		Unit:        "{partition}",
 		Description: "Partitions of a watched group, by status.",
 		Keys:        []attribute.Key{KeyGroup, KeyStatus},
+		Noise:       countNoise,
 	})
 	GroupMembers = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.members",
 		Unit:        "{member}",
 		Description: "Members of a watched group.",
 		Keys:        []attribute.Key{KeyGroup},
+		Noise:       countNoise,
 	})
 	GroupIdle = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.idle_members",

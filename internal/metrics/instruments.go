@@ -32,6 +32,8 @@ type instrument struct {
 	fractional metric.Float64Observable
 	counts     counts
 	lastPoints atomic.Int64 // sizes the next collection
+	// incumbents is nil unless the last collection had too many points. The map is replaced, never changed.
+	incumbents atomic.Pointer[peaks]
 }
 
 func newInstrumentSet(s *scope, part *Part) (*instrumentSet, error) {
@@ -106,15 +108,14 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 		m.gather(&c)
 	}
 	for def, points := range c.points {
-		in := set.observed[def]
-		if len(started) > 1 && in.Kind == KindGauge {
-			*points = in.merged(*points)
-		}
-		if folded := in.export(o, *points); folded > 0 {
+		if folded := set.observed[def].export(o, *points, len(started) > 1); folded > 0 {
 			o.ObserveInt64(set.observed[SeriesFolded.Def].whole, int64(folded), metric.WithAttributes(KeyMetric.String(def.Name)))
 		}
 	}
-	for _, in := range set.observed {
+	for def, in := range set.observed {
+		if points := c.points[def]; points == nil || len(*points) <= MaxSeries {
+			in.incumbents.Store(nil)
+		}
 		set.mu.Lock()
 		counts := in.counts.all // only ever appended to
 		set.mu.Unlock()

@@ -11,6 +11,7 @@ const (
 // kmon's own attribute keys.
 const (
 	KeyClient    attribute.Key = "kmon.client.name"
+	KeyCluster   attribute.Key = "kmon.cluster.name"
 	KeyBroker    attribute.Key = "kmon.broker.id"
 	KeyAPI       attribute.Key = "kmon.request.api"
 	KeyPhase     attribute.Key = "kmon.rebalance.phase"

@@ -17,7 +17,25 @@ import (
 const (
 	MaxSeries = 1500
 	maxFolded = 400
+	maxPoints = MaxSeries + maxFolded
 )
+
+// A level is an attribute that can be folded. The lower ones are given up first. A client
+// comes before its group, because it has only one and so nothing is saved by folding that.
+type level uint8
+
+const (
+	partitionLevel level = iota
+	statusLevel
+	topicLevel
+	brokerLevel
+	clientLevel
+	groupLevel
+	clusterLevel
+	noLevel // all are folded already
+)
+
+var levelKeys = [noLevel]attribute.Key{KeyPartition, KeyStatus, KeyTopic, KeyBroker, KeyClient, KeyGroup, KeyCluster}
 
 // A Series is a set of attributes, prepared once so that using it is cheap.
 type Series struct {
@@ -27,8 +45,15 @@ type Series struct {
 	partition int32
 
 	prepared atomic.Pointer[prepared]
-	coarser  atomic.Pointer[Series]
-	others   atomic.Pointer[Series] // stands for this topic's folded partitions
+	coarser  atomic.Pointer[folding]
+	others   atomic.Pointer[folding] // of each of this topic's partitions
+}
+
+// A folding is what becomes of a series when its most detailed attribute is set to text.Other.
+type folding struct {
+	series *Series // nil if there is nothing left to fold
+	level  level
+	value  string // what the attribute was, unless it is the partition
 }
 
 type prepared struct {
@@ -68,25 +93,26 @@ func (s *Series) attrs() *prepared {
 
 func (s *Series) identity() attribute.Distinct { return s.attrs().set.Equivalent() }
 
-// fold returns the series with its most detailed attribute set to text.Other, or nil
-// if there is nothing left to fold.
-func (s *Series) fold() *Series {
+func (s *Series) fold() *folding {
 	if s.topic != nil {
 		if s.topic.others.Load() == nil {
-			s.topic.others.Store(s.topic.With(KeyPartition.String(text.Other)))
+			s.topic.others.Store(&folding{series: s.topic.With(KeyPartition.String(text.Other)), level: partitionLevel})
 		}
 		return s.topic.others.Load()
 	}
-	if known := s.coarser.Load(); known != nil {
-		return known
+	if s.coarser.Load() == nil {
+		s.coarser.Store(s.newFolding())
 	}
-	for _, key := range [...]attribute.Key{KeyTopic, KeyBroker, KeyGroup, KeyClient} {
+	return s.coarser.Load()
+}
+
+func (s *Series) newFolding() *folding {
+	for l, key := range levelKeys {
 		if v, ok := s.attrs().set.Value(key); ok && v.AsString() != text.Other {
-			s.coarser.Store(s.With(key.String(text.Other)))
-			return s.coarser.Load()
+			return &folding{series: s.With(key.String(text.Other)), level: level(l), value: v.AsString()}
 		}
 	}
-	return nil
+	return &folding{level: noLevel}
 }
 
 // place returns the series that stands for s, among the given ones: itself or
@@ -94,14 +120,14 @@ func (s *Series) fold() *Series {
 func place[T any](s *Series, among map[attribute.Distinct]T) *Series {
 	room := MaxSeries
 	if s.topic != nil && len(among) >= room {
-		s = s.fold()
+		s = s.fold().series
 		room += maxFolded / 2
 	}
-	for ; ; room = min(room+maxFolded/2, MaxSeries+maxFolded) {
+	for ; ; room = min(room+maxFolded/2, maxPoints) {
 		if _, there := among[s.identity()]; there || len(among) < room {
 			return s
 		}
-		coarser := s.fold()
+		coarser := s.fold().series
 		if coarser == nil {
 			return s
 		}
