@@ -27,12 +27,13 @@ type keptSeries struct {
 // A findingKind identifies one series of kmon.finding.active.
 type findingKind struct {
 	client   string // empty if the finding is about no client
+	cluster  string // empty unless it is from a Source
 	code     health.Code
 	severity health.Severity
 }
 
 func kindOf(f health.Finding) findingKind {
-	return findingKind{client: f.Client, code: f.Code, severity: f.Severity}
+	return findingKind{client: f.Client, cluster: f.Cluster, code: f.Code, severity: f.Severity}
 }
 
 // collect exports the number of active findings of each kind. Kinds that are possible
@@ -76,6 +77,7 @@ func (e *findingSeries) claim(kind findingKind) *metrics.Series {
 	if s == nil {
 		s = &keptSeries{Series: metrics.NewSeries(
 			metrics.KeyClient.String(kind.client),
+			metrics.KeyCluster.String(kind.cluster),
 			metrics.KeyCode.String(string(kind.code)),
 			metrics.KeySeverity.String(kind.severity.String()),
 		)}

@@ -49,15 +49,25 @@ func (m *Monitor) Report() Report {
 	for _, facts := range clients {
 		report.Clients = append(report.Clients, Client{Facts: facts, Lag: lags[facts.Name]})
 	}
-	for _, view := range attachedOfType[*cluster.View](m) {
-		report.Clusters = append(report.Clusters, view.Snapshot())
-	}
-	for _, c := range attachedOfType[*canary.Canary](m) {
-		report.Canaries = append(report.Canaries, c.Snapshot())
-	}
-	for _, source := range attachedOfType[*watcherSource](m) {
-		report.Groups = append(report.Groups, source.watcher.Groups()...)
+	for _, a := range m.attachedSources() {
+		report.add(a)
 	}
 	slices.SortStableFunc(report.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
 	return report
+}
+
+// add adds what one of kmon's own sources knows, under the Monitor's name for its cluster.
+func (r *Report) add(a *attachedSource) {
+	switch source := a.source.(type) {
+	case *cluster.View:
+		snapshot := source.Snapshot()
+		snapshot.Cluster = a.cluster
+		r.Clusters = append(r.Clusters, snapshot)
+	case *canary.Canary:
+		snapshot := source.Snapshot()
+		snapshot.Cluster = a.cluster
+		r.Canaries = append(r.Canaries, snapshot)
+	case *watcherSource:
+		r.Groups = append(r.Groups, source.watcher.Groups()...)
+	}
 }

@@ -24,7 +24,10 @@ import (
 //
 // The pointers are never nil, and a list is never modified once it is stored.
 type attachedSource struct {
-	source   health.Source
+	source health.Source
+	// cluster replaces the name in all that the source gives, unless it is empty. It is set
+	// just before the source is added to the Monitor's, and never changes.
+	cluster  string
 	findings atomic.Pointer[[]health.Finding]
 	// declared are the kinds of finding that it is known in advance to have. They name no client.
 	declared atomic.Pointer[[]findingKind]
@@ -46,7 +49,9 @@ var errNilSource = errors.New("kmon: the Source or Watcher is nil, so nothing wa
 //
 // If the Source has a method Codes() []health.Code, kmon.finding.active has a series at
 // 0 for each of those codes from the start. A *cluster.View and a *canary.Canary have
-// that method, and their snapshots are also added to the Report.
+// that method, and their snapshots are also added to the Report. If two open ones of a kind
+// have the same cluster name, which takes two MeterProviders, the Monitor adds a suffix
+// to that of the later one.
 //
 // Attach waits for up to 250 ms for Codes, and as long again for the first findings.
 // Whatever takes longer is added when it arrives. If source is nil, Attach attaches
@@ -104,6 +109,7 @@ func (m *Monitor) attach(a *attachedSource) (detach func()) {
 	if m.closed() {
 		return cancel
 	}
+	a.cluster = m.clusterNameFor(a.source)
 	m.sources = append(m.sources, a)
 	return func() {
 		cancel()
@@ -150,7 +156,20 @@ func attachedOfType[T health.Source](m *Monitor) (sources []T) {
 
 // kinds returns the kinds of finding whose series are exported even at 0.
 func (a *attachedSource) kinds() []findingKind {
-	return slices.Concat(*a.declared.Load(), *a.reported.Load())
+	kinds := slices.Concat(*a.declared.Load(), *a.reported.Load())
+	for i := range kinds {
+		kinds[i].cluster = cmp.Or(a.cluster, kinds[i].cluster)
+	}
+	return kinds
+}
+
+// appendFindings appends those that the source last returned.
+func (a *attachedSource) appendFindings(all []health.Finding) []health.Finding {
+	for _, f := range *a.findings.Load() {
+		f.Cluster = cmp.Or(a.cluster, f.Cluster)
+		all = append(all, f)
+	}
+	return all
 }
 
 func (a *attachedSource) readCodes(source codeDeclarer) {
@@ -184,10 +203,11 @@ func (a *attachedSource) readFindings() {
 	a.findings.Store(&findings)
 }
 
-// sanitize makes a finding from the user's code safe to export. The code and the client
-// become attributes of a metric, so their length is limited as well.
+// sanitize makes a finding from the user's code safe to export. The code, the client and
+// the cluster become attributes of a metric, so their length is limited as well.
 func sanitize(f *health.Finding) {
 	f.Code = health.Code(text.Clean(string(f.Code)))
+	f.Cluster = text.Clean(f.Cluster)
 	f.Client = text.Clean(f.Client)
 	for _, field := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
 		*field = strings.ToValidUTF8(*field, "\uFFFD")

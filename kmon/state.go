@@ -94,7 +94,7 @@ func (m *Monitor) updateState() ([]hooks.Facts, *state) {
 func (m *Monitor) withSourceFindings(clientFindings []health.Finding) []health.Finding {
 	all := slices.Clone(clientFindings)
 	for _, source := range m.sources {
-		all = append(all, *source.findings.Load()...)
+		all = source.appendFindings(all)
 	}
 	finding.Sort(all)
 	return finding.Distinct(all)

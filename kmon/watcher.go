@@ -13,6 +13,8 @@ import (
 // AttachWatcher adds a Watcher's groups to the Report. It reports the group_* findings
 // about them in the way that [Monitor.Attach] reports those of a Source, until detach
 // is called or the Monitor closes. The Monitor does not close the Watcher.
+//
+// Each finding names the Watcher's cluster.
 func (m *Monitor) AttachWatcher(w *lag.Watcher) (detach func()) {
 	if w == nil {
 		otel.Handle(errNilSource)
@@ -26,7 +28,8 @@ func (m *Monitor) AttachWatcher(w *lag.Watcher) (detach func()) {
 	return m.attach(newAttachedSource(source, kinds))
 }
 
-// A watcherSource makes a Source of a Watcher. Only one goroutine calls its Findings.
+// A watcherSource makes a Source of a Watcher. Only one goroutine calls its Findings. They
+// get their cluster from the attachedSource.
 type watcherSource struct {
 	watcher   *lag.Watcher
 	evaluator *rules.GroupEvaluator

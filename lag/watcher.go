@@ -1,6 +1,7 @@
 package lag
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,15 +79,21 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kmon: NewWatcher: %w", err)
 	}
-	w.meter, err = metrics.NewMeter(w.provider, metrics.Watcher, w.collect)
+	w.meter, err = metrics.NewMeter(w.provider, metrics.Watcher, nil)
 	if err != nil {
 		w.cluster.Close()
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
+	w.clusterName = w.meter.NameCluster(cmp.Or(w.clusterName, w.cluster.Name()))
+	w.meter.Start(w.collect)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.running.Go(w.run)
 	return w, nil
 }
+
+// ClusterName returns the name of the cluster in the Watcher's findings and series, which
+// [WithClusterName] describes. Close frees the name, and it is empty from then on.
+func (w *Watcher) ClusterName() string { return w.meter.ClusterName() }
 
 // Groups returns the groups as last sampled, sorted by name. It does no I/O, and the
 // caller may keep or modify the result. Its cost grows with the number of partitions,

@@ -15,7 +15,9 @@ func (w *Watcher) collect(out *metrics.Collection) {
 	defer w.mu.Unlock()
 	staleBefore := w.staleBefore()
 	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		w.groups[name].export(out, staleBefore)
+		g := w.groups[name]
+		g.prepareSeries(w.clusterName)
+		g.export(out, staleBefore)
 	}
 }
 
@@ -26,9 +28,9 @@ type groupSeries struct {
 }
 
 // prepareSeries makes the series that the group and its partitions do not have yet.
-func (g *watchedGroup) prepareSeries() {
+func (g *watchedGroup) prepareSeries(cluster string) {
 	if g.series.group == nil {
-		g.series.group = metrics.NewSeries(metrics.KeyGroup.String(text.Clean(g.description.Name)))
+		g.series.group = metrics.NewSeries(metrics.KeyCluster.String(cluster), metrics.KeyGroup.String(text.Clean(g.description.Name)))
 		g.series.byStatus = map[Status]*metrics.Series{}
 		for _, status := range statusesBestFirst() {
 			g.series.byStatus[status] = g.series.group.With(metrics.KeyStatus.String(string(status)))
@@ -48,7 +50,6 @@ func (g *watchedGroup) prepareSeries() {
 
 // export takes its values from the report, so that the two never disagree.
 func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
-	g.prepareSeries()
 	r := g.report(staleBefore)
 	worst := r.trouble()
 	for i := range r.Partitions {

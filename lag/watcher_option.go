@@ -30,6 +30,8 @@ type watcherConfig struct {
 	named    map[string]bool // the groups of WithGroups; never nil
 	patterns []*regexp.Regexp
 	interval time.Duration // at least shortestInterval
+	// clusterName is that of WithClusterName, or empty, until NewWatcher sets the name in use.
+	clusterName string
 }
 
 func newWatcherConfig(opts []WatcherOption) (watcherConfig, error) {
@@ -83,6 +85,19 @@ func WithInterval(d time.Duration) WatcherOption {
 			return fmt.Errorf("WithInterval: %v is less than %v", d, shortestInterval)
 		}
 		c.interval = d
+		return nil
+	})
+}
+
+// WithClusterName names the cluster in the Watcher's findings and series. The default is the
+// seed broker that sorts first, as host:port. If another open Watcher on the same
+// MeterProvider has the name, the lowest free suffix is added, as in "main-2".
+func WithClusterName(name string) WatcherOption {
+	return watcherOption(func(c *watcherConfig) error {
+		if name == "" {
+			return errors.New("WithClusterName: the name is empty")
+		}
+		c.clusterName = name
 		return nil
 	})
 }

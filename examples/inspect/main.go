@@ -62,7 +62,7 @@
 //
 //   - "time"
 //   - "cluster": the fields of a [example.com/kmon/kmon/cluster.Summary], such as
-//     "under_replicated", with "at", "controller", "quorum", "brokers" and "checks"
+//     "under_replicated", with "name", "at", "controller", "quorum", "brokers" and "checks"
 //   - "topics": a list of [example.com/kmon/kmon/cluster.Topic]
 //   - "groups": a list of [example.com/kmon/lag.Group]
 //   - "failure": why the groups are incomplete, if they are

@@ -40,7 +40,8 @@ type snapshot struct {
 
 // clusterState is a cluster.Snapshot without its topics, and with its totals on top.
 type clusterState struct {
-	At time.Time `json:"at,omitzero"`
+	Name string    `json:"name"`
+	At   time.Time `json:"at,omitzero"`
 	*cluster.Summary
 	Controller *int32           `json:"controller"`
 	Quorum     *cluster.Quorum  `json:"quorum"`
@@ -143,6 +144,7 @@ func (s *sampler) snapshot() snapshot {
 	snap := snapshot{
 		Time: time.Now().Truncate(time.Millisecond),
 		Cluster: clusterState{
+			Name:       view.Cluster,
 			At:         view.At,
 			Summary:    view.Totals,
 			Controller: view.Controller,

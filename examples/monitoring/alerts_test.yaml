@@ -86,6 +86,49 @@ tests:
           - {labels: '{alertname="KmonFinding", severity="critical"}', value: 6}
           - {labels: '{alertname="KmonFinding", severity="warning"}', value: 5}
 
+  - name: each cluster of one service has its own alert and severity, and three clusters are not three services
+    interval: 1m
+    input_series:
+      - {series: 'kmon_finding_active{job="watch", kmon_cluster_name="east", kmon_finding_code="broker_down", kmon_finding_severity="critical"}', values: 0 1 1 1 1}
+      - {series: 'kmon_finding_active{job="watch", kmon_cluster_name="west", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 1 1 1 1}
+      - {series: 'kmon_finding_active{job="watch", kmon_cluster_name="north", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 0 1 0 0}
+    alert_rule_test:
+      - {alertname: KmonFindingWidespread, eval_time: 2m, exp_alerts: []}
+      - alertname: KmonFinding
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: watch, severity: critical, kmon_cluster_name: east, kmon_finding_code: broker_down, kmon_finding_severity: critical}
+            exp_annotations:
+              summary: watch reports the finding broker_down in the cluster east
+              description: &one "The number of active findings with this code is 1. In the affected pods, kmon's page and log name the cause, the group and the topic."
+              runbook_url: "https://example.com/kmon/docs/findings.md#broker_down"
+          - exp_labels: {job: watch, severity: warning, kmon_cluster_name: west, kmon_finding_code: broker_down, kmon_finding_severity: warning}
+            exp_annotations:
+              summary: watch reports the finding broker_down in the cluster west
+              description: *one
+              runbook_url: "https://example.com/kmon/docs/findings.md#broker_down"
+
+  - name: an incident that spreads in one cluster hides no other cluster
+    interval: 1m
+    input_series:
+      - {series: 'kmon_finding_active{job="billing", kmon_cluster_name="east", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 1 1}
+      - {series: 'kmon_finding_active{job="search", kmon_cluster_name="east", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 1 1}
+      - {series: 'kmon_finding_active{job="mail", kmon_cluster_name="east", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 1 1}
+      - {series: 'kmon_finding_active{job="watch", kmon_cluster_name="west", kmon_finding_code="broker_down", kmon_finding_severity="warning"}', values: 0 1 1}
+    alert_rule_test:
+      - alertname: KmonFindingWidespread
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, kmon_cluster_name: east, kmon_finding_code: broker_down, kmon_finding_severity: warning}
+            exp_annotations:
+              summary: Several services report the finding broker_down in the cluster east
+              description: "Check first what they share, such as the cluster or the network. The most affected services are: billing mail search"
+              runbook_url: "https://example.com/kmon/docs/findings.md#broker_down"
+    promql_expr_test:
+      - expr: count by (job, kmon_cluster_name) (ALERTS{alertname="KmonFinding", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: [{labels: '{job="watch", kmon_cluster_name="west"}', value: 1}]
+
   - name: a service that falls silent alerts, and one that replaces its pods does not
     interval: 1m
     input_series:

@@ -2,6 +2,9 @@ package monitoring_test
 
 import (
 	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,6 +12,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/kmon"
+	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmonprom"
 )
 
 func TestPrometheusScrapesTheDemoThroughAFault(t *testing.T) {
@@ -27,7 +34,7 @@ func TestPrometheusScrapesTheDemoThroughAFault(t *testing.T) {
 		assert.NotEmpty(t, p.series(t, healthy+` and on () count_over_time(`+faultsAlert+`[5m]) unless on () ALERTS`))
 	}, waitTimeout, pollInterval, "the alert ends with the fault")
 
-	known := p.names(t)
+	known := append(p.names(t), labelsOfAClusterFinding(t)...)
 	t.Run("rules", func(t *testing.T) {
 		rules := p.rules(t)
 		require.NotEmpty(t, rules)
@@ -53,6 +60,24 @@ func TestPrometheusScrapesTheDemoThroughAFault(t *testing.T) {
 		assert.Empty(t, unknownNames(query, known))
 		assert.Len(t, p.series(t, query), 1)
 	})
+}
+
+// labelsOfAClusterFinding returns those that kmonprom serves, since the demo looks at no cluster from outside.
+func labelsOfAClusterFinding(t *testing.T) (names []string) {
+	prom, err := kmonprom.New()
+	require.NoError(t, err)
+	monitor, err := kmon.New(kmon.WithMeterProvider(prom.MeterProvider()), kmon.WithLogger(slog.New(slog.DiscardHandler)))
+	require.NoError(t, err)
+	defer monitor.Close()
+	monitor.Attach(health.SourceFunc(func() []health.Finding { return []health.Finding{{Code: health.BrokerDown, Cluster: "east"}} }))
+
+	scrape := httptest.NewRecorder()
+	prom.Handler().ServeHTTP(scrape, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	series := regexp.MustCompile(`kmon_finding_active\{.*}`).FindString(scrape.Body.String())
+	for _, label := range regexp.MustCompile(`(\w+)="`).FindAllStringSubmatch(series, -1) {
+		names = append(names, label[1])
+	}
+	return names
 }
 
 // unknownNames returns the metrics and labels in a query that are not among the

@@ -53,14 +53,14 @@ var (
 		Name:        "kmon.group.lag",
 		Unit:        "{offset}",
 		Description: "Last stable offset minus the greater of a watched group's commit and the log start.",
-		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup, KeyTopic, KeyPartition},
 		Noise:       offsetNoise,
 	})
 	GroupLead = Watcher.gauge(Def{
 		Name:        "kmon.group.lead",
 		Unit:        "{offset}",
 		Description: "A watched group's commit minus the log start.",
-		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup, KeyTopic, KeyPartition},
 		LowIsBad:    true,
 		Noise:       offsetNoise,
 	})
@@ -68,33 +68,33 @@ var (
 		Name:        "kmon.group.time_lag",
 		Unit:        "s",
 		Description: "Time that a watched group's oldest uncommitted record has waited.",
-		Keys:        []attribute.Key{KeyGroup, KeyTopic, KeyPartition},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup, KeyTopic, KeyPartition},
 		Noise:       secondsNoise,
 	})
 	GroupPartitions = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.partitions",
 		Unit:        "{partition}",
 		Description: "Partitions of a watched group, by status.",
-		Keys:        []attribute.Key{KeyGroup, KeyStatus},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup, KeyStatus},
 		Noise:       countNoise,
 	})
 	GroupMembers = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.members",
 		Unit:        "{member}",
 		Description: "Members of a watched group.",
-		Keys:        []attribute.Key{KeyGroup},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup},
 		Noise:       countNoise,
 	})
 	GroupIdle = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.idle_members",
 		Unit:        "{member}",
 		Description: "Members with no partition while their group has a backlog.",
-		Keys:        []attribute.Key{KeyGroup},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup},
 	})
 	GroupSkew = Watcher.gauge(Def{
 		Name:        "kmon.group.skew",
 		Unit:        "{partition}",
 		Description: "Most partitions on one member of a watched group, minus fewest.",
-		Keys:        []attribute.Key{KeyGroup},
+		Keys:        []attribute.Key{KeyCluster, KeyGroup},
 	})
 )

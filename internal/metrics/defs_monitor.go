@@ -8,7 +8,7 @@ var (
 		Name:        "kmon.finding.active",
 		Unit:        "{finding}",
 		Description: "Findings that are active.",
-		Keys:        []attribute.Key{KeyClient, KeyCode, KeySeverity},
+		Keys:        []attribute.Key{KeyClient, KeyCluster, KeyCode, KeySeverity},
 	})
 	SeriesFolded = everyPart.upDownCounter(Def{
 		Name:        "kmon.series.folded",

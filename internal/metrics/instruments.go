@@ -21,6 +21,7 @@ type instrumentSet struct {
 	scope      *scope // keeps it alive for as long as the provider holds the callback
 	histograms map[*Def]histogram
 	observed   map[*Def]*instrument
+	clusters   Names // those of the open parts
 
 	mu      sync.Mutex // also guards the instruments' counts and timers
 	started []*Meter   // replaced, never changed

@@ -6,6 +6,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/text"
 )
 
 // A Meter is how one part of kmon, such as a Tracker, exports. Parts of the same
@@ -14,6 +15,12 @@ type Meter struct {
 	scope   *scope
 	set     *instrumentSet
 	collect atomic.Pointer[func(*Collection)]
+	cluster atomic.Pointer[claim] // nil before NameCluster and after Stop
+}
+
+type claim struct {
+	name    string
+	release func()
 }
 
 // NewMeter creates the part's instruments, unless the provider has them already.
@@ -43,6 +50,28 @@ func (m *Meter) Start(collect func(*Collection)) {
 func (m *Meter) Stop() {
 	m.collect.Store(nil)
 	m.set.remove(m)
+	if c := m.cluster.Swap(nil); c != nil {
+		c.release()
+	}
+}
+
+// NameCluster returns want, with a suffix if another open part of this kind on the provider
+// has that name. The name is held until Stop. It is called at most once, before Start.
+func (m *Meter) NameCluster(want string) string {
+	name, release := m.set.clusters.Claim(text.Clean(want))
+	m.cluster.Store(&claim{name, release})
+	return name
+}
+
+// ClusterName returns the name that the Meter holds, or "" if it is nil or holds none.
+func (m *Meter) ClusterName() string {
+	if m == nil {
+		return ""
+	}
+	if c := m.cluster.Load(); c != nil {
+		return c.name
+	}
+	return ""
 }
 
 // ClientNames returns the names of the open clients on the provider.

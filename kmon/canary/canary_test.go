@@ -31,7 +31,7 @@ func TestEachStageIsTimedByBroker(t *testing.T) {
 
 		document, err := json.Marshal(s.canary.Snapshot())
 		require.NoError(t, err)
-		assert.JSONEq(t, `{"topic": "canary", "uncovered_brokers": [2], "brokers": [
+		assert.JSONEq(t, `{"cluster": "127.0.0.1:9092", "topic": "canary", "uncovered_brokers": [2], "brokers": [
 			{"id": 0, "partitions": [0], "availability": 1, "records_lost": 0, "records_repeated": 0, "records_out_of_order": 0,
 			 "median": {"connect_seconds": 0, "no_op_seconds": 0, "leader_ack_seconds": 0, "full_ack_seconds": 0, "end_to_end_seconds": 0},
 			 "produce_estimate": {"network_and_queues_seconds": 0, "leader_write_seconds": 0, "replication_seconds": 0, "largest": "network_and_queues"}},

@@ -1,6 +1,7 @@
 package canary
 
 import (
+	"cmp"
 	"strconv"
 	"time"
 
@@ -13,12 +14,26 @@ import (
 const maxTimedBrokers = 32
 
 func (c *Canary) newMeter() (*metrics.Meter, error) {
-	return metrics.NewMeter(c.provider, metrics.Canary, c.collect)
+	meter, err := metrics.NewMeter(c.provider, metrics.Canary, nil)
+	if err != nil {
+		return nil, err
+	}
+	c.clusterName = meter.NameCluster(cmp.Or(c.clusterName, c.cluster.Name()))
+	meter.Start(c.collect)
+	return meter, nil
 }
+
+// ClusterName returns the name of the cluster in the Canary's findings and series, which
+// [WithClusterName] describes. Close frees the name, and it is empty from then on.
+func (c *Canary) ClusterName() string { return c.meter.ClusterName() }
 
 // instrument prepares a broker's series. A broker that leaves and returns keeps its counts.
 func (c *Canary) instrument(b *broker) {
-	b.series = metrics.NewSeries(metrics.KeyTopic.String(c.topic), metrics.KeyBroker.String(strconv.Itoa(int(b.id))))
+	b.series = metrics.NewSeries(
+		metrics.KeyCluster.String(c.clusterName),
+		metrics.KeyTopic.String(c.topic),
+		metrics.KeyBroker.String(strconv.Itoa(int(b.id))),
+	)
 	b.lost = c.meter.Count(metrics.CanaryLost, b.series)
 	b.repeated = c.meter.Count(metrics.CanaryRepeated, b.series)
 	b.outOfOrder = c.meter.Count(metrics.CanaryOutOfOrder, b.series)

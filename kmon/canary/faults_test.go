@@ -51,7 +51,7 @@ func TestAFailingBrokerIsNamedAndDelaysNoOther(t *testing.T) {
 				assert.WithinDuration(t, began, f.Since, interval)
 				assert.Equal(t, health.Finding{
 					Code: s.canary.Codes()[0], Severity: health.Critical, Cause: c.cause, Topic: topic, Partitions: []int32{0},
-					Broker: new(int32(0)), Since: f.Since, Message: f.Message, Advice: f.Advice,
+					Cluster: "127.0.0.1:9092", Broker: new(int32(0)), Since: f.Since, Message: f.Message, Advice: f.Advice,
 				}, f)
 				assert.Equal(t, &c.availability, s.broker(0).Availability)
 				assert.Nil(t, s.broker(0).Median.EndToEnd, "what is no longer measured is unknown")

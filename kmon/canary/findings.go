@@ -24,7 +24,7 @@ func (c *Canary) Findings() []health.Finding {
 	results := probeResults{topic: c.topic, at: now, lookups: c.lookups, brokers: c.sortedBrokers(), partitions: c.partitions}
 	results.createTopic = c.createTopic
 	results.notCreated = c.notCreated
-	return c.engine.Evaluate(now, finding.Subject[probeResults]{Input: results, At: now}).Findings
+	return c.engine.Evaluate(now, finding.Subject[probeResults]{Input: results, At: now, Cluster: c.clusterName}).Findings
 }
 
 // probeResults are everything that a check may know about a Canary. They point into its

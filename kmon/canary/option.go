@@ -1,6 +1,7 @@
 package canary
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -31,6 +32,8 @@ type config struct {
 	interval    time.Duration
 	grace       time.Duration
 	createTopic bool
+	// clusterName is that of WithClusterName, or empty, until New sets the name in use.
+	clusterName string
 }
 
 var legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
@@ -49,6 +52,19 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
 		c.provider = provider
 		return options.NotNil("WithMeterProvider", "provider", provider)
+	})
+}
+
+// WithClusterName names the cluster in the Canary's findings and series. The default is the
+// seed broker that sorts first, as host:port. If another open Canary on the same
+// MeterProvider has the name, the lowest free suffix is added, as in "main-2".
+func WithClusterName(name string) Option {
+	return option(func(c *config) error {
+		if name == "" {
+			return errors.New("WithClusterName: the name is empty")
+		}
+		c.clusterName = name
+		return nil
 	})
 }
 

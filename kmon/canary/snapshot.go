@@ -8,7 +8,9 @@ import (
 
 // A Snapshot is what a Canary knows at one moment. A nil value is unknown.
 type Snapshot struct {
-	Topic string `json:"topic"`
+	// Cluster is the name that [Canary.ClusterName] returns.
+	Cluster string `json:"cluster,omitempty"`
+	Topic   string `json:"topic"`
 	// NotRunning is empty while the Canary can look up its topic. Otherwise it is
 	// starting, closed, or a cause such as UNKNOWN_TOPIC_OR_PARTITION or dial_failed.
 	NotRunning string `json:"not_running,omitempty"`
@@ -64,7 +66,7 @@ type Estimate struct {
 func (c *Canary) Snapshot() Snapshot {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := Snapshot{Topic: c.topic, NotRunning: text.Clean(c.notRunning), Brokers: []Broker{}, Uncovered: []int32{}}
+	s := Snapshot{Cluster: c.ClusterName(), Topic: c.topic, NotRunning: text.Clean(c.notRunning), Brokers: []Broker{}, Uncovered: []int32{}}
 	oldest := time.Now().Add(-c.span())
 	for _, b := range c.sortedBrokers() {
 		s.Brokers = append(s.Brokers, b.snapshot(oldest))

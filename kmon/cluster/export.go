@@ -18,14 +18,14 @@ type summaryMetrics struct {
 
 func (p *publication) export(out *metrics.Collection) {
 	snapshot := &p.snapshot
-	wholeCluster := metrics.NewSeries()
-	snapshot.Checks.export(out)
+	wholeCluster := metrics.NewSeries(metrics.KeyCluster.String(snapshot.Cluster))
+	snapshot.Checks.export(out, wholeCluster)
 	if snapshot.Controller != nil || p.controllerMissing {
 		out.Bool(metrics.ClusterController, wholeCluster, snapshot.Controller != nil)
 	}
 	if snapshot.Quorum != nil {
 		for _, voter := range snapshot.Quorum.Voters {
-			setKnown(out, metrics.ClusterVoterLag, brokerSeries(voter.ID), voter.Lag)
+			setKnown(out, metrics.ClusterVoterLag, brokerSeries(wholeCluster, voter.ID), voter.Lag)
 		}
 	}
 	if snapshot.Totals != nil {
@@ -39,10 +39,10 @@ func (p *publication) export(out *metrics.Collection) {
 		})
 	}
 	for _, b := range snapshot.Brokers {
-		b.export(out)
+		b.export(out, wholeCluster)
 	}
 	for _, t := range snapshot.Topics {
-		series := metrics.NewSeries(metrics.KeyTopic.String(t.Name))
+		series := wholeCluster.With(metrics.KeyTopic.String(t.Name))
 		setKnown(out, metrics.ClusterTopicSize, series, t.SizeBytes)
 		t.export(out, series, summaryMetrics{
 			partitions: metrics.ClusterTopicPartitions,
@@ -55,23 +55,23 @@ func (p *publication) export(out *metrics.Collection) {
 	}
 }
 
-func (c Checks) export(out *metrics.Collection) {
-	c.Metadata.export(out, "metadata")
-	c.Quorum.export(out, "quorum")
-	c.Reassignments.export(out, "reassignments")
-	c.TopicConfigs.export(out, "topic_configs")
-	c.LogDirs.export(out, "log_dirs")
-	c.Offsets.export(out, "offsets")
+func (c Checks) export(out *metrics.Collection, cluster *metrics.Series) {
+	c.Metadata.export(out, cluster, "metadata")
+	c.Quorum.export(out, cluster, "quorum")
+	c.Reassignments.export(out, cluster, "reassignments")
+	c.TopicConfigs.export(out, cluster, "topic_configs")
+	c.LogDirs.export(out, cluster, "log_dirs")
+	c.Offsets.export(out, cluster, "offsets")
 }
 
-func (c Check) export(out *metrics.Collection, name string) {
+func (c Check) export(out *metrics.Collection, cluster *metrics.Series, name string) {
 	if c.Availability != Unknown {
-		out.Bool(metrics.ClusterCheckAvailable, metrics.NewSeries(metrics.KeyCheck.String(name)), c.Availability == Available)
+		out.Bool(metrics.ClusterCheckAvailable, cluster.With(metrics.KeyCheck.String(name)), c.Availability == Available)
 	}
 }
 
-func (b Broker) export(out *metrics.Collection) {
-	series := brokerSeries(b.ID)
+func (b Broker) export(out *metrics.Collection, cluster *metrics.Series) {
+	series := brokerSeries(cluster, b.ID)
 	out.Bool(metrics.ClusterBrokerListed, series, b.Listed)
 	if b.Answers != nil {
 		out.Bool(metrics.ClusterBrokerAnswers, series, *b.Answers)
@@ -99,8 +99,8 @@ func (s *Summary) export(out *metrics.Collection, series *metrics.Series, of sum
 	setKnown(out, of.dataSkew, withMeasure("write_rate"), s.RateSkew)
 }
 
-func brokerSeries(id int32) *metrics.Series {
-	return metrics.NewSeries(metrics.KeyBroker.String(strconv.Itoa(int(id))))
+func brokerSeries(cluster *metrics.Series, id int32) *metrics.Series {
+	return cluster.With(metrics.KeyBroker.String(strconv.Itoa(int(id))))
 }
 
 // setKnown exports a value unless it is nil, which means unknown.

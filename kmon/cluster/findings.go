@@ -26,7 +26,7 @@ var clusterFindings = finding.NewCatalogue[*evaluation]().WithMerge(limitFinding
 // metadata and not the clock's, so a wait runs from a condition's first sample to its
 // last, and one bad sample followed by silence is never reported.
 func (e *evaluation) findings(engine *finding.Engine[*evaluation]) []health.Finding {
-	return engine.Evaluate(e.At, finding.Subject[*evaluation]{Input: e, At: e.At}).Findings
+	return engine.Evaluate(e.At, finding.Subject[*evaluation]{Input: e, At: e.At, Cluster: e.Cluster}).Findings
 }
 
 // limitFindings keeps the worst and then the oldest findings of one code, and replaces

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -21,6 +22,8 @@ type config struct {
 	provider   metric.MeterProvider
 	interval   time.Duration
 	thresholds finding.Thresholds
+	// clusterName is that of WithClusterName, or empty, until New sets the name in use.
+	clusterName string
 }
 
 func defaultConfig() config {
@@ -43,6 +46,19 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 	return option(func(c *config) error {
 		c.provider = provider
 		return options.NotNil("WithMeterProvider", "provider", provider)
+	})
+}
+
+// WithClusterName names the cluster in the View's findings and series. The default is the
+// seed broker that sorts first, as host:port. If another open View on the same
+// MeterProvider has the name, the lowest free suffix is added, as in "main-2".
+func WithClusterName(name string) Option {
+	return option(func(c *config) error {
+		if name == "" {
+			return errors.New("WithClusterName: the name is empty")
+		}
+		c.clusterName = name
+		return nil
 	})
 }
 

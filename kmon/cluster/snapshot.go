@@ -8,6 +8,8 @@ import (
 // A Snapshot is the cluster as it was last sampled. A nil value is unknown: it has not
 // been read yet, the request for it was refused, or it is too old to use. Checks says which.
 type Snapshot struct {
+	// Cluster is the name that [View.ClusterName] returns.
+	Cluster string `json:"cluster,omitempty"`
 	// At is when the cluster's metadata was read, or zero if that is unknown.
 	At     time.Time `json:"at,omitzero"`
 	Checks Checks    `json:"checks"`

@@ -7,6 +7,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,19 +96,30 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 		return err
 	}
 	v.engine = finding.NewEngine(clusterFindings, v.thresholds)
-	v.latest.Store(emptyPublication())
 	v.brokers, err = side.NewCluster(clientOpts)
 	if err != nil {
 		return err
 	}
 	v.controller = v.brokers.Another()
-	v.meter, err = metrics.NewMeter(v.provider, metrics.ClusterView, func(out *metrics.Collection) { v.latest.Load().export(out) })
-	return err
+	v.meter, err = metrics.NewMeter(v.provider, metrics.ClusterView, nil)
+	if err != nil {
+		return err
+	}
+	v.clusterName = v.meter.NameCluster(cmp.Or(v.clusterName, v.brokers.Name()))
+	v.latest.Store(emptyPublication(v.clusterName))
+	v.meter.Start(func(out *metrics.Collection) { v.latest.Load().export(out) })
+	return nil
 }
 
-func emptyPublication() *publication {
-	return &publication{snapshot: evaluate(observations{}, time.Time{}).Snapshot}
+func emptyPublication(cluster string) *publication {
+	snapshot := evaluate(observations{}, time.Time{}).Snapshot
+	snapshot.Cluster = cluster
+	return &publication{snapshot: snapshot}
 }
+
+// ClusterName returns the name of the cluster in the View's findings and series, which
+// [WithClusterName] describes. Close frees the name, and it is empty from then on.
+func (v *View) ClusterName() string { return v.meter.ClusterName() }
 
 // Snapshot returns the cluster as last sampled. It does no I/O, and the result is
 // the caller's own.
@@ -168,7 +180,7 @@ func (v *View) Close() {
 	v.brokers.Close()
 	v.controller.Close()
 	v.running.Wait()
-	v.latest.Store(emptyPublication())
+	v.latest.Store(emptyPublication(""))
 }
 
 func (v *View) run() {
@@ -220,6 +232,7 @@ func (v *View) publish() {
 		return // requests that failed because of Close say nothing about the cluster
 	}
 	e := evaluate(v.observations(), time.Now())
+	e.Cluster = v.clusterName
 	v.latest.Store(&publication{
 		snapshot:          e.Snapshot,
 		controllerMissing: e.noControllerCause != "",

@@ -18,10 +18,13 @@ type Finding struct {
 	Cause string `json:"cause"`
 	// Local is true if the fault lies in this process, so that a restart may help.
 	Local bool `json:"local,omitempty"`
-	// SymptomOf is the code of another finding that explains this one.
+	// SymptomOf is the code of another finding, of the same cluster and client, that explains this one.
 	SymptomOf Code `json:"symptom_of,omitempty"`
 
 	// These fields say where the fault is. Those that do not apply are empty.
+	//
+	// Cluster is set by a cluster view, a canary and a Watcher. A client's findings have none.
+	Cluster    string  `json:"cluster,omitempty"`
 	Client     string  `json:"client,omitempty"`
 	Group      string  `json:"group,omitempty"`
 	Topic      string  `json:"topic,omitempty"`
@@ -73,6 +76,7 @@ func (f Finding) attrs() []slog.Attr {
 	}
 	addText("cause", f.Cause)
 	addText("symptom_of", string(f.SymptomOf))
+	addText("cluster", f.Cluster)
 	addText("client", f.Client)
 	addText("group", f.Group)
 	addText("topic", f.Topic)
@@ -94,8 +98,8 @@ func (f Finding) attrs() []slog.Attr {
 // A Source has findings of its own, for a Monitor to report beside its clients'.
 type Source interface {
 	// Findings returns the findings that are active now. It is called about once a
-	// second, and should do no I/O. A finding is identified by its code, client,
-	// group, topic and broker together.
+	// second, and should do no I/O. A finding is identified by its code, cluster,
+	// client, group, topic and broker together.
 	Findings() []Finding
 }
 

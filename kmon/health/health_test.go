@@ -28,6 +28,12 @@ func TestNamesStayText(t *testing.T) {
 	assert.Equal(t, `info x client="a\n\x1b[2J"`, health.Finding{Code: "x", Client: "a\n\x1b[2J"}.String())
 }
 
+func TestTheClusterIsInTheTextAndTheLog(t *testing.T) {
+	f := health.Finding{Code: "x", Cluster: "main", Group: "billing"}
+	assert.Equal(t, `info x cluster="main" group="billing"`, f.String())
+	assert.Contains(t, f.LogValue().String(), "cluster=main")
+}
+
 func TestSeverityIsANameInJSON(t *testing.T) {
 	var severities []health.Severity
 	require.NoError(t, json.Unmarshal([]byte(`["info","warning","critical"]`), &severities))

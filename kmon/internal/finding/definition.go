@@ -113,6 +113,7 @@ func (d *Definition[In]) finding(c *Condition, subject Subject[In]) health.Findi
 		Severity:   c.Severity,
 		Cause:      c.Cause,
 		Local:      d.Local,
+		Cluster:    subject.Cluster,
 		Client:     subject.Client,
 		Group:      c.Group,
 		Topic:      c.Topic,

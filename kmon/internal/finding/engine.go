@@ -14,6 +14,8 @@ type Subject[In any] struct {
 	// At is when the input was gathered. Waits are measured up to it, because a
 	// suspension of the process can leave it far behind the clock.
 	At time.Time
+	// Cluster is the name in its findings. It is empty for a client.
+	Cluster string
 	// Client is the name in its findings. It is empty if the subject is no client.
 	Client string
 	// ResumedAt is when the process last ran again after a suspension, or zero.
@@ -186,7 +188,7 @@ func (e *Engine[In]) keepUnknown(d *Definition[In], subject Subject[In], found [
 		e.lastConfirmed[KeyOf(f)] = confirmedFinding{finding: f, at: subject.At}
 	}
 	for key, last := range e.lastConfirmed {
-		isOwn := key.code == d.Code && key.client == subject.Client
+		isOwn := key.code == d.Code && key.cluster == subject.Cluster && key.client == subject.Client
 		if !isOwn || e.current.reported[key] {
 			continue
 		}

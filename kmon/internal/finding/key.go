@@ -10,11 +10,12 @@ import (
 // A Key identifies a finding. The cause, severity and partitions are not part of
 // it, since they can change while the finding lasts.
 type Key struct {
-	code   health.Code
-	client string
-	group  string
-	topic  string
-	broker int64 // or noBroker
+	code    health.Code
+	cluster string
+	client  string
+	group   string
+	topic   string
+	broker  int64 // or noBroker
 }
 
 // noBroker sorts before every ID, including the negative ones of seed brokers.
@@ -22,7 +23,7 @@ const noBroker = -1 << 32
 
 // KeyOf returns a finding's key.
 func KeyOf(f health.Finding) Key {
-	key := Key{code: f.Code, client: f.Client, group: f.Group, topic: f.Topic, broker: noBroker}
+	key := Key{code: f.Code, cluster: f.Cluster, client: f.Client, group: f.Group, topic: f.Topic, broker: noBroker}
 	if f.Broker != nil {
 		key.broker = int64(*f.Broker)
 	}
@@ -32,6 +33,7 @@ func KeyOf(f health.Finding) Key {
 func (k Key) compare(other Key) int {
 	return cmp.Or(
 		cmp.Compare(k.client, other.client),
+		cmp.Compare(k.cluster, other.cluster),
 		cmp.Compare(k.code, other.code),
 		cmp.Compare(k.group, other.group),
 		cmp.Compare(k.topic, other.topic),

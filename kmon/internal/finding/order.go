@@ -11,22 +11,27 @@ import (
 // Source could explain each other in a circle.
 const maxSymptomDepth = 8
 
-// A clientCode stands for all of one client's findings that have one code.
-type clientCode struct {
-	client string
-	code   health.Code
+// A subjectCode stands for all of one client's or cluster's findings that have one code.
+type subjectCode struct {
+	client  string
+	cluster string
+	code    health.Code
+}
+
+func subjectCodeOf(f health.Finding) subjectCode {
+	return subjectCode{client: f.Client, cluster: f.Cluster, code: f.Code}
 }
 
 // Sort puts each root cause just before its symptoms. These groups are ordered by
-// the worst severity in each, and then by client and code.
+// the worst severity in each, and then by client, cluster and code.
 func Sort(findings []health.Finding) {
-	explainedBy := map[clientCode]health.Code{}
+	explainedBy := map[subjectCode]health.Code{}
 	for _, f := range findings {
 		if f.SymptomOf != "" {
-			explainedBy[clientCode{f.Client, f.Code}] = f.SymptomOf
+			explainedBy[subjectCodeOf(f)] = f.SymptomOf
 		}
 	}
-	worst := map[clientCode]health.Severity{}
+	worst := map[subjectCode]health.Severity{}
 	for _, f := range findings {
 		root, _ := rootCause(f, explainedBy)
 		worst[root] = max(worst[root], f.Severity)
@@ -37,6 +42,7 @@ func Sort(findings []health.Finding) {
 		return cmp.Or(
 			cmp.Compare(worst[rootB], worst[rootA]),
 			cmp.Compare(rootA.client, rootB.client),
+			cmp.Compare(rootA.cluster, rootB.cluster),
 			cmp.Compare(rootA.code, rootB.code),
 			cmp.Compare(depthA, depthB),
 			cmp.Compare(b.Severity, a.Severity),
@@ -47,8 +53,8 @@ func Sort(findings []health.Finding) {
 
 // rootCause follows SymptomOf to its end, and counts the steps. A finding that is no
 // symptom is its own root.
-func rootCause(f health.Finding, explainedBy map[clientCode]health.Code) (root clientCode, depth int) {
-	root = clientCode{f.Client, f.Code}
+func rootCause(f health.Finding, explainedBy map[subjectCode]health.Code) (root subjectCode, depth int) {
+	root = subjectCodeOf(f)
 	for code := f.SymptomOf; code != "" && depth < maxSymptomDepth; code = explainedBy[root] {
 		root.code = code
 		depth++

@@ -19,6 +19,12 @@ func TestSort(t *testing.T) {
 			{Code: "x", Severity: health.Warning, SymptomOf: "y"},
 			{Code: "a", Severity: health.Warning},
 		},
+		"a symptom follows its own cluster's cause": {
+			{Cluster: "b", Code: "z", Severity: health.Warning},
+			{Cluster: "b", Code: "y", Severity: health.Critical, SymptomOf: "z"},
+			{Cluster: "a", Code: "y", Severity: health.Warning},
+			{Cluster: "a", Code: "z", Severity: health.Warning},
+		},
 		"then by client, code and place": {
 			{Client: "a", Code: "b"},
 			{Client: "b", Code: "a"},
