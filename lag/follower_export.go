@@ -11,19 +11,27 @@ func (f *Follower) collect(out *metrics.Collection) {
 	f.sample(func(now time.Time) {
 		for _, c := range f.consumers {
 			for _, p := range c.partitions {
-				j := c.judge(p, now)
-				p.export(out, metrics.Trouble{Own: troubleOf(j.status, j.cause)}, now)
+				c.exportPartition(out, p, now)
 			}
 		}
 	})
 }
 
-func (p *followedPartition) export(out *metrics.Collection, trouble metrics.Trouble, now time.Time) {
-	if lag, known := p.lag(now); known {
+func (c *followedConsumer) exportPartition(out *metrics.Collection, p *followedPartition, now time.Time) {
+	lag, lagKnown := p.lag(now)
+	committedLag, committedLagKnown := p.committedLag(now)
+	// Judging takes time, and a partition in which nothing waits has no lag to show.
+	var trouble metrics.Trouble
+	if lag > 0 || committedLag > 0 {
+		j := c.judge(p, now)
+		trouble.Own = troubleOf(j.status, j.cause)
+	}
+
+	if lagKnown {
 		out.Ranked(metrics.ConsumerLag, p.series, float64(lag), trouble)
 	}
-	if lag, known := p.committedLag(now); known {
-		out.Ranked(metrics.ConsumerCommittedLag, p.series, float64(lag), trouble)
+	if committedLagKnown {
+		out.Ranked(metrics.ConsumerCommittedLag, p.series, float64(committedLag), trouble)
 	}
 	if lead, known := p.lead(now); known {
 		out.Ranked(metrics.ConsumerLead, p.series, float64(lead), trouble)

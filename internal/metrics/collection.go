@@ -10,7 +10,7 @@ import (
 // A Collection gathers the present values of gauges and up-down counters.
 // What is not set has no series, which is how unknown is exported.
 type Collection struct {
-	points map[*Def]*[]point
+	points [][]point // by the index of the definition
 	set    *instrumentSet
 }
 
@@ -25,10 +25,12 @@ func (c *Collection) Float(r Reading, s *Series, v float64) { c.Ranked(r, s, v, 
 
 // Ranked sets one series of something that has a status.
 func (c *Collection) Ranked(r Reading, s *Series, v float64, trouble Trouble) {
-	points := c.points[r.Def]
-	if points == nil {
-		points = new(make([]point, 0, c.set.observed[r.Def].lastPoints.Load()))
-		c.points[r.Def] = points
+	if c.set.defs[r.index] != r.Def {
+		panic(r.Name + " is a metric of another part")
+	}
+	points := &c.points[r.index]
+	if *points == nil {
+		*points = make([]point, 0, c.set.observed[r.Def].lastPoints.Load())
 	}
 	*points = append(*points, point{s, v, trouble})
 }
@@ -56,11 +58,13 @@ func (c *Collection) Age(r Reading, s *Series, since, now time.Time) {
 // export returns how many points it had to fold. shared says that they come from several parts.
 func (in *instrument) export(o metric.Observer, points []point, shared bool) (folded int) {
 	in.lastPoints.Store(int64(len(points)))
+	var kept *peaks
 	if len(points) > MaxSeries {
-		points, folded = in.fold(points)
+		points, folded, kept = in.fold(points)
 	} else if shared && in.Kind == KindGauge {
 		points = in.merged(points)
 	}
+	in.incumbents.Store(kept)
 	for _, p := range points {
 		if in.whole != nil {
 			o.ObserveInt64(in.whole, int64(p.value), p.series.attrs().observe[:]...)

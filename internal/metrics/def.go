@@ -36,6 +36,8 @@ type Def struct {
 	// Noise is by how much a healthy value may vary between collections. If it is set, such
 	// changes do not decide which series are kept past the limit.
 	Noise float64
+
+	index int // among the definitions of its part
 }
 
 type (
@@ -93,6 +95,7 @@ func (p *Part) gauge(def Def) Reading         { return Reading{p.define(KindGaug
 
 func (p *Part) define(kind Kind, def Def) *Def {
 	def.Kind = kind
+	def.index = len(p.defs)
 	p.defs = append(p.defs, &def)
 	return &def
 }

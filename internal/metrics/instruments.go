@@ -19,6 +19,7 @@ import (
 // comes after kmon has closed, and a counter that vanished would seem to fall.
 type instrumentSet struct {
 	scope      *scope // keeps it alive for as long as the provider holds the callback
+	defs       []*Def // those of the part itself
 	histograms map[*Def]histogram
 	observed   map[*Def]*instrument
 	clusters   Names // those of the open parts
@@ -38,7 +39,7 @@ type instrument struct {
 }
 
 func newInstrumentSet(s *scope, part *Part) (*instrumentSet, error) {
-	set := &instrumentSet{scope: s, histograms: map[*Def]histogram{}, observed: map[*Def]*instrument{}}
+	set := &instrumentSet{scope: s, defs: part.defs, histograms: map[*Def]histogram{}, observed: map[*Def]*instrument{}}
 	var observables []metric.Observable
 	for _, def := range part.exported() {
 		observable, err := set.create(s.meter, def)
@@ -104,19 +105,19 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 	started := set.started
 	set.mu.Unlock()
 
-	c := Collection{points: map[*Def]*[]point{}, set: set}
+	c := Collection{points: make([][]point, len(set.defs)), set: set}
 	for _, m := range started {
 		m.gather(&c)
 	}
-	for def, points := range c.points {
-		if folded := set.observed[def].export(o, *points, len(started) > 1); folded > 0 {
+	for i, def := range set.defs {
+		if def.Kind == KindHistogram || def.Kind == KindCounter {
+			continue
+		}
+		if folded := set.observed[def].export(o, c.points[i], len(started) > 1); folded > 0 {
 			o.ObserveInt64(set.observed[SeriesFolded.Def].whole, int64(folded), metric.WithAttributes(KeyMetric.String(def.Name)))
 		}
 	}
-	for def, in := range set.observed {
-		if points := c.points[def]; points == nil || len(*points) <= MaxSeries {
-			in.incumbents.Store(nil)
-		}
+	for _, in := range set.observed {
 		set.mu.Lock()
 		counts := in.counts.all // only ever appended to
 		set.mu.Unlock()

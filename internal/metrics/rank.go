@@ -40,6 +40,14 @@ func peakKeyOf(s *Series) peakKey {
 	return peakKey{s.identity(), -1}
 }
 
+func (p peaks) of(s *Series) (peak float64, incumbent bool) {
+	// Most partitions have never been exported, which spares them the map.
+	if s.prepared.Load() != nil {
+		peak, incumbent = p[peakKeyOf(s)]
+	}
+	return peak, incumbent
+}
+
 // A candidate is a branch or a leaf that could be kept.
 type candidate struct {
 	index     int
@@ -49,7 +57,7 @@ type candidate struct {
 }
 
 func (t *tree) candidate(index int, s *Series, value float64, trouble uint8) candidate {
-	peak, incumbent := t.incumbents[peakKeyOf(s)]
+	peak, incumbent := t.incumbents.of(s)
 	weight := t.weight(value, peak)
 	if incumbent && t.Noise > 0 {
 		weight *= incumbentFactor

@@ -53,12 +53,12 @@ func (s *subtotal) add(in *instrument, value float64) {
 	*s = subtotal{value, true}
 }
 
-// fold returns at most maxPoints points, and how many of those given are not among them.
-func (in *instrument) fold(points []point) (_ []point, folded int) {
+// fold returns at most maxPoints points, how many of those given are not among them, and
+// the incumbents for the next collection.
+func (in *instrument) fold(points []point) (_ []point, folded int, kept *peaks) {
 	t := newTree(in, points)
 	t.choose()
-	in.incumbents.Store(new(t.successors))
-	return t.points(), len(points) - t.keptLeaves
+	return t.points(), len(points) - t.keptLeaves, new(t.successors)
 }
 
 func newTree(in *instrument, leaves []point) *tree {
