@@ -159,11 +159,11 @@ func TestTheSameFindingInTwoClustersIsTwoFindings(t *testing.T) {
 				requireInBoth(health.CanaryFailing)
 
 				report := first.Monitor.Report()
-				assert.Equal(t, both, []string{report.Clusters[0].Cluster, report.Clusters[1].Cluster})
-				assert.Equal(t, both, []string{report.Canaries[0].Cluster, report.Canaries[1].Cluster})
 				page := httptest.NewRecorder()
 				first.Monitor.Handler().ServeHTTP(page, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil))
-				for _, name := range both {
+				for i, name := range both {
+					assert.Equal(t, name, report.Clusters[i].Cluster)
+					assert.Equal(t, name, report.Canaries[i].Cluster)
 					assert.Contains(t, page.Body.String(), "cluster "+name+" · broker 1")
 					assert.Contains(t, page.Body.String(), "<h2>Cluster</h2><span>"+name+"</span>")
 					assert.Contains(t, page.Body.String(), "<h2>Canary</h2><span>cluster "+name+"</span>")

@@ -24,16 +24,15 @@ func (w *Watcher) collect(out *metrics.Collection) {
 // groupSeries are the series of a group as a whole. They are zero until its first export.
 type groupSeries struct {
 	group    *metrics.Series
-	byStatus map[Status]*metrics.Series // has every Status
+	byStatus []*metrics.Series // in the order of statusesBestFirst
 }
 
 // prepareSeries makes the series that the group and its partitions do not have yet.
 func (g *watchedGroup) prepareSeries(cluster string) {
 	if g.series.group == nil {
 		g.series.group = metrics.NewSeries(metrics.KeyCluster.String(cluster), metrics.KeyGroup.String(text.Clean(g.description.Name)))
-		g.series.byStatus = map[Status]*metrics.Series{}
 		for _, status := range statusesBestFirst() {
-			g.series.byStatus[status] = g.series.group.With(metrics.KeyStatus.String(string(status)))
+			g.series.byStatus = append(g.series.byStatus, g.series.group.With(metrics.KeyStatus.String(string(status))))
 		}
 	}
 	topicSeries := map[string]*metrics.Series{}
@@ -84,7 +83,7 @@ func (g *watchedGroup) exportStatuses(out *metrics.Collection, partitions []Part
 		if counts[i] > 0 {
 			trouble.Own = min(troubleOf(status, ""), worst)
 		}
-		out.Ranked(metrics.GroupPartitions, g.series.byStatus[status], float64(counts[i]), trouble)
+		out.Ranked(metrics.GroupPartitions, g.series.byStatus[i], float64(counts[i]), trouble)
 	}
 }
 

@@ -80,7 +80,9 @@ func TestAStoppedGroupOutranksHealthyOnesWithMoreLag(t *testing.T) {
 
 		stopped := metrics.KeyGroup.String("stopped")
 		got := collected.From(t, f.Reader)
-		for _, r := range []metrics.Reading{metrics.GroupLag, metrics.GroupLead, metrics.GroupTimeLag, metrics.GroupPartitions, metrics.GroupMembers, metrics.GroupIdle} {
+		for _, r := range []metrics.Reading{
+			metrics.GroupLag, metrics.GroupLead, metrics.GroupTimeLag, metrics.GroupPartitions, metrics.GroupMembers, metrics.GroupIdle,
+		} {
 			assert.NotEmpty(t, got[r.Name].With(metrics.KeyGroup.String(text.Other)), r.Name)
 			assert.NotEmpty(t, got[r.Name].With(stopped), r.Name)
 		}

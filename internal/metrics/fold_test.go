@@ -259,7 +259,9 @@ func TestSumsByClientAndByGroup(t *testing.T) {
 	for _, clients := range []int{600, 1500, 4000} {
 		var samples []sample
 		for client := range clients {
-			attrs := []attribute.KeyValue{metrics.KeyClient.String(fmt.Sprint(client)), metrics.KeyGroup.String(fmt.Sprint(client % 300)), metrics.KeyTopic.String("orders")}
+			attrs := []attribute.KeyValue{
+				metrics.KeyClient.String(fmt.Sprint(client)), metrics.KeyGroup.String(fmt.Sprint(client % 300)), metrics.KeyTopic.String("orders"),
+			}
 			series := metrics.NewSeries(attrs...)
 			for p := range int32(6) {
 				samples = append(samples, sample{series: series.Partition(p), attrs: attrs, value: float64(client%17) + float64(p)})

@@ -67,7 +67,6 @@ func newTree(in *instrument, leaves []point) *tree {
 		leaves:     leaves,
 		parents:    make([]*branch, len(leaves)),
 		kept:       make([]bool, len(leaves)),
-		bySeries:   map[attribute.Distinct]*branch{},
 		byStatus:   leaves[0].series.fold().level == statusLevel,
 		room:       maxPoints,
 	}
@@ -75,6 +74,7 @@ func newTree(in *instrument, leaves []point) *tree {
 		t.incumbents = *last
 	}
 	t.successors = make(peaks, len(t.incumbents))
+	t.bySeries = make(map[attribute.Distinct]*branch, len(t.incumbents))
 	for i := range leaves {
 		t.addLeaf(i)
 	}
