@@ -164,6 +164,8 @@ func TestTheSameFindingInTwoClustersIsTwoFindings(t *testing.T) {
 				for i, name := range both {
 					assert.Equal(t, name, report.Clusters[i].Cluster)
 					assert.Equal(t, name, report.Canaries[i].Cluster)
+					assert.Equal(t, name, report.Groups[i].Cluster)
+					assert.Contains(t, page.Body.String(), " in "+name+"</small>")
 					assert.Contains(t, page.Body.String(), "cluster "+name+" · broker 1")
 					assert.Contains(t, page.Body.String(), "<h2>Cluster</h2><span>"+name+"</span>")
 					assert.Contains(t, page.Body.String(), "<h2>Canary</h2><span>cluster "+name+"</span>")
@@ -245,5 +247,17 @@ func TestASourceOfOnesOwnNamesItsClusters(t *testing.T) {
 		}))
 		assert.Equal(t, []string{"east", "west\uFFFD"}, clustersWith("mirror_behind", k.Monitor.Report().Findings))
 		k.RequireMetric(metrics.FindingActive.Name, 1, metrics.KeyCluster.String("east"))
+	})
+}
+
+func TestAnotherClustersTopicGivesNoAdvice(t *testing.T) {
+	withTwoClusters(t, func(t *testing.T, first, second *kmontest.Kit) {
+		require.NoError(t, first.Kfake().CreateTopic("strict", 1, map[string]string{"min.insync.replicas": "2"}))
+		require.NoError(t, second.Kfake().CreateTopic("strict", 1, map[string]string{"min.insync.replicas": "3"}))
+		workload.Send(t, first.NewClient(workload.Manual()), "strict", 0, 1)
+		attachOutsideParts(t, first, first, first.Provider)
+		attachOutsideParts(t, first, second, first.Provider)
+		time.Sleep(time.Minute)
+		assert.Empty(t, first.Monitor.Advise())
 	})
 }

@@ -68,6 +68,9 @@ func (r *Report) add(a *attachedSource) {
 		snapshot.Cluster = a.cluster
 		r.Canaries = append(r.Canaries, snapshot)
 	case *watcherSource:
-		r.Groups = append(r.Groups, source.watcher.Groups()...)
+		for _, g := range source.watcher.Groups() {
+			g.Cluster = a.cluster
+			r.Groups = append(r.Groups, g)
+		}
 	}
 }

@@ -66,17 +66,17 @@ func (w *watch) join(opts ...kgo.Opt) *kgo.Client {
 
 func (w *watch) send(partition int32, n int) { workload.Send(w.t, w.writer, orders, partition, n) }
 
-func (w *watch) createTopic(name string, partitions int32) {
-	require.NoError(w.t, w.Kfake().CreateTopic(name, partitions, nil))
+func (w *watch) createInvoices(partitions int32) {
+	require.NoError(w.t, w.Kfake().CreateTopic(invoices, partitions, nil))
 }
 
-// commit sets a group's offsets in partitions 0, 1 and so on, as an operator would.
-func (w *watch) commit(group, topic string, offsets ...int64) {
+// commit sets billing's offsets in partitions 0, 1 and so on, as an operator would.
+func (w *watch) commit(topic string, offsets ...int64) {
 	var all kadm.Offsets
 	for i, offset := range offsets {
 		all.AddOffset(topic, int32(i), offset, -1)
 	}
-	require.NoError(w.t, w.admin.CommitAllOffsets(w.t.Context(), group, all))
+	require.NoError(w.t, w.admin.CommitAllOffsets(w.t.Context(), billing, all))
 }
 
 func (w *watch) group(name string) lag.Group {
@@ -125,7 +125,7 @@ func (w *watch) requireNo(code health.Code) {
 // stopWithBacklog leaves billing stopped at offset 100 of 5,000.
 func (w *watch) stopWithBacklog() {
 	w.send(0, 5000)
-	w.commit(billing, orders, 100)
+	w.commit(orders, 100)
 	member := w.join(kgo.DisableAutoCommit())
 	w.WaitSettled(billing, 1)
 	w.start()

@@ -68,10 +68,10 @@ func TestATopicThatAWatcherMayNotDescribeIsNamedAndHidesNoOther(t *testing.T) {
 	for _, running := range []bool{true, false} {
 		t.Run(fmt.Sprint("running=", running), func(t *testing.T) {
 			withWatchOfBothProtocols(t, func(t *testing.T, w *watch) {
-				w.createTopic(invoices, 1)
+				w.createInvoices(1)
 				w.send(0, 10)
-				w.commit(billing, orders, 3)
-				w.commit(billing, invoices, 0)
+				w.commit(orders, 3)
+				w.commit(invoices, 0)
 				want := health.GroupStopped
 				if running {
 					want = health.GroupStalled
@@ -100,7 +100,7 @@ func TestATopicThatAWatcherMayNotDescribeIsNamedAndHidesNoOther(t *testing.T) {
 
 func TestAWatchedGroupThatMayReadAHiddenTopicIsNotOK(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
-		w.createTopic(invoices, 1)
+		w.createInvoices(1)
 		w.send(0, 3)
 		w.join(kgo.ConsumeTopics(orders, invoices), kgo.ServerSideBalancer(), kgo.DisableAutoCommit(), kgo.MetadataMaxAge(time.Hour))
 		w.WaitSettled(billing, 1)
@@ -132,7 +132,7 @@ func (wholeTopics) Balance(balancer *kgo.ConsumerBalancer, _ map[string]int32) k
 
 func TestAWatchedGroupsSkewIsAWarningOnlyWhileItLeavesAMemberBehind(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
-		w.createTopic(invoices, 6)
+		w.createInvoices(6)
 		for range 2 {
 			member := w.join(kgo.ConsumeTopics(orders, invoices), kgo.Balancers(wholeTopics{kgo.RangeBalancer()}), kgo.AutoCommitMarks())
 			handle(t, member, 100*time.Millisecond, nil)
@@ -153,7 +153,7 @@ func TestAWatchedGroupsSkewIsAWarningOnlyWhileItLeavesAMemberBehind(t *testing.T
 
 func TestAWatchedGroupThatIsAsEvenAsItCanBeIsNotSkewed(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
-		w.createTopic(invoices, 1)
+		w.createInvoices(1)
 		for _, topic := range []string{orders, invoices, invoices} {
 			workload.Poll(t, w.join(kgo.ConsumeTopics(topic), kgo.Balancers(assign.Fair())))
 			workload.Poll(t, w.join(kgo.ConsumeTopics(topic), kgo.ConsumerGroup("audit")))

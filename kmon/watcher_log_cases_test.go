@@ -48,7 +48,7 @@ func TestADeadWatchedGroupPastTheLastStableOffsetIsStopped(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
 		w.OpenTransaction(orders, 0)
 		w.send(0, 7999)
-		w.commit(billing, orders, 200)
+		w.commit(orders, 200)
 		w.start()
 		assert.Equal(t, new(int64(200)), w.await(health.GroupStopped, stuck+samplePeriod).Offset)
 		p := w.requireStatus(lag.Stopped, "no_members")
@@ -62,7 +62,7 @@ func TestADeadWatchedGroupPastTheLastStableOffsetIsStopped(t *testing.T) {
 func TestAnEmptyFetchLeavesAWatchedBacklogUnknown(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
 		w.send(0, 1000)
-		w.commit(billing, orders, 0)
+		w.commit(orders, 0)
 		time.Sleep(time.Hour)
 		empty := make(chan struct{}, 100)
 		slowUntil := time.Now().Add(10 * time.Minute)
@@ -93,7 +93,7 @@ func TestAnEmptyFetchLeavesAWatchedBacklogUnknown(t *testing.T) {
 func TestAWatchedCommitPastTheLogsEndIsAFinding(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
 		w.send(0, 100)
-		w.commit(billing, orders, 5000)
+		w.commit(orders, 5000)
 		w.start()
 		assert.Nil(t, w.requireStatus(lag.Unknown, "commit_past_end").Lag)
 		f := w.await(health.PositionReset, grace)
@@ -103,7 +103,7 @@ func TestAWatchedCommitPastTheLogsEndIsAFinding(t *testing.T) {
 
 		w.send(0, 5000) // the records before the commit would now be skipped in silence
 		w.lasts(health.PositionReset, 4*time.Minute)
-		w.commit(billing, orders, 5100)
+		w.commit(orders, 5100)
 		w.requireClearsWithin(2 * samplePeriod)
 	})
 }
@@ -130,7 +130,7 @@ func TestALossFromBeforeTheWatchIsReportedWhileTheGroupIsGone(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
 		w.send(0, 5000)
 		w.send(1, 101)
-		w.commit(billing, orders, 100, 100)
+		w.commit(orders, 100, 100)
 		w.AdvanceRetention(orders, 0, 5000)
 		w.AdvanceRetention(orders, 1, 101) // one offset may be a transaction's marker
 		w.start()
@@ -193,7 +193,7 @@ func TestAJumpOfAStoppedGroupsCommitIsNoRecovery(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			withWatch(t, func(t *testing.T, w *watch) {
 				w.stopWithBacklog()
-				w.commit(billing, orders, c.commit)
+				w.commit(orders, c.commit)
 				w.lasts(health.GroupStopped, time.Minute)
 				require.Equal(t, &c.commit, w.partition(orders, 0).Committed)
 				f, _ := w.find("", health.PositionReset)
@@ -205,7 +205,7 @@ func TestAJumpOfAStoppedGroupsCommitIsNoRecovery(t *testing.T) {
 	t.Run("to the end", func(t *testing.T) {
 		withWatch(t, func(t *testing.T, w *watch) {
 			w.stopWithBacklog()
-			w.commit(billing, orders, 5000)
+			w.commit(orders, 5000)
 			f := w.await(health.PositionReset, 2*samplePeriod)
 			assertFinding(t, health.Finding{Severity: health.Warning, Cause: "commit_jumped", Group: billing, Topic: orders, Partitions: []int32{0}}, f)
 			assert.Contains(t, f.Message, "from 100 to 5000")
@@ -217,11 +217,11 @@ func TestAJumpOfAStoppedGroupsCommitIsNoRecovery(t *testing.T) {
 func TestAWatchedGroupThatAssignsItselfRecoversWithItsSecondCommit(t *testing.T) {
 	withWatch(t, func(t *testing.T, w *watch) {
 		w.send(0, 5000)
-		w.commit(billing, orders, 100)
+		w.commit(orders, 100)
 		w.start()
 		w.await(health.GroupStopped, stuck+samplePeriod)
 		for i := range int64(2) {
-			w.commit(billing, orders, 200+i)
+			w.commit(orders, 200+i)
 			time.Sleep(2 * samplePeriod)
 		}
 		assert.Empty(t, w.Monitor.Report().Findings)

@@ -84,7 +84,7 @@ func TestWatchedPartitionsThatWaitTheirTurnAreNotStalled(t *testing.T) {
 	for _, liveTraffic := range []bool{false, true} {
 		t.Run(fmt.Sprint("live traffic=", liveTraffic), func(t *testing.T) {
 			withWatchOfBothProtocols(t, func(t *testing.T, w *watch) {
-				w.commit(billing, orders, make([]int64, 6)...)
+				w.commit(orders, make([]int64, 6)...)
 				w.start()
 				for p := range int32(6) {
 					w.send(p, 3000)
@@ -115,7 +115,7 @@ func TestAWatchedGroupThatRestartsAndDrainsInTurnRecovers(t *testing.T) {
 		for p := range int32(6) {
 			w.send(p, 3000)
 		}
-		w.commit(billing, orders, make([]int64, 6)...)
+		w.commit(orders, make([]int64, 6)...)
 		w.start()
 		w.await(health.GroupStopped, stuck+samplePeriod)
 		handle(t, w.join(kgo.AutoCommitMarks()), 50*time.Millisecond, nil)
@@ -186,7 +186,7 @@ func TestNewPartitionsThatNoWatchedMemberTakesAreStopped(t *testing.T) {
 	for _, beforeTheWatch := range []bool{false, true} {
 		t.Run(fmt.Sprint("before the watch=", beforeTheWatch), func(t *testing.T) {
 			withWatch(t, func(t *testing.T, w *watch) {
-				w.createTopic(invoices, 1)
+				w.createInvoices(1)
 				member := w.join(kgo.ConsumeTopics(invoices), kgo.MetadataMaxAge(time.Hour))
 				workload.Poll(t, member)
 				w.WaitSettled(billing, 1)
@@ -215,8 +215,8 @@ func TestNewPartitionsThatNoWatchedMemberTakesAreStopped(t *testing.T) {
 
 func TestAnOldCommitOfARunningWatchedGroupIsInfo(t *testing.T) {
 	withWatchOfBothProtocols(t, func(t *testing.T, w *watch) {
-		w.createTopic(invoices, 1)
-		w.commit(billing, invoices, 0)
+		w.createInvoices(1)
+		w.commit(invoices, 0)
 		workload.Produce(t, w.writer, invoices, 1, time.Second)
 		workload.Produce(t, w.writer, orders, 6, 5*time.Second)
 		first := w.join()
@@ -239,7 +239,7 @@ func TestAnOldCommitOfARunningWatchedGroupIsInfo(t *testing.T) {
 
 func TestATopicThatAWatchedGroupDropsIsAWarning(t *testing.T) {
 	withWatchOfBothProtocols(t, func(t *testing.T, w *watch) {
-		w.createTopic(invoices, 1)
+		w.createInvoices(1)
 		workload.Produce(t, w.writer, invoices, 1, time.Second)
 		old := w.join(kgo.ConsumeTopics(orders, invoices))
 		workload.Poll(t, old)

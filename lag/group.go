@@ -3,6 +3,9 @@ package lag
 // A Group is a group as a [Watcher] last saw it.
 type Group struct {
 	Name string `json:"name"`
+	// Cluster names the group's cluster in a Monitor's Report, which can have the groups of
+	// several Watchers. [Watcher.Groups] leaves it empty.
+	Cluster string `json:"cluster,omitempty"`
 	// Kind is "classic" for a consumer group of the classic protocol, "consumer" for one of
 	// KIP-848's, "streams" for one of KIP-1071's, and "share" for a share group. A group of
 	// any other kind, such as "connect", is not measured: it has a State, and its Status is

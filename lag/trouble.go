@@ -1,11 +1,14 @@
 package lag
 
-import "slices"
+import (
+	"slices"
+
+	"example.com/kmon/internal/causes"
+)
 
 // troubleOf ranks a status for the choice of series that are not folded. It is 0 for OK.
 func troubleOf(status Status, cause string) uint8 {
-	isOldCommit := status == Stopped && cause == "not_subscribed"
-	if status == OK || isOldCommit {
+	if status == OK || cause == causes.NotSubscribed {
 		return 0
 	}
 	return uint8(max(slices.Index(statusesBestFirst(), status), 0))

@@ -42,7 +42,8 @@ func (sc scenario) run(interval, length int64, each func(s int64, p Partition)) 
 		partition.observe(uint64(s), sample, every)
 		for search := partition.searchToPeekFor(every); search != nil; search = partition.searchToPeekFor(every) {
 			mark := wire.Mark{Offset: search.next, Millis: clockAt(sc.written(search.next, s)).UnixMilli()}
-			got := side.PeekResult{Sent: 100, Batches: wire.Batches{Count: 1, Records: 1, Next: search.next + 1, Stamps: wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}}}
+			stamps := wire.Stamps{Marks: []wire.Mark{mark}, Last: mark}
+			got := side.PeekResult{Sent: 100, Batches: wire.Batches{Count: 1, Records: 1, Next: search.next + 1, Stamps: stamps}}
 			peeks++
 			if sc.denied {
 				got = side.PeekResult{Cause: "TOPIC_AUTHORIZATION_FAILED"}

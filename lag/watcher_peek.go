@@ -82,7 +82,13 @@ func (c *cycle) evaluateOrPlanPeek(pending measurements, mayPeek bool) (spans ma
 }
 
 // recordPeek gives each answer to every group that was waiting for that offset.
-func (c *cycle) recordPeek(pending measurements, spans map[side.Partition]side.Span, edge side.Edge, answers map[side.Partition]side.PeekResult, responseBytes int) {
+func (c *cycle) recordPeek(
+	pending measurements,
+	spans map[side.Partition]side.Span,
+	edge side.Edge,
+	answers map[side.Partition]side.PeekResult,
+	responseBytes int,
+) {
 	c.update(func() {
 		for name, span := range spans {
 			for _, m := range pending[name] {

@@ -75,8 +75,9 @@ func (p *watchedPartition) updateWait(timeLag time.Duration, timeLagKnown bool) 
 		return
 	}
 	// A commit that moved without an owner has not ended the wait, but may have left only new records.
-	onlyNewRecords := wait.isStuck() && p.commits.roseAt.Equal(p.sample.at) && timeLagKnown && timeLag < minStallThreshold
-	if onlyNewRecords && !backlogWasDeleted {
+	hasJustMoved := wait.isStuck() && p.commits.roseAt.Equal(p.sample.at)
+	onlyNewRecords := timeLagKnown && timeLag < minStallThreshold
+	if hasJustMoved && onlyNewRecords && !backlogWasDeleted {
 		p.endWait()
 	}
 	// Peeks may have shown that the offsets which seemed to be waiting hold no record.
@@ -91,6 +92,7 @@ func (p *watchedPartition) decideStatus(timeLag time.Duration) (status Status, c
 	sample := &p.sample
 	neverRead := (sample.ownership == noMembers && !p.owners.everOwned) || sample.ownership == notSubscribed
 	backlogIsOld := timeLag >= minStallThreshold
+	abandoned := !p.seenWorking && neverRead && backlogIsOld
 	overdue := p.wait.unexcused(sample.at) >= p.wait.threshold()
 	switch {
 	case p.wait.isStuck() || p.isOvertaken():
@@ -103,7 +105,7 @@ func (p *watchedPartition) decideStatus(timeLag time.Duration) (status Status, c
 		return OK, p.nothingWaitsCause()
 	case p.recordToCommit().peekEmpty && sample.at.Sub(p.commits.roseAt) >= p.wait.usual():
 		return Unknown, causes.EmptyFetch
-	case overdue || (!p.seenWorking && neverRead && backlogIsOld):
+	case overdue || abandoned:
 		if search := p.recordToCommit(); !search.found && !search.peekFailed {
 			return Unknown, causes.TooEarly // the peeks have not reached a record yet
 		}

@@ -86,15 +86,15 @@ func (w *groupWatch) awaitFinding(code health.Code, topic string) (found health.
 	return found
 }
 
-// writeOld writes records that have waited for longer than the stall threshold.
-func (l *topicLog) writeOld(partition int32, count int) {
-	l.writeLike(l.producer, kgo.Record{Partition: partition, Timestamp: time.Now().Add(-time.Hour)}, count)
+// writeOld writes records to partition 0 that have waited for longer than the stall threshold.
+func (l *topicLog) writeOld(count int) {
+	l.writeLike(l.producer, kgo.Record{Timestamp: time.Now().Add(-time.Hour)}, count)
 }
 
 func testWatchedCrashLoop(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	g := c.newConsumerGroup(l.topic)
-	l.writeOld(0, 10)
+	l.writeOld(10)
 	l.commit(g.name, map[int32]int64{0: 5})
 	w := c.watchGroup(g.name)
 	since := w.awaitFinding(health.GroupStopped, l.topic).Since
@@ -156,7 +156,7 @@ func testWatchedDeadGroupPastATransaction(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	group := c.newGroup()
 	l.begin(0, 1)
-	l.writeOld(0, 7999)
+	l.writeOld(7999)
 	l.commit(group, map[int32]int64{0: 200})
 	g := c.watchGroup(group).sample()
 	assert.Equal(t, lag.Stopped, g.Status)
@@ -174,7 +174,7 @@ func testWatchedCommitPastTheEnd(t *testing.T, c *cluster) {
 func testWatchedDeletedRecords(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	group := c.newGroup()
-	l.writeOld(0, 5000)
+	l.writeOld(5000)
 	l.commit(group, map[int32]int64{0: 100})
 	w := c.watchGroup(group)
 	w.awaitFinding(health.GroupStopped, l.topic)
@@ -215,7 +215,7 @@ func testWatchedDeniedTopic(t *testing.T, c *cluster) {
 func testWatchedOldCommit(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	old := c.newTopicLog(1)
-	old.writeOld(0, 10)
+	old.writeOld(10)
 	l.write(0, 1)
 	for _, opts := range [][]kgo.Opt{
 		nil,
@@ -253,10 +253,10 @@ func testWatchedNewPartitions(t *testing.T, c *cluster) {
 func testWatchedStreamsGroup(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	group := c.newGroup()
-	l.writeOld(0, 10)
+	l.writeOld(10)
 	member := c.joinStreamsGroup(group, reading("0", l.topic))
 	member.awaitTasks(1)
-	member.commit(l.topic, 0, 7)
+	member.commit(l.topic, 7)
 	c.watchGroup(group).await("the group has lag and an owner", func(t *assert.CollectT, g lag.Group) {
 		require.Equal(t, "streams", g.Kind)
 		require.Equal(t, new(int64(3)), g.Lag)
@@ -269,7 +269,7 @@ func testWatchedStreamsGroup(t *testing.T, c *cluster) {
 func testWatchedShareGroup(t *testing.T, c *cluster) {
 	l := c.newTopicLog(1)
 	group := c.newShareGroup()
-	l.writeOld(0, 10)
+	l.writeOld(10)
 	member := c.newClient(kgo.ShareGroup(group), kgo.ConsumeTopics(l.topic))
 	acceptShared(t, member, 10)
 	w := c.watchGroup(group)
@@ -280,7 +280,7 @@ func testWatchedShareGroup(t *testing.T, c *cluster) {
 		require.Equal(t, new(lag.Seconds(0)), g.TimeLag)
 	})
 	member.Close()
-	l.writeOld(0, 30)
+	l.writeOld(30)
 	c.watchGroup(group).await("the group is stopped", func(t *assert.CollectT, g lag.Group) {
 		require.Equal(t, lag.Stopped, g.Status)
 		require.Equal(t, new(int64(30)), g.Lag)

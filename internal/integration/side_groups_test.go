@@ -136,7 +136,7 @@ func testStreamsGroupIsRead(t *testing.T, c *cluster) {
 	group := c.newGroup()
 	member := c.joinStreamsGroup(group, first, second)
 	member.awaitTasks(4)
-	member.commit(wide, 0, 7)
+	member.commit(wide, 7)
 	commits := map[side.Partition]side.Offset{firstOf(wide): {Offset: 7}}
 
 	r := c.newGroupReader()
@@ -264,8 +264,8 @@ func testDeniedTopicSparesTheCommits(t *testing.T, c *cluster) {
 	streams := c.joinStreamsGroup(groups[side.Streams], reading("0", allowed, denied))
 	acceptShared(t, c.newClient(topics, kgo.ShareGroup(groups[side.Share])), 6)
 	streams.awaitTasks(1)
-	streams.commit(allowed, 0, 3)
-	streams.commit(denied, 0, 3)
+	streams.commit(allowed, 3)
+	streams.commit(denied, 3)
 
 	r := c.newGroupReader(c.restrictedOpts()...)
 	for _, group := range groups {

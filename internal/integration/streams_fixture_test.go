@@ -124,8 +124,8 @@ func (m *streamsMember) awaitTasks(n int32) {
 	})
 }
 
-// commit commits an offset as the member.
-func (m *streamsMember) commit(topic string, partition int32, offset int64) {
+// commit commits an offset of partition 0 as the member.
+func (m *streamsMember) commit(topic string, offset int64) {
 	m.c.t.Helper()
 	eventually(m.c.t, "the streams member commits", func(t *assert.CollectT) {
 		req := kmsg.NewPtrOffsetCommitRequest()
@@ -135,7 +135,7 @@ func (m *streamsMember) commit(topic string, partition int32, offset int64) {
 		req.Topics = []kmsg.OffsetCommitRequestTopic{{
 			Topic:      topic,
 			TopicID:    m.c.metadataViews(t, topic)[0].Topics[0].TopicID,
-			Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Partition: partition, Offset: offset, LeaderEpoch: -1}},
+			Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: offset, LeaderEpoch: -1}},
 		}}
 		ctx, cancel := attemptContext()
 		defer cancel()

@@ -16,6 +16,18 @@ type TopicSettings struct {
 	UncleanElection   *bool
 }
 
+// Equal reports whether the same settings are known, with the same values.
+func (s TopicSettings) Equal(other TopicSettings) bool {
+	return same(s.ReplicationFactor, other.ReplicationFactor) && same(s.MinISR, other.MinISR) && same(s.UncleanElection, other.UncleanElection)
+}
+
+func same[T comparable](a, b *T) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return *a == *b
+}
+
 // A Rule defines one kind of advice. Exactly one of its two checks is set. A check
 // returns its evidence as a sentence, or "" if the advice does not apply.
 type Rule struct {
