@@ -52,7 +52,7 @@ var (
 	GroupLag = Watcher.upDownCounter(Def{
 		Name:        "kmon.group.lag",
 		Unit:        "{offset}",
-		Description: "Last stable offset minus the greater of a watched group's commit and the log start.",
+		Description: "Readable end minus the greater of a watched group's commit and the log start.",
 		Keys:        []attribute.Key{KeyCluster, KeyGroup, KeyTopic, KeyPartition},
 		Noise:       offsetNoise,
 	})
