@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/text"
 	"example.com/kmon/lag/internal/estimate"
 )
@@ -43,13 +44,6 @@ type HotPartition struct {
 	// ProduceRate is how fast its records arrive, in offsets per second.
 	ProduceRate float64 `json:"produce_rate"`
 }
-
-const (
-	causeHotPartition   = "hot_partition"
-	causeMoreTraffic    = "more_traffic"
-	causeSlowerHandling = "slower_handling"
-	causeTooSlow        = "too_slow"
-)
 
 const (
 	// stepsToConfirm is how many readings in a row must agree before the cause changes.
@@ -178,17 +172,17 @@ func (g *growthHistory) isSetAside(i int) bool {
 // judge returns what the present rates say.
 func (g *growthHistory) judge() growthVerdict {
 	moreTraffic, slowerHandling := g.throughput.Changes()
-	trafficWeight := g.weigh(moreTraffic, causeMoreTraffic, causeHotPartition)
-	handlingWeight := g.weigh(slowerHandling, causeSlowerHandling)
+	trafficWeight := g.weigh(moreTraffic, causes.MoreTraffic, causes.HotPartition)
+	handlingWeight := g.weigh(slowerHandling, causes.SlowerHandling)
 	// A partition that the consumer used to cope with is not to blame for a slowdown.
 	if handlingWeight > trafficWeight {
-		return growthVerdict{cause: causeSlowerHandling}
+		return growthVerdict{cause: causes.SlowerHandling}
 	}
 	if hot := g.hotPartitions(); len(hot) > 0 {
-		return growthVerdict{cause: causeHotPartition, hot: hot}
+		return growthVerdict{cause: causes.HotPartition, hot: hot}
 	}
 	if trafficWeight > 0 {
-		return growthVerdict{cause: causeMoreTraffic}
+		return growthVerdict{cause: causes.MoreTraffic}
 	}
 	return growthVerdict{}
 }
@@ -260,7 +254,7 @@ func (g *growthHistory) confirm(latest growthVerdict) {
 // explain is called only while the backlog keeps growing.
 func (g *growthHistory) explain(partitions []*followedPartition, _ time.Time) *Growth {
 	growth := &Growth{
-		Cause:  cmp.Or(g.verdict.cause, causeTooSlow),
+		Cause:  cmp.Or(g.verdict.cause, causes.TooSlow),
 		Now:    optionalRates(g.throughput.Now()),
 		Before: optionalRates(g.throughput.Before()),
 	}
@@ -270,8 +264,8 @@ func (g *growthHistory) explain(partitions []*followedPartition, _ time.Time) *G
 			growth.Hot = append(growth.Hot, hot)
 		}
 	}
-	if growth.Cause == causeHotPartition && len(growth.Hot) == 0 {
-		growth.Cause = causeTooSlow
+	if growth.Cause == causes.HotPartition && len(growth.Hot) == 0 {
+		growth.Cause = causes.TooSlow
 	}
 	return growth
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/causes"
 )
 
 // A growthPhase is a time of steady rates, in records per second.
@@ -134,45 +135,45 @@ func growthCases() map[string]growthCase {
 	skewed := func(busiest float64) []float64 { return []float64{10, 10, busiest, 10, 10, 10} }
 	after := func(phases ...growthPhase) []growthPhase { return append([]growthPhase{calm}, phases...) }
 	return map[string]growthCase{
-		"never fast enough":         {phases: []growthPhase{{60, evenTraffic(6, 10), 40}}, want: causeTooSlow},
-		"never, with batches":       {phases: []growthPhase{{60, evenTraffic(6, 10), 40}}, batchEvery: 180, want: causeTooSlow},
-		"in turn, and far too slow": {phases: []growthPhase{{60, evenTraffic(2, 50), 20}}, want: causeTooSlow},
-		"its only partition":        {phases: []growthPhase{{20, []float64{50}, 100}, {60, []float64{200}, 100}}, want: causeMoreTraffic},
+		"never fast enough":         {phases: []growthPhase{{60, evenTraffic(6, 10), 40}}, want: causes.TooSlow},
+		"never, with batches":       {phases: []growthPhase{{60, evenTraffic(6, 10), 40}}, batchEvery: 180, want: causes.TooSlow},
+		"in turn, and far too slow": {phases: []growthPhase{{60, evenTraffic(2, 50), 20}}, want: causes.TooSlow},
+		"its only partition":        {phases: []growthPhase{{20, []float64{50}, 100}, {60, []float64{200}, 100}}, want: causes.MoreTraffic},
 
-		"more traffic, for hours":       {phases: after(growthPhase{300, evenTraffic(6, 30), 100}), want: causeMoreTraffic},
-		"a little more than it can":     {phases: after(growthPhase{60, evenTraffic(6, 18), 100}), settleMinutes: 7, want: causeMoreTraffic},
-		"partitions gained":             {phases: after(growthPhase{60, evenTraffic(12, 10), 100}), want: causeMoreTraffic},
-		"more traffic for workers":      {phases: []growthPhase{calmWorkers, {60, evenTraffic(6, 30), 20}}, workers: true, want: causeMoreTraffic},
-		"more traffic in batches":       {phases: after(growthPhase{60, evenTraffic(6, 30), 100}), batchEvery: 120, settleMinutes: 8, want: causeMoreTraffic},
-		"more traffic, rare commits":    {phases: after(growthPhase{60, evenTraffic(6, 30), 100}), commitEvery: 600, settleMinutes: 10, want: causeMoreTraffic},
-		"both, but mostly more traffic": {phases: after(growthPhase{60, evenTraffic(6, 30), 45}), want: causeMoreTraffic},
+		"more traffic, for hours":       {phases: after(growthPhase{300, evenTraffic(6, 30), 100}), want: causes.MoreTraffic},
+		"a little more than it can":     {phases: after(growthPhase{60, evenTraffic(6, 18), 100}), settleMinutes: 7, want: causes.MoreTraffic},
+		"partitions gained":             {phases: after(growthPhase{60, evenTraffic(12, 10), 100}), want: causes.MoreTraffic},
+		"more traffic for workers":      {phases: []growthPhase{calmWorkers, {60, evenTraffic(6, 30), 20}}, workers: true, want: causes.MoreTraffic},
+		"more traffic in batches":       {phases: after(growthPhase{60, evenTraffic(6, 30), 100}), batchEvery: 120, settleMinutes: 8, want: causes.MoreTraffic},
+		"more traffic, rare commits":    {phases: after(growthPhase{60, evenTraffic(6, 30), 100}), commitEvery: 600, settleMinutes: 10, want: causes.MoreTraffic},
+		"both, but mostly more traffic": {phases: after(growthPhase{60, evenTraffic(6, 30), 45}), want: causes.MoreTraffic},
 
-		"slower, for hours":        {phases: after(growthPhase{300, evenTraffic(6, 10), 30}), want: causeSlowerHandling},
-		"a little slower":          {phases: after(growthPhase{60, evenTraffic(6, 10), 50}), want: causeSlowerHandling},
-		"slower, with batches":     {phases: after(growthPhase{60, evenTraffic(6, 10), 30}), batchEvery: 120, want: causeSlowerHandling},
-		"slower, with commits":     {phases: after(growthPhase{60, evenTraffic(6, 10), 30}), commitEvery: 60, want: causeSlowerHandling},
-		"slower workers":           {phases: []growthPhase{calmWorkers, {60, evenTraffic(6, 10), 5}}, workers: true, want: causeSlowerHandling},
-		"slower, partitions lost":  {phases: after(growthPhase{60, evenTraffic(3, 10), 15}), want: causeSlowerHandling},
-		"both, but mostly slower":  {phases: after(growthPhase{60, evenTraffic(6, 12), 20}), want: causeSlowerHandling},
-		"slower after a rise":      {phases: after(growthPhase{5, evenTraffic(6, 16), 100}, growthPhase{60, evenTraffic(6, 16), 70}), want: causeSlowerHandling},
-		"slower, with an old skew": {phases: []growthPhase{{20, skewed(200), 300}, {60, skewed(200), 100}}, want: causeSlowerHandling},
+		"slower, for hours":        {phases: after(growthPhase{300, evenTraffic(6, 10), 30}), want: causes.SlowerHandling},
+		"a little slower":          {phases: after(growthPhase{60, evenTraffic(6, 10), 50}), want: causes.SlowerHandling},
+		"slower, with batches":     {phases: after(growthPhase{60, evenTraffic(6, 10), 30}), batchEvery: 120, want: causes.SlowerHandling},
+		"slower, with commits":     {phases: after(growthPhase{60, evenTraffic(6, 10), 30}), commitEvery: 60, want: causes.SlowerHandling},
+		"slower workers":           {phases: []growthPhase{calmWorkers, {60, evenTraffic(6, 10), 5}}, workers: true, want: causes.SlowerHandling},
+		"slower, partitions lost":  {phases: after(growthPhase{60, evenTraffic(3, 10), 15}), want: causes.SlowerHandling},
+		"both, but mostly slower":  {phases: after(growthPhase{60, evenTraffic(6, 12), 20}), want: causes.SlowerHandling},
+		"slower after a rise":      {phases: after(growthPhase{5, evenTraffic(6, 16), 100}, growthPhase{60, evenTraffic(6, 16), 70}), want: causes.SlowerHandling},
+		"slower, with an old skew": {phases: []growthPhase{{20, skewed(200), 300}, {60, skewed(200), 100}}, want: causes.SlowerHandling},
 		"slower, after a lull": {
 			phases: after(growthPhase{90, evenTraffic(6, 10), 30}, growthPhase{12, evenTraffic(6, 1), 30}, growthPhase{60, evenTraffic(6, 10), 30}),
-			want:   causeSlowerHandling,
+			want:   causes.SlowerHandling,
 		},
 		"slower, after an earlier incident": {
 			phases: after(growthPhase{20, evenTraffic(6, 30), 100}, growthPhase{60, evenTraffic(6, 10), 100}, growthPhase{60, evenTraffic(6, 10), 30}),
-			want:   causeSlowerHandling,
+			want:   causes.SlowerHandling,
 		},
-		"workers with fewer, busier partitions": {phases: []growthPhase{calmWorkers, {60, evenTraffic(2, 25), 20}}, workers: true, want: causeTooSlow},
+		"workers with fewer, busier partitions": {phases: []growthPhase{calmWorkers, {60, evenTraffic(2, 25), 20}}, workers: true, want: causes.TooSlow},
 
-		"hot":                {phases: after(growthPhase{120, skewed(200), 100}), want: causeHotPartition, hot: []int32{2}},
-		"hot from the start": {phases: []growthPhase{{60, skewed(200), 100}}, want: causeHotPartition, hot: []int32{2}},
-		"hot for its worker": {phases: []growthPhase{calmWorkers, {60, skewed(40), 20}}, workers: true, want: causeHotPartition, hot: []int32{2}},
-		"two hot":            {phases: after(growthPhase{60, []float64{200, 5, 5, 200, 5, 5}, 100}), want: causeHotPartition, hot: []int32{0, 3}},
+		"hot":                {phases: after(growthPhase{120, skewed(200), 100}), want: causes.HotPartition, hot: []int32{2}},
+		"hot from the start": {phases: []growthPhase{{60, skewed(200), 100}}, want: causes.HotPartition, hot: []int32{2}},
+		"hot for its worker": {phases: []growthPhase{calmWorkers, {60, skewed(40), 20}}, workers: true, want: causes.HotPartition, hot: []int32{2}},
+		"two hot":            {phases: after(growthPhase{60, []float64{200, 5, 5, 200, 5, 5}, 100}), want: causes.HotPartition, hot: []int32{0, 3}},
 
-		"busy, but a member could take it": {phases: after(growthPhase{60, skewed(70), 100}), want: causeMoreTraffic},
-		"busy, and the rest is too much":   {phases: after(growthPhase{60, []float64{150, 40, 40, 40, 40, 40}, 100}), want: causeMoreTraffic},
+		"busy, but a member could take it": {phases: after(growthPhase{60, skewed(70), 100}), want: causes.MoreTraffic},
+		"busy, and the rest is too much":   {phases: after(growthPhase{60, []float64{150, 40, 40, 40, 40, 40}, 100}), want: causes.MoreTraffic},
 	}
 }
 
@@ -227,7 +228,7 @@ func TestEqualChangesDoNotTakeTurnsAsTheCause(t *testing.T) {
 		s.run(growthPhase{20, evenTraffic(6, 10), 100})
 		s.run(growthPhase{5, evenTraffic(6, 15), 30})
 		first := s.explain().Cause
-		require.NotEqual(t, causeTooSlow, first)
+		require.NotEqual(t, causes.TooSlow, first)
 		for range 120 {
 			s.run(growthPhase{1, evenTraffic(6, 15), 30})
 			require.Equal(t, first, s.explain().Cause, "seed %d", seed)
@@ -239,7 +240,7 @@ func TestAHotPartitionOutlastsARebalanceButNotItsLoss(t *testing.T) {
 	s := newGrowthSimulation(growthCase{}, 1)
 	traffic := []float64{10, 10, 200}
 	s.run(growthPhase{10, traffic, 100})
-	require.Equal(t, causeHotPartition, s.explain().Cause)
+	require.Equal(t, causes.HotPartition, s.explain().Cause)
 
 	s.history.observe(nil, second(s.seconds))
 	for _, log := range s.logs {
@@ -247,11 +248,11 @@ func TestAHotPartitionOutlastsARebalanceButNotItsLoss(t *testing.T) {
 	}
 	for range 5 {
 		s.run(growthPhase{1, traffic, 100})
-		require.Equal(t, causeHotPartition, s.explain().Cause)
+		require.Equal(t, causes.HotPartition, s.explain().Cause)
 	}
 
 	s.tick(growthPhase{traffic: traffic[:2], capacity: 100})
-	assert.Equal(t, causeTooSlow, s.explain().Cause)
+	assert.Equal(t, causes.TooSlow, s.explain().Cause)
 	assert.Empty(t, s.explain().Hot)
 }
 
@@ -266,6 +267,6 @@ func TestPartitionsThatArePausedForGoodOrUnknownAreLeftOutOfTheRates(t *testing.
 		unknown.Reading = position.Reading{Index: 2, Position: position.Unknown, End: 500 * at, At: now}
 		history.observe(partitions, now)
 	}
-	want := &Growth{Cause: causeTooSlow, Now: &Rates{ProduceRate: 20, ConsumeRate: 10, Partitions: 3}}
+	want := &Growth{Cause: causes.TooSlow, Now: &Rates{ProduceRate: 20, ConsumeRate: 10, Partitions: 3}}
 	assert.Equal(t, want, history.explain(partitions, second(0).Add(time.Hour)))
 }

@@ -56,6 +56,17 @@ const (
 	NoRecords            = "no_records"
 	BlockedByTransaction = "blocked_by_transaction"
 
+	// Why lag grows.
+
+	HotPartition   = "hot_partition"
+	MoreTraffic    = "more_traffic"
+	SlowerHandling = "slower_handling"
+	TooSlow        = "too_slow"
+
+	// Why records are lost, or about to be.
+
+	Retention = "retention"
+
 	// Why a consumer's position has jumped.
 
 	LogDiverged    = "log_diverged"

@@ -35,7 +35,7 @@ var _ = groupFindings.Add(groupFinding{
 	Rank:       30,
 	Severities: []health.Severity{health.Warning},
 	Wait:       finding.AlreadyWaited,
-	Check:      checkStatus(lag.FallingBehind, "too_slow", "The group keeps falling further behind"),
+	Check:      checkStatus(lag.FallingBehind, causes.TooSlow, "The group keeps falling further behind"),
 	Unknown:    statusUnknown,
 	Advice:     "Add members, up to the number of partitions, or make processing faster.",
 })

@@ -67,7 +67,7 @@ func checkGroupSkipped(w watcher) []finding.Condition {
 			skipped += p.Skipped
 			condition.Since = timing.Earliest(condition.Since, p.SkippedSince)
 		}
-		condition.Cause = "retention"
+		condition.Cause = causes.Retention
 		condition.Message = fmt.Sprintf("Retention deleted %d offsets before the group had committed them%s.", skipped, describePlace(condition))
 	})
 }

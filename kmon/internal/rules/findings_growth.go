@@ -24,14 +24,6 @@ var _ = clientFindings.Add(clientFinding{
 	Advice: "Records arrive faster than they are processed. Make processing faster, or spread it over more consumers.",
 })
 
-// The causes of a lag.Growth.
-const (
-	causeHotPartition   = "hot_partition"
-	causeMoreTraffic    = "more_traffic"
-	causeSlowerHandling = "slower_handling"
-	causeTooSlow        = "too_slow"
-)
-
 // tolerableTimeLag is how long records may wait before a growing lag matters.
 const tolerableTimeLag = time.Minute
 
@@ -54,7 +46,7 @@ func growthConditions(consumer *lag.Consumer, inGroup bool) []finding.Condition 
 	}
 	growth := consumer.Growth
 	if growth == nil {
-		growth = &lag.Growth{Cause: causeTooSlow}
+		growth = &lag.Growth{Cause: causes.TooSlow}
 	}
 	describe := func(condition *finding.Condition, named []*lag.Partition) {
 		condition.Cause = growth.Cause

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/lag"
 )
@@ -38,15 +39,15 @@ func growthReason(growth *lag.Growth) string {
 		alsoBusier = now.ProduceRate > notableChange*before.ConsumeRate
 	}
 	switch cause := growth.Cause; {
-	case cause == causeHotPartition:
+	case cause == causes.HotPartition:
 		return ", because its traffic is uneven"
-	case cause == causeMoreTraffic && alsoSlower:
+	case cause == causes.MoreTraffic && alsoSlower:
 		return ", because more records arrive than before, and it also handles fewer"
-	case cause == causeMoreTraffic:
+	case cause == causes.MoreTraffic:
 		return ", because more records arrive than before"
-	case cause == causeSlowerHandling && alsoBusier:
+	case cause == causes.SlowerHandling && alsoBusier:
 		return ", because it handles fewer records than before, and more arrive too"
-	case cause == causeSlowerHandling:
+	case cause == causes.SlowerHandling:
 		return ", because it handles fewer records than before"
 	default:
 		return ""
@@ -97,17 +98,17 @@ func backlogSentences(partitions []*lag.Partition) string {
 func growthAdvice(growth *lag.Growth, inGroup bool, owned int) string {
 	gainedPartitions := growth.Before != nil && growth.Now != nil && growth.Now.Partitions > growth.Before.Partitions
 	switch cause := growth.Cause; {
-	case cause == causeHotPartition:
+	case cause == causes.HotPartition:
 		return "More consumers cannot help, because only one reads a partition. " +
 			"Find the key or the producer that sends so much to it, and spread those records. " +
 			"Or handle that partition's records in parallel, where their order allows it."
-	case cause == causeSlowerHandling:
+	case cause == causes.SlowerHandling:
 		return "Find what has slowed the handler down before you add capacity: " +
 			"a service or database that it calls, a new release, a lack of CPU, or larger records."
-	case cause == causeMoreTraffic && gainedPartitions && inGroup:
+	case cause == causes.MoreTraffic && gainedPartitions && inGroup:
 		return "This member has gained partitions, so look for members that have left the group, and bring them back. " +
 			"Otherwise: " + capacityAdvice(inGroup, owned)
-	case cause == causeMoreTraffic:
+	case cause == causes.MoreTraffic:
 		return "Check whether the producers are meant to send this much. If it will last: " + capacityAdvice(inGroup, owned)
 	default:
 		return "Records arrive faster than they are processed, and the rates do not show what changed. To keep up: " + capacityAdvice(inGroup, owned)

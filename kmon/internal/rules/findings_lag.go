@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -37,7 +38,7 @@ func checkRetentionNear(consumer *lag.Consumer, t finding.Thresholds) []finding.
 		for _, p := range atRisk {
 			soonest = min(soonest, p.OvertakenIn.Duration())
 		}
-		condition.Cause = "retention"
+		condition.Cause = causes.Retention
 		condition.Message = fmt.Sprintf("Retention will start to delete unread records in about %v%s.", soonest.Round(time.Second), describePlace(condition))
 	})
 }
@@ -60,7 +61,7 @@ func checkRecordsSkipped(consumer *lag.Consumer, _ finding.Thresholds) []finding
 			skipped += p.Skipped
 			condition.Since = timing.Earliest(condition.Since, p.SkippedSince)
 		}
-		condition.Cause = "retention"
+		condition.Cause = causes.Retention
 		condition.Message = fmt.Sprintf("Retention deleted %d offsets before the consumer had read them%s.", skipped, describePlace(condition))
 	})
 }

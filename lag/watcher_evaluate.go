@@ -1,0 +1,88 @@
+package lag
+
+import (
+	"time"
+
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
+)
+
+// An evaluation is a sample with what was concluded from it. Reports use this copy, so
+// that they never pair an old status with a newer sample whose peeks are under way.
+type evaluation struct {
+	offsetSample
+	cause        string // of the partition's status
+	timeLag      time.Duration
+	timeLagKnown bool
+	oldestOffset int64 // that waits or is held; negative if there is none
+}
+
+// evaluate sets the partition's status and evaluation from its latest sample.
+func (p *watchedPartition) evaluate(interval time.Duration) {
+	if p.failure != "" {
+		return
+	}
+	timeLag, timeLagKnown := p.timeLag(interval)
+	p.updateWait(timeLag, timeLagKnown)
+	p.updateTurn()
+	status, cause := p.decideStatus(timeLag)
+	p.setStatus(status, cause)
+
+	p.oldestWrittenAt = time.Time{}
+	if !p.hasNoRecordFrom(&p.oldestRecord) {
+		p.oldestWrittenAt = p.sample.at.Add(-max(timeLag, p.minTimeLag()))
+	}
+	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown, oldestOffset: p.oldestOffset()}
+}
+
+func (p *watchedPartition) setStatus(status Status, cause string) {
+	switch {
+	case status == OK || status == Unknown:
+		p.statusSince = time.Time{}
+	case cause == causes.BlockedByTransaction:
+		p.statusSince = p.transaction.since
+		// A blocked group looks the same dead or alive, so it has to show again that it works.
+		p.seenWorking = p.commits.selfAssigned
+	case status == Stalled || status == Stopped:
+		p.statusSince = p.wait.since
+		p.wait.stuckAt = timing.Earliest(p.wait.stuckAt, p.sample.at)
+	case status != p.status:
+		p.statusSince = p.sample.at
+	}
+	p.status = status
+}
+
+func (p *watchedPartition) oldestOffset() int64 {
+	search := p.recordToCommit()
+	switch {
+	case !p.hasNoRecordFrom(search):
+		return search.next
+	case p.sample.held() > 0:
+		return p.sample.stableEnd
+	default:
+		return noCommit
+	}
+}
+
+// updateWait starts or ends the time for which records have waited for a commit.
+func (p *watchedPartition) updateWait(timeLag time.Duration, timeLagKnown bool) {
+	wait := &p.wait
+	search := p.recordToCommit()
+	// A backlog that was deleted has not been read.
+	backlogWasDeleted := p.isOvertaken() || (wait.isStuck() && p.jumps.mayHideBacklog())
+	if !backlogWasDeleted && p.hasNoRecordFrom(search) {
+		p.endWait()
+		return
+	}
+	// A commit that moved without an owner has not ended the wait, but may have left only new records.
+	hasJustMoved := wait.isStuck() && p.commits.roseAt.Equal(p.sample.at)
+	onlyNewRecords := timeLagKnown && timeLag < minStallThreshold
+	if hasJustMoved && onlyNewRecords && !backlogWasDeleted {
+		p.endWait()
+	}
+	// Peeks may have shown that the offsets which seemed to be waiting hold no record.
+	waitedForNothing := !wait.isStuck() && search.next >= wait.readableEnd && search.next > search.from
+	if wait.since.IsZero() || waitedForNothing {
+		wait.begin(&p.sample)
+	}
+}
