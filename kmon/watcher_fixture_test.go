@@ -43,8 +43,8 @@ func withWatchOfBothProtocols(t *testing.T, script func(*testing.T, *watch)) {
 }
 
 // start attaches a Watcher of all groups, and waits for its first sample.
-func (w *watch) start() {
-	watcher, err := lag.NewWatcher(w.ClientOptions(), lag.WithMeterProvider(w.Provider))
+func (w *watch) start(opts ...lag.WatcherOption) {
+	watcher, err := lag.NewWatcher(w.ClientOptions(), append(opts, lag.WithMeterProvider(w.Provider))...)
 	require.NoError(w.t, err)
 	w.t.Cleanup(watcher.Close)
 	w.Monitor.AttachWatcher(watcher)

@@ -269,6 +269,7 @@ func TestALogThatShrinksIsNoRecoveryOfAWatchedGroup(t *testing.T) {
 				assertFinding(t, health.Finding{Severity: health.Critical, Cause: "log_end_fell", Topic: orders, Partitions: []int32{0}}, f)
 				assert.Equal(t, &end, f.Offset)
 				w.requireOnly(health.GroupStopped, health.LogTruncated)
+				w.lasts(health.GroupStopped, 20*time.Minute)
 			})
 		})
 	}

@@ -55,7 +55,8 @@ type Member struct {
 	InstanceID string `json:"instance_id,omitempty"`
 	ClientID   string `json:"client_id"`
 	Host       string `json:"host"`
-	// Topics are those that the member subscribes to by name, sorted.
+	// Topics are those that the member subscribes to, sorted. For a pattern that the broker
+	// matches, they are the matching ones that are assigned to some member.
 	Topics []string `json:"topics,omitempty"`
 	// Partitions are those assigned to the member, by topic and sorted.
 	Partitions map[string][]int32 `json:"partitions,omitempty"`

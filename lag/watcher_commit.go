@@ -4,12 +4,20 @@ import (
 	"time"
 
 	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/lag/internal/estimate"
 )
 
-// maxReplays is how often a group may go back without getting further than before, and
-// still have it count as progress that it reads the same records again.
-const maxReplays = 2
+const (
+	// maxReplays is how often a group may go back without getting further than before, and
+	// still have it count as progress that it reads the same records again.
+	maxReplays = 2
+	// selfAssignedAfter commits without an owner show consumers that assign themselves, since
+	// a single one may be an operator's. It takes twice as many where members have been seen.
+	selfAssignedAfter = 2
+	// promptAfter short waits show that a group does not commit rarely.
+	promptAfter = 3
+)
 
 // A commitHistory tells the moves of a commit that are progress from those that are not.
 type commitHistory struct {
@@ -18,10 +26,12 @@ type commitHistory struct {
 	rewinds uint8     // since highest last rose, up to maxReplays+1
 	roseAt  time.Time // when the commit was last seen to pass the floor
 
-	// roseWithoutOwner is whether the partition had no owner at roseAt. A single such move
-	// may be an operator's. A second shows consumers that assign themselves.
-	roseWithoutOwner bool
-	selfAssigned     bool
+	changedAt time.Time // when it was last seen to change in any way
+	toldOwner int64     // the commit that tellOwnerOfCommit last had
+
+	risesWithoutOwner uint8 // in a row, each within maxStallThreshold of the one before
+	selfAssigned      bool
+	shortWaits        uint8 // up to promptAfter
 }
 
 func (h *commitHistory) isRepeating() bool { return h.rewinds > maxReplays }
@@ -43,6 +53,7 @@ func (h *commitHistory) keepWithin(sample *offsetSample) {
 // observeNewCommit is called when the commit differs from that of the previous sample.
 func (p *watchedPartition) observeNewCommit(previous *offsetSample) {
 	sample := &p.sample
+	p.commits.changedAt = sample.at
 	switch {
 	case sample.commit == noCommit: // it has expired or was deleted
 		p.commits = commitHistory{floor: noCommit}
@@ -57,25 +68,54 @@ func (p *watchedPartition) observeNewCommit(previous *offsetSample) {
 }
 
 func (p *watchedPartition) observeProgress(previous *offsetSample) {
-	sample := &p.sample
-	commits := &p.commits
-	withoutOwner := !previous.ownership.mayBeOwned() && !sample.ownership.mayBeOwned()
-	didSoLately := commits.roseWithoutOwner && sample.at.Sub(commits.roseAt) <= maxStallThreshold
-	commits.selfAssigned = withoutOwner && (commits.selfAssigned || didSoLately)
-	commits.roseWithoutOwner = withoutOwner
-	commits.roseAt = sample.at
-	p.wait.learn(previous.at)
+	withoutOwner := !previous.ownership.mayBeOwned() && !p.sample.ownership.mayBeOwned()
+	p.countRise(withoutOwner)
+	p.learnWait(previous, withoutOwner)
 
-	if p.wait.isStuck() && withoutOwner && !commits.selfAssigned {
+	mayBeOperator := withoutOwner && !p.commits.selfAssigned
+	skipsBacklog := p.owners.everAssigned && timing.Age(p.oldestWrittenAt, previous.at) >= p.wait.usual()
+	if mayBeOperator && (p.wait.isStuck() || skipsBacklog) {
 		p.noteMoveWithoutOwner(previous)
-		return
+	} else {
+		p.jumps.forget(causes.CommitMoved)
 	}
-	p.jumps.forget(causes.CommitMoved)
-	p.tellOwnerOfProgress(previous)
-	p.endWait()
+	if !mayBeOperator || !p.wait.isStuck() {
+		p.endWait()
+	}
 }
 
-// noteMoveWithoutOwner reports a stopped group's commit as having jumped. That is likely
+func (p *watchedPartition) countRise(withoutOwner bool) {
+	commits := &p.commits
+	if !withoutOwner || p.sample.at.Sub(commits.roseAt) > maxStallThreshold {
+		commits.risesWithoutOwner = 0
+	}
+	commits.roseAt = p.sample.at
+	needed := uint8(selfAssignedAfter)
+	if p.owners.everAssigned {
+		needed *= 2
+	}
+	if withoutOwner {
+		commits.risesWithoutOwner = min(commits.risesWithoutOwner+1, needed)
+	}
+	commits.selfAssigned = withoutOwner && (commits.selfAssigned || commits.risesWithoutOwner == needed)
+}
+
+// learnWait takes the wait that a commit has ended for the group's habit, unless it was an outage.
+func (p *watchedPartition) learnWait(previous *offsetSample, withoutOwner bool) {
+	commits := &p.commits
+	if p.wait.unexcused(previous.at) < normalCommitWait {
+		commits.shortWaits = min(commits.shortWaits+1, promptAfter)
+	}
+	ownerWasAway := p.owners.changes > 0 || (withoutOwner && p.owners.everAssigned)
+	// A consumer that has taken to committing rarely still commits all that it has read.
+	ranIntoTheNextStall := commits.shortWaits == promptAfter && p.sample.commit < p.wait.readableEnd
+	wasOutage := p.wait.isStuck() && !commits.selfAssigned && (ownerWasAway || ranIntoTheNextStall)
+	if !wasOutage {
+		p.wait.learn(previous.at)
+	}
+}
+
+// noteMoveWithoutOwner reports the commit of a group without members as having jumped. That is likely
 // for a group that works through members, and only possible for any other.
 func (p *watchedPartition) noteMoveWithoutOwner(previous *offsetSample) {
 	jump := Jump{Cause: causes.CommitMoved, From: max(previous.commit, previous.start), To: p.sample.commit, Since: p.sample.at}

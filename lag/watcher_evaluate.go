@@ -28,9 +28,11 @@ func (p *watchedPartition) evaluate(interval time.Duration) {
 	status, cause := p.decideStatus(timeLag)
 	p.setStatus(status, cause)
 
-	p.oldestWrittenAt = time.Time{}
-	if !p.hasNoRecordFrom(&p.oldestRecord) {
-		p.oldestWrittenAt = p.sample.at.Add(-max(timeLag, p.minTimeLag()))
+	if p.hasNoRecordFrom(&p.oldestRecord) {
+		p.caughtUpAt = p.sample.at
+		p.oldestWrittenAt = time.Time{}
+	} else {
+		p.oldestWrittenAt = timing.Latest(p.sample.at.Add(-max(timeLag, p.minTimeLag())), p.caughtUpAt)
 	}
 	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown, oldestOffset: p.oldestOffset()}
 }
@@ -68,21 +70,43 @@ func (p *watchedPartition) oldestOffset() int64 {
 func (p *watchedPartition) updateWait(timeLag time.Duration, timeLagKnown bool) {
 	wait := &p.wait
 	search := p.recordToCommit()
-	// A backlog that was deleted has not been read.
-	backlogWasDeleted := p.isOvertaken() || (wait.isStuck() && p.jumps.mayHideBacklog())
-	if !backlogWasDeleted && p.hasNoRecordFrom(search) {
-		p.endWait()
-		return
-	}
-	// A commit that moved without an owner has not ended the wait, but may have left only new records.
-	hasJustMoved := wait.isStuck() && p.commits.roseAt.Equal(p.sample.at)
-	onlyNewRecords := timeLagKnown && timeLag < minStallThreshold
-	if hasJustMoved && onlyNewRecords && !backlogWasDeleted {
-		p.endWait()
+	commitHasJustMoved := p.commits.changedAt.Equal(p.sample.at) && !p.sample.commitIsPastEnd()
+	if p.hasNoRecordFrom(search) {
+		p.noteDeletedBacklog()
+		if !p.isOvertaken() && (commitHasJustMoved || !p.waitOutlastsBacklog()) {
+			p.endWait()
+			return
+		}
+	} else {
+		wait.deletedAt = time.Time{}
+		// A commit that moved without an owner has not ended the wait, but may have left only new records.
+		onlyNewRecords := timeLagKnown && timeLag < minStallThreshold
+		if wait.isStuck() && p.commits.roseAt.Equal(p.sample.at) && onlyNewRecords {
+			p.endWait()
+		}
 	}
 	// Peeks may have shown that the offsets which seemed to be waiting hold no record.
 	waitedForNothing := !wait.isStuck() && search.next >= wait.readableEnd && search.next > search.from
 	if wait.since.IsZero() || waitedForNothing {
 		wait.begin(&p.sample)
 	}
+}
+
+// noteDeletedBacklog is called when no record waits.
+func (p *watchedPartition) noteDeletedBacklog() {
+	logLostRecords := p.sample.startIsPastCommit() || p.jumps.mayHideBacklog()
+	if p.wait.isStuck() && logLostRecords {
+		p.wait.deletedAt = timing.Earliest(p.wait.deletedAt, p.sample.at)
+	}
+}
+
+// waitOutlastsBacklog reports whether a group is still stuck although its backlog is gone. It
+// has not read that, so it has yet to commit or, with nothing to commit, to get a new owner.
+func (p *watchedPartition) waitOutlastsBacklog() bool {
+	sample := &p.sample
+	if p.wait.deletedAt.IsZero() || sample.ownership.topicIsUnwanted() {
+		return false
+	}
+	ownerIsNew := sample.ownership == owned && p.owners.lastSince.After(p.wait.deletedAt)
+	return !ownerIsNew || p.owners.comeAndGo(sample.at, p.wait.threshold())
 }

@@ -98,6 +98,7 @@ func (g *watchedGroup) setDescription(cycle uint64, answer *side.Group, now time
 		g.sortPartitions()
 	}
 	g.updateInterests()
+	g.resolvePatterns()
 }
 
 // setMembers keeps what is known of the members that stay, and marks the others as gone.
@@ -121,7 +122,7 @@ func (g *watchedGroup) setMembers(members []side.Member) {
 func (g *watchedGroup) updateMemberTrends(interval time.Duration) {
 	lags := map[*watchedMember]int64{}
 	for _, p := range g.partitions {
-		if !p.sample.at.IsZero() && p.sample.ownership.mayShareAConsumer() {
+		if !p.sample.at.IsZero() && p.sharesAConsumer(p.sample.ownership) {
 			lags[p.sample.member] += p.sample.lag()
 		}
 	}

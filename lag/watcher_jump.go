@@ -23,7 +23,7 @@ type Jump struct {
 	//   - "log_end_fell": the log's end went back from From to To.
 	//   - "commit_past_end": the commit From lies beyond the log's end To.
 	//   - "topic_recreated": the commit To was made in an earlier topic of the same name.
-	//   - "commit_jumped": a stopped group's commit went from From to To with no member in sight.
+	//   - "commit_jumped": the commit went from From to To with no member in sight.
 	//   - "commit_moved": the same, in a group that may never use members.
 	Cause string `json:"cause"`
 	From  int64  `json:"from"`

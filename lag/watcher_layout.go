@@ -23,9 +23,13 @@ func (g *watchedGroup) addTopicsTo(topics map[string]bool) {
 func (g *watchedGroup) followLayout(layout side.Layout) {
 	counts := map[string]int{}
 	committedTopics := map[string]bool{}
+	followed := maps.Clone(g.subscription.topics)
 	for _, p := range g.partitions {
 		if p.listed {
 			committedTopics[p.name.Topic] = true
+		}
+		if p.listed && p.interest == wanted && g.isEmpty() {
+			followed[p.name.Topic] = true // the last members subscribed to it
 		}
 	}
 	g.partitions = slices.DeleteFunc(g.partitions, func(p *watchedPartition) bool {
@@ -39,7 +43,7 @@ func (g *watchedGroup) followLayout(layout side.Layout) {
 		return false
 	})
 
-	for topic := range g.subscription.topics {
+	for topic := range followed {
 		if counts[topic] != len(layout[topic].Leaders) {
 			g.addMissingPartitions(topic, layout[topic])
 		}

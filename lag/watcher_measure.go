@@ -86,7 +86,11 @@ func (c *cycle) beginMeasurements(answers []groupAnswer, layout side.Layout) mea
 				p.fail(c.number, cause)
 				continue
 			}
-			all[p.name] = append(all[p.name], measurement{partition: p, sample: g.beginSample(p, answer)})
+			sample := g.beginSample(p, answer)
+			if g.cycle == c.number {
+				p.tellOwnerOfCommit(&sample, g.describedAt)
+			}
+			all[p.name] = append(all[p.name], measurement{partition: p, sample: sample})
 		}
 	})
 	return all

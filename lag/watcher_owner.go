@@ -44,7 +44,7 @@ type ownerHistory struct {
 	changedAt time.Time
 }
 
-func (h *ownerHistory) observe(sample *offsetSample, isFirst bool) {
+func (h *ownerHistory) observe(sample *offsetSample, isStuck bool) {
 	mayBeOwned := sample.ownership.mayBeOwned()
 	timing.HoldSince(&h.ownedSince, mayBeOwned, sample.at)
 	timing.HoldSince(&h.ownerlessSince, !mayBeOwned, sample.at)
@@ -58,8 +58,9 @@ func (h *ownerHistory) observe(sample *offsetSample, isFirst bool) {
 	if sample.ownership != owned || sample.member == h.last {
 		return
 	}
-	// A move between two members that both stay is an ordinary rebalance.
-	if h.last == nil && !isFirst {
+	// A move between two members that both stay is an ordinary rebalance, and a first owner
+	// is a return only if the group has been missed.
+	if h.last == nil && (h.everAssigned || isStuck) {
 		h.noteChange(sample.at)
 	}
 	h.everAssigned = true

@@ -47,12 +47,12 @@ type logHistory struct {
 	// commit. Older records may not be wanted, because a consumer may start at the end of
 	// the log and commit nothing until one comes.
 	firstNewRecord *recordSearch
-	// oldestWrittenAt is when the oldest record was written at the latest, as last
-	// evaluated. It is zero if no record waited.
+	// oldestWrittenAt is about when the oldest record was written, or when its transaction
+	// let the group read it. It is as last evaluated, and zero if no record waited.
 	oldestWrittenAt time.Time
+	caughtUpAt      time.Time // of the last sample in which none did
 
-	endUnchanged bool             // whether the last two samples had the same end
-	transaction  *openTransaction // nil unless one holds offsets back
+	endUnchanged bool // whether the last two samples had the same end
 }
 
 // groupHistory is what the group has done in a partition. It is never reset, so that no
@@ -63,6 +63,8 @@ type groupHistory struct {
 	wait    commitWait
 	loss    lossHistory
 	jumps   jumpHistory
+
+	transaction *openTransaction // nil unless one holds offsets back
 
 	seenWorking bool      // whether the group has been seen to commit, or to have nothing to read
 	status      Status    // as last evaluated
@@ -103,7 +105,7 @@ func (p *watchedPartition) observe(cycle uint64, sample offsetSample, interval t
 	}
 	p.endUnchanged = !isNewLog && sample.end == previous.end
 
-	p.owners.observe(&p.sample, isFirst)
+	p.observeOwnership(&previous)
 	p.jumps.observe(&previous, &p.sample)
 	if isFirst || !isNewLog {
 		p.observeDeletions(&previous)
@@ -112,23 +114,37 @@ func (p *watchedPartition) observe(cycle uint64, sample offsetSample, interval t
 		p.observeNewCommit(&previous)
 	}
 	p.commits.keepWithin(&p.sample)
-	p.observeTransaction()
 	p.moveFirstNewRecord(&previous, isNewLog)
 	p.oldestRecord.startAt(max(sample.finishedTo(), sample.start))
 	p.updateEstimates(interval)
+	p.observeTransaction()
+}
+
+func (p *watchedPartition) observeOwnership(previous *offsetSample) {
+	sample := &p.sample
+	p.owners.observe(sample, p.wait.isStuck())
+	if sample.ownership == topicDropped && p.owners.comeAndGo(sample.at, p.wait.threshold()) {
+		// The topic's only subscriber is in a crash loop, while the members for other topics run.
+		sample.ownership = unassigned
+	}
+	if previous.ownership == notSubscribed && sample.ownership != notSubscribed {
+		// The group has only now asked for these records.
+		p.endWait()
+		p.seenWorking = false
+	}
 }
 
 // moveFirstNewRecord must be called while oldestRecord is as of previous.
 func (p *watchedPartition) moveFirstNewRecord(previous *offsetSample, isNewLog bool) {
 	sample := &p.sample
 	// Nobody can have started at the end of a partition that nobody has been given.
-	neverTaken := sample.ownership == unassigned && !p.owners.everAssigned
+	neverTaken := (sample.ownership == unassigned || sample.ownership == noMembers) && !p.owners.everAssigned
 	switch {
 	case sample.commit != noCommit || neverTaken:
 		p.firstNewRecord = nil
 	case p.firstNewRecord != nil:
-	case !isNewLog && previous.commit != noCommit:
-		// What waited for the lost commit waits still.
+	case !isNewLog && (previous.commit != noCommit || p.wait.isStuck()):
+		// What waited for a commit that is now lost, or for a first owner, waits still.
 		p.firstNewRecord = new(p.oldestRecord)
 	case isNewLog || sample.ownership == owned:
 		p.firstNewRecord = &recordSearch{from: sample.stableEnd, next: sample.stableEnd}

@@ -36,6 +36,9 @@ func (s *offsetSample) isOfAnotherTopic(other *offsetSample) bool {
 
 func (s *offsetSample) commitIsPastEnd() bool { return s.commit > s.end }
 
+// startIsPastCommit reports whether offsets have left the log that the group has not committed.
+func (s *offsetSample) startIsPastCommit() bool { return s.start > max(s.finishedTo(), 0) }
+
 // finishedTo returns the offset below which the group's work counts as done, or noCommit.
 //
 // The start offset that Kafka stores for a share group trails its acknowledgements, even
@@ -87,7 +90,3 @@ func (o ownership) mayBeOwned() bool { return o == owned || o == ownerUnknown ||
 
 // topicIsUnwanted reports whether the group is known not to read the topic.
 func (o ownership) topicIsUnwanted() bool { return o == notSubscribed || o == topicDropped }
-
-// mayShareAConsumer reports whether the consumer that reads the sample's member's other
-// partitions may read this one too. Consumers that assign themselves are no members.
-func (o ownership) mayShareAConsumer() bool { return o == owned || o == ownerUnknown || o == noMembers }

@@ -44,7 +44,7 @@ func (p *watchedPartition) observeDeletions(previous *offsetSample) {
 		p.judgeDeletion(d)
 	}
 	// A group without an owner has not learned of its loss yet, so that stays in the report.
-	stillAhead := sample.finishedTo() < sample.start && !sample.ownership.mayBeOwned()
+	stillAhead := sample.startIsPastCommit() && !sample.ownership.mayBeOwned()
 	if recent := p.loss.recent; recent != nil && !stillAhead && sample.at.Sub(recent.last) > skippedTTL {
 		p.loss.recent = nil
 	}
@@ -85,11 +85,15 @@ func (p *watchedPartition) judgeDeletion(d *deletion) {
 	}
 
 	d.from = max(d.from, sample.finishedTo())
-	nobodyReads := !sample.ownership.mayBeOwned() && !p.commits.selfAssigned
 	// The commit is read before the log's start, so only a later sample shows that it stays behind.
 	staysBehind := sample.at.Sub(d.seenAt) >= jumpConfirmTime && (wasOverdue || p.wait.isStuck())
-	if nobodyReads || staysBehind {
+	// An owner with nothing to read has no reason to commit past a gap from before the watch.
+	isOldGap := d.writtenAt.IsZero() && sample.start >= sample.readableEnd()
+	switch {
+	case p.nobodyReads() || staysBehind:
 		p.countLoss(d)
+		p.loss.doubtful = nil
+	case isOldGap:
 		p.loss.doubtful = nil
 	}
 }
@@ -112,11 +116,11 @@ func (p *watchedPartition) countLoss(d *deletion) {
 	}
 }
 
-// isOvertaken reports whether the group has lost records, and has shown no sign of life since.
+// isOvertaken reports whether a group has lost records in a partition that nobody reads.
 func (p *watchedPartition) isOvertaken() bool {
-	if p.loss.recent == nil && p.loss.doubtful == nil {
-		return false
-	}
-	nobodyReads := p.loss.recent != nil && !p.sample.ownership.mayBeOwned() && !p.commits.selfAssigned
-	return p.sample.finishedTo() < p.sample.start && (nobodyReads || p.wait.isStuck())
+	return p.loss.recent != nil && p.sample.startIsPastCommit() && p.nobodyReads()
+}
+
+func (p *watchedPartition) nobodyReads() bool {
+	return !p.sample.ownership.mayBeOwned() && !p.commits.selfAssigned
 }

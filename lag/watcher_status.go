@@ -11,7 +11,9 @@ func (p *watchedPartition) decideStatus(timeLag time.Duration) (status Status, c
 	sample := &p.sample
 	neverRead := (sample.ownership == noMembers && !p.owners.everOwned) || sample.ownership == notSubscribed
 	backlogIsOld := timeLag >= minStallThreshold
-	abandoned := !p.seenWorking && neverRead && backlogIsOld
+	longGone := sample.ownership == noMembers && p.owners.ownerlessFor(sample.at) >= p.wait.threshold()
+	looksAbandoned := backlogIsOld && (neverRead || longGone)
+	abandoned := looksAbandoned && !p.seenWorking
 	overdue := p.wait.unexcused(sample.at) >= p.wait.threshold()
 	switch {
 	case p.wait.isStuck() || p.isOvertaken():
@@ -95,7 +97,7 @@ func (p *watchedPartition) stuckCause() string {
 		return causes.TopicDropped
 	case sample.commitIsPastEnd():
 		return causes.CommitPastEnd
-	case p.hasNoRecordFrom(search) && p.isOvertaken():
+	case p.hasNoRecordFrom(search) && sample.startIsPastCommit():
 		return causes.RecordsSkipped
 	case p.hasNoRecordFrom(search):
 		return causes.LogEndFell

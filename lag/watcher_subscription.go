@@ -9,14 +9,14 @@ import (
 
 // A subscription says which topics a group's members want to read.
 type subscription struct {
-	topics   map[string]bool  // those that a member names, or of which it has a partition
-	patterns []*regexp.Regexp // that the broker matches for a member
+	topics   map[string]bool           // those that a member names, or of which it has a partition
+	patterns map[string]*regexp.Regexp // that the broker matches for a member, by their text
 	// complete is whether the members are known to want no other topic.
 	complete bool
 }
 
 func subscriptionOf(g *side.Group) subscription {
-	s := subscription{topics: map[string]bool{}}
+	s := subscription{topics: map[string]bool{}, patterns: map[string]*regexp.Regexp{}}
 	s.complete = len(g.Members) > 0 && g.MembersCause == "" && !g.Rebalancing()
 	patterns := map[string]bool{}
 	for _, m := range g.Members {
@@ -39,13 +39,38 @@ func subscriptionOf(g *side.Group) subscription {
 			s.complete = false
 			continue
 		}
-		s.patterns = append(s.patterns, compiled)
+		s.patterns[pattern] = compiled
 	}
 	return s
 }
 
 func (s *subscription) has(topic string) bool {
-	return s.topics[topic] || slices.ContainsFunc(s.patterns, func(p *regexp.Regexp) bool { return p.MatchString(topic) })
+	if s.topics[topic] {
+		return true
+	}
+	for _, pattern := range s.patterns {
+		if pattern.MatchString(topic) {
+			return true
+		}
+	}
+	return false
+}
+
+// resolvePatterns adds to each member's Topics those of the group that its pattern matches.
+func (g *watchedGroup) resolvePatterns() {
+	for i := range g.description.Members {
+		m := &g.description.Members[i]
+		pattern := g.subscription.patterns[m.Pattern]
+		if pattern == nil {
+			continue
+		}
+		m.Topics = slices.Clone(m.Topics)
+		for topic := range g.subscription.topics {
+			if pattern.MatchString(topic) && !slices.Contains(m.Topics, topic) {
+				m.Topics = append(m.Topics, topic)
+			}
+		}
+	}
 }
 
 // A topicInterest is what a group's members have shown of their interest in a topic. It

@@ -12,6 +12,7 @@ import (
 	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/text"
+	"example.com/kmon/internal/timing"
 )
 
 const (
@@ -32,18 +33,22 @@ type Producer struct {
 // An openTransaction is the one that keeps a partition's last stable offset where it is.
 type openTransaction struct {
 	firstOffset int64
-	since       time.Time // when it was first seen
+	since       time.Time // when its first record was first seen
 	askedAt     time.Time // zero until the brokers have been asked for its producer
 	producer    *Producer // nil if they have not told
 }
 
+// observeTransaction must be called once the timeline has the sample.
 func (p *watchedPartition) observeTransaction() {
 	sample := &p.sample
 	switch {
+	case !p.jumps.shorterSince.IsZero(): // the bounds may be out of date
 	case sample.held() == 0 || sample.ownership.topicIsUnwanted():
 		p.transaction = nil
 	case p.transaction == nil || p.transaction.firstOffset != sample.stableEnd:
-		p.transaction = &openTransaction{firstOffset: sample.stableEnd, since: sample.at}
+		// It may have been open for long, behind another that has just ended.
+		firstSeen, _ := p.timeline.Window(sample.stableEnd).FirstSeen()
+		p.transaction = &openTransaction{firstOffset: sample.stableEnd, since: timing.Earliest(firstSeen, sample.at)}
 	}
 }
 

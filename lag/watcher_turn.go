@@ -30,39 +30,50 @@ func (m *watchedMember) noteWork(work backlogWork) {
 	}
 }
 
-// tellOwnerOfProgress is called when the commit has risen, before the wait is ended.
-func (p *watchedPartition) tellOwnerOfProgress(previous *offsetSample) {
-	if p.oldestWrittenAt.IsZero() || !p.sample.ownership.mayShareAConsumer() {
+// tellOwnerOfCommit takes a sample that has only the coordinator's part yet. Every partition
+// of the owner must know of its work before one is evaluated, whichever leader answers first.
+func (p *watchedPartition) tellOwnerOfCommit(next *offsetSample, now time.Time) {
+	hasRisen := next.commit > max(p.commits.floor, p.commits.toldOwner)
+	p.commits.toldOwner = next.commit
+	if !hasRisen || p.oldestWrittenAt.IsZero() || !p.sharesAConsumer(next.ownership) {
 		return
 	}
-	if previous.at.Sub(p.oldestWrittenAt) >= p.wait.usual() {
-		p.sample.member.noteWork(backlogWork{at: p.sample.at, writtenAt: p.oldestWrittenAt})
+	waitedUntil := p.sample.at
+	if next.commit <= p.sample.readableEnd() {
+		waitedUntil = now // the owner has got no further than the records that were waiting then
 	}
+	if waitedUntil.Sub(p.oldestWrittenAt) >= p.wait.usual() {
+		next.member.noteWork(backlogWork{at: now, writtenAt: p.oldestWrittenAt})
+	}
+}
+
+// sharesAConsumer reports whether the consumer that reads the other partitions of the
+// sample's member may read this one too. Consumers that assign themselves are no members.
+func (p *watchedPartition) sharesAConsumer(o ownership) bool {
+	return o == owned || o == ownerUnknown || (o == noMembers && !p.owners.everAssigned)
 }
 
 // updateTurn excuses the wait so far if the owner is working off other partitions.
 func (p *watchedPartition) updateTurn() {
 	wait := &p.wait
+	if p.owners.changedAt.After(wait.turnAt) {
+		wait.revokePardon()
+	}
 	work := p.sample.member.work
 	isNewWork := !wait.since.IsZero() && work.at.After(timing.Latest(wait.since, wait.turnAt, wait.stuckAt))
-	if !isNewWork || !p.sample.ownership.mayShareAConsumer() {
+	if !isNewWork || !p.sharesAConsumer(p.sample.ownership) {
 		return
 	}
 	passedOver := work.at.Sub(wait.since) > turnsPerWait*work.at.Sub(work.writtenAt)
-	if passedOver || p.owners.comeAndGo(p.sample.at, wait.threshold()) {
+	if passedOver {
 		return
 	}
 	if wait.isStuck() {
-		// Records that are as old as this partition's show that the whole consumer stood
-		// still, and not just this partition.
-		if work.writtenAt.Sub(wait.since) <= normalCommitWait {
-			wait.resumedAt = timing.Earliest(wait.resumedAt, work.at)
-		}
-		if !p.ownerHasRecovered(work.at) {
+		p.noteResumedWork(work)
+		if !p.ownerHasRecovered() {
 			return
 		}
-		wait.stuckAt = time.Time{}
-		wait.resumedAt = time.Time{}
+		wait.pardon()
 	}
 	wait.turnAt = work.at
 	p.seenWorking = true
@@ -77,11 +88,25 @@ func (p *watchedPartition) waitsItsTurn() bool {
 	return !p.wait.turnAt.IsZero() && p.wait.length(p.sample.at) >= p.wait.usual()
 }
 
+// noteResumedWork follows the work of a consumer that has stood still as a whole. A backlog
+// that came to the same owner after this partition was stuck says nothing of that.
+func (p *watchedPartition) noteResumedWork(work backlogWork) {
+	wait := &p.wait
+	if work.at.Sub(wait.resumedTo) > wait.threshold() {
+		wait.resumedAt = time.Time{}
+	}
+	if work.writtenAt.Before(wait.stuckAt) || p.owners.lastSince.After(wait.stuckAt) {
+		wait.resumedAt = timing.Earliest(wait.resumedAt, work.at)
+	}
+	wait.resumedTo = work.at
+}
+
 // ownerHasRecovered reports whether a consumer that stood still has worked for longer than
 // one that is about to crash again.
-func (p *watchedPartition) ownerHasRecovered(now time.Time) bool {
-	if p.wait.resumedAt.IsZero() {
+func (p *watchedPartition) ownerHasRecovered() bool {
+	wait := &p.wait
+	if wait.resumedAt.IsZero() || p.owners.comeAndGo(p.sample.at, wait.threshold()) {
 		return false
 	}
-	return now.Sub(timing.Latest(p.wait.resumedAt, p.owners.lastSince)) >= normalCommitWait
+	return wait.resumedTo.Sub(timing.Latest(wait.resumedAt, p.owners.lastSince)) >= normalCommitWait
 }

@@ -18,7 +18,7 @@ var _ = groupFindings.Add(groupFinding{
 	Severities: []health.Severity{health.Warning},
 	Wait:       finding.AlreadyWaited,
 	Check:      checkGroupsBlocked,
-	Unknown:    sampleMissing,
+	Unknown:    statusUnknown,
 	Advice: "The groups are not at fault. Have the producer commit or abort its transaction. " +
 		"kafka-transactions.sh describe-producers tells whose transaction begins at this offset.",
 })
@@ -139,7 +139,7 @@ func describeJump(jump lag.Jump) string {
 	case causes.TopicRecreated:
 		return fmt.Sprintf("The topic was created anew, and the group's commit of %d is from the old one", jump.To)
 	default:
-		return fmt.Sprintf("The commit of a stopped group went from %d to %d while it had no member in sight, "+
+		return fmt.Sprintf("The group's commit went from %d to %d while it had no member in sight, "+
 			"as when offsets are reset by hand. The records between may not have been read", jump.From, jump.To)
 	}
 }

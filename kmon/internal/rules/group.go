@@ -56,7 +56,7 @@ func NewGroupEvaluator(thresholds finding.Thresholds) *GroupEvaluator {
 func (e *GroupEvaluator) Evaluate(groups []lag.Group, failure string, now time.Time) []health.Finding {
 	if !isSameSlice(groups, e.input.groups) {
 		e.input = indexGroups(groups)
-		e.input.skewed = e.skews.findSkewed(groups)
+		e.input.skewed = e.skews.findSkewed(groups, now)
 	}
 	e.input.failure = failure
 	return e.engine.Evaluate(now, finding.Subject[watcher]{Input: e.input, At: now}).Findings

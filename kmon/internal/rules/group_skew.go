@@ -3,9 +3,11 @@ package rules
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"example.com/kmon/assign"
 	"example.com/kmon/internal/side"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/lag"
 )
 
@@ -26,11 +28,12 @@ type skewCache struct {
 }
 
 type measuredSkew struct {
-	members []assign.Member
-	skew    assign.Skew
+	members         []assign.Member
+	skew            assign.Skew
+	overloadedSince time.Time // zero unless the skew leaves a member behind
 }
 
-func (c *skewCache) findSkewed(groups []lag.Group) (skewed []skewedGroup) {
+func (c *skewCache) findSkewed(groups []lag.Group, now time.Time) (skewed []skewedGroup) {
 	before := c.measured
 	c.measured = make(map[string]measuredSkew, len(before))
 	for i := range groups {
@@ -38,14 +41,26 @@ func (c *skewCache) findSkewed(groups []lag.Group) (skewed []skewedGroup) {
 		if !shouldBeEven(group) {
 			continue
 		}
-		current := measuredSkew{members: assignmentOf(group), skew: before[group.Name].skew}
+		current := before[group.Name]
+		current.members = assignmentOf(group)
 		if !slices.EqualFunc(current.members, before[group.Name].members, isSameShare) {
 			current.skew = assign.Measure(current.members)
 		}
-		c.measured[group.Name] = current
-		if current.skew.Uneven || len(current.skew.UnevenTopics) > 0 {
-			skewed = append(skewed, skewedGroup{Group: group, skew: current.skew, overloaded: findOverload(group)})
+		var overloaded *overload
+		isSkewed := current.skew.Uneven || len(current.skew.UnevenTopics) > 0
+		if isSkewed {
+			overloaded = findOverload(group)
 		}
+		timing.HoldSince(&current.overloadedSince, overloaded != nil, now)
+		c.measured[group.Name] = current
+		if !isSkewed {
+			continue
+		}
+		// The records of a long transaction are old for a moment, even in a member that keeps up.
+		if timing.Age(current.overloadedSince, now) < timing.DefaultGrace {
+			overloaded = nil
+		}
+		skewed = append(skewed, skewedGroup{Group: group, skew: current.skew, overloaded: overloaded})
 	}
 	return skewed
 }
