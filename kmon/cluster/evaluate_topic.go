@@ -122,7 +122,7 @@ func (e *evaluation) checkMinISR(topic *Topic, facts *topicFacts, p partition, r
 		facts.minISRUnknown = true
 		if topic.MinISR != nil { // so it is the leader's release that is unknown
 			check := &e.Checks.TopicConfigs
-			check.Cause = cmp.Or(check.Cause, e.observed.brokers[p.leader].release.cause)
+			check.Cause = cmp.Or(check.Cause, e.unknownReleaseCause(p.leader))
 		}
 		return
 	case replicasOutOfSync:
@@ -134,6 +134,16 @@ func (e *evaluation) checkMinISR(topic *Topic, facts *topicFacts, p partition, r
 		affected.advice = adviceOnTooFewReplicas
 	}
 	affected.partitions = append(affected.partitions, p.index)
+}
+
+// unknownReleaseCause falls back on why the broker is down, since one that is not listed or
+// fails its ping is never asked for its release.
+func (e *evaluation) unknownReleaseCause(id int32) string {
+	b := e.brokers[id]
+	if b == nil {
+		return causeNotListed
+	}
+	return cmp.Or(e.observed.brokers[id].release.cause, b.Cause)
 }
 
 // blameDownBrokers links an outage to the brokers of one of its partitions that are down.

@@ -4,9 +4,11 @@ package cluster_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -52,6 +54,27 @@ func TestTheReleaseIsTheBrokersAndNotTheClients(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALeaderThatWasNeverReachedIsTheCause(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		kit := kmontest.New(t)
+		admin := kadm.NewClient(kit.NewClient())
+		_, err := admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"min.insync.replicas": new("2")}, "orders")
+		require.NoError(t, err)
+		admin.Close()
+		require.NoError(t, kit.Kfake().MoveTopicPartition("orders", 0, 1))
+		kit.RefuseDials(1)
+		view, err := cluster.New(kit.ClientOptions())
+		require.NoError(t, err)
+		defer view.Close()
+		time.Sleep(time.Minute)
+
+		s := view.Snapshot()
+		require.NotEmpty(t, s.Brokers[1].Cause)
+		require.Nil(t, s.Totals.UnderMinISR)
+		assert.Equal(t, s.Brokers[1].Cause, s.Checks.TopicConfigs.Cause)
+	})
 }
 
 func withoutAPIVersions() *kversion.Versions {
