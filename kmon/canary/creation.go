@@ -10,11 +10,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/text"
 )
 
-// maxReasons is how many of the cluster's own messages a failed creation keeps.
-const maxReasons = 3
+const (
+	// maxReasons is how many of the cluster's own messages a failed creation keeps.
+	maxReasons = 3
+	// maxRefusals ends a search, however many numbers the cluster quotes.
+	maxRefusals       = 200
+	pauseAfterRefusal = 25 * time.Millisecond
+	// refusalTTL is how much longer a search is remembered for each refusal.
+	refusalTTL = 2 * longestLookupPeriod
+)
 
 // A creationFailure says why the topic was not created.
 type creationFailure struct {
@@ -32,7 +40,7 @@ func (f *creationFailure) explanation() string {
 	return ` (the cluster said "` + strings.Join(f.reasons, `", "`) + `")`
 }
 
-// refusesSettings reports whether a request with other settings might succeed.
+// refusesSettings reports whether the error's code says that other settings might succeed.
 func refusesSettings(err error) bool {
 	refusals := []error{
 		kerr.InvalidConfig, kerr.PolicyViolation, kerr.InvalidRequest,
@@ -41,92 +49,87 @@ func refusesSettings(err error) bool {
 	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
 }
 
+// isRefusal is also true of any other lasting error whose reason names a setting, since a
+// service need not use Kafka's codes. The rest, such as a missing ACL, must cost no setting.
+func isRefusal(err error, reason string) bool {
+	if refusesSettings(err) {
+		return true
+	}
+	return err != nil && !kerr.IsRetriable(err) && settingName.MatchString(reason)
+}
+
 // A topicCreator creates a topic with as many of the canary's settings as the cluster takes.
 // It finds those by trying, since a managed service's refusal need not say what it is about.
 type topicCreator struct {
-	// failure is that of the last search, or nil if there was none.
-	failure *creationFailure
-	// searchAt is when the next search may begin. Until then only the first choice is sent, so
-	// that a cluster which refuses everything is not flooded.
-	searchAt time.Time
+	search settingsSearch
+	// restartAt is when the search is forgotten, because the cluster's rules may have changed.
+	// Each refusal puts it off, so that a cluster which refuses everything is not flooded.
+	restartAt time.Time
 }
 
 // create returns nil once the topic exists. It leaves placement to Kafka, which assigns
 // leaders round-robin.
 func (c *topicCreator) create(ctx context.Context, controller kmsg.Requestor, topic string, brokers int) *creationFailure {
-	s := &settingsSearch{controller: controller, topic: topic}
-	choices := settingChoices(brokers)
-	if time.Now().Before(c.searchAt) {
-		s.try(ctx, choices[0])
-		if refusesSettings(s.err) {
-			return c.failure
-		}
-		return s.failure()
+	if !time.Now().Before(c.restartAt) {
+		c.search = settingsSearch{refused: map[topicSettings]bool{}}
+		c.restartAt = time.Now().Add(refusalTTL)
 	}
-
-	for _, choice := range choices {
-		if !s.worthTrying(choice) {
-			continue
-		}
-		s.try(ctx, choice)
-		if !refusesSettings(s.err) {
-			break
-		}
+	s := &c.search
+	choice, found := s.next(brokers)
+	if !found {
+		return s.retryFirstChoice(ctx, controller, topic, brokers)
 	}
-	c.failure = s.failure()
-	c.searchAt = time.Now().Add(time.Duration(s.sent-1) * longestLookupPeriod)
-	return c.failure
+	for found {
+		reason, err := requestCreation(ctx, controller, choice.request(topic))
+		s.note(err, reason)
+		if !isRefusal(err, reason) {
+			break // if the error passes, the next lookup goes on from this choice
+		}
+		s.refused[choice] = true
+		c.restartAt = c.restartAt.Add(refusalTTL)
+		task.Sleep(ctx, pauseAfterRefusal)
+		choice, found = s.next(brokers)
+	}
+	return s.failure()
 }
 
 // A settingsSearch remembers how the cluster answered each choice of settings.
 type settingsSearch struct {
-	controller kmsg.Requestor
-	topic      string
-
-	sent int
 	// creationFailure has the error of the latest request, which is nil if the topic exists.
 	creationFailure
-	partitions countRefusals
-	replicas   countRefusals
+	refused map[topicSettings]bool
 }
 
-// countRefusals are what the cluster has said about the number of partitions or of replicas.
-type countRefusals struct {
-	// invalid are the values that it refused with the error code for that number.
-	invalid []int
-	// mentioned is true once a refusal's code or message was about that number.
-	mentioned bool
+// next returns the best choice that has not been refused, unless the search is over.
+func (s *settingsSearch) next(brokers int) (choice topicSettings, found bool) {
+	if len(s.refused) >= maxRefusals {
+		return topicSettings{}, false
+	}
+	for _, choice := range settingChoices(brokers, quotedCounts(s.reasons)) {
+		if !s.refused[choice] {
+			return choice, true
+		}
+	}
+	return topicSettings{}, false
 }
 
-func (r *countRefusals) allow(c countChoice) bool {
-	return !slices.Contains(r.invalid, c.value) && (r.mentioned || !c.guess)
-}
-
-func (s *settingsSearch) worthTrying(choice topicSettings) bool {
-	return s.partitions.allow(choice.partitions) && s.replicas.allow(choice.replicas)
-}
-
-func (s *settingsSearch) try(ctx context.Context, choice topicSettings) {
-	s.sent++
-	reason, err := requestCreation(ctx, s.controller, choice.request(s.topic))
+func (s *settingsSearch) note(err error, reason string) {
 	s.err = err
 	isNew := reason != "" && !slices.Contains(s.reasons, reason)
 	if isNew {
 		s.reasons = append(s.reasons, reason)
 	}
-	if errors.Is(err, kerr.InvalidPartitions) {
-		s.partitions.invalid = append(s.partitions.invalid, choice.partitions.value)
+}
+
+// retryFirstChoice is all that a lookup sends once the search is over.
+func (s *settingsSearch) retryFirstChoice(ctx context.Context, controller kmsg.Requestor, topic string, brokers int) *creationFailure {
+	reason, err := requestCreation(ctx, controller, firstChoice(brokers).request(topic))
+	if isRefusal(err, reason) {
+		return s.failure()
 	}
-	if errors.Is(err, kerr.InvalidReplicationFactor) {
-		s.replicas.invalid = append(s.replicas.invalid, choice.replicas.value)
-	}
-	said := strings.ToLower(causeOf(err) + " " + reason)
-	if strings.Contains(said, "partition") {
-		s.partitions.mentioned = true
-	}
-	if strings.Contains(said, "replica") {
-		s.replicas.mentioned = true
-	}
+	var alone settingsSearch
+	alone.note(err, reason)
+	return alone.failure()
 }
 
 // failure keeps the earliest reasons and the latest, which is the likeliest to be about

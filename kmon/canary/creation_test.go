@@ -5,6 +5,7 @@ package canary_test
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -34,6 +35,14 @@ type rule struct {
 
 func refusing(config string) func(creation) bool {
 	return func(c creation) bool { return slices.Contains(c.configs, config) }
+}
+
+func replicasOtherThan(n int16) func(creation) bool {
+	return func(c creation) bool { return c.replicas != n }
+}
+
+func partitionsOutside(least, most int32) func(creation) bool {
+	return func(c creation) bool { return c.partitions < least || c.partitions > most }
 }
 
 func always(creation) bool { return true }
@@ -97,6 +106,32 @@ func TestCreationKeepsWhatTheServiceTakes(t *testing.T) {
 		"all but one partition": {
 			[]rule{{func(c creation) bool { return c.partitions != 1 }, kerr.InvalidPartitions, ""}},
 			creation{1, 3, all},
+		},
+		"a config, as a server error": {
+			[]rule{{refusing(segment), kerr.UnknownServerError, "Unsupported config segment.ms"}},
+			creation{3, 3, []string{policy, retention}},
+		},
+		"a config, as unsupported": {
+			[]rule{{refusing(policy), kerr.UnsupportedVersion, "cleanup.policy is not supported"}},
+			creation{3, 3, []string{retention, segment}},
+		},
+		"a config, as denied": {
+			[]rule{{refusing(retention), kerr.TopicAuthorizationFailed, "not allowed to set retention.ms"}},
+			creation{3, 3, []string{policy, segment}},
+		},
+		"replicas, as a server error":      {[]rule{{replicasOtherThan(2), kerr.UnknownServerError, "Bad replication factor"}}, creation{3, 2, all}},
+		"one replica, without a word":      {[]rule{{replicasOtherThan(1), kerr.PolicyViolation, ""}}, creation{3, 1, all}},
+		"two replicas, in other words":     {[]rule{{replicasOtherThan(2), kerr.PolicyViolation, "RF must be 2"}}, creation{3, 2, all}},
+		"more partitions, without a word":  {[]rule{{partitionsOutside(4, 50), kerr.PolicyViolation, ""}}, creation{6, 3, all}},
+		"fewer partitions, without a word": {[]rule{{partitionsOutside(1, 2), kerr.PolicyViolation, ""}}, creation{2, 3, all}},
+		"a quoted range":                   {[]rule{{partitionsOutside(10, 50), kerr.PolicyViolation, "3 is not in [10, 50]"}}, creation{10, 3, all}},
+		"every setting, one after another": {
+			[]rule{
+				{refusing(segment), kerr.UnknownServerError, "segment.ms cannot be 21600000"},
+				{replicasOtherThan(2), kerr.PolicyViolation, ""},
+				{partitionsOutside(8, 8), kerr.PolicyViolation, "It must be 8."},
+			},
+			creation{8, 2, []string{policy, retention}},
 		},
 		"one config is refused, one required, and so are the default replicas": {
 			[]rule{
@@ -170,6 +205,71 @@ func TestAFailureThatMayPassCostsNoSetting(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCreationTriesMoreReplicas(t *testing.T) {
+	for replicas, message := range map[int16]string{4: "", 5: "Replication factor must be 5"} {
+		kmontest.Virtual(t, func(t *testing.T) {
+			s := newFixture(t, kmontest.WithBrokers(5))
+			creations := s.enforce(rule{replicasOtherThan(replicas), kerr.PolicyViolation, message})
+			s.start(canary.WithTopicCreation())
+			require.NoError(t, s.canary.Wait(t.Context(), 1))
+
+			sent := creations()
+			assert.Equal(t, creation{5, replicas, sent[0].configs}, sent[len(sent)-1])
+		})
+	}
+}
+
+func TestASearchGoesOnAfterAnErrorThatPasses(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newFixture(t)
+		var throttled atomic.Bool
+		creations := s.enforce(
+			rule{replicasOtherThan(-1), kerr.PolicyViolation, ""},
+			rule{func(creation) bool { return !throttled.Swap(true) }, kerr.ThrottlingQuotaExceeded, "Too many partitions at once"},
+		)
+		s.start(canary.WithTopicCreation())
+		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), kerr.ThrottlingQuotaExceeded.Message)
+		before := creations()
+
+		time.Sleep(2 * interval)
+		require.Equal(t, before[len(before)-1:], creations()[len(before):], "only the interrupted choice is sent again")
+		require.NoError(t, s.canary.Wait(t.Context(), 1))
+		s.requireHealthy()
+	})
+}
+
+func TestASearchThatIsStuckStartsAgain(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newFixture(t)
+		var relaxed atomic.Bool
+		s.enforce(
+			rule{replicasOtherThan(3), kerr.UnknownServerError, ""},
+			rule{func(creation) bool { return !relaxed.Load() }, kerr.PolicyViolation, ""},
+		)
+		s.start(canary.WithTopicCreation())
+		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), kerr.UnknownServerError.Message)
+
+		relaxed.Store(true)
+		time.Sleep(2 * time.Minute)
+		require.NoError(t, s.canary.Wait(t.Context(), 1))
+	})
+}
+
+func TestASearchIsBoundedAndPaced(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newFixture(t)
+		creations := s.enforce(rule{always, kerr.PolicyViolation, "See rules 7, 8, 9, 10, 11 and 12"})
+		s.start(canary.WithTopicCreation())
+		time.Sleep(time.Second)
+		assert.LessOrEqual(t, len(creations()), 41)
+
+		require.ErrorContains(t, s.canary.Wait(t.Context(), 1), "See rules")
+		const lookups = 100
+		time.Sleep(lookups * interval)
+		assert.InDelta(t, 200+lookups, len(creations()), 2)
+	})
 }
 
 func TestAdviceOnADeletedTopicKnowsThatCreationIsOn(t *testing.T) {
