@@ -18,6 +18,7 @@ import (
 
 	"go.opentelemetry.io/otel"
 
+	"example.com/kmon/internal/bridge/conversion"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/timing"
@@ -112,6 +113,9 @@ func (t *Tracker) add(want string, build func(name string) *client) *client {
 	c := build(name)
 	c.takeOver(want)
 	t.clients[c] = release
+	if c.member != nil {
+		conversion.Register(c.kgo, c.readConversion)
+	}
 	t.samplers.Go(c.sample)
 	return c
 }
@@ -123,4 +127,5 @@ func (t *Tracker) remove(c *client) {
 		release()
 	}
 	delete(t.clients, c)
+	conversion.Unregister(c.kgo)
 }

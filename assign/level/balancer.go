@@ -32,8 +32,8 @@ type Balancer struct {
 	client     groupClient
 	running    bool // a call of Run is in progress
 	leadership leadership
-	// status has the Hold of the leader's last sample. statusLocked replaces that
-	// while this member is not running, not leading or waiting for a round.
+	// status has the Hold of the leader's last sample. Status replaces that while
+	// this member is not running, not leading or waiting for a round.
 	status      Status
 	instruments instruments
 }

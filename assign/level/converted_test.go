@@ -18,12 +18,16 @@ import (
 	"example.com/kmon/assign/level"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/test/workload"
+	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 )
 
 // A conversion answers joins and syncs as Kafka does once a KIP-848 member has joined,
 // since kfake converts no group. Every member is given the partitions that it has.
 type conversion struct {
+	// inLeadersVersion hides the conversion from the syncs, so that only the joins show it.
+	inLeadersVersion bool
+
 	ended atomic.Bool
 	joins atomic.Int32
 	notes atomic.Int32
@@ -31,8 +35,10 @@ type conversion struct {
 	owned map[string]kmsg.ConsumerMemberAssignment
 }
 
-func (s *simulation) convert() *conversion {
-	c := &conversion{owned: map[string]kmsg.ConsumerMemberAssignment{}}
+func (s *simulation) convert() *conversion { return s.convertAs(&conversion{}) }
+
+func (s *simulation) convertAs(c *conversion) *conversion {
+	c.owned = map[string]kmsg.ConsumerMemberAssignment{}
 	s.Kfake().Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		s.Kfake().KeepControl()
 		response := c.answer(request)
@@ -71,6 +77,9 @@ func (c *conversion) answerJoin(join *kmsg.JoinGroupRequest) kmsg.Response {
 		return nil
 	}
 	assignment := kmsg.ConsumerMemberAssignment{Version: metadata.Version}
+	if c.inLeadersVersion {
+		assignment.Version = 0
+	}
 	for _, owned := range metadata.OwnedPartitions {
 		assignment.Topics = append(assignment.Topics, kmsg.ConsumerMemberAssignmentTopic(owned))
 	}
@@ -118,6 +127,67 @@ func TestAConvertedGroupIsNotLeveledUntilItIsClassicAgain(t *testing.T) {
 		assert.NotContains(t, s.holds(), level.GroupConverted)
 		assert.Empty(t, s.inactiveCauses())
 		assert.Positive(t, s.status().Rebalances)
+	})
+}
+
+func TestAConversionThatOnlyTheJoinsShowIsReported(t *testing.T) {
+	inSmallGroup(t, withMonitor, func(t *testing.T, s *simulation) {
+		converted := s.convertAs(&conversion{inLeadersVersion: true})
+		time.Sleep(time.Minute)
+		require.Equal(t, slices.Repeat([]string{"group_converted"}, 4), s.inactiveCauses())
+		assert.Equal(t, slices.Repeat([]level.Hold{level.GroupConverted}, 4), s.holds())
+		s.RequireMetric(metrics.LevelHolding.Name, 4, metrics.KeyHold.String("group_converted"))
+
+		s.members[3].LeaveGroup()
+		time.Sleep(time.Second)
+		require.Len(t, s.inactiveCauses(), 3)
+		assert.Equal(t, level.NotLeader, s.members[3].balancer.Status().Hold)
+
+		converted.ended.Store(true)
+		s.members[0].ForceRebalance()
+		time.Sleep(2 * time.Minute)
+		require.Empty(t, s.inactiveCauses())
+		assert.NotContains(t, s.holds(), level.GroupConverted)
+	})
+}
+
+func TestABalancerThatIsListedSecondReportsAConversion(t *testing.T) {
+	inSmallGroup(t, withMonitor, func(t *testing.T, s *simulation) {
+		second, err := level.New()
+		require.NoError(t, err)
+		cl := s.newClient(kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(s.topics()...),
+			kgo.Balancers(kgo.CooperativeStickyBalancer(), second), kgo.BlockRebalanceOnPoll())
+		s.WaitSettled(groupID, 5)
+		s.convert()
+		cl.ForceRebalance()
+		time.Sleep(time.Minute)
+		require.Equal(t, slices.Repeat([]string{"group_converted"}, 5), s.inactiveCauses())
+
+		go func() { assert.NoError(t, second.Run(t.Context(), cl)) }()
+		time.Sleep(time.Second)
+		assert.Equal(t, level.GroupConverted, second.Status().Hold)
+	})
+}
+
+func TestABalancerGoesByItsSyncsWhereAMonitorCannotSeeTheGroup(t *testing.T) {
+	inSmallGroup(t, unchanged, func(t *testing.T, s *simulation) {
+		blind, err := kmon.New(kmon.WithHooksOnly())
+		require.NoError(t, err)
+		defer blind.Close()
+		balancer, err := level.New()
+		require.NoError(t, err)
+		cl, err := blind.NewClient(append(s.ClientOptions(), kgo.ConsumerGroup(groupID), kgo.ConsumeTopics(s.topics()...),
+			kgo.Balancers(balancer), kgo.BlockRebalanceOnPoll())...)
+		require.NoError(t, err)
+		defer cl.Close()
+		go func() { assert.NoError(t, balancer.Run(t.Context(), cl)) }()
+		s.WaitSettled(groupID, 5)
+		require.Equal(t, level.NotLeader, balancer.Status().Hold)
+
+		s.convert()
+		cl.ForceRebalance()
+		time.Sleep(time.Minute)
+		assert.Equal(t, level.GroupConverted, balancer.Status().Hold)
 	})
 }
 

@@ -23,8 +23,8 @@ func (in *instruments) setGroup(name string) {
 
 // collect reports the metrics that describe the present status.
 func (b *Balancer) collect(c *metrics.Collection) {
+	status := b.Status()
 	b.mu.Lock()
-	status := b.statusLocked()
 	groupSeries := b.instruments.groupSeries
 	b.mu.Unlock()
 	if status.Hold == NotRunning {

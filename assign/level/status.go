@@ -1,6 +1,10 @@
 package level
 
-import "time"
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/conversion"
+)
 
 // A Hold is the reason why a [Balancer] is not starting a rebalance right now.
 type Hold string
@@ -68,17 +72,14 @@ type Status struct {
 
 // Status returns the Balancer's present status. It does no I/O.
 func (b *Balancer) Status() Status {
+	converted := b.reportsConverted()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.statusLocked()
-}
-
-func (b *Balancer) statusLocked() Status {
 	status := b.status
 	switch {
 	case !b.running:
 		status.Hold = NotRunning
-	case b.leadership.converted:
+	case converted:
 		status.Hold = GroupConverted
 	case b.leadership.awaitsRound(time.Now()):
 		status.Hold = Rebalancing
@@ -89,4 +90,15 @@ func (b *Balancer) statusLocked() Status {
 	}
 	status.Cause = ""
 	return status
+}
+
+// reportsConverted prefers what a Monitor has seen, so that the status agrees with its
+// finding. A Monitor also reads the JoinGroup responses, and the rounds of other balancers.
+// Nothing but the status may go by this, or a Monitor would change what the client sends.
+func (b *Balancer) reportsConverted() bool {
+	client, _ := b.runningClient()
+	if converted, known := conversion.Read(client.Client); known {
+		return converted
+	}
+	return b.groupIsConverted()
 }

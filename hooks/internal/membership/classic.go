@@ -55,6 +55,17 @@ func (c *classic) learnBalancers(join *kmsg.JoinGroupRequest) {
 // isEager reports whether the member gives up all its partitions in each rebalance.
 func (m *Member) isEager() bool { return m.protocol == Classic && !m.classic.isCooperative() }
 
+func (m *Member) isConverted() bool { return m.protocol == Classic && m.classic.converted }
+
+// InConvertedGroup reports whether a Snapshot would have Converted set and Left unset.
+// That is not known while the group's requests cannot be followed.
+func (m *Member) InConvertedGroup(now time.Time) (converted, known bool) {
+	if !m.network.Gaps.SeesGroup() {
+		return false, false
+	}
+	return m.isConverted() && !m.HasLeft(now), true
+}
+
 func (m *Member) joinSent(join *kmsg.JoinGroupRequest, now time.Time) {
 	c := &m.classic
 	if m.config.BalancersUnreadable {

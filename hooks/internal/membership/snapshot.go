@@ -55,7 +55,7 @@ func (m *Member) Snapshot(now time.Time) Snapshot {
 	s.Protocol = m.protocol
 	s.ID = text.Clean(m.id)
 	s.Generation = m.generation
-	s.Converted = m.protocol == Classic && m.classic.converted
+	s.Converted = m.isConverted()
 	if !m.classic.converted {
 		s.Balancer = text.Clean(m.classic.balancer)
 	}
