@@ -20,25 +20,17 @@ func (m *Monitor) Advise(goals ...health.Goal) []health.Advice {
 	return all
 }
 
-// topicSettings leaves out a topic whose settings differ between the views, since it is
-// not known which of their clusters a client uses.
-func (m *Monitor) topicSettings() map[string]advice.TopicSettings {
-	settings := map[string]advice.TopicSettings{}
-	var ambiguous []string
+// topicSettings returns each topic's settings in every view that has the topic.
+func (m *Monitor) topicSettings() map[string][]advice.TopicSettings {
+	settings := map[string][]advice.TopicSettings{}
 	for _, view := range attachedOfType[*cluster.View](m) {
 		for _, t := range view.Snapshot().Topics {
 			if t.Partitions == 0 {
 				continue
 			}
 			own := advice.TopicSettings{ReplicationFactor: &t.ReplicationFactor, MinISR: t.MinISR, UncleanElection: t.UncleanElection}
-			if other, seen := settings[t.Name]; seen && !own.Equal(other) {
-				ambiguous = append(ambiguous, t.Name)
-			}
-			settings[t.Name] = own
+			settings[t.Name] = append(settings[t.Name], own)
 		}
-	}
-	for _, name := range ambiguous {
-		delete(settings, name)
 	}
 	return settings
 }

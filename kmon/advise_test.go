@@ -17,6 +17,7 @@ import (
 
 	"example.com/kmon/internal/test/workload"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/kmontest"
 )
 
 func (s *fixture) advised(goals ...health.Goal) (codes []string) {
@@ -154,4 +155,22 @@ func TestFindingsDoNotAdviseWhatTheClientHas(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASecondViewKeepsTheAdviceThatAppliesOnBothClusters(t *testing.T) {
+	withTwoClusters(t, func(t *testing.T, first, second *kmontest.Kit) {
+		for k, minISR := range map[*kmontest.Kit]string{first: "1", second: "2"} {
+			configs := map[string]string{"unclean.leader.election.enable": "true", "min.insync.replicas": minISR}
+			require.NoError(t, k.Kfake().CreateTopic("unclean", 1, configs))
+		}
+		s := &fixture{Kit: first, t: t}
+		workload.Send(t, s.producer(), "unclean", 0, 1)
+		attachOutsideParts(t, first, first, first.Provider)
+		time.Sleep(time.Minute)
+		require.Equal(t, []string{"low_min_isr", "unclean_election"}, s.advised())
+
+		attachOutsideParts(t, first, second, first.Provider)
+		time.Sleep(time.Minute)
+		assert.Equal(t, []string{"unclean_election"}, s.advised())
+	})
 }

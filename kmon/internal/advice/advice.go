@@ -4,6 +4,7 @@ package advice
 
 import (
 	"slices"
+	"strings"
 
 	"example.com/kmon/internal/bridge/usage"
 	"example.com/kmon/kmon/health"
@@ -14,18 +15,6 @@ type TopicSettings struct {
 	ReplicationFactor *int
 	MinISR            *int
 	UncleanElection   *bool
-}
-
-// Equal reports whether the same settings are known, with the same values.
-func (s TopicSettings) Equal(other TopicSettings) bool {
-	return same(s.ReplicationFactor, other.ReplicationFactor) && same(s.MinISR, other.MinISR) && same(s.UncleanElection, other.UncleanElection)
-}
-
-func same[T comparable](a, b *T) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return *a == *b
 }
 
 // A Rule defines one kind of advice. Exactly one of its two checks is set. A check
@@ -39,8 +28,8 @@ type Rule struct {
 }
 
 // For returns the advice for one client that serves any of the goals. With no goals,
-// it returns all of the client's advice.
-func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) []health.Advice {
+// it returns all of the client's advice. topics has a topic's settings on each cluster that has it.
+func For(c *usage.Client, topics map[string][]TopicSettings, goals []health.Goal) []health.Advice {
 	var all []health.Advice
 	for _, rule := range Catalogue() {
 		if !rule.serves(goals) {
@@ -53,12 +42,34 @@ func For(c *usage.Client, topics map[string]TopicSettings, goals []health.Goal) 
 			continue
 		}
 		for _, t := range c.Topics {
-			if evidence := rule.topic(c, t, topics[t.Name]); evidence != "" {
+			if evidence := rule.checkOnEachCluster(c, t, topics[t.Name]); evidence != "" {
 				all = append(all, rule.adviceFor(c, t.Name, evidence))
 			}
 		}
 	}
 	return all
+}
+
+// checkOnEachCluster returns evidence only if the advice applies on all of the clusters,
+// since it is not known which of them the client uses.
+func (r Rule) checkOnEachCluster(c *usage.Client, t usage.Topic, clusters []TopicSettings) string {
+	if len(clusters) == 0 {
+		return r.topic(c, t, TopicSettings{})
+	}
+	var distinct []string
+	for _, settings := range clusters {
+		evidence := r.topic(c, t, settings)
+		if evidence == "" {
+			return ""
+		}
+		if !slices.Contains(distinct, evidence) {
+			distinct = append(distinct, evidence)
+		}
+	}
+	if len(distinct) == 1 {
+		return distinct[0]
+	}
+	return "On one cluster: " + strings.Join(distinct, " On another: ")
 }
 
 func (r Rule) serves(goals []health.Goal) bool {

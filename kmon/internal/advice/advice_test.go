@@ -26,23 +26,51 @@ func client(t *testing.T, opts ...kgo.Opt) *usage.Client {
 	return &usage.Client{Settings: settings, Topics: []usage.Topic{{Name: "orders", Produced: true}}}
 }
 
-func codes(c *usage.Client, orders advice.TopicSettings) (codes []string) {
-	for _, a := range advice.For(c, map[string]advice.TopicSettings{"orders": orders, "unused": {ReplicationFactor: new(1)}}, nil) {
+func codes(c *usage.Client, orders ...advice.TopicSettings) (codes []string) {
+	for _, a := range advice.For(c, map[string][]advice.TopicSettings{"orders": orders, "unused": {{ReplicationFactor: new(1)}}}, nil) {
 		codes = append(codes, a.Code)
 	}
 	return codes
 }
 
+func settings(replicas, minISR int, unclean bool) advice.TopicSettings {
+	return advice.TopicSettings{ReplicationFactor: &replicas, MinISR: &minISR, UncleanElection: &unclean}
+}
+
 func TestTopicSettings(t *testing.T) {
-	settings := func(replicas, minISR int, unclean bool) advice.TopicSettings {
-		return advice.TopicSettings{ReplicationFactor: &replicas, MinISR: &minISR, UncleanElection: &unclean}
-	}
 	c := client(t)
 	assert.Empty(t, codes(c, advice.TopicSettings{}), "unknown")
 	assert.Empty(t, codes(c, settings(3, 2, false)))
 	assert.Equal(t, []string{"few_replicas"}, codes(c, settings(1, 1, false)))
 	assert.Equal(t, []string{"low_min_isr", "unclean_election"}, codes(c, settings(3, 1, true)))
 	assert.Equal(t, []string{"high_min_isr"}, codes(c, settings(3, 3, false)))
+}
+
+func TestATopicOnSeveralClustersGetsTheAdviceThatAppliesOnAll(t *testing.T) {
+	type clusters = []advice.TopicSettings
+	for name, c := range map[string]struct {
+		clusters clusters
+		want     []string
+	}{
+		"another setting differs":      {clusters{settings(3, 1, true), settings(3, 2, true)}, []string{"unclean_election"}},
+		"the replicas differ":          {clusters{settings(3, 1, false), settings(5, 1, false)}, []string{"low_min_isr"}},
+		"both settings differ":         {clusters{settings(3, 3, false), settings(4, 4, false)}, []string{"high_min_isr"}},
+		"the middle one is sound":      {clusters{settings(1, 1, true), settings(3, 2, false), settings(1, 1, true)}, nil},
+		"one view cannot read configs": {clusters{settings(1, 1, true), {ReplicationFactor: new(1)}}, []string{"few_replicas"}},
+	} {
+		assert.Equal(t, c.want, codes(client(t), c.clusters...), name)
+	}
+}
+
+func TestEvidenceThatDiffersBetweenClustersIsGivenForEach(t *testing.T) {
+	evidence := func(clusters ...advice.TopicSettings) string {
+		given := advice.For(client(t), map[string][]advice.TopicSettings{"orders": clusters}, nil)
+		require.Len(t, given, 1)
+		return given[0].Evidence
+	}
+	assert.Equal(t, "The topic's replication factor is 1.", evidence(settings(1, 1, false), settings(1, 1, false)))
+	assert.Equal(t, "On one cluster: The topic's replication factor is 1. On another: The topic's replication factor is 2.",
+		evidence(settings(1, 1, false), settings(2, 1, false)))
 }
 
 func TestVersionsArePinnedOnlyBelowWhatBothSidesKnow(t *testing.T) {
