@@ -29,12 +29,16 @@ const (
 		"A broker sends the first batch whole, however low the fetch limits are."
 	adviceOnUnstableOffsets = "A transaction has committed offsets for this group and has not ended. " +
 		"Find it with kafka-transactions.sh list, and have it commit or abort."
+	adviceOnOffsetOutOfRange = "The log does not have the client's offset, and under kgo.NoResetOffset() or AtCommitted() the client never picks another. " +
+		"Find the log's bounds with kafka-get-offsets.sh, and choose where to go on. Then call SetOffsets, or, in a group, " +
+		"stop the members and set the group's offsets with kafka-consumer-groups.sh --reset-offsets."
 )
 
 // adviceByFetchCause has the causes that the definition's advice does not fit.
 var adviceByFetchCause = map[string]string{
 	causes.UndecodableBatch:           adviceOnUndecodableBatch,
 	causes.ResponseTooLarge:           adviceOnResponseTooLarge,
+	kerr.OffsetOutOfRange.Message:     adviceOnOffsetOutOfRange,
 	kerr.UnstableOffsetCommit.Message: adviceOnUnstableOffsets,
 }
 
