@@ -75,14 +75,15 @@ func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
 func (g *watchedGroup) exportStatuses(out *metrics.Collection, partitions []Partition, worst uint8) {
 	statuses := statusesBestFirst()
 	counts := make([]int, len(statuses))
+	troubles := make([]uint8, len(statuses))
 	for i := range partitions {
-		counts[slices.Index(statuses, partitions[i].Status)]++
+		p := &partitions[i]
+		status := slices.Index(statuses, p.Status)
+		counts[status]++
+		troubles[status] = max(troubles[status], troubleOf(p.Status, p.Cause))
 	}
-	for i, status := range statuses {
-		trouble := metrics.Trouble{Group: worst}
-		if counts[i] > 0 {
-			trouble.Own = min(troubleOf(status, ""), worst)
-		}
+	for i := range statuses {
+		trouble := metrics.Trouble{Own: troubles[i], Group: worst}
 		out.Ranked(metrics.GroupPartitions, g.series.byStatus[i], float64(counts[i]), trouble)
 	}
 }

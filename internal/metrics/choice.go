@@ -1,30 +1,31 @@
 package metrics
 
 // choose decides which of the tree's branches and leaves are kept. The totals of
-// clusters, groups and clients come before any detail.
+// clusters, groups and clients come before any detail other than a troubled status.
 func (t *tree) choose() {
-	for _, l := range [...]level{clusterLevel, groupLevel, clientLevel} {
-		for _, c := range t.worstBranches(l, MaxSeries) {
-			t.keepBranch(t.branches[c.index])
-		}
+	t.keepOwners(clusterLevel)
+	if t.byStatus {
+		t.keepTroubledStatuses()
 	}
+	t.keepOwners(groupLevel)
+	t.keepOwners(clientLevel)
 
 	// The leaves in trouble come before the totals of healthy topics, but leave them half
 	// of the room, or one large stopped group would take it all.
-	leaves := t.worstLeaves(false)
+	leaves := t.worstLeaves(t.isDetail)
 	forTopics := t.room / 2
 	for len(leaves) > 0 && leaves[0].trouble > 0 && t.room > forTopics {
 		t.keepLeaf(leaves[0].index)
 		leaves = leaves[1:]
 	}
 	for _, l := range [...]level{brokerLevel, topicLevel} {
-		for _, c := range t.worstBranches(l, maxPoints) {
+		for _, c := range t.worstBranches(l) {
 			t.keepBranch(t.branches[c.index])
 		}
 	}
 	for _, c := range leaves {
-		// A group's statuses are as important as its total, so they may use all the room.
-		if t.keptLeaves < MaxSeries || t.byStatus {
+		// What is in trouble may use all the room, and so may a group's statuses.
+		if t.keptLeaves < MaxSeries || c.trouble > 0 || t.byStatus {
 			t.keepLeaf(c.index)
 		}
 	}
@@ -35,9 +36,64 @@ func (t *tree) choose() {
 	}
 }
 
-// worstBranches returns up to n of the branches of a level that could be kept next.
-func (t *tree) worstBranches(l level, n int) []candidate {
-	worst := shortlist{length: n}
+// keepOwners keeps the totals of a level. Past MaxSeries it keeps only those in trouble,
+// which leaves the rest of the room for their detail.
+func (t *tree) keepOwners(l level) {
+	kept := 0
+	for _, b := range t.branches {
+		if b.level == l && b.kept {
+			kept++
+		}
+	}
+	for _, c := range t.worstBranches(l) {
+		if kept >= MaxSeries && c.trouble == 0 {
+			return
+		}
+		if t.keepBranch(t.branches[c.index]) {
+			kept++
+		}
+	}
+}
+
+// keepTroubledStatuses keeps each group's worst status, and then its other troubled ones.
+// Alerts select these series, so they do not wait for room for the rest of their group.
+func (t *tree) keepTroubledStatuses() {
+	for _, eligible := range [...]func(int) bool{t.isWorstStatus, t.isTroubledStatus} {
+		for _, c := range t.worstLeaves(eligible) {
+			t.keepStatus(c.index)
+		}
+	}
+}
+
+func (t *tree) isTroubledStatus(leaf int) bool {
+	group := t.parents[leaf]
+	inKeptCluster := group.level == groupLevel && group.parent.kept
+	return inKeptCluster && t.leaves[leaf].trouble.Own > 0 && !t.isOptional(leaf)
+}
+
+func (t *tree) isWorstStatus(leaf int) bool {
+	return t.isTroubledStatus(leaf) && t.leaves[leaf].trouble.Own == t.parents[leaf].trouble.Own
+}
+
+// keepStatus keeps a leaf of a group that is not kept, and the group too if that was its last.
+func (t *tree) keepStatus(leaf int) {
+	if t.room <= 0 {
+		return
+	}
+	t.room--
+	t.markKept(leaf)
+	group := t.parents[leaf]
+	group.folded--
+	if group.folded == 0 {
+		t.takeRoom(group.parent, 0)
+		group.kept = true
+		t.noteKept(group.series, group.whole.value)
+	}
+}
+
+// worstBranches returns as many as could be kept next, of the branches of a level.
+func (t *tree) worstBranches(l level) []candidate {
+	worst := shortlist{length: maxPoints}
 	for i, b := range t.branches {
 		if b.level != l || b.kept || !b.parent.kept {
 			continue
@@ -51,17 +107,21 @@ func (t *tree) worstBranches(l level, n int) []candidate {
 	return worst.sorted()
 }
 
-// worstLeaves returns as many as could be kept, of the optional leaves or of the others.
-func (t *tree) worstLeaves(optional bool) []candidate {
+// worstLeaves returns as many as could be kept, of the eligible leaves.
+func (t *tree) worstLeaves(eligible func(leaf int) bool) []candidate {
 	worst := shortlist{length: maxPoints}
 	for i := range t.leaves {
 		leaf := &t.leaves[i]
-		if !t.kept[i] && t.isOptional(i) == optional && t.parents[i].hasKeptOwner() {
+		if !t.kept[i] && eligible(i) {
 			worst.offer(t.candidate(i, leaf.series, leaf.value, leaf.trouble.Own))
 		}
 	}
 	return worst.sorted()
 }
+
+func (t *tree) isDetail(leaf int) bool { return !t.isOptional(leaf) && t.parents[leaf].hasKeptOwner() }
+
+func (t *tree) isSpare(leaf int) bool { return t.isOptional(leaf) && t.parents[leaf].hasKeptOwner() }
 
 // hasKeptOwner reports whether the branch's client, group and cluster are kept.
 func (b *branch) hasKeptOwner() bool {
@@ -112,7 +172,7 @@ func (t *tree) keepOptionalLeaves() {
 	if !t.hasRoomToSpare() {
 		return
 	}
-	for _, c := range t.worstLeaves(true) {
+	for _, c := range t.worstLeaves(t.isSpare) {
 		if t.hasRoomToSpare() {
 			t.room--
 			t.markKept(c.index)

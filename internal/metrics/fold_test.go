@@ -205,53 +205,111 @@ func TestSeriesStayUntilAnotherIsClearlyWorse(t *testing.T) {
 	}
 }
 
-// statusesOf gives each group 12 partitions. In the last few groups, one of them is stalled.
-func statusesOf(groups, mixed int) (all []sample) {
-	for group := range groups {
-		counts := map[string]float64{"ok": 12}
-		var worst uint8
-		if group >= groups-mixed {
-			counts = map[string]float64{"ok": 11, "stalled": 1}
-			worst = 5
+// alike is a number of groups, and how many partitions each has in each status.
+type alike struct {
+	groups int
+	counts map[string]float64
+}
+
+func statusesOf(kinds ...alike) (all []sample) {
+	statuses := []string{"ok", "unknown", "rewound", "falling_behind", "stopped", "stalled"}
+	group := 0
+	for _, kind := range kinds {
+		worst := 0
+		for status := range kind.counts {
+			worst = max(worst, slices.Index(statuses, status))
 		}
-		for rank, status := range []string{"ok", "unknown", "rewound", "falling_behind", "stopped", "stalled"} {
-			attrs := []attribute.KeyValue{metrics.KeyCluster.String("a"), metrics.KeyGroup.String(fmt.Sprint(group)), metrics.KeyStatus.String(status)}
-			s := sample{series: metrics.NewSeries(attrs...), attrs: attrs, value: counts[status], trouble: metrics.Trouble{Group: worst}}
-			if s.value > 0 {
-				s.trouble.Own = uint8(rank)
+		for range kind.groups {
+			group++
+			for rank, status := range statuses {
+				attrs := []attribute.KeyValue{metrics.KeyCluster.String("a"), metrics.KeyGroup.String(fmt.Sprint(group)), metrics.KeyStatus.String(status)}
+				s := sample{series: metrics.NewSeries(attrs...), attrs: attrs, value: kind.counts[status], trouble: metrics.Trouble{Group: uint8(worst)}}
+				if s.value > 0 {
+					s.trouble.Own = uint8(rank)
+				}
+				all = append(all, s)
 			}
-			all = append(all, s)
 		}
 	}
 	return all
 }
 
 func TestPartitionsByStatus(t *testing.T) {
-	for _, c := range []struct {
-		groups, mixed int
-		fits          bool
-	}{{251, 0, true}, {600, 600, true}, {1500, 390, true}, {4000, 300, true}, {1500, 1500, false}, {4000, 4000, false}} {
-		t.Run(fmt.Sprint(c.groups, " groups of which ", c.mixed, " are mixed"), func(t *testing.T) {
-			samples := statusesOf(c.groups, c.mixed)
+	healthy := map[string]float64{"ok": 12}
+	stopped := map[string]float64{"stopped": 12}
+	mixed := map[string]float64{"ok": 11, "stopped": 1}
+	behind := map[string]float64{"ok": 11, "falling_behind": 1}
+	threeWays := map[string]float64{"ok": 9, "stopped": 2, "stalled": 1}
+	for name, c := range map[string]struct {
+		kinds []alike
+		// How many groups have a series of their worst trouble, a right sum, and a sum that is short.
+		worst, right, short int
+	}{
+		"just past the limit":          {[]alike{{251, healthy}}, 0, 251, 0},
+		"600 mixed":                    {[]alike{{600, mixed}}, 600, 600, 0},
+		"all just fit":                 {[]alike{{1110, healthy}, {390, mixed}}, 390, 1500, 0},
+		"few among very many":          {[]alike{{3700, healthy}, {300, mixed}}, 300, 1500, 0},
+		"healthy groups give way":      {[]alike{{750, healthy}, {750, mixed}}, 750, 1142, 0},
+		"ok counts give way":           {[]alike{{1500, mixed}}, 1500, 392, 1108},
+		"a second trouble gives way":   {[]alike{{900, threeWays}, {600, behind}}, 1500, 0, 1500},
+		"more than 1,500 are troubled": {[]alike{{500, healthy}, {1800, stopped}}, 1800, 1800, 0},
+		"too many are troubled":        {[]alike{{4000, mixed}}, 1892, 0, 1892},
+	} {
+		t.Run(name, func(t *testing.T) {
+			samples := statusesOf(c.kinds...)
 			want := pointsOf(samples)
 			got, folded := exporting(t, metrics.Watcher, metrics.GroupPartitions, samples)()
 
-			assert.Equal(t, want.Sum(), got.Sum())
-			groups := by(got, sum, metrics.KeyGroup)
-			assert.Len(t, groups, min(c.groups, metrics.MaxSeries))
-			requireRightWherePresent(t, by(want, sum, metrics.KeyGroup), groups)
-			own := by(got, sum, metrics.KeyGroup, metrics.KeyStatus)
-			requireRightWherePresent(t, by(want, sum, metrics.KeyGroup, metrics.KeyStatus), own)
-			assert.Equal(t, len(want), folded+len(own))
-			if !c.fits {
-				assert.NotEmpty(t, got.With(metrics.KeyStatus.String(text.Other)))
-				return
-			}
 			for status, total := range by(want, sum, metrics.KeyStatus) {
 				assert.Equal(t, total, got.With(metrics.KeyStatus.String(status)).Sum(), status)
 			}
-			assert.Zero(t, got.With(metrics.KeyGroup.String(text.Other)).With(metrics.KeyStatus.String("stalled")).Sum())
+			own := by(got, sum, metrics.KeyGroup, metrics.KeyStatus)
+			requireRightWherePresent(t, by(want, sum, metrics.KeyGroup, metrics.KeyStatus), own)
+			assert.Equal(t, len(want), folded+len(own))
+
+			var worst, right, short int
+			for _, s := range samples {
+				isWorst := s.trouble.Own > 0 && s.trouble.Own == s.trouble.Group
+				if isWorst && own[s.attrs[1].Value.AsString()+" "+s.attrs[2].Value.AsString()] > 0 {
+					worst++
+				}
+			}
+			for _, total := range by(got, sum, metrics.KeyGroup) {
+				if total == 12 {
+					right++
+				} else {
+					short++
+				}
+			}
+			assert.Equal(t, []int{c.worst, c.right, c.short}, []int{worst, right, short})
 		})
+	}
+}
+
+func TestStatusesThatAreNoTroubleGiveWayToSums(t *testing.T) {
+	samples := statusesOf(alike{1500, map[string]float64{"ok": 11, "stopped": 1}})
+	for i := range samples {
+		samples[i].trouble = metrics.Trouble{} // as for an old commit of a topic that is not subscribed
+	}
+	got, _ := exporting(t, metrics.Watcher, metrics.GroupPartitions, samples)()
+	assert.Equal(t, by(pointsOf(samples), sum, metrics.KeyGroup), by(got, sum, metrics.KeyGroup))
+}
+
+func TestGroupsInTroubleUseAllTheRoom(t *testing.T) {
+	const healthy, troubled = 1000, 1800
+	partitions := partitionsOf("a", shape{healthy + troubled, 1, 1})
+	var groups []sample
+	for i := range partitions {
+		s := &partitions[i]
+		if i >= healthy {
+			s.trouble = metrics.Trouble{Own: 4, Group: 4}
+		}
+		groups = append(groups, sample{series: metrics.NewSeries(s.attrs[:2]...), attrs: s.attrs[:2], value: s.value, trouble: s.trouble})
+	}
+	for reading, samples := range map[metrics.Reading][]sample{metrics.GroupLag: partitions, metrics.GroupMembers: groups} {
+		got, _ := exporting(t, metrics.Watcher, reading, samples)()
+		assert.True(t, maps.Equal(by(pointsOf(samples[healthy:]), sum, metrics.KeyGroup), by(got, sum, metrics.KeyGroup)), reading.Name)
+		assert.Equal(t, pointsOf(samples).Sum(), got.Sum())
 	}
 }
 

@@ -10,7 +10,8 @@ const maxStatuses = 8
 //
 // A leaf or a branch is kept, or else it is folded whole into the nearest kept branch
 // above it. So if a group has any series at all, they add up to its true total, and the
-// same holds for a client, and for a topic within either.
+// same holds for a client, and for a topic within either. The one exception is
+// a troubled status, which is kept even if the rest of its group has to be folded.
 type tree struct {
 	*instrument
 	leaves   []point
