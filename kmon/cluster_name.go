@@ -5,16 +5,14 @@ import (
 	"slices"
 	"strconv"
 
+	"example.com/kmon/internal/bridge/naming"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
 )
 
-// A clusterPart is a cluster view, a canary or a Watcher. Its name is empty once it is closed.
-type clusterPart interface{ ClusterName() string }
-
 // clusterPartOf returns nil for a Source of the user's, whose findings name their own clusters.
-func clusterPartOf(source health.Source) clusterPart {
+func clusterPartOf(source health.Source) naming.Part {
 	switch source := source.(type) {
 	case *cluster.View:
 		return source
@@ -27,12 +25,15 @@ func clusterPartOf(source health.Source) clusterPart {
 }
 
 // clusterNameFor returns what the Monitor calls the cluster of a source that is being
-// attached. That is the part's own name, unless an open part of its kind is attached under
-// it, as one on another MeterProvider can be. The caller holds mu.
+// attached. That is the part's own name, unless it is a default under which an open part of
+// its kind is attached, as one on another MeterProvider can be. The caller holds mu.
 func (m *Monitor) clusterNameFor(source health.Source) string {
 	part := clusterPartOf(source)
 	if part == nil {
 		return ""
+	}
+	if naming.IsGiven(part) {
+		return part.ClusterName()
 	}
 	var taken []string
 	for _, a := range m.sources {

@@ -226,7 +226,7 @@ func TestAClusterCanBeNamed(t *testing.T) {
 			p.watcher, errs[2] = lag.NewWatcher(k.ClientOptions(), lag.WithMeterProvider(k.Provider), lag.WithClusterName(name))
 			return p, errs
 		}
-		for _, c := range [][2]string{{"main", "main"}, {"main", "main-2"}, {"a\xff", "a\uFFFD"}} {
+		for _, c := range [][2]string{{"main", "main"}, {"main", "main"}, {"a\xff", "a\uFFFD"}} {
 			parts, errs := open(c[0])
 			require.Zero(t, errs)
 			t.Cleanup(parts.close)
@@ -237,6 +237,117 @@ func TestAClusterCanBeNamed(t *testing.T) {
 		for _, err := range errs {
 			require.ErrorContains(t, err, "WithClusterName: the name is empty")
 		}
+	})
+}
+
+func attachNamedParts(t *testing.T, k *kmontest.Kit, provider metric.MeterProvider, canaryTopic string) (p outsideParts) {
+	var err error
+	p.view, err = cluster.New(k.ClientOptions(), cluster.WithMeterProvider(provider), cluster.WithClusterName("prod"))
+	require.NoError(t, err)
+	p.canary, err = canary.New(k.ClientOptions(), canaryTopic, canary.WithMeterProvider(provider), canary.WithClusterName("prod"))
+	require.NoError(t, err)
+	p.watcher, err = lag.NewWatcher(k.ClientOptions(), lag.WithMeterProvider(provider), lag.WithClusterName("prod"))
+	require.NoError(t, err)
+	t.Cleanup(p.close)
+	k.Monitor.Attach(p.view)
+	k.Monitor.Attach(p.canary)
+	k.Monitor.AttachWatcher(p.watcher)
+	return p
+}
+
+func TestPartsThatShareAGivenNameCountOnce(t *testing.T) {
+	for name, shared := range map[string]bool{"one provider": true, "two providers": false} {
+		t.Run(name, func(t *testing.T) {
+			withTwoClusters(t, func(t *testing.T, k, other *kmontest.Kit) {
+				prod := metrics.KeyCluster.String("prod")
+				requireOnce := func() {
+					k.RequireMetric(metrics.GroupLag.Name, 10, prod)
+					k.RequireMetric(metrics.GroupPartitions.Name, 1, prod)
+					k.RequireMetric(metrics.ClusterPartitions.Name, 6, prod)
+					k.RequireMetric(metrics.CanaryPartitions.Name, 3, prod)
+					k.RequireMetric(metrics.FindingActive.Name, 1, metrics.KeyCode.String(string(health.GroupStopped)))
+					report := k.Monitor.Report()
+					require.Equal(t, []string{"prod"}, clustersWith(health.GroupStopped, report.Findings))
+					require.Len(t, report.Groups, 1)
+					require.Equal(t, lag.Stopped, report.Groups[0].Status)
+				}
+				old := attachNamedParts(t, k, k.Provider, "canary")
+				time.Sleep(10 * time.Minute)
+
+				provider := other.Provider
+				if shared {
+					provider = k.Provider
+				}
+				parts := attachNamedParts(t, k, provider, "canary")
+				assert.Equal(t, []string{"prod", "prod", "prod"}, parts.names())
+				time.Sleep(time.Minute)
+				require.Equal(t, lag.Stopped, parts.watcher.Groups()[0].Status)
+				requireOnce()
+				if shared {
+					old.close()
+					time.Sleep(time.Minute)
+					requireOnce()
+				}
+
+				k.RefuseDials(1)
+				time.Sleep(2 * time.Minute)
+				findings := k.Monitor.Report().Findings
+				assert.Equal(t, []string{"prod"}, clustersWith(health.BrokerDown, findings))
+				assert.Equal(t, []string{"prod"}, clustersWith(health.CanaryFailing, findings))
+			})
+		})
+	}
+}
+
+func TestOfTwoWatchersOfAClusterTheWorseStatusCounts(t *testing.T) {
+	withTwoClusters(t, func(t *testing.T, k, _ *kmontest.Kit) {
+		seldom, err := lag.NewWatcher(k.ClientOptions(), lag.WithMeterProvider(k.Provider), lag.WithClusterName("prod"), lag.WithInterval(time.Hour))
+		require.NoError(t, err)
+		defer seldom.Close()
+		k.Monitor.AttachWatcher(seldom)
+		attachNamedParts(t, k, k.Provider, "canary")
+		time.Sleep(10 * time.Minute)
+		require.NotEqual(t, lag.Stopped, seldom.Groups()[0].Status)
+
+		k.RequireMetric(metrics.GroupPartitions.Name, 1)
+		k.RequireMetric(metrics.GroupPartitions.Name, 1, metrics.KeyStatus.String(string(lag.Stopped)))
+		groups := k.Monitor.Report().Groups
+		require.Len(t, groups, 1)
+		assert.Equal(t, lag.Stopped, groups[0].Status)
+	})
+}
+
+func TestCanariesOfTwoTopicsShareAGivenName(t *testing.T) {
+	withTwoClusters(t, func(t *testing.T, k, _ *kmontest.Kit) {
+		require.NoError(t, k.Kfake().CreateTopic("second", 3, nil))
+		for _, topic := range []string{"canary", "second"} {
+			attachNamedParts(t, k, k.Provider, topic)
+			time.Sleep(time.Minute)
+			k.RequireMetric(metrics.CanaryPartitions.Name, 3, metrics.KeyCluster.String("prod"), metrics.KeyTopic.String(topic))
+		}
+		k.RefuseDials(0, 1, 2)
+		time.Sleep(2 * time.Minute)
+		topics := map[string]string{}
+		for _, f := range k.Monitor.Report().Findings {
+			if f.Code == health.CanaryFailing {
+				topics[f.Topic] = f.Cluster
+			}
+		}
+		assert.Equal(t, map[string]string{"canary": "prod", "second": "prod"}, topics)
+	})
+}
+
+func TestTheMostSevereOfARepeatedFindingIsShown(t *testing.T) {
+	withTwoClusters(t, func(t *testing.T, k, _ *kmontest.Kit) {
+		k.Monitor.Attach(health.SourceFunc(func() []health.Finding {
+			return []health.Finding{{Code: "link_down", Severity: health.Critical}, {Code: "mirror_behind", Severity: health.Warning, SymptomOf: "link_down"}}
+		}))
+		k.Monitor.Attach(health.SourceFunc(func() []health.Finding {
+			return []health.Finding{{Code: "mirror_behind", Severity: health.Critical}}
+		}))
+		findings := k.Monitor.Report().Findings
+		require.Len(t, findings, 2)
+		assert.Equal(t, health.Critical, findings[1].Severity)
 	})
 }
 

@@ -21,7 +21,8 @@ type Report struct {
 	Findings []health.Finding `json:"findings"`
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
-	// Groups are those of the attached Watchers, sorted by name.
+	// Groups are those of the attached Watchers, sorted by name. Each group of a cluster is
+	// there once, with the worst status that a Watcher gives it.
 	Groups []lag.Group `json:"groups,omitempty"`
 	// Clusters and Canaries are the snapshots of the attached cluster views and canaries,
 	// in the order in which they were attached.
@@ -52,6 +53,7 @@ func (m *Monitor) Report() Report {
 	for _, a := range m.attachedSources() {
 		report.add(a)
 	}
+	report.Groups = distinctGroups(report.Groups)
 	slices.SortStableFunc(report.Groups, func(a, b lag.Group) int { return strings.Compare(a.Name, b.Name) })
 	return report
 }
@@ -73,4 +75,26 @@ func (r *Report) add(a *attachedSource) {
 			r.Groups = append(r.Groups, g)
 		}
 	}
+}
+
+// distinctGroups leaves one of each group that several Watchers of a cluster have. It works in place.
+func distinctGroups(groups []lag.Group) []lag.Group {
+	type key struct{ cluster, name string }
+	index := make(map[key]int, len(groups))
+	distinct := groups[:0]
+	for _, g := range groups {
+		i, seen := index[key{g.Cluster, g.Name}]
+		if !seen {
+			index[key{g.Cluster, g.Name}] = len(distinct)
+			distinct = append(distinct, g)
+		} else if statusRank(g.Status) > statusRank(distinct[i].Status) {
+			distinct[i] = g
+		}
+	}
+	return distinct
+}
+
+// statusRank is higher for a worse status.
+func statusRank(s lag.Status) int {
+	return slices.Index([]lag.Status{lag.OK, lag.Unknown, lag.Rewound, lag.FallingBehind, lag.Stopped, lag.Stalled}, s)
 }

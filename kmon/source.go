@@ -50,8 +50,8 @@ var errNilSource = errors.New("kmon: the Source or Watcher is nil, so nothing wa
 // If the Source has a method Codes() []health.Code, kmon.finding.active has a series at
 // 0 for each of those codes from the start. A *cluster.View and a *canary.Canary have
 // that method, and their snapshots are also added to the Report. If two open ones of a kind
-// have the same cluster name, which takes two MeterProviders, the Monitor adds a suffix
-// to that of the later one.
+// have the same default cluster name, which takes two MeterProviders, the Monitor adds a
+// suffix to that of the later one. A finding that several Sources report shows once.
 //
 // Attach waits for up to 250 ms for Codes, and as long again for the first findings.
 // Whatever takes longer is added when it arrives. If source is nil, Attach attaches

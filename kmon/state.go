@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -96,8 +97,11 @@ func (m *Monitor) withSourceFindings(clientFindings []health.Finding) []health.F
 	for _, source := range m.sources {
 		all = source.appendFindings(all)
 	}
+	// Of a finding that several Sources report, the most severe is kept.
+	slices.SortStableFunc(all, func(a, b health.Finding) int { return cmp.Compare(b.Severity, a.Severity) })
+	all = finding.Distinct(all)
 	finding.Sort(all)
-	return finding.Distinct(all)
+	return all
 }
 
 func (m *Monitor) closed() bool { return m.state.Load().closed }

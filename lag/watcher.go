@@ -1,7 +1,6 @@
 package lag
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +83,7 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 		w.cluster.Close()
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
-	w.clusterName = w.meter.NameCluster(cmp.Or(w.clusterName, w.cluster.Name()))
+	w.clusterName = w.meter.NameCluster(w.clusterName, w.cluster.Name())
 	w.meter.Start(w.collect)
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	w.running.Go(w.run)

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
+	"example.com/kmon/internal/bridge/naming"
 	"example.com/kmon/internal/options"
 )
 
@@ -91,7 +92,10 @@ func WithInterval(d time.Duration) WatcherOption {
 
 // WithClusterName names the cluster in the Watcher's findings and series. The default is the
 // seed broker that sorts first, as host:port. If another open Watcher on the same
-// MeterProvider has the name, the lowest free suffix is added, as in "main-2".
+// MeterProvider has that default, the lowest free suffix is added, as in "kafka:9092-2".
+//
+// A name that is given never gets a suffix. Parts that share it are taken to look at one
+// cluster, and what several of them report counts once.
 func WithClusterName(name string) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
 		if name == "" {
@@ -100,6 +104,10 @@ func WithClusterName(name string) WatcherOption {
 		c.clusterName = name
 		return nil
 	})
+}
+
+func init() {
+	naming.Register(func(w *Watcher) bool { return w.meter.HasGivenName() })
 }
 
 // onlyNamed reports whether the groups are known without listing them.

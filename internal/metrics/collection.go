@@ -12,12 +12,14 @@ import (
 type Collection struct {
 	points [][]point // by the index of the definition
 	set    *instrumentSet
+	part   int32 // numbers the part that is setting its values
 }
 
 type point struct {
 	series  *Series
 	value   float64
 	trouble Trouble
+	part    int32
 }
 
 // Float sets one series.
@@ -32,7 +34,7 @@ func (c *Collection) Ranked(r Reading, s *Series, v float64, trouble Trouble) {
 	if *points == nil {
 		*points = make([]point, 0, c.set.observed[r.Def].lastPoints.Load())
 	}
-	*points = append(*points, point{s, v, trouble})
+	*points = append(*points, point{s, v, trouble, c.part})
 }
 
 // Int sets one series.
@@ -57,7 +59,6 @@ func (c *Collection) Age(r Reading, s *Series, since, now time.Time) {
 
 // export returns how many points it had to fold. shared says that they come from several parts.
 func (in *instrument) export(o metric.Observer, points []point, shared bool) (folded int) {
-	in.lastPoints.Store(int64(len(points)))
 	var kept *peaks
 	if len(points) > MaxSeries {
 		points, folded, kept = in.fold(points)

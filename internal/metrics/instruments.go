@@ -106,14 +106,23 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 	set.mu.Unlock()
 
 	c := Collection{points: make([][]point, len(set.defs)), set: set}
+	// This comes first, because a part that stops during the collection gives up its name.
+	overlap := shareACluster(started)
 	for _, m := range started {
 		m.gather(&c)
+		c.part++
 	}
 	for i, def := range set.defs {
 		if def.Kind == KindHistogram || def.Kind == KindCounter {
 			continue
 		}
-		if folded := set.observed[def].export(o, c.points[i], len(started) > 1); folded > 0 {
+		in := set.observed[def]
+		points := c.points[i]
+		in.lastPoints.Store(int64(len(points)))
+		if overlap {
+			points = in.withoutRepeats(points)
+		}
+		if folded := in.export(o, points, len(started) > 1); folded > 0 {
 			o.ObserveInt64(set.observed[SeriesFolded.Def].whole, int64(folded), metric.WithAttributes(KeyMetric.String(def.Name)))
 		}
 	}

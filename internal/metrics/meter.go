@@ -20,6 +20,7 @@ type Meter struct {
 
 type claim struct {
 	name    string
+	isGiven bool
 	release func()
 }
 
@@ -55,12 +56,27 @@ func (m *Meter) Stop() {
 	}
 }
 
-// NameCluster returns want, with a suffix if another open part of this kind on the provider
-// has that name. The name is held until Stop. It is called at most once, before Start.
-func (m *Meter) NameCluster(want string) string {
-	name, release := m.set.clusters.Claim(text.Clean(want))
-	m.cluster.Store(&claim{name, release})
-	return name
+// NameCluster returns the name that the user has given, unless that is empty. Then it returns
+// byDefault, with a suffix if another open part of this kind on the provider has that name.
+// The name is held until Stop. It is called at most once, before Start.
+func (m *Meter) NameCluster(given, byDefault string) string {
+	c := &claim{name: text.Clean(given), isGiven: given != ""}
+	if c.isGiven {
+		c.release = m.set.clusters.Share(c.name)
+	} else {
+		c.name, c.release = m.set.clusters.Claim(text.Clean(byDefault))
+	}
+	m.cluster.Store(c)
+	return c.name
+}
+
+// HasGivenName reports whether the Meter holds a cluster name that the user has given.
+func (m *Meter) HasGivenName() bool {
+	if m == nil {
+		return false
+	}
+	c := m.cluster.Load()
+	return c != nil && c.isGiven
 }
 
 // ClusterName returns the name that the Meter holds, or "" if it is nil or holds none.

@@ -5,10 +5,11 @@ import (
 	"sync"
 )
 
-// Names gives out names that are unique among their holders. The zero value is ready.
+// Names gives out names that are unique among their holders, unless those ask to share one.
+// The zero value is ready.
 type Names struct {
-	mu    sync.Mutex
-	taken map[string]bool
+	mu      sync.Mutex
+	holders map[string]int
 }
 
 // Claim returns want, with the lowest free suffix if it is taken. The name is held
@@ -17,16 +18,31 @@ func (n *Names) Claim(want string) (name string, release func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	name = want
-	for suffix := 2; n.taken[name]; suffix++ {
+	for suffix := 2; n.holders[name] > 0; suffix++ {
 		name = want + "-" + strconv.Itoa(suffix)
 	}
-	if n.taken == nil {
-		n.taken = map[string]bool{}
+	return name, n.hold(name)
+}
+
+// Share holds a name until release, whether or not it is taken.
+func (n *Names) Share(name string) (release func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.hold(name)
+}
+
+// hold is called with mu held.
+func (n *Names) hold(name string) (release func()) {
+	if n.holders == nil {
+		n.holders = map[string]int{}
 	}
-	n.taken[name] = true
-	return name, sync.OnceFunc(func() {
+	n.holders[name]++
+	return sync.OnceFunc(func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		delete(n.taken, name)
+		n.holders[name]--
+		if n.holders[name] == 0 {
+			delete(n.holders, name)
+		}
 	})
 }

@@ -25,25 +25,25 @@ const (
 )
 
 // peaks has an entry for each branch and leaf that a collection has kept.
-type peaks map[peakKey]float64
+type peaks map[seriesKey]float64
 
-// A peakKey identifies a partition's series without preparing its attributes.
-type peakKey struct {
+// A seriesKey identifies a partition's series without preparing its attributes.
+type seriesKey struct {
 	series    attribute.Distinct
 	partition int64 // or -1
 }
 
-func peakKeyOf(s *Series) peakKey {
+func seriesKeyOf(s *Series) seriesKey {
 	if s.topic != nil {
-		return peakKey{s.topic.identity(), int64(s.partition)}
+		return seriesKey{s.topic.identity(), int64(s.partition)}
 	}
-	return peakKey{s.identity(), -1}
+	return seriesKey{s.identity(), -1}
 }
 
 func (p peaks) of(s *Series) (peak float64, incumbent bool) {
 	// Most partitions have never been exported, which spares them the map.
 	if s.prepared.Load() != nil {
-		peak, incumbent = p[peakKeyOf(s)]
+		peak, incumbent = p[seriesKeyOf(s)]
 	}
 	return peak, incumbent
 }
@@ -66,7 +66,7 @@ func (t *tree) candidate(index int, s *Series, value float64, trouble uint8) can
 }
 
 func (t *tree) noteKept(s *Series, value float64) {
-	key := peakKeyOf(s)
+	key := seriesKeyOf(s)
 	t.successors[key] = t.weight(value, t.incumbents[key])
 }
 

@@ -1,7 +1,6 @@
 package canary
 
 import (
-	"cmp"
 	"strconv"
 	"time"
 
@@ -18,7 +17,7 @@ func (c *Canary) newMeter() (*metrics.Meter, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.clusterName = meter.NameCluster(cmp.Or(c.clusterName, c.cluster.Name()))
+	c.clusterName = meter.NameCluster(c.clusterName, c.cluster.Name())
 	meter.Start(c.collect)
 	return meter, nil
 }

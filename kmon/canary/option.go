@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/metric"
 
+	"example.com/kmon/internal/bridge/naming"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/timing"
 )
@@ -57,7 +58,10 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 
 // WithClusterName names the cluster in the Canary's findings and series. The default is the
 // seed broker that sorts first, as host:port. If another open Canary on the same
-// MeterProvider has the name, the lowest free suffix is added, as in "main-2".
+// MeterProvider has that default, the lowest free suffix is added, as in "kafka:9092-2".
+//
+// A name that is given never gets a suffix. Parts that share it are taken to look at one
+// cluster, and what several of them report counts once.
 func WithClusterName(name string) Option {
 	return option(func(c *config) error {
 		if name == "" {
@@ -66,6 +70,10 @@ func WithClusterName(name string) Option {
 		c.clusterName = name
 		return nil
 	})
+}
+
+func init() {
+	naming.Register(func(c *Canary) bool { return c.meter.HasGivenName() })
 }
 
 // WithInterval sets how often each stage of each broker is probed. The default is 5 s, and

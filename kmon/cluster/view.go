@@ -7,7 +7,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +104,7 @@ func (v *View) open(clientOpts []kgo.Opt, opts []Option) (err error) {
 	if err != nil {
 		return err
 	}
-	v.clusterName = v.meter.NameCluster(cmp.Or(v.clusterName, v.brokers.Name()))
+	v.clusterName = v.meter.NameCluster(v.clusterName, v.brokers.Name())
 	v.latest.Store(emptyPublication(v.clusterName))
 	v.meter.Start(func(out *metrics.Collection) { v.latest.Load().export(out) })
 	return nil
