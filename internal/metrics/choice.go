@@ -24,8 +24,9 @@ func (t *tree) choose() {
 		}
 	}
 	for _, c := range leaves {
-		// What is in trouble may use all the room, and so may a group's statuses.
-		if t.keptLeaves < MaxSeries || c.trouble > 0 || t.byStatus {
+		// A group in trouble may use all the room, and so may any group's statuses.
+		isTroubledOwner := c.trouble > 0 && t.leaves[c.index].series.fold().level >= clientLevel
+		if t.keptLeaves < MaxSeries || isTroubledOwner || t.byStatus {
 			t.keepLeaf(c.index)
 		}
 	}
