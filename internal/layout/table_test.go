@@ -42,7 +42,7 @@ var (
 
 	basics        = []string{"internal/timing", "internal/task", "internal/text"}
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
-	sideAndBridge = []string{"internal/side", "internal/bridge/conversion", "internal/bridge/position", "internal/bridge/usage"}
+	sideAndBridge = []string{"internal/side", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage"}
 	// shared is all of internal/ that the library itself may use.
 	shared = join(basics, clientSupport, sideAndBridge)
 
