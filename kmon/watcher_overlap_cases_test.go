@@ -19,8 +19,8 @@ import (
 // In these cases a second event comes on top of the first.
 
 // work starts a member that runs handle, and returns the function that ends it.
-func (w *watch) work(each time.Duration, skip func(*kgo.Record) bool, opts ...kgo.Opt) (stop func()) {
-	cl := w.join(append(opts, kgo.AutoCommitMarks())...)
+func (w *watch) work(each time.Duration, skip func(*kgo.Record) bool) (stop func()) {
+	cl := w.join(kgo.AutoCommitMarks())
 	polls := handle(w.t, cl, each, skip)
 	return func() {
 		polls.Stop()
@@ -62,7 +62,7 @@ func TestAWatchedDrainIsNoStallAtALongInterval(t *testing.T) {
 }
 
 func TestAWatchedPartitionIsCriticalAgainWhenItsRecoveredOwnerLeaves(t *testing.T) {
-	withWatch(t, func(t *testing.T, w *watch) {
+	withWatch(t, func(_ *testing.T, w *watch) {
 		w.fill(3000)
 		w.start()
 		w.await(health.GroupStopped, stuck+samplePeriod)

@@ -109,7 +109,8 @@ func (p *watchedPartition) learnWait(previous *offsetSample, withoutOwner bool) 
 	ownerWasAway := p.owners.changes > 0 || (withoutOwner && p.owners.everAssigned)
 	// A consumer that has taken to committing rarely still commits all that it has read.
 	ranIntoTheNextStall := commits.shortWaits == promptAfter && p.sample.commit < p.wait.readableEnd
-	wasOutage := p.wait.isStuck() && !commits.selfAssigned && (ownerWasAway || ranIntoTheNextStall)
+	hasOtherExplanation := ownerWasAway || ranIntoTheNextStall
+	wasOutage := p.wait.isStuck() && !commits.selfAssigned && hasOtherExplanation
 	if !wasOutage {
 		p.wait.learn(previous.at)
 	}

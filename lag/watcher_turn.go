@@ -50,7 +50,8 @@ func (p *watchedPartition) tellOwnerOfCommit(next *offsetSample, now time.Time) 
 // sharesAConsumer reports whether the consumer that reads the other partitions of the
 // sample's member may read this one too. Consumers that assign themselves are no members.
 func (p *watchedPartition) sharesAConsumer(o ownership) bool {
-	return o == owned || o == ownerUnknown || (o == noMembers && !p.owners.everAssigned)
+	mayAssignItself := o == noMembers && !p.owners.everAssigned
+	return o == owned || o == ownerUnknown || mayAssignItself
 }
 
 // updateTurn excuses the wait so far if the owner is working off other partitions.
