@@ -39,10 +39,11 @@ func (p *watchedPartition) observeDeletions(previous *offsetSample) {
 		p.loss = lossHistory{}
 		return
 	}
+	// An earlier deletion is judged on its own. Otherwise a log that is emptied just ahead of
+	// each commit would look like one deletion that the commit never gets past.
+	p.judgeDeletion()
 	p.noteDeletion(previous)
-	if d := p.loss.doubtful; d != nil {
-		p.judgeDeletion(d)
-	}
+	p.judgeDeletion()
 	// A group without an owner has not learned of its loss yet, so that stays in the report.
 	stillAhead := sample.startIsPastCommit() && !sample.ownership.mayBeOwned()
 	if recent := p.loss.recent; recent != nil && !stillAhead && sample.at.Sub(recent.last) > skippedTTL {
@@ -72,8 +73,12 @@ func (p *watchedPartition) noteDeletion(previous *offsetSample) {
 	}
 }
 
-// judgeDeletion counts a deletion as a loss, drops it, or leaves it in doubt.
-func (p *watchedPartition) judgeDeletion(d *deletion) {
+// judgeDeletion counts the doubtful deletion as a loss, drops it, or leaves it in doubt.
+func (p *watchedPartition) judgeDeletion() {
+	d := p.loss.doubtful
+	if d == nil {
+		return
+	}
 	sample := &p.sample
 	wasOverdue := !d.writtenAt.IsZero() && sample.at.Sub(d.writtenAt) >= p.wait.usual()
 	if sample.finishedTo() >= d.to {

@@ -46,8 +46,10 @@ func (p *watchedPartition) workingStatus(timeLag time.Duration) (status Status, 
 	sample := &p.sample
 	waited := p.wait.length(sample.at)
 	waitsItsTurn := p.waitsItsTurn()
+	// A short turn ends the wait, but leaves the partition as far behind as it was.
+	stillBehind := p.status == FallingBehind && max(timeLag, p.minTimeLag()) > p.wait.usual()
 	switch {
-	case waitsItsTurn && sample.member.trend.Rising():
+	case (waitsItsTurn || stillBehind) && sample.member.trend.Rising():
 		return FallingBehind, ""
 	case sample.commit != noCommit && sample.commit < p.commits.highest:
 		return Rewound, ""
