@@ -1,7 +1,6 @@
 package kmon
 
 import (
-	"reflect"
 	"slices"
 	"strconv"
 
@@ -11,24 +10,34 @@ import (
 	"example.com/kmon/kmon/health"
 )
 
+// A partKind tells apart the parts that look at a cluster from outside.
+type partKind int
+
+const (
+	notAPart partKind = iota
+	viewPart
+	canaryPart
+	watcherPart
+)
+
 // clusterPartOf returns nil for a Source of the user's, whose findings name their own clusters.
-func clusterPartOf(source health.Source) naming.Part {
+func clusterPartOf(source health.Source) (naming.Part, partKind) {
 	switch source := source.(type) {
 	case *cluster.View:
-		return source
+		return source, viewPart
 	case *canary.Canary:
-		return source
+		return source, canaryPart
 	case *watcherSource:
-		return source.watcher
+		return source.watcher, watcherPart
 	}
-	return nil
+	return nil, notAPart
 }
 
 // clusterNameFor returns what the Monitor calls the cluster of a source that is being
 // attached. That is the part's own name, unless it is a default under which an open part of
 // its kind is attached, as one on another MeterProvider can be. The caller holds mu.
 func (m *Monitor) clusterNameFor(source health.Source) string {
-	part := clusterPartOf(source)
+	part, kind := clusterPartOf(source)
 	if part == nil {
 		return ""
 	}
@@ -37,11 +46,11 @@ func (m *Monitor) clusterNameFor(source health.Source) string {
 	}
 	var taken []string
 	for _, a := range m.sources {
-		other := clusterPartOf(a.source)
+		other, otherKind := clusterPartOf(a.source)
 		if other == part {
 			return a.cluster
 		}
-		if reflect.TypeOf(other) == reflect.TypeOf(part) && other.ClusterName() != "" {
+		if otherKind == kind && other.ClusterName() != "" {
 			taken = append(taken, a.cluster)
 		}
 	}

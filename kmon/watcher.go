@@ -10,7 +10,7 @@ import (
 	"example.com/kmon/lag"
 )
 
-// AttachWatcher adds a Watcher's groups to the Report. It reports the group_* findings
+// AttachWatcher adds a Watcher's groups to the Report. It reports the findings
 // about them in the way that [Monitor.Attach] reports those of a Source, until detach
 // is called or the Monitor closes. The Monitor does not close the Watcher.
 //

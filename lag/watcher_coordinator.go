@@ -2,7 +2,6 @@ package lag
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -66,9 +65,8 @@ func (c *cycle) findCoordinators(ctx context.Context, names []string) (map[strin
 // locate returns the named groups by coordinator. Only describing a group there tells
 // whether it is deleted, denied or moving to another broker. A group whose coordinator
 // cannot be asked is recorded as failed.
-func (c *cycle) locate(ctx context.Context, names []string, lists map[int32]groupList) map[int32][]*side.Group {
+func (c *cycle) locate(ctx context.Context, names []string, lists map[int32]groupList, listed map[string]bool) map[int32][]*side.Group {
 	coordinators, err := c.findCoordinators(ctx, names)
-	listed := listedNames(lists)
 	byCoordinator := map[int32][]*side.Group{}
 	for _, name := range names {
 		g := &side.Group{Name: name}
@@ -95,8 +93,7 @@ func (c *cycle) locate(ctx context.Context, names []string, lists map[int32]grou
 func (l groupList) timedOut() bool { return l.err != nil && side.Cause(l.err) == causes.NoResponse }
 
 // unlistedNames returns the sorted names of the known groups that are in none of the lists.
-func (c *cycle) unlistedNames(lists map[int32]groupList) []string {
-	listed := listedNames(lists)
+func (c *cycle) unlistedNames(listed map[string]bool) []string {
 	var unlisted []string
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -111,15 +108,17 @@ func (c *cycle) unlistedNames(lists map[int32]groupList) []string {
 
 // unansweredNames returns the sorted names of the listed groups for which this cycle has
 // recorded no answer.
-func (c *cycle) unansweredNames(lists map[int32]groupList) []string {
-	unanswered := listedNames(lists)
+func (c *cycle) unansweredNames(listed map[string]bool) []string {
+	var unanswered []string
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	maps.DeleteFunc(unanswered, func(name string, _ bool) bool {
-		g := c.groups[name]
-		return g != nil && g.cycle >= c.number
-	})
-	return slices.Sorted(maps.Keys(unanswered))
+	for name := range listed {
+		if g := c.groups[name]; g == nil || g.cycle < c.number {
+			unanswered = append(unanswered, name)
+		}
+	}
+	slices.Sort(unanswered)
+	return unanswered
 }
 
 func listedNames(lists map[int32]groupList) map[string]bool {

@@ -93,24 +93,27 @@ func (c *cycle) readGroups(ctx context.Context, described chan<- []groupAnswer) 
 			if !located {
 				groups = c.withoutStaleAnswers(ctx, broker, groups)
 			}
+			good := c.recordAnswers(broker, groups)
 			select {
-			case described <- c.recordAnswers(broker, groups):
+			case described <- good:
 			case <-ctx.Done():
 			}
 		})
-	}
-	locateAndRead := func(names []string, lists map[int32]groupList) {
-		for coordinator, groups := range c.locate(ctx, names, lists) {
-			startReading(coordinator, groups, true)
-		}
 	}
 
 	lists := c.listGroups(ctx, func(broker int32, groups []*side.Group) { startReading(broker, groups, false) })
 	failed, err := c.listFailures(lists)
 	c.setFailure(err)
-	locateAndRead(c.unlistedNames(lists), lists)
+
+	listed := listedNames(lists)
+	locateAndRead := func(names []string) {
+		for coordinator, groups := range c.locate(ctx, names, lists, listed) {
+			startReading(coordinator, groups, true)
+		}
+	}
+	locateAndRead(c.unlistedNames(listed))
 	reading.Wait()
-	locateAndRead(c.unansweredNames(lists), lists)
+	locateAndRead(c.unansweredNames(listed))
 	if failed == len(c.brokers) {
 		return fmt.Errorf("kmon: no broker lists its groups: %w", err)
 	}

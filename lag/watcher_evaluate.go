@@ -32,7 +32,7 @@ func (p *watchedPartition) evaluate(interval time.Duration) {
 		p.caughtUpAt = p.sample.at
 		p.oldestWrittenAt = time.Time{}
 	} else {
-		p.oldestWrittenAt = timing.Latest(p.sample.at.Add(-max(timeLag, p.minTimeLag())), p.caughtUpAt)
+		p.oldestWrittenAt = timing.Latest(p.sample.at.Add(-p.leastAge(timeLag)), p.caughtUpAt)
 	}
 	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown, oldestOffset: p.oldestOffset()}
 }
@@ -108,5 +108,5 @@ func (p *watchedPartition) waitOutlastsBacklog() bool {
 		return false
 	}
 	ownerIsNew := sample.ownership == owned && p.owners.lastSince.After(p.wait.deletedAt)
-	return !ownerIsNew || p.owners.comeAndGo(sample.at, p.wait.threshold())
+	return !ownerIsNew || p.ownersComeAndGo()
 }

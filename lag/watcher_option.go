@@ -98,11 +98,8 @@ func WithInterval(d time.Duration) WatcherOption {
 // cluster, and what several of them report counts once.
 func WithClusterName(name string) WatcherOption {
 	return watcherOption(func(c *watcherConfig) error {
-		if name == "" {
-			return errors.New("WithClusterName: the name is empty")
-		}
 		c.clusterName = name
-		return nil
+		return options.ClusterName(name)
 	})
 }
 

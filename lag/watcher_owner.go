@@ -85,6 +85,11 @@ func (h *ownerHistory) comeAndGo(now time.Time, stallThreshold time.Duration) bo
 	return now.Sub(h.changedAt) < longestRestartDelay
 }
 
+// ownersComeAndGo is comeAndGo as of the latest sample.
+func (p *watchedPartition) ownersComeAndGo() bool {
+	return p.owners.comeAndGo(p.sample.at, p.wait.threshold())
+}
+
 // ownerIsGone reports whether the partition has been without an owner for longer than a restart takes.
 func (h *ownerHistory) ownerIsGone(now time.Time) bool {
 	return !h.everOwned || h.ownerlessFor(now) >= ownerRestartTime

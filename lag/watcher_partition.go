@@ -123,7 +123,7 @@ func (p *watchedPartition) observe(cycle uint64, sample offsetSample, interval t
 func (p *watchedPartition) observeOwnership(previous *offsetSample) {
 	sample := &p.sample
 	p.owners.observe(sample, p.wait.isStuck())
-	if sample.ownership == topicDropped && p.owners.comeAndGo(sample.at, p.wait.threshold()) {
+	if sample.ownership == topicDropped && p.ownersComeAndGo() {
 		// The topic's only subscriber is in a crash loop, while the members for other topics run.
 		sample.ownership = unassigned
 	}
@@ -235,4 +235,9 @@ func (p *watchedPartition) minTimeLag() time.Duration {
 		return 0
 	}
 	return p.sample.at.Sub(firstSeen)
+}
+
+// leastAge returns how old the oldest record is known to be, even if timeLag is unknown and so 0.
+func (p *watchedPartition) leastAge(timeLag time.Duration) time.Duration {
+	return max(timeLag, p.minTimeLag())
 }

@@ -47,7 +47,7 @@ func (p *watchedPartition) workingStatus(timeLag time.Duration) (status Status, 
 	waited := p.wait.length(sample.at)
 	waitsItsTurn := p.waitsItsTurn()
 	// A short turn ends the wait, but leaves the partition as far behind as it was.
-	stillBehind := p.status == FallingBehind && max(timeLag, p.minTimeLag()) > p.wait.usual()
+	stillBehind := p.status == FallingBehind && p.leastAge(timeLag) > p.wait.usual()
 	switch {
 	case (waitsItsTurn || stillBehind) && sample.member.trend.Rising():
 		return FallingBehind, ""
@@ -103,7 +103,7 @@ func (p *watchedPartition) stuckCause() string {
 		return causes.RecordsSkipped
 	case p.hasNoRecordFrom(search):
 		return causes.LogEndFell
-	case p.owners.comeAndGo(sample.at, p.wait.threshold()):
+	case p.ownersComeAndGo():
 		return causes.MembersComeAndGo
 	case !search.found && (search.peekFailed || search.peekEmpty):
 		return causes.OffsetsOnly
@@ -131,5 +131,5 @@ func (p *watchedPartition) isFallingBehind(timeLag time.Duration) bool {
 	}
 	// A healthy backlog seems to rise while the samples drift against the commits, but
 	// its oldest record is then no older than the last commit.
-	return max(timeLag, p.minTimeLag()) > p.wait.usual()
+	return p.leastAge(timeLag) > p.wait.usual()
 }

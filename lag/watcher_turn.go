@@ -58,7 +58,7 @@ func (p *watchedPartition) sharesAConsumer(o ownership) bool {
 func (p *watchedPartition) updateTurn() {
 	wait := &p.wait
 	if p.owners.changedAt.After(wait.turnAt) {
-		wait.revokePardon()
+		wait.restoreStuck()
 	}
 	work := p.sample.member.work
 	isNewWork := !wait.since.IsZero() && work.at.After(timing.Latest(wait.since, wait.turnAt, wait.stuckAt))
@@ -74,7 +74,7 @@ func (p *watchedPartition) updateTurn() {
 		if !p.ownerHasRecovered() {
 			return
 		}
-		wait.pardon()
+		wait.clearStuck()
 	}
 	wait.turnAt = work.at
 	p.seenWorking = true
@@ -106,7 +106,7 @@ func (p *watchedPartition) noteResumedWork(work backlogWork) {
 // one that is about to crash again.
 func (p *watchedPartition) ownerHasRecovered() bool {
 	wait := &p.wait
-	if wait.resumedAt.IsZero() || p.owners.comeAndGo(p.sample.at, wait.threshold()) {
+	if wait.resumedAt.IsZero() || p.ownersComeAndGo() {
 		return false
 	}
 	return wait.resumedTo.Sub(timing.Latest(wait.resumedAt, p.owners.lastSince)) >= normalCommitWait

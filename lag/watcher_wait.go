@@ -24,8 +24,8 @@ type commitWait struct {
 	turnAt      time.Time // when the owner was last seen to work off other partitions instead
 	stuckAt     time.Time // when the wait was found to be a fault, which it stays until it ends
 	resumedAt   time.Time // when, after stuckAt, the owner began to work off other partitions
-	resumedTo   time.Time // when it was last seen to
-	pardoned    time.Time // what stuckAt was, if that work has cleared it
+	resumedTo   time.Time // when it was last seen to do so
+	wasStuckAt  time.Time // what stuckAt was, if that work has cleared it
 	deletedAt   time.Time // when, after stuckAt, the log was found to have lost all that waited
 
 	earlier [2]time.Duration // how long records had waited at the last two commits, oldest first
@@ -44,17 +44,17 @@ func (w *commitWait) learn(now time.Time) {
 
 func (w *commitWait) isStuck() bool { return !w.stuckAt.IsZero() }
 
-// pardon ends a fault, because the owner has resumed and will get to this partition.
-func (w *commitWait) pardon() {
-	w.pardoned = w.stuckAt
+// clearStuck ends a fault, because the owner has resumed and will get to this partition.
+func (w *commitWait) clearStuck() {
+	w.wasStuckAt = w.stuckAt
 	w.stuckAt = time.Time{}
 	w.resumedAt = time.Time{}
 }
 
-// revokePardon is called when that owner has left without doing so.
-func (w *commitWait) revokePardon() {
-	w.stuckAt = timing.Earliest(w.stuckAt, w.pardoned)
-	w.pardoned = time.Time{}
+// restoreStuck is called when that owner has left without doing so.
+func (w *commitWait) restoreStuck() {
+	w.stuckAt = timing.Earliest(w.stuckAt, w.wasStuckAt)
+	w.wasStuckAt = time.Time{}
 }
 
 // length returns how long records have waited without a new commit.

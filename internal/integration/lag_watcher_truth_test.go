@@ -20,10 +20,8 @@ import (
 	"example.com/kmon/lag"
 )
 
-// The cases harm no broker and mostly wait, so they all run at once.
 func TestWatcherTellsTheTruth(t *testing.T) {
-	var running sync.WaitGroup
-	for name, test := range map[string]func(*testing.T, *cluster){
+	runAtOnce(t, map[string]func(*testing.T, *cluster){
 		"crash loop":           testWatchedCrashLoop,
 		"open transaction":     testWatchedOpenTransaction,
 		"reads uncommitted":    testWatchedDeadGroupPastATransaction,
@@ -35,10 +33,7 @@ func TestWatcherTellsTheTruth(t *testing.T) {
 		"streams":              testWatchedStreamsGroup,
 		"share":                testWatchedShareGroup,
 		"the uniform assignor": testWatchedUniformAssignor,
-	} {
-		running.Go(func() { t.Run(name, func(t *testing.T) { test(t, newCluster(t)) }) })
-	}
-	running.Wait()
+	})
 }
 
 // A groupWatch is a Watcher of one group, and a Monitor that has its findings.

@@ -2,7 +2,6 @@ package integration
 
 import (
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,20 +16,15 @@ import (
 	"example.com/kmon/internal/test/workload"
 )
 
-// The cases harm no broker and mostly wait, so they all run at once.
 func TestSideReadsAnyGroup(t *testing.T) {
-	var running sync.WaitGroup
-	for name, test := range map[string]func(*testing.T, *cluster){
+	runAtOnce(t, map[string]func(*testing.T, *cluster){
 		"subscriptions":     testSubscriptionsAreRead,
 		"streams":           testStreamsGroupIsRead,
 		"streams not ready": testStreamsGroupWithoutItsTopic,
 		"share":             testShareGroupIsRead,
 		"denied topic":      testDeniedTopicSparesTheCommits,
 		"open transaction":  testOpenTransactionIsNamed,
-	} {
-		running.Go(func() { t.Run(name, func(t *testing.T) { test(t, newCluster(t)) }) })
-	}
-	running.Wait()
+	})
 }
 
 // A groupReader reads groups as the Watcher does.

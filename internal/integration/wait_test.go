@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,4 +28,16 @@ func eventually(t *testing.T, what string, check func(*assert.CollectT)) {
 // cancelled when cleanups run.
 func attemptContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), attemptTimeout)
+}
+
+// runAtOnce is for cases that harm no broker and mostly wait. With t.Parallel only as many
+// would run as there are cores.
+func runAtOnce(t *testing.T, cases map[string]func(*testing.T, *cluster)) {
+	var running sync.WaitGroup
+	for name, test := range cases {
+		running.Go(func() {
+			t.Run(name, func(t *testing.T) { test(t, newCluster(t)) })
+		})
+	}
+	running.Wait()
 }

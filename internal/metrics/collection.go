@@ -5,6 +5,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+
+	"example.com/kmon/internal/timing"
 )
 
 // A Collection gathers the present values of gauges and up-down counters.
@@ -51,10 +53,7 @@ func (c *Collection) Bool(r Reading, s *Series, v bool) {
 
 // Age sets one series to the seconds from since to now, or to 0 if since is zero.
 func (c *Collection) Age(r Reading, s *Series, since, now time.Time) {
-	if since.IsZero() {
-		since = now
-	}
-	c.Float(r, s, max(now.Sub(since), 0).Seconds())
+	c.Float(r, s, max(timing.Age(since, now), 0).Seconds())
 }
 
 // export returns how many points it had to fold. shared says that they come from several parts.

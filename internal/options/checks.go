@@ -88,3 +88,11 @@ func IsNil[T any](argument T) bool {
 	}
 	return v.Kind() == reflect.Pointer && v.IsNil()
 }
+
+// ClusterName checks the argument of the WithClusterName options.
+func ClusterName(name string) error {
+	if name == "" {
+		return errors.New("WithClusterName: the name is empty")
+	}
+	return nil
+}

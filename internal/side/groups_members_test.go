@@ -91,8 +91,8 @@ func TestStreamsTasksBecomePartitions(t *testing.T) {
 		}}}
 	}
 	metadata := &kmsg.MetadataResponse{Topics: []kmsg.MetadataResponseTopic{
-		{Topic: new("orders"), Partitions: make([]kmsg.MetadataResponseTopicPartition, 2)},
-		{Topic: new("refunds"), Partitions: make([]kmsg.MetadataResponseTopicPartition, 1)},
+		{Topic: new("orders"), Partitions: []kmsg.MetadataResponseTopicPartition{{Partition: 0}, {Partition: 1}}},
+		{Topic: new("refunds"), Partitions: []kmsg.MetadataResponseTopicPartition{{Partition: 0}}},
 	}}
 	topics := []string{"orders", "refunds", "shuffle"}
 	shuffle := []side.Partition{{Topic: "shuffle", Index: 1}}

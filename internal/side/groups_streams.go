@@ -110,17 +110,13 @@ func countPartitions(ctx context.Context, via kmsg.Requestor, topics []string) (
 	if len(topics) == 0 {
 		return counts, nil
 	}
-	req := kmsg.NewPtrMetadataRequest()
-	for _, topic := range sortedOnce(topics) {
-		req.Topics = append(req.Topics, kmsg.MetadataRequestTopic{Topic: &topic})
-	}
-	resp, err := req.RequestWith(ctx, via)
+	layout, err := Locate(ctx, via, sortedOnce(topics))
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range resp.Topics {
-		if t.ErrorCode == 0 {
-			counts[orEmpty(t.Topic)] = int32(len(t.Partitions))
+	for name, topic := range layout {
+		if topic.Cause == "" {
+			counts[name] = int32(len(topic.Leaders))
 		}
 	}
 	return counts, nil

@@ -1,7 +1,6 @@
 package canary
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -64,11 +63,8 @@ func WithMeterProvider(provider metric.MeterProvider) Option {
 // cluster, and what several of them report counts once.
 func WithClusterName(name string) Option {
 	return option(func(c *config) error {
-		if name == "" {
-			return errors.New("WithClusterName: the name is empty")
-		}
 		c.clusterName = name
-		return nil
+		return options.ClusterName(name)
 	})
 }
 

@@ -52,11 +52,15 @@ func checkAssignmentSkewed(c *client) []finding.Condition {
 		return one(finding.Condition{
 			Severity: health.Info,
 			Cause:    "uneven_topic",
-			Message:  fmt.Sprintf("The members' totals are even, but the split is uneven for %d of the topics, such as %q.", len(topics), topics[0]),
+			Message:  describeUnevenTopics(topics),
 			Advice:   adviceOnChoosingFair(c.Member),
 		})
 	}
 	return nil
+}
+
+func describeUnevenTopics(topics []string) string {
+	return fmt.Sprintf("The members' totals are even, but the split is uneven for %d of the topics, such as %q.", len(topics), topics[0])
 }
 
 var _ = clientFindings.Add(clientFinding{

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"example.com/kmon/internal/causes"
-	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
 	"example.com/kmon/lag"
@@ -60,16 +59,7 @@ var _ = groupFindings.Add(groupFinding{
 })
 
 func checkGroupSkipped(w watcher) []finding.Condition {
-	hasSkipped := func(p *lag.Partition) bool { return p.Skipped > 0 }
-	return byGroupAndTopic(w.groupsWithEvents, hasSkipped, func(condition *finding.Condition, affected []*lag.Partition) {
-		var skipped int64
-		for _, p := range affected {
-			skipped += p.Skipped
-			condition.Since = timing.Earliest(condition.Since, p.SkippedSince)
-		}
-		condition.Cause = causes.Retention
-		condition.Message = fmt.Sprintf("Retention deleted %d offsets before the group had committed them%s.", skipped, describePlace(condition))
-	})
+	return byGroupAndTopic(w.groupsWithEvents, hasSkipped, describeSkipped("the group had committed them"))
 }
 
 var _ = groupFindings.Add(groupFinding{
@@ -80,8 +70,7 @@ var _ = groupFindings.Add(groupFinding{
 	Wait:       finding.Immediately,
 	Check:      checkLogEndFell,
 	Unknown:    sampleMissing,
-	Advice: "The lost records must be produced again. Look for an unclean leader election or a lost disk, " +
-		"and check unclean.leader.election.enable, min.insync.replicas and the producers' acks.",
+	Advice:     adviceOnTruncation,
 })
 
 func checkLogEndFell(w watcher) []finding.Condition {

@@ -40,9 +40,8 @@ func checkGroupSkewed(w watcher) []finding.Condition {
 			condition.Cause = "uneven_totals"
 			condition.Message = fmt.Sprintf("The members' totals differ by %d partitions, and could be more even.", *group.Skew)
 		} else {
-			topics := group.skew.UnevenTopics
 			condition.Cause = "uneven_topic"
-			condition.Message = fmt.Sprintf("The members' totals are even, but the split is uneven for %d of the topics, such as %q.", len(topics), topics[0])
+			condition.Message = describeUnevenTopics(group.skew.UnevenTopics)
 		}
 		if busy := group.overloaded; busy != nil {
 			condition.Severity = health.Warning

@@ -18,9 +18,11 @@ var _ = clientFindings.Add(clientFinding{
 	Severities: []health.Severity{health.Critical},
 	Wait:       finding.Immediately,
 	Check:      checkLogTruncated,
-	Advice: "The lost records must be produced again. Look for an unclean leader election or a lost disk, " +
-		"and check unclean.leader.election.enable, min.insync.replicas and the producers' acks.",
+	Advice:     adviceOnTruncation,
 })
+
+const adviceOnTruncation = "The lost records must be produced again. Look for an unclean leader election or a lost disk, " +
+	"and check unclean.leader.election.enable, min.insync.replicas and the producers' acks."
 
 func checkLogTruncated(c *client) []finding.Condition {
 	conditions := fromFailures(c.Sender.Truncated, "A broker has lost records that it had acknowledged to this producer")

@@ -54,14 +54,20 @@ var _ = clientFindings.Add(clientFinding{
 })
 
 func checkRecordsSkipped(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
-	hasSkipped := func(p *lag.Partition) bool { return p.Skipped > 0 }
-	return byTopic(consumer.Partitions, hasSkipped, func(condition *finding.Condition, affected []*lag.Partition) {
+	return byTopic(consumer.Partitions, hasSkipped, describeSkipped("the consumer had read them"))
+}
+
+func hasSkipped(p *lag.Partition) bool { return p.Skipped > 0 }
+
+// describeSkipped takes the words that end "Retention deleted 5 offsets before".
+func describeSkipped(before string) func(*finding.Condition, []*lag.Partition) {
+	return func(condition *finding.Condition, affected []*lag.Partition) {
 		var skipped int64
 		for _, p := range affected {
 			skipped += p.Skipped
 			condition.Since = timing.Earliest(condition.Since, p.SkippedSince)
 		}
 		condition.Cause = causes.Retention
-		condition.Message = fmt.Sprintf("Retention deleted %d offsets before the consumer had read them%s.", skipped, describePlace(condition))
-	})
+		condition.Message = fmt.Sprintf("Retention deleted %d offsets before %s%s.", skipped, before, describePlace(condition))
+	}
 }
