@@ -1,10 +1,8 @@
 package kmon
 
 import (
-	"slices"
-	"strconv"
-
 	"example.com/kmon/internal/bridge/naming"
+	"example.com/kmon/internal/metrics"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
@@ -44,20 +42,16 @@ func (m *Monitor) clusterNameFor(source health.Source) string {
 	if naming.IsGiven(part) {
 		return part.ClusterName()
 	}
-	var taken []string
+	var taken metrics.Names
 	for _, a := range m.sources {
 		other, otherKind := clusterPartOf(a.source)
 		if other == part {
 			return a.cluster
 		}
 		if otherKind == kind && other.ClusterName() != "" {
-			taken = append(taken, a.cluster)
+			taken.Share(a.cluster)
 		}
 	}
-	want := part.ClusterName()
-	name := want
-	for suffix := 2; slices.Contains(taken, name); suffix++ {
-		name = want + "-" + strconv.Itoa(suffix)
-	}
+	name, _ := taken.Claim(part.ClusterName())
 	return name
 }

@@ -315,7 +315,6 @@ func testOpenTransactionIsNamed(t *testing.T, c *cluster) {
 	txn := oldest()[firstOf(topic)]
 	assert.Equal(t, producerID, txn.ProducerID)
 	assert.Equal(t, int64(3), txn.FirstOffset)
-	assert.WithinDuration(t, time.Now(), txn.LastWritten, waitTimeout)
 	assert.Equal(t, map[int64]string{producerID: id}, ids())
 
 	allow := c.denyOnTopic(topic, kmsg.ACLOperationRead)

@@ -3,7 +3,6 @@ package side
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -12,9 +11,6 @@ import (
 type Transaction struct {
 	ProducerID  int64
 	FirstOffset int64
-	// LastWritten is the timestamp of the producer's last record in the partition, which is
-	// usually by the producer's clock. It is zero if the broker gives none.
-	LastWritten time.Time
 }
 
 // OldestTransactions asks one broker for the open transaction that begins first in each of
@@ -65,9 +61,6 @@ func oldestOf(producers []kmsg.DescribeProducersResponseTopicPartitionActiveProd
 		}
 		open = true
 		oldest = Transaction{ProducerID: p.ProducerID, FirstOffset: p.CurrentTxnStartOffset}
-		if p.LastTimestamp > 0 {
-			oldest.LastWritten = time.UnixMilli(p.LastTimestamp)
-		}
 	}
 	return oldest, open
 }

@@ -5,7 +5,6 @@ package side_test
 import (
 	"io"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,8 +20,6 @@ func TestOpenTransactionIsFoundAndNamed(t *testing.T) {
 	withCluster(t, func(t *testing.T, f *fixture) {
 		workload.Send(t, f.client(), "orders", 0, 3)
 		first := f.OpenTransaction("orders", 0)
-		openedAt := time.Now()
-		time.Sleep(time.Minute)
 		second := f.OpenTransaction("orders", 0)
 		broker := f.discovered().Broker(0)
 		partitions := []side.Partition{orders(0), orders(1), orders(9)}
@@ -31,7 +28,6 @@ func TestOpenTransactionIsFoundAndNamed(t *testing.T) {
 		require.Len(t, oldest, 1)
 		txn := oldest[orders(0)]
 		assert.Equal(t, int64(3), txn.FirstOffset)
-		assert.WithinDuration(t, openedAt, txn.LastWritten, time.Second)
 		ids := side.TransactionalIDs(t.Context(), broker, []int64{txn.ProducerID})
 		assert.Len(t, ids, 1)
 		assert.NotEmpty(t, ids[txn.ProducerID])
@@ -46,8 +42,8 @@ func TestOpenTransactionIsFoundAndNamed(t *testing.T) {
 func TestOldestTransactionsTakesOnlyWhatIsOpenAndAskedFor(t *testing.T) {
 	type producers = []kmsg.DescribeProducersResponseTopicPartitionActiveProducer
 	open := producers{
-		{ProducerID: 1, CurrentTxnStartOffset: 9, LastTimestamp: 1000},
-		{ProducerID: 2, CurrentTxnStartOffset: 0, LastTimestamp: -1},
+		{ProducerID: 1, CurrentTxnStartOffset: 9},
+		{ProducerID: 2, CurrentTxnStartOffset: 0},
 		{ProducerID: 3, CurrentTxnStartOffset: -1},
 	}
 	broker := answering(&kmsg.DescribeProducersResponse{Topics: []kmsg.DescribeProducersResponseTopic{{
