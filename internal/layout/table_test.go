@@ -40,7 +40,7 @@ var (
 	nothing  []string
 	anything = []string{"./..."}
 
-	basics        = []string{"internal/timing", "internal/task", "internal/text"}
+	basics        = []string{"internal/timing", "internal/task", "internal/text", "internal/stacktag"}
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
 	sideAndBridge = []string{"internal/side", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage"}
 	// shared is all of internal/ that the library itself may use.
