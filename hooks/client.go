@@ -13,6 +13,7 @@ import (
 	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/hooks/internal/progress"
 	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/jobs"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
@@ -29,6 +30,9 @@ type client struct {
 	fetcher  *fetcher.Fetcher
 	member   *membership.Member // nil without a group
 	recorder *recorder
+
+	// jobs is nil until the application tracks its records. It is stored once, under mu.
+	jobs atomic.Pointer[jobs.Tracker]
 
 	tracker    *Tracker
 	name       string
@@ -82,6 +86,9 @@ func (c *client) detach() {
 	c.detaching.Do(func() {
 		c.detached.Store(true)
 		c.recorder.stopQueueing()
+		if tracker := c.jobs.Load(); tracker != nil {
+			tracker.Detach()
+		}
 		close(c.stop)
 		if c.member != nil {
 			c.update(func(time.Time) { c.member.Closed() })

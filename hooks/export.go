@@ -17,6 +17,10 @@ func (t *Tracker) collect(out *metrics.Collection) {
 		if f.Consumer != nil {
 			exportConsumer(out, c.recorder.consumer, f.Consumer, f.At)
 		}
+		if f.Jobs != nil {
+			out.Int(metrics.JobsUnfinished, c.recorder.consumer, f.Jobs.Unfinished)
+			out.Age(metrics.JobAge, c.recorder.consumer, f.Jobs.OldestAddedAt, f.At)
+		}
 		if f.Member != nil && f.Member.Heartbeat != Unknown {
 			exportMember(out, c.recorder.consumer, f.Member, f.At)
 		}

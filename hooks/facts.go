@@ -13,6 +13,7 @@ type Facts struct {
 	Sender   Sender    `json:"sender"`
 	Consumer *Consumer `json:"consumer,omitempty"` // nil if the client does not consume
 	Member   *Member   `json:"member,omitempty"`   // nil without a group
+	Jobs     *Jobs     `json:"jobs,omitempty"`     // nil unless its records are tracked
 	// ResumedAt is when the process last ran again after a suspension, such as
 	// SIGSTOP, a frozen container or a debugger's breakpoint.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
@@ -84,8 +85,8 @@ type Consumer struct {
 	// PolledAt is when the last poll began, to within a second. An old time is no
 	// fault, since an application may wait inside one poll for hours.
 	PolledAt time.Time `json:"polled_at,omitzero"`
-	// OverdueSince is when fetched records began to wait with no poll, mark or
-	// commit from the application.
+	// OverdueSince is when fetched records began to wait with no poll, mark,
+	// commit or finished job from the application.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
 	// AwaySince is when the last poll returned, or a later mark or commit was seen. It is
 	// zero unless that poll is known to have returned records.

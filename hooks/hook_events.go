@@ -13,6 +13,7 @@ import (
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/worklist"
 )
 
 // This file hands what franz-go's hooks tell to the state machines that it
@@ -59,6 +60,9 @@ func (c *client) noteAnswer(broker int32, key kmsg.Key, e2e *kgo.BrokerE2E) (wai
 	if key == kmsg.Metadata {
 		c.sweepTopics(time.Now())
 	}
+	if key == kmsg.OffsetFetch {
+		c.updateJobs(func(list *worklist.List, _ time.Duration) { list.GainedSome() })
+	}
 	if key != kmsg.Produce {
 		return nil, c.recorder.requestTimer(key)
 	}
@@ -76,6 +80,7 @@ func (c *client) sweepTopics(now time.Time) {
 	if c.topology.Sweep(period, now) {
 		c.producer.TopicsForgotten()
 		c.fetcher.TopicsForgotten()
+		c.forgetUnusedJobTopics()
 	}
 }
 

@@ -58,7 +58,7 @@ func (c *client) buildMachines(now time.Time) {
 		ShareGroup:           s.ShareGroup != "",
 		TopicsUnreadable:     !s.Knows("ConsumeTopics", "ConsumePartitions"),
 		OffsetCallbacks:      s.OffsetCallbacks,
-		Autocommits:          !s.ManualCommits && !s.Transactional,
+		Autocommits:          s.Autocommits(),
 		Starts:               s.Partitions,
 		FetchMaxWait:         s.FetchMaxWait,
 		MaxConcurrentFetches: s.MaxConcurrentFetches,
@@ -75,7 +75,6 @@ func (c *client) memberConfig(group string) membership.Config {
 	for _, b := range s.Balancers {
 		balancers = append(balancers, membership.Balancer{Name: b.ProtocolName(), Cooperative: b.IsCooperative()})
 	}
-	autocommits := !s.ManualCommits && !s.Transactional
 	return membership.Config{
 		Grace:               c.tracker.grace,
 		Period:              c.tracker.period(),
@@ -89,7 +88,7 @@ func (c *client) memberConfig(group string) membership.Config {
 		BlockRebalance:      s.BlockRebalance,
 		CommitsMarks:        s.CommitsMarks,
 		OffsetCallbacks:     s.OffsetCallbacks,
-		RevokeMustCommit:    s.RevokeCallback && autocommits && s.Knows("AutoCommitMarks", "BlockRebalanceOnPoll"),
+		RevokeMustCommit:    s.RevokeCallback && s.Autocommits() && s.Knows("AutoCommitMarks", "BlockRebalanceOnPoll"),
 		ListsMoves:          c.tracker.spans != nil,
 	}
 }

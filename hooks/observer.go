@@ -9,6 +9,7 @@ import (
 	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
+	"example.com/kmon/internal/worklist"
 )
 
 // An observer hands what the wire shows to the state machines that it concerns.
@@ -107,6 +108,7 @@ func (o observer) Abandoned(r *wire.Request) {
 
 func (o observer) Missed(key kmsg.Key, why wire.Reason) {
 	o.update(func(now time.Time) { o.network.Gaps.Missed(key, why, now) })
+	o.updateJobs(func(list *worklist.List, _ time.Duration) { list.Missed() })
 }
 
 // isRoutine reports whether an error code is only how the protocol tells a member

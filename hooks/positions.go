@@ -47,6 +47,7 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 		c.advanceFetcher(now)
 		c.fetcher.BufferSampled(&buffer, now)
 		consumer.Partitions = c.fetcher.Readings(&buffer, now)
+		c.addUnfinished(consumer.Partitions)
 	})
 	return consumer, ok
 }

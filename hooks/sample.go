@@ -9,6 +9,7 @@ import (
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
+	"example.com/kmon/internal/worklist"
 )
 
 // This file reads what no hook announces: franz-go's buffers, polled offsets and
@@ -34,6 +35,7 @@ func (c *client) sample() {
 }
 
 func (c *client) tick() {
+	c.tickJobs()
 	if c.member != nil {
 		c.sampleWork()
 		c.sampleStart()
@@ -60,6 +62,7 @@ func (c *client) sampleBuffers(now time.Time) {
 	if suspended := c.suspension.Check(now, c.tracker.period()); suspended > 0 {
 		c.progress.Resumed(suspended, now)
 		c.producer.Resumed(suspended, now)
+		c.updateJobs(func(list *worklist.List, at time.Duration) { list.Resumed(suspended, at) })
 		if c.member != nil {
 			c.member.Resumed(suspended, now)
 		}
@@ -87,6 +90,9 @@ func (c *client) sampleWork() {
 	sample := progress.Sample{Marked: c.kgo.MarkedOffsets(), Overdue: overdue}
 	if memberNeedsIt || commitsUnseen {
 		sample.Polled = c.kgo.UncommittedOffsets()
+	}
+	if tracker := c.jobs.Load(); tracker != nil && memberNeedsIt {
+		sample.Finished = tracker.Finished()
 	}
 	var committed progress.Offsets
 	if commitsUnseen {

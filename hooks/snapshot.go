@@ -46,6 +46,7 @@ func (c *client) snapshot(now time.Time) Facts {
 		Brokers:   c.brokerFacts(now),
 		Sender:    c.senderFacts(now),
 		Consumer:  c.consumerFacts(now),
+		Jobs:      c.jobFacts(now),
 	}
 	if c.member != nil {
 		f.Member = c.memberFacts(now)

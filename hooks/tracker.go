@@ -29,6 +29,7 @@ type Tracker struct {
 	config
 	positionFeed
 	usageFeed
+	trackingFeed
 	meter  *metrics.Meter
 	spans  *spans // nil without a TracerProvider
 	labels labels
@@ -52,6 +53,7 @@ func New(opts ...Option) (*Tracker, error) {
 	}
 	t.positionFeed = t.readPositions
 	t.usageFeed = t.readUsage
+	t.trackingFeed = t.track
 	var err error
 	t.meter, err = metrics.NewMeter(t.provider, metrics.Tracker, t.collect)
 	if err != nil {

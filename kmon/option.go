@@ -1,6 +1,7 @@
 package kmon
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,6 +44,8 @@ func newConfig(opts []Option) (config, error) {
 	return c, nil
 }
 
+func (c *config) log() *slog.Logger { return cmp.Or(c.logger, slog.Default()) }
+
 // An Option configures a Monitor. [New] checks its value. It refuses any duration
 // under 1 ms, which is almost certainly a number that lacks its unit.
 type Option interface{ apply(*config) error }
@@ -70,7 +73,7 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 }
 
 // WithLogger sets where findings are logged, once when they start and once when
-// they clear. The default is slog.Default. Nothing else is logged.
+// they clear. The default is slog.Default. The only other thing that is logged is a panic in [Job.Do].
 func WithLogger(logger *slog.Logger) Option {
 	return optionFunc(func(c *config) error {
 		c.logger = logger
@@ -89,8 +92,8 @@ func WithGrace(grace time.Duration) Option {
 }
 
 // WithStuck sets the stuck threshold, which is 5 min by default. A consumer that makes
-// no progress for that long is reported as poll_stalled or partition_stalled, and a
-// callback or promise that hangs for that long fails the liveness probe.
+// no progress for that long is reported as poll_stalled, partition_stalled or record_stuck,
+// and a callback or promise that hangs for that long fails the liveness probe.
 func WithStuck(stuck time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.thresholds.Stuck = stuck

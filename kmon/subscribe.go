@@ -111,12 +111,8 @@ func (c *config) logChange(change health.Change) {
 	if change.Kind == health.Updated {
 		return
 	}
-	logger := c.logger
-	if logger == nil {
-		logger = slog.Default()
-	}
 	attrs := change.Finding.LogValue().Group()
-	logger.LogAttrs(context.Background(), logLevel(change), "kmon: finding "+string(change.Kind), attrs...)
+	c.log().LogAttrs(context.Background(), logLevel(change), "kmon: finding "+string(change.Kind), attrs...)
 }
 
 func logLevel(change health.Change) slog.Level {

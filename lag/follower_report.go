@@ -57,7 +57,10 @@ func (c *followedConsumer) reportPartition(p *followedPartition, now time.Time) 
 	if r.Cause == "" && p.isSetAside(c.thresholds, estimate.InstantOf(now)) {
 		r.Cause = causes.Paused
 	}
-	r.Stages, r.Offset = p.stages(c.habit.hasFloors(), now)
+	r.Stages, r.Offset = p.stages(c.floorOf(p, j), now)
+	if j.cause == causes.RecordStuck {
+		r.Offset = new(p.Unfinished.Offset) // the records before it may be being repeated
+	}
 	return r
 }
 
@@ -95,15 +98,23 @@ func (p *followedPartition) report(now time.Time) Partition {
 	return r
 }
 
-// stages also returns the oldest offset that waits. That can be known although the stages are not.
-func (p *followedPartition) stages(hasFloor bool, now time.Time) (stages *Stages, oldest *int64) {
+// floorOf returns the offset below which the partition's work is done.
+func (c *followedConsumer) floorOf(p *followedPartition, j judgement) int64 {
 	floor := p.Position
-	if hasFloor {
+	switch {
+	case p.Unfinished != nil && j.cause != causes.NotCommitting:
+		floor = min(floor, p.Unfinished.Offset)
+	case c.habit.hasFloors():
 		floor = p.Floor
 	}
 	if p.Reread != nil {
 		floor = min(floor, p.Reread.Offset)
 	}
+	return floor
+}
+
+// stages also returns the oldest offset that waits. That can be known although the stages are not.
+func (p *followedPartition) stages(floor int64, now time.Time) (stages *Stages, oldest *int64) {
 	lag, known := p.lag(now)
 	buffered := min(max(p.ArrivedTo-p.Position, 0), lag)
 	s := Stages{Application: p.Position - floor, Buffer: buffered, Broker: lag - buffered, Held: p.held()}

@@ -46,8 +46,15 @@ func (c *followedConsumer) judge(p *followedPartition, now time.Time) judgement 
 
 // judgeApplication is about the records that polls have returned.
 func (c *followedConsumer) judgeApplication(p *followedPartition, now time.Time) judgement {
+	if record := p.Unfinished; record != nil && now.Sub(record.Since) >= c.stuck {
+		return judgement{Stalled, causes.RecordStuck, record.Since}
+	}
 	if p.isRepeating() && p.Reread.Last.Sub(p.Reread.Since) >= c.stuck {
 		return judgement{Stalled, causes.Repeating, p.Reread.Since}
+	}
+	// The tracker has the last word, unless the application fails to commit what that has finished.
+	if p.Unfinished != nil && p.Floor >= p.Unfinished.Finished && !p.isRepeating() {
+		return fine
 	}
 	cause := causes.NotCommitting
 	if p.isRepeating() {

@@ -44,6 +44,7 @@ const (
 
 	// Why the oldest waiting record of a partition does not move on, by where it waits.
 
+	RecordStuck          = "record_stuck"
 	NotCommitting        = "not_committing"
 	Repeating            = "repeating"
 	NotPolling           = "not_polling"
@@ -77,10 +78,17 @@ const (
 	NoCommit       = "no_commit"
 	ResetPolicy    = "reset_policy"
 
-	// Which records are waiting to be committed.
+	// Which records a commit takes, or should have.
 
 	MarkedRecords = "marked_records"
 	PolledRecords = "polled_records"
+	ManualCommit  = "manual_commit"
+
+	// Why a tracked record is not finished.
+
+	Running    = "running"
+	Failing    = "failing"
+	NotStarted = "not_started"
 
 	// Why kmon cannot see all that a client does.
 
@@ -90,6 +98,7 @@ const (
 	UnreadableOptions = "unreadable_options"
 	TooManyTopics     = "too_many_topics"
 	TooManyPartitions = "too_many_partitions"
+	TooManyRecords    = "too_many_records"
 )
 
 // OfCode returns the name of a Kafka error code other than 0.

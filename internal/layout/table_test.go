@@ -43,8 +43,9 @@ var (
 	basics        = []string{"internal/timing", "internal/task", "internal/text", "internal/stacktag"}
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
 	sideAndBridge = []string{"internal/side", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage"}
+	jobTracking   = []string{"internal/worklist", "internal/jobs", "internal/bridge/tracking"}
 	// shared is all of internal/ that the library itself may use.
-	shared = join(basics, clientSupport, sideAndBridge)
+	shared = join(basics, clientSupport, sideAndBridge, jobTracking)
 
 	machineInputs = []string{"internal/wire", "internal/causes", "internal/timing", "internal/text", "hooks/internal/failure", "hooks/internal/liveness"}
 	// sharedMachines are the state machines that the other three read.
@@ -60,6 +61,9 @@ var table = []row{
 	{packages: basics, imports: nothing},
 	{packages: clientSupport, imports: basics},
 	{packages: sideAndBridge, imports: join(basics, clientSupport)},
+	{packages: only("internal/worklist"), imports: basics, outside: noOpenTelemetry},
+	{packages: only("internal/jobs"), imports: join(basics, only("internal/metrics", "internal/worklist"))},
+	{packages: only("internal/bridge/tracking"), imports: only("internal/jobs")},
 
 	{packages: only("hooks/internal/failure", "hooks/internal/liveness", "hooks/internal/progress"), imports: only("internal/timing"), outside: noOpenTelemetry},
 	{packages: only("hooks/internal/network"), imports: machineInputs, outside: noOpenTelemetry},

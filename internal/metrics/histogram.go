@@ -33,6 +33,11 @@ func (m *Meter) Timer(of Histogram, s *Series) *Timer {
 	return h.timers[s.identity()]
 }
 
+// Record hands one sample to the SDK at once. It takes no lock of kmon's.
+func (t *Timer) Record(d time.Duration) {
+	t.histogram.Record(context.Background(), max(d, 0).Seconds(), t.series.attrs().record[:]...)
+}
+
 // Samples queues histogram samples and hands them to the SDK in runs, which
 // costs less than one at a time because the SDK's code and data are then in the
 // cache. Its owner calls Flush at each collection. The zero value is ready.
@@ -51,7 +56,7 @@ type sample struct {
 func (s *Samples) Add(t *Timer, d time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.queue[s.n] = sample{t, max(d, 0)}
+	s.queue[s.n] = sample{t, d}
 	s.n++
 	if s.n == len(s.queue) {
 		s.replay()
@@ -69,6 +74,6 @@ func (s *Samples) replay() {
 	queued := s.queue[:s.n]
 	s.n = 0
 	for _, q := range queued {
-		q.timer.histogram.Record(context.Background(), q.duration.Seconds(), q.timer.series.attrs().record[:]...)
+		q.timer.Record(q.duration)
 	}
 }

@@ -192,3 +192,6 @@ func cloneVersions(versions *kversion.Versions) *kversion.Versions {
 	versions.EachMaxKeyVersion(clone.SetMaxKeyVersion)
 	return clone
 }
+
+// Autocommits reports whether franz-go commits by itself, if the client is in a group.
+func (s *Settings) Autocommits() bool { return !s.ManualCommits && !s.Transactional }

@@ -34,6 +34,9 @@ const (
 	RetentionNear    Code = "retention_near"
 	RecordsSkipped   Code = "records_skipped"
 
+	RecordStuck  Code = "record_stuck"
+	CommitUnsafe Code = "commit_unsafe"
+
 	BlockedByTransaction Code = "blocked_by_transaction"
 	LogTruncated         Code = "log_truncated"
 	PositionReset        Code = "position_reset"

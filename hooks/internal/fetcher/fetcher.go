@@ -85,6 +85,7 @@ type Fetcher struct {
 	topology *topology.Topology
 	progress *progress.Progress
 	recorder Recorder
+	listener Listener // nil for most clients
 }
 
 // A topic is the state of fetching one topic.

@@ -50,7 +50,11 @@ func (f *Fetcher) CommitSent(offsets []wire.GroupOffset) {
 // CommitAccepted takes the offsets of a commit that succeeded.
 func (f *Fetcher) CommitAccepted(offsets []wire.GroupOffset) {
 	for _, o := range offsets {
-		if _, p := f.partitionOf(o); p != nil && p.committed != o.Offset {
+		t, p := f.partitionOf(o)
+		if t != nil && f.hasListener() {
+			f.listener.Committed(t.Key, o.Partition, o.Offset)
+		}
+		if p != nil && p.committed != o.Offset {
 			p.committed = o.Offset
 			p.commitKnown = true
 			p.hasCommitted = true
@@ -61,7 +65,7 @@ func (f *Fetcher) CommitAccepted(offsets []wire.GroupOffset) {
 
 // CommitFetched takes one partition of an OffsetFetch answer, and reports whether it was applied.
 func (f *Fetcher) CommitFetched(o wire.GroupOffset) bool {
-	_, p := f.partitionOf(o)
+	t, p := f.partitionOf(o)
 	if p == nil || o.Err != 0 {
 		return false
 	}
@@ -70,6 +74,9 @@ func (f *Fetcher) CommitFetched(o wire.GroupOffset) bool {
 	if p.broker == nil {
 		p.epoch = o.Epoch
 		p.doubtLostCommit()
+		if f.hasListener() {
+			f.listener.Gained(t.Key, o.Partition)
+		}
 	}
 	return true
 }

@@ -141,6 +141,9 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 			f.reread(p, now)
 		}
 		p.answered(a, readCommitted, now)
+		if f.hasListener() && a.Batches.Count > 0 {
+			f.listener.Arrived(t.Key, a.Index, p.arrivedFrom, p.arrivedTo)
+		}
 		if millis := a.Batches.MillisAt(p.position); millis > 0 {
 			oldestMillis = min(oldestMillis, millis)
 		}

@@ -66,6 +66,9 @@ func (g *Gaps) SeesCommits() bool {
 	return g.sees(kmsg.OffsetCommit, kmsg.TxnOffsetCommit, kmsg.EndTxn)
 }
 
+// SeesOffsetFetches reports whether a member can be seen to learn where to start.
+func (g *Gaps) SeesOffsetFetches() bool { return g.sees(kmsg.OffsetFetch) }
+
 // SeesGroup reports whether the client's membership of a group can be followed.
 func (g *Gaps) SeesGroup() bool {
 	return g.sees(kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat, kmsg.LeaveGroup,

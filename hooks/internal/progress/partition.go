@@ -18,7 +18,7 @@ type sampledOffsets struct {
 	polled       int64 // polls have returned the records below it
 	polledBefore int64 // the same, without the latest poll
 	marked       int64
-	done         int64 // marked or committed
+	done         int64 // marked, committed, or finished as a job
 
 	polledAtStall int64 // what polled was when the member's present stall began
 	awaited       bool  // that stall is about giving this partition up
@@ -57,7 +57,7 @@ func (p *Partition) answerStart(offset int64) int64 {
 
 // sample takes the partition's offsets, which are 0 if franz-go gave none.
 // Greedy commits follow the polls, and so say nothing of the work.
-func (p *Partition) sample(polled, marked int64, newPoll, greedy bool) Change {
+func (p *Partition) sample(polled, marked, finished int64, newPoll, greedy bool) Change {
 	if p.sampled == nil {
 		p.sampled = &sampledOffsets{polled: p.from, done: p.from}
 	}
@@ -68,7 +68,7 @@ func (p *Partition) sample(polled, marked int64, newPoll, greedy bool) Change {
 	}
 	s.polled = max(s.polled, polled, p.to, p.commitSent)
 	s.marked = max(s.marked, marked)
-	s.done = max(s.done, marked)
+	s.done = max(s.done, marked, finished)
 	if !greedy {
 		s.done = max(s.done, p.commitSent)
 	}

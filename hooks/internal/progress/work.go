@@ -11,10 +11,11 @@ const (
 
 // A Sample is what only franz-go knows about a member's records.
 type Sample struct {
-	Polled  Offsets
-	Marked  Offsets
-	Polls   int64 // read after the offsets
-	Overdue bool  // what StillOverdue said before they were read
+	Polled   Offsets
+	Marked   Offsets
+	Finished Offsets // as the tracker of its jobs has them, if it has one
+	Polls    int64   // read after the offsets
+	Overdue  bool    // what StillOverdue said before they were read
 }
 
 // work is what the samples show of the application's work on the records that a member has polled.
@@ -78,7 +79,8 @@ func (p *Progress) ShowsNewPoll(sample *Sample) bool { return sample.Polls != p.
 func (p *Progress) PartitionSampled(partition *Partition, topic string, index int32, sample *Sample) Change {
 	polled := sample.Polled[topic][index].Offset
 	marked := sample.Marked[topic][index].Offset
-	return partition.sample(polled, marked, p.ShowsNewPoll(sample), p.config.GreedyCommits)
+	finished := sample.Finished[topic][index].Offset
+	return partition.sample(polled, marked, finished, p.ShowsNewPoll(sample), p.config.GreedyCommits)
 }
 
 // WorkSampled takes what a sample shows of all partitions together.

@@ -92,6 +92,8 @@ type Reading struct {
 	// Finished is the highest mark or commit that this client has made since it gained the
 	// partition or last jumped in it. It is Unknown if there is none.
 	Finished int64
+	// Unfinished is nil unless the application tracks its records, and one of them is not finished.
+	Unfinished *Unfinished
 	// Reread is nil unless the same records keep being fetched, or cannot be decoded.
 	Reread *Reread
 
@@ -115,6 +117,15 @@ func (s *Skipped) OrZero() Skipped {
 		return Skipped{}
 	}
 	return *s
+}
+
+// Unfinished describes the tracked record that holds up a partition.
+type Unfinished struct {
+	Offset int64
+	// Finished is what the tracker gives the application to commit.
+	Finished int64
+	// Since leaves out the time in which the record waited its turn.
+	Since time.Time
 }
 
 // A Reread describes the records at one offset, which the client does not get past.

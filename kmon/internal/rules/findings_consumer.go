@@ -57,7 +57,7 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       maxPollIntervalOrStuck,
 	Scope:      consumers,
 	Check:      checkPollStalled,
-	SymptomOf:  []health.Code{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RebalanceBlocked},
+	SymptomOf:  []health.Code{health.RecordStuck, health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RebalanceBlocked},
 	Local:      true,
 	Probe: finding.Probe[*client]{
 		// The user must opt in. One poll can return many thousands of records, and a slow

@@ -18,7 +18,7 @@ var _ = clientFindings.Add(clientFinding{
 	Scope:      consumers,
 	Check:      checkLagGrowing,
 	SymptomOf: []health.Code{
-		health.PollStalled, health.MemberStopped, health.RebalanceBlocked,
+		health.RecordStuck, health.PollStalled, health.MemberStopped, health.RebalanceBlocked,
 		health.Throttled, health.RebalanceStorm, health.FetchFailing, health.PartitionStalled,
 	},
 	Advice: "Records arrive faster than they are processed. Make processing faster, or spread it over more consumers.",

@@ -18,7 +18,7 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       finding.GracePeriod,
 	Scope:      consumers,
 	Check:      fromLag(checkRetentionNear),
-	SymptomOf:  []health.Code{health.PollStalled, health.PartitionStalled},
+	SymptomOf:  []health.Code{health.RecordStuck, health.PollStalled, health.PartitionStalled},
 	Advice:     "Raise the topic's retention.ms or retention.bytes now, and then reduce the lag.",
 })
 

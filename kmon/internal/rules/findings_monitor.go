@@ -23,8 +23,8 @@ var _ = clientFindings.Add(clientFinding{
 	Advice:     "The client is not affected, but there are no metrics or findings for what kmon cannot see.",
 })
 
-// checkMonitorDegraded returns at most one condition: the oldest gap in what kmon sees
-// of the client's requests or, failing that, a failure of the side client.
+// checkMonitorDegraded returns at most one condition: a tracker over its limit, or else the oldest
+// gap in what kmon sees of the client's requests, or else a failure of the side client.
 func checkMonitorDegraded(c *client) []finding.Condition {
 	var requestGaps []hooks.Gap
 	var unreadableOptions []string
@@ -41,6 +41,9 @@ func checkMonitorDegraded(c *client) []finding.Condition {
 	if len(requestGaps) > 0 {
 		conditions = oldestGap(requestGaps)
 	}
+	if overLimit := jobsOverLimit(c); overLimit != nil {
+		conditions = overLimit
+	}
 	if len(unreadableOptions) == 0 {
 		return conditions
 	}
@@ -52,7 +55,8 @@ func checkMonitorDegraded(c *client) []finding.Condition {
 		return since(unreadableSince, causes.UnreadableOptions, message)
 	}
 	other := conditions[0]
-	return since(other.Since, other.Cause, other.Message+" "+message)
+	other.Message += " " + message
+	return one(other)
 }
 
 func oldestGap(gaps []hooks.Gap) []finding.Condition {

@@ -16,7 +16,7 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       finding.GracePeriod,
 	Scope:      members,
 	Check:      checkRebalanceBlocked,
-	SymptomOf:  []health.Code{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled},
+	SymptomOf:  []health.Code{health.PromiseBlocked, health.ProduceStalled, health.TransactionStalled, health.RecordStuck},
 	Local:      true,
 	Probe: finding.Probe[*client]{
 		FailsAfter: stuckThreshold,

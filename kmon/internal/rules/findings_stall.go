@@ -20,7 +20,7 @@ var _ = clientFindings.Add(clientFinding{
 	Scope:      consumers,
 	Check:      checkPartitionStalled,
 	SymptomOf: []health.Code{
-		health.PromiseBlocked, health.TransactionStalled, health.ProduceStalled, health.CommitFailing,
+		health.RecordStuck, health.PromiseBlocked, health.TransactionStalled, health.ProduceStalled, health.CommitFailing,
 		health.HeartbeatFailing, health.MemberStopped, health.RebalanceBlocked, health.RebalanceSlow, health.FetchFailing,
 	},
 	Advice: "Look at the partition's stages and offsets in the Report, and at the errors that the application's polls return.",
@@ -46,6 +46,10 @@ var stalls = []stall{
 	{
 		lag.Stalled, causes.UndecodableBatch, health.Warning,
 		"The client cannot decode the next batch", adviceOnUndecodableBatch,
+	},
+	{
+		lag.Stalled, causes.RecordStuck, health.Warning,
+		"The application has not finished a record", "See the finding record_stuck, which says whether its handler is running, failing or not started.",
 	},
 	{
 		lag.Stalled, causes.Repeating, health.Warning,
@@ -168,7 +172,7 @@ func describeStall(condition *finding.Condition, stalled []*lag.Partition) {
 }
 
 func inApplication(cause string) bool {
-	return cause == causes.NotCommitting || cause == causes.Repeating
+	return cause == causes.RecordStuck || cause == causes.NotCommitting || cause == causes.Repeating
 }
 
 // checkPartitionStalled leaves out the stalls that another finding describes better.

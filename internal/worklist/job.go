@@ -1,0 +1,177 @@
+package worklist
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/stacktag"
+	"example.com/kmon/internal/timing"
+)
+
+// A Job refers to one added record. It can be copied, and stays harmless once it no longer counts.
+type Job struct {
+	partition *partition
+	entry     *entry
+	serial    uint64 // differs from the entry's once that has been removed
+	offset    int64
+	// foldedDone is nil unless the job is folded into another's entry. It keeps the job from being counted twice.
+	foldedDone *bool
+}
+
+// Topic returns the record's topic. Like Partition and Offset, it needs no lock.
+func (j Job) Topic() string { return j.partition.topic }
+
+// Partition returns the record's partition.
+func (j Job) Partition() int32 { return j.partition.index }
+
+// Offset returns the record's offset.
+func (j Job) Offset() int64 { return j.offset }
+
+// ownEntry returns nil for a job that has finished, no longer counts, or is folded.
+func (j Job) ownEntry() *entry {
+	if j.entry.serial != j.serial || j.entry.done || j.foldedDone != nil {
+		return nil
+	}
+	return j.entry
+}
+
+// Add takes the records of each partition in the order in which polls have returned them.
+func (l *List) Add(r *kgo.Record, now time.Duration) Job {
+	p := l.partition(r.Topic, r.Partition)
+	before := p.end
+	goesBack := r.Offset < p.end.Offset
+	if goesBack || !p.hasAdded {
+		before = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset}
+	}
+	switch {
+	case goesBack && l.config.ShareGroup:
+		l.deliveredAgain(p, r.Offset, now)
+	case goesBack:
+		l.wentBack(p, r.Offset, now)
+	case p.rewinding && r.Offset >= p.rewoundFrom:
+		p.rewinding = false
+	}
+	if !goesBack || !l.config.ShareGroup {
+		p.end = kgo.EpochOffset{Epoch: r.LeaderEpoch, Offset: r.Offset + 1}
+	}
+	p.hasAdded = true
+	p.version++
+	l.unfinished++
+
+	if l.entries >= l.config.Limit && p.newest != nil {
+		return l.fold(p, r.Offset, now)
+	}
+	e := l.appendEntry(p, r.Offset, before, now)
+	if p.repeated != nil {
+		p.resumeAttempts(e, now)
+	}
+	if r.Offset < p.committed {
+		l.checkCommit(p, now)
+	}
+	return Job{partition: p, entry: e, serial: e.serial, offset: r.Offset}
+}
+
+func (l *List) fold(p *partition, offset int64, now time.Duration) Job {
+	p.newest.folded++
+	l.overLimit.note(l.config.FaultTTL, now)
+	return Job{partition: p, entry: p.newest, serial: p.newest.serial, offset: offset, foldedDone: new(bool)}
+}
+
+// wentBack discards the jobs that will be added again. Those below the offset will
+// not be, and so still have to finish.
+func (l *List) wentBack(p *partition, offset int64, now time.Duration) {
+	for p.newest != nil && p.newest.offset >= offset {
+		p.rememberFailure(p.newest, now)
+		l.discard(p, p.newest, now)
+	}
+	p.rewinding = false
+	p.committed = 0
+	p.start = min(p.start, offset)
+}
+
+// deliveredAgain lets a share group's record replace its earlier job, which the
+// application has released. One that is still running may be hung, and stays.
+func (l *List) deliveredAgain(p *partition, offset int64, now time.Duration) {
+	for e := p.oldest; e != nil; e = e.next {
+		if e.offset == offset && e.running == 0 && e.folded == 0 {
+			p.rememberFailure(e, now)
+			l.discard(p, e, now)
+			return
+		}
+	}
+}
+
+func (p *partition) rememberFailure(e *entry, now time.Duration) {
+	if e.errorType != "" && !e.done {
+		p.repeated = &repeated{offset: e.offset, attempts: e.attempts, wentBackAt: now}
+	}
+}
+
+// resumeAttempts gives a record that has been added again the attempts that it had before.
+func (p *partition) resumeAttempts(e *entry, now time.Duration) {
+	switch {
+	case !p.repeated.isRecent(now), e.skips(p.repeated.offset):
+		p.repeated = nil
+	case e.offset == p.repeated.offset:
+		e.attempts = p.repeated.attempts
+	}
+}
+
+// skips reports whether the offset lies in the gap before the entry's record.
+func (e *entry) skips(offset int64) bool { return e.before.Offset <= offset && offset < e.offset }
+
+func (r *repeated) isRecent(now time.Duration) bool {
+	return r != nil && now-r.wentBackAt < timing.FailureTTL
+}
+
+// Began takes the start of an attempt. If that is the job's first, it returns how long the job has waited.
+func (l *List) Began(j Job, tag stacktag.Tag, now time.Duration) (waited time.Duration, first bool) {
+	e := j.ownEntry()
+	if e == nil {
+		return 0, false
+	}
+	if e.count == 0 {
+		e.firstAt = now
+	}
+	first = !e.started
+	e.started = true
+	e.count++
+	e.latestAt = now
+	e.running++
+	e.tag = tag
+	return now - e.addedAt, first
+}
+
+// Failed takes the end of an attempt that has left the job unfinished.
+func (l *List) Failed(j Job, errorType string) {
+	if e := j.ownEntry(); e != nil {
+		e.running--
+		e.errorType = errorType
+	}
+}
+
+// Finish takes a job that has succeeded or been given up. It may be called more than once.
+func (l *List) Finish(j Job, now time.Duration) {
+	e := j.entry
+	switch {
+	case j.ownEntry() != nil:
+		e.done = true
+	case e.serial == j.serial && j.foldedDone != nil && !*j.foldedDone:
+		*j.foldedDone = true
+		e.folded--
+	default:
+		return
+	}
+	l.unfinished--
+	if l.earliestFinished == 0 || e.serial < l.earliestFinished {
+		l.earliestFinished = e.serial
+	}
+	p := j.partition
+	if p.repeated != nil && p.repeated.offset == j.offset {
+		p.repeated = nil
+	}
+	if e.done && e.folded == 0 {
+		l.remove(p, e, now)
+	}
+}

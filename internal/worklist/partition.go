@@ -1,0 +1,130 @@
+package worklist
+
+import (
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/stacktag"
+)
+
+// A partition has its unfinished jobs in the order in which they were added. A job
+// leaves as soon as it finishes, so that one stuck record does not keep all the later ones.
+type partition struct {
+	partitionID
+	oldest, newest *entry
+	// oldestSince is when oldest became so, or was last seen to be waiting its turn.
+	oldestSince time.Duration
+
+	// end follows the last record that was added, and has that record's epoch. It outlasts an ownership.
+	end kgo.EpochOffset
+	// hasAdded is set if a record has been added since the jobs were last forgotten.
+	hasAdded bool
+	// version changes with each added record, and each change of ownership or position.
+	version  uint64
+	repeated *repeated // nil unless the client has lately gone back over a failing record
+
+	position
+	commit
+}
+
+// An entry is one unfinished job.
+type entry struct {
+	previous, next *entry
+	serial         uint64 // 0 once it has left its partition
+	offset         int64
+	// before is what can be committed once all earlier jobs have finished. Its epoch is that of a
+	// record at or just before its offset, since any other can look like a truncation to the next owner.
+	before  kgo.EpochOffset
+	addedAt time.Duration
+	attempts
+
+	running int32        // attempts that are under way
+	tag     stacktag.Tag // of the latest attempt
+	started bool         // this job has had an attempt, and not only an earlier job of the same record
+
+	// Past the limit, later jobs are only counted in the newest entry. It then stays
+	// until they have finished too, and done says that its own job has.
+	folded int32
+	done   bool
+}
+
+// attempts describes the calls that have been made for one record.
+type attempts struct {
+	count     int32
+	firstAt   time.Duration
+	latestAt  time.Duration
+	errorType string // of the last that failed, or empty if none has
+}
+
+// repeated is a failing record that the application retries by seeking back or by aborting.
+// Each time it becomes a new job, which would otherwise never look stuck.
+type repeated struct {
+	offset int64
+	attempts
+	wentBackAt time.Duration
+}
+
+func (l *List) appendEntry(p *partition, offset int64, before kgo.EpochOffset, now time.Duration) *entry {
+	l.added++
+	l.entries++
+	e := l.spare.Get().(*entry)
+	*e = entry{previous: p.newest, serial: l.added, offset: offset, before: before, addedAt: now}
+	if p.newest == nil {
+		p.oldest = e
+		p.oldestSince = now
+	} else {
+		p.newest.next = e
+	}
+	p.newest = e
+	return e
+}
+
+func (l *List) remove(p *partition, e *entry, now time.Duration) {
+	if e.previous == nil {
+		p.oldest = e.next
+		p.oldestSince = now
+	} else {
+		e.previous.next = e.next
+	}
+	if e.next == nil {
+		p.newest = e.previous
+	} else {
+		e.next.previous = e.previous
+	}
+	l.entries--
+	*e = entry{}
+	l.spare.Put(e)
+}
+
+// discard removes an entry whose jobs no longer count. Finishing them then changes nothing.
+func (l *List) discard(p *partition, e *entry, now time.Duration) {
+	l.unfinished -= int64(e.folded)
+	if !e.done {
+		l.unfinished--
+	}
+	l.remove(p, e, now)
+}
+
+// finished returns the offset below which all the jobs have finished. It needs hasAdded.
+func (p *partition) finished() kgo.EpochOffset {
+	if p.oldest != nil {
+		return p.oldest.before
+	}
+	return p.end
+}
+
+// oldestKnown returns the oldest unfinished job. It is nil if there is none, or if that is a folded one.
+func (p *partition) oldestKnown() *entry {
+	if p.oldest == nil || p.oldest.done {
+		return nil
+	}
+	return p.oldest
+}
+
+// waitsItsTurn reports whether the oldest job has not started, while the
+// application is still finishing jobs that it was given earlier.
+func (p *partition) waitsItsTurn(earliestFinished uint64) bool {
+	notStarted := p.oldest != nil && !p.oldest.started
+	return notStarted && earliestFinished != 0 && earliestFinished < p.oldest.serial
+}

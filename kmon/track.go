@@ -1,0 +1,114 @@
+package kmon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/bridge/tracking"
+	"example.com/kmon/internal/jobs"
+	"example.com/kmon/internal/worklist"
+)
+
+// A JobTracker follows one client's records through the application, whatever loop or pool
+// works on them. It says what is safe to commit, times the work, and lets the Monitor name the
+// record that is stuck. It starts no goroutine, commits nothing and sets no callback.
+//
+// It is safe for concurrent use, and goes on working after the Monitor has closed.
+type JobTracker struct{ tracker *jobs.Tracker }
+
+// Track returns a tracker for one of the Monitor's open clients. All that it returns for
+// one client share their jobs.
+func (m *Monitor) Track(cl *kgo.Client) (*JobTracker, error) {
+	if m.closed() {
+		return nil, ErrClosed
+	}
+	if cl == nil {
+		return nil, errors.New("kmon: Track: the client is nil")
+	}
+	tracker, err := tracking.Track(m.tracker, cl, m.logPanic)
+	if err != nil {
+		return nil, fmt.Errorf("kmon: Track: %w", err)
+	}
+	return &JobTracker{tracker}, nil
+}
+
+// Add starts to follow a record, which stays unfinished until its Job's Do succeeds or its
+// Drop is called. Add each partition's records in the order in which polls return them,
+// before you hand them to a worker. A record that is left out counts as finished once a
+// later one is. Add keeps nothing of the record but its place, and ignores nil.
+//
+// An offset that is not above the partition's last means that the client has gone back. The
+// jobs from that offset on then no longer count, since their records will be added again.
+func (t *JobTracker) Add(record *kgo.Record) Job {
+	if record == nil {
+		return Job{}
+	}
+	return Job{tracker: t.tracker, job: t.tracker.Add(record)}
+}
+
+// DoBatch is like [Job.Do] for work on several records at once. They all finish if work
+// returns nil, and none of them does otherwise. It does not call work if a job is not from
+// this tracker.
+func (t *JobTracker) DoBatch(batch []Job, work func() error) error {
+	for i := range batch {
+		if batch[i].tracker != t.tracker {
+			return fmt.Errorf("kmon: DoBatch: job %d is not from this tracker's Add", i)
+		}
+	}
+	if len(batch) == 0 {
+		return work()
+	}
+	return t.tracker.Do(jobs.Batch{Len: len(batch), Job: func(i int) worklist.Job { return batch[i].job }}, work)
+}
+
+// Finished returns, for each partition, the offset below which all added records are finished,
+// with its leader epoch. Pass it to the client's MarkCommitOffsets or CommitOffsetsSync.
+//
+// It includes the partitions that are being revoked until OnPartitionsRevoked returns. It leaves
+// out those that the member has given up, and one that it has regained or gone back in until
+// the records from its new position are added. In a share group it is empty.
+func (t *JobTracker) Finished() map[string]map[int32]kgo.EpochOffset { return t.tracker.Finished() }
+
+// A Job is one record's place in a [JobTracker]. It is a small value that may be copied, and
+// used on any goroutine. The zero Job follows nothing.
+type Job struct {
+	tracker *jobs.Tracker
+	job     worklist.Job
+}
+
+// Do calls work on this goroutine, and returns its error. If that is nil, the record is
+// finished. Otherwise call Do again, or Drop. A panic in work is logged with the record's
+// topic, partition and offset, and then goes on unchanged.
+//
+// Do calls work even if the job is already finished, or its partition has been lost.
+func (j Job) Do(work func() error) error {
+	if j.tracker == nil {
+		return work()
+	}
+	return j.tracker.Do(jobs.Batch{Len: 1, Job: func(int) worklist.Job { return j.job }}, work)
+}
+
+// Drop gives the record up, which finishes it, so that a commit may pass it. It does
+// nothing if the job is already finished.
+func (j Job) Drop() {
+	if j.tracker != nil {
+		j.tracker.Drop(j.job)
+	}
+}
+
+// logPanic leaves out the panic's value, which may hold the record's contents.
+func (c *config) logPanic(p jobs.Panic) {
+	attrs := []slog.Attr{slog.String("client", p.Client)}
+	if p.Group != "" {
+		attrs = append(attrs, slog.String("group", p.Group))
+	}
+	attrs = append(attrs, slog.String("topic", p.Topic), slog.Int("partition", int(p.Partition)), slog.Int64("offset", p.Offset))
+	if p.Records > 1 {
+		attrs = append(attrs, slog.Int("records", p.Records))
+	}
+	c.log().LogAttrs(context.Background(), slog.LevelError, "kmon: panic while working on a record", attrs...)
+}
