@@ -67,6 +67,21 @@ func (f *floor) observe(before, after *position.Reading, now estimate.Instant) r
 	return r
 }
 
+// heldByJob reports whether a tracked record is what keeps the floor from rising. That time says
+// nothing of how the application commits, and must not count against it once the record is finished.
+func heldByJob(r *position.Reading, stuck time.Duration, now time.Time) bool {
+	record := r.Unfinished
+	return record != nil && (r.Floor >= record.Finished || now.Sub(record.Since) >= stuck)
+}
+
+// restartWait takes a sample in which the floor could not have risen.
+func (f *floor) restartWait(now estimate.Instant) {
+	if f.waitingSince != 0 {
+		f.waitingSince = now
+	}
+	f.overdue = false
+}
+
 func (f *floor) rose(before, after *position.Reading, now estimate.Instant) rise {
 	r := rise{offsets: max(after.Finished-before.Floor, 1), partial: after.Floor < before.Position}
 	var wait time.Duration

@@ -78,6 +78,9 @@ func (p *followedPartition) update(r position.Reading, h *habit, now time.Time) 
 	}
 
 	instant := estimate.InstantOf(now)
+	if heldByJob(&p.Reading, h.stuck, now) {
+		p.floor.restartWait(instant)
+	}
 	c := change{
 		skipped: p.skipped.observe(&p.Reading, &r, p.noRecordsBefore(), now),
 		moved:   r.Position != p.Position && r.Position != position.Unknown,

@@ -52,10 +52,6 @@ func (c *followedConsumer) judgeApplication(p *followedPartition, now time.Time)
 	if p.isRepeating() && p.Reread.Last.Sub(p.Reread.Since) >= c.stuck {
 		return judgement{Stalled, causes.Repeating, p.Reread.Since}
 	}
-	// The tracker has the last word, unless the application fails to commit what that has finished.
-	if p.Unfinished != nil && p.Floor >= p.Unfinished.Finished && !p.isRepeating() {
-		return fine
-	}
 	cause := causes.NotCommitting
 	if p.isRepeating() {
 		cause = causes.Repeating

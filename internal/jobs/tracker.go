@@ -137,7 +137,7 @@ func (t *Tracker) Snapshot() (s worklist.Snapshot) {
 	return s
 }
 
-// Gained, like Arrived and Committed, passes on what the wire shows.
+// Gained takes a partition that the member is about to start on.
 func (t *Tracker) Gained(topic string, index int32) {
 	t.Update(func(list *worklist.List, now time.Duration) { list.Gained(topic, index, now) })
 }

@@ -101,7 +101,7 @@ func TestEachMetricIsNamedInATest(t *testing.T) {
 // A Meter has only its own part's instruments, so a metric that another part measures would be lost.
 func TestEachMetricIsMeasuredByItsPart(t *testing.T) {
 	files := map[string]string{
-		"Tracker":     "hooks/*.go",
+		"Tracker":     "hooks/*.go internal/jobs/*.go",
 		"Follower":    "lag/*.go",
 		"Watcher":     "lag/*.go",
 		"Monitor":     "kmon/*.go",
@@ -115,7 +115,8 @@ func TestEachMetricIsMeasuredByItsPart(t *testing.T) {
 			continue
 		}
 		require.Contains(t, files, part)
-		used := regexp.MustCompile(`\bmetrics\.` + metric + `\b`).MatchString(source(t, "../../"+files[part]))
+		use := regexp.MustCompile(`\bmetrics\.` + metric + `\b`)
+		used := slices.ContainsFunc(strings.Fields(files[part]), func(pattern string) bool { return use.MatchString(source(t, "../../"+pattern)) })
 		assert.True(t, used, "%s is defined on %s, but nothing in %s measures it", metric, part, files[part])
 	}
 }

@@ -22,8 +22,9 @@ func (l *List) checkCommit(p *partition, now time.Duration) {
 	if e == nil || e.offset >= p.committed {
 		return
 	}
-	mayBeObsolete := p.regained || e.offset < p.start || p.rewinding && e.offset >= p.rewoundTo
-	if !mayBeObsolete {
+	ofEarlierOwnership := p.regained || e.offset < p.start
+	comesAgain := p.rewinding && e.offset >= p.rewoundTo
+	if !ofEarlierOwnership && !comesAgain {
 		p.unsafe.note(l.config.FaultTTL, now)
 		p.passed = e.offset
 	}

@@ -127,10 +127,11 @@ func (l *List) checkUnobserved(c *Candidate, member *Member, now time.Duration) 
 	p := c.partition
 	p.regained = false
 	committed := member.Committed[p.topic][p.index].Offset
-	if member.CommitsPolls || committed <= c.finished.Offset {
+	if member.CommitsPolls || committed <= c.finished.Offset || p.oldestSerial() > l.beforeGain {
 		return
 	}
 	c.usable = false
+	p.start = committed
 	for p.oldest != nil && p.oldest.offset < committed && p.oldest.serial <= l.beforeGain {
 		l.discard(p, p.oldest, now)
 	}

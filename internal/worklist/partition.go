@@ -19,7 +19,8 @@ type partition struct {
 	// end follows the last record that was added, and has that record's epoch. It outlasts an ownership.
 	end kgo.EpochOffset
 	// hasAdded is set if a record has been added since the jobs were last forgotten.
-	hasAdded bool
+	hasAdded     bool
+	latestSerial uint64 // of the last entry that was added
 	// version changes with each added record, and each change of ownership or position.
 	version  uint64
 	repeated *repeated // nil unless the client has lately gone back over a failing record
@@ -77,6 +78,7 @@ func (l *List) appendEntry(p *partition, offset int64, before kgo.EpochOffset, n
 		p.newest.next = e
 	}
 	p.newest = e
+	p.latestSerial = e.serial
 	return e
 }
 
@@ -112,6 +114,14 @@ func (p *partition) finished() kgo.EpochOffset {
 		return p.oldest.before
 	}
 	return p.end
+}
+
+// oldestSerial returns the serial number of the job that finished depends on.
+func (p *partition) oldestSerial() uint64 {
+	if p.oldest != nil {
+		return p.oldest.serial
+	}
+	return p.latestSerial
 }
 
 // oldestKnown returns the oldest unfinished job. It is nil if there is none, or if that is a folded one.

@@ -40,6 +40,7 @@ type clientCase struct {
 	sender   hooks.Sender
 	consumer *hooks.Consumer
 	member   *hooks.Member
+	jobs     *hooks.Jobs
 	lag      *lag.Consumer
 	skew     assign.Skew
 	// unequalSubscriptions is that of the member's Assignment, as skew is.
@@ -85,7 +86,7 @@ func (c clientCase) assertAdvice(t *testing.T, code health.Code, findings []heal
 
 func (c clientCase) subject(at time.Time) finding.Subject[*client] {
 	input := &client{
-		Facts:      &hooks.Facts{At: at, Gaps: c.gaps, Brokers: c.brokers, Sender: c.sender, Consumer: c.consumer, Member: c.member},
+		Facts:      &hooks.Facts{At: at, Gaps: c.gaps, Brokers: c.brokers, Sender: c.sender, Consumer: c.consumer, Member: c.member, Jobs: c.jobs},
 		Thresholds: defaults,
 		balance:    balance{skew: c.skew, unequalSubscriptions: c.unequalSubscriptions},
 	}

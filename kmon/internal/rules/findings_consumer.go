@@ -78,6 +78,9 @@ func maxPollIntervalOrStuck(t finding.Thresholds, _ *finding.Condition) time.Dur
 }
 
 func checkPollStalled(c *client) []finding.Condition {
+	if c.MaxPollInterval == 0 && awaitsStuckRecord(c, notPollingSince(c)) {
+		return nil
+	}
 	return since(notPollingSince(c), causes.NotPolling, "Records are waiting, but the application is neither polling nor committing.")
 }
 

@@ -102,6 +102,24 @@ func describeStuck(c *client, stuck []hooks.Job) finding.Condition {
 	return condition
 }
 
+func hasStuckRecord(c *client, topic string) bool {
+	isStuck := func(job hooks.Job) bool { return job.Topic == topic && c.age(job.Since) >= c.Stuck }
+	return c.Jobs != nil && slices.ContainsFunc(c.Jobs.Waiting, isStuck)
+}
+
+// awaitsStuckRecord reports whether a stall is about to be explained by a record that began to wait a
+// moment later. Reported now, it would be logged and alerted on as a fault of its own.
+func awaitsStuckRecord(c *client, stalledSince time.Time) bool {
+	if c.Jobs == nil {
+		return false
+	}
+	var earliest time.Time
+	for _, job := range c.Jobs.Waiting {
+		earliest = timing.Earliest(earliest, job.Since)
+	}
+	return earliest.After(stalledSince) && earliest.Sub(stalledSince) <= c.Grace/3 && c.age(earliest) < c.Stuck
+}
+
 func countAttempts(n int) string {
 	if n == 1 {
 		return "1 attempt"

@@ -179,7 +179,9 @@ func inApplication(cause string) bool {
 func checkPartitionStalled(c *client) []finding.Condition {
 	var conditions []finding.Condition
 	for _, condition := range stalledPartitions(c) {
-		if followsFromPolls(c, &condition) {
+		// The lag can be a few seconds older than the facts.
+		outdated := condition.Cause == causes.RecordStuck && !hasStuckRecord(c, condition.Topic)
+		if outdated || followsFromPolls(c, &condition) || awaitsStuckRecord(c, condition.Since) {
 			continue
 		}
 		// A handler that produces cannot finish its record, whichever topic it writes to.

@@ -1,0 +1,291 @@
+package worklist_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/internal/worklist"
+)
+
+const orders = "orders"
+
+func offsetsAt(offset int64) worklist.Offsets {
+	return worklist.Offsets{orders: {0: {Offset: offset}}}
+}
+
+// A script gives a List events about partition 0, on a clock of its own.
+type script struct {
+	*worklist.List
+	now  time.Duration
+	jobs map[int64]worklist.Job // the latest of each offset
+}
+
+func newScript(config worklist.Config) *script {
+	config.FaultTTL = time.Minute
+	if config.Limit == 0 {
+		config.Limit = 1000
+	}
+	return &script{List: worklist.New(config), jobs: map[int64]worklist.Job{}}
+}
+
+func (s *script) add(offsets ...int64) {
+	for _, offset := range offsets {
+		s.jobs[offset] = s.Add(&kgo.Record{Topic: orders, Offset: offset}, s.now)
+	}
+}
+
+func (s *script) finish(offsets ...int64) {
+	for _, offset := range offsets {
+		s.Finish(s.jobs[offset], s.now)
+	}
+}
+
+func (s *script) fail(offset int64) {
+	s.Began(s.jobs[offset], 0, s.now)
+	s.Failed(s.jobs[offset], "failure")
+}
+
+func (s *script) wait(d time.Duration) {
+	s.now += d
+	s.Tick(s.now)
+}
+
+const absent = -1
+
+func (s *script) finished(member *worklist.Member) int64 {
+	if finished, ok := s.Finished(s.Candidates(), member, s.now)[orders][0]; ok {
+		return finished.Offset
+	}
+	return absent
+}
+
+func (s *script) waiting(t *testing.T) worklist.Record {
+	t.Helper()
+	record, ok := s.Waiting(orders, 0, s.now)
+	require.True(t, ok)
+	return record
+}
+
+func TestFinishedHasTheEpochOfTheLastFinishedRecord(t *testing.T) {
+	l := newScript(worklist.Config{})
+	first := l.Add(&kgo.Record{Topic: orders, Offset: 4, LeaderEpoch: 2}, 0)
+	second := l.Add(&kgo.Record{Topic: orders, Offset: 9, LeaderEpoch: 5}, 0)
+	finished := func() kgo.EpochOffset { return l.Finished(l.Candidates(), nil, 0)[orders][0] }
+
+	assert.Equal(t, kgo.EpochOffset{Epoch: 2, Offset: 4}, finished())
+	l.Finish(first, 0)
+	assert.Equal(t, kgo.EpochOffset{Epoch: 2, Offset: 5}, finished())
+	l.Finish(second, 0)
+	assert.Equal(t, kgo.EpochOffset{Epoch: 5, Offset: 10}, finished())
+}
+
+func TestADirectConsumersSeekShowsOnTheWire(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.Arrived(orders, 0, 0, 4, s.now)
+	s.add(0, 1, 2)
+	s.finish(0, 1, 2)
+	require.EqualValues(t, 3, s.finished(nil))
+
+	s.Arrived(orders, 0, 1, 4, s.now)
+	s.add(3) // what is left of the earlier poll
+	s.finish(3)
+	assert.EqualValues(t, absent, s.finished(nil))
+	s.add(1, 2)
+	s.finish(1)
+	assert.EqualValues(t, 2, s.finished(nil))
+}
+
+func TestRecordsPolledBeforeARebalanceDoNotPassThoseThatComeAgain(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.Arrived(orders, 0, 0, 4, s.now)
+	s.add(0, 1)
+	s.Gained(orders, 0, s.now)
+	s.Arrived(orders, 0, 0, 4, s.now)
+
+	// Another goroutine has polled 0 to 3 again by now.
+	polledAgain := &worklist.Member{Polled: offsetsAt(4)}
+	s.add(2, 3)
+	s.finish(2, 3)
+	assert.EqualValues(t, absent, s.finished(polledAgain))
+	s.add(0, 1)
+	assert.Zero(t, s.finished(polledAgain))
+}
+
+func TestAMissedAnswerDoesNotMakeLiveJobsVoid(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.Arrived(orders, 0, 0, 2, s.now)
+	s.Gained(orders, 0, s.now)
+	s.Missed()
+	s.add(2, 3)
+	s.Arrived(orders, 0, 4, 5, s.now)
+	s.add(4)
+	s.finish(3, 4)
+	assert.EqualValues(t, 2, s.finished(nil))
+}
+
+func TestWithoutTheWireAnotherMembersCommitEndsAnOwnership(t *testing.T) {
+	member := &worklist.Member{Polled: offsetsAt(21), Committed: offsetsAt(20), Unobserved: true}
+	for name, c := range map[string]struct {
+		regained bool
+		oldest   int64
+		finished int64
+	}{
+		"regained":                  {regained: true, oldest: 20, finished: absent},
+		"its own commit has run on": {regained: false, oldest: 5, finished: 5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(worklist.Config{})
+			s.add(5)
+			if c.regained {
+				s.GainedSome()
+			}
+			s.add(20)
+			assert.Equal(t, c.finished, s.finished(member))
+			assert.Equal(t, c.oldest, s.waiting(t).Offset)
+			assert.Equal(t, c.finished, s.finished(member), "it must not take the commit back either")
+		})
+	}
+}
+
+func TestARecordsWaitLeavesOutItsTurn(t *testing.T) {
+	s := newScript(worklist.Config{})
+	earlier := s.Add(&kgo.Record{Topic: orders, Partition: 1}, s.now)
+	s.add(0, 1, 2)
+	later := s.Add(&kgo.Record{Topic: orders, Partition: 2}, s.now)
+
+	s.Finish(earlier, s.now)
+	s.wait(time.Minute)
+	assert.Equal(t, time.Minute, s.waiting(t).Since, "a record of another partition was before it")
+	s.Finish(later, s.now)
+	s.wait(time.Minute)
+	assert.Equal(t, time.Minute, s.waiting(t).Since, "this one has overtaken it")
+
+	s.fail(2)
+	s.wait(time.Minute)
+	s.finish(0)
+	assert.Equal(t, 3*time.Minute, s.waiting(t).Since, "it has only now become the oldest")
+	s.finish(1)
+	assert.Equal(t, 2*time.Minute, s.waiting(t).Since, "it was first tried then")
+	assert.Equal(t, 3*time.Minute, s.Snapshot(s.now).Age)
+
+	s.now += time.Hour
+	s.Resumed(time.Hour, s.now)
+	assert.Equal(t, time.Minute, s.now-s.waiting(t).Since)
+}
+
+func TestARecordThatIsGoneBackToKeepsItsAttempts(t *testing.T) {
+	s := newScript(worklist.Config{})
+	for attempt := range 5 {
+		s.add(0, 1, 2)
+		if attempt > 0 {
+			assert.EqualValues(t, 1, s.waiting(t).Offset, "while the record before it is repeated")
+		}
+		s.finish(0)
+		s.fail(1)
+		s.wait(time.Minute)
+	}
+	assert.Equal(t, worklist.Record{Topic: orders, Offset: 1, Finished: 1, Attempts: 5, ErrorType: "failure"}, s.waiting(t))
+
+	s.add(0, 2) // the application leaves it out
+	assert.Equal(t, worklist.Record{Topic: orders, Since: s.now}, s.waiting(t))
+}
+
+func TestUnsafeCommits(t *testing.T) {
+	commit := func(s *script, offset int64) { s.Committed(orders, 0, offset, s.now) }
+	for name, c := range map[string]struct {
+		events func(*script)
+		passed int64
+	}{
+		"up to the unfinished record": {func(s *script) { s.add(4, 7); s.finish(4); commit(s, 7) }, absent},
+		"past it":                     {func(s *script) { s.add(4, 7, 8); s.finish(4, 8); commit(s, 9) }, 7},
+		"before it is added":          {func(s *script) { commit(s, 5); s.add(4); s.finish(4) }, 4},
+		"a replay of committed ones":  {func(s *script) { s.add(4); s.finish(4); commit(s, 5); s.add(4) }, absent},
+		"a replay from before any was added": {func(s *script) {
+			commit(s, 5)
+			s.Arrived(orders, 0, 0, 5, s.now)
+			s.add(0)
+		}, absent},
+		"a job of an earlier ownership": {func(s *script) {
+			s.Arrived(orders, 0, 0, 5, s.now)
+			s.add(3)
+			s.Gained(orders, 0, s.now)
+			s.Arrived(orders, 0, 10, 15, s.now)
+			s.add(4)
+			commit(s, 10)
+		}, absent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(worklist.Config{})
+			c.events(s)
+			s.wait(time.Second)
+			var want []worklist.UnsafeCommit
+			if c.passed != absent {
+				want = append(want, worklist.UnsafeCommit{Topic: orders, Offset: c.passed})
+			}
+			assert.Equal(t, want, s.Snapshot(s.now).Unsafe)
+		})
+	}
+}
+
+func TestAnUnsafeCommitOutlastsItsRecord(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.add(0)
+	s.Committed(orders, 0, 1, s.now)
+	for range 10 {
+		s.wait(30 * time.Second)
+	}
+	s.finish(0)
+	s.wait(59 * time.Second)
+	assert.Equal(t, []worklist.UnsafeCommit{{Topic: orders}}, s.Snapshot(s.now).Unsafe)
+	s.wait(time.Second)
+	assert.Empty(t, s.Snapshot(s.now).Unsafe)
+}
+
+func TestAShareGroupsRecordsComeInAnyOrder(t *testing.T) {
+	s := newScript(worklist.Config{ShareGroup: true})
+	s.add(5, 6, 2)
+	assert.EqualValues(t, 3, s.Snapshot(s.now).Unfinished)
+	assert.EqualValues(t, absent, s.finished(nil))
+
+	s.finish(6, 2)
+	s.fail(5)
+	s.add(5) // released, and delivered again
+	assert.EqualValues(t, 1, s.Snapshot(s.now).Unfinished)
+	assert.Equal(t, 1, s.waiting(t).Attempts)
+	s.finish(5)
+	assert.Empty(t, s.Snapshot(s.now).Waiting)
+}
+
+func TestPastTheLimitJobsAreOnlyCounted(t *testing.T) {
+	s := newScript(worklist.Config{Limit: 2})
+	s.add(0, 1, 2, 3)
+	snapshot := s.Snapshot(s.now)
+	require.True(t, snapshot.OverLimit)
+	assert.EqualValues(t, 4, snapshot.Unfinished)
+
+	s.finish(0, 1, 3, 3)
+	assert.EqualValues(t, 1, s.finished(nil))
+	assert.Empty(t, s.Snapshot(s.now).Waiting, "which record is left is not known")
+	s.wait(time.Hour)
+	assert.True(t, s.Snapshot(s.now).OverLimit)
+
+	s.finish(2)
+	assert.EqualValues(t, 4, s.finished(nil))
+	s.wait(time.Minute)
+	assert.False(t, s.Snapshot(s.now).OverLimit)
+}
+
+func TestAnUnusedTopicIsForgottenOnceItsJobsHaveFinished(t *testing.T) {
+	s := newScript(worklist.Config{})
+	unused := func(string) bool { return false }
+	s.add(0)
+	s.TopicsForgotten(unused)
+	assert.Zero(t, s.finished(nil))
+	s.finish(0)
+	s.TopicsForgotten(unused)
+	assert.EqualValues(t, absent, s.finished(nil))
+}
