@@ -233,11 +233,11 @@ func TestARecordThatEachTransactionAbortsOnIsStuck(t *testing.T) {
 		require.Greater(t, aborts.Failed.Load(), int64(50))
 		assert.EqualValues(t, aborts.Failed.Load(), s.Monitor.Report().Clients[0].Jobs.Waiting[0].Attempts)
 		assert.Zero(t, tracker.Finished()[orders][2].Offset)
-		s.requireOnly(health.RecordStuck)
 
 		mended.Store(true)
 		s.requireClearsWithin(clearIn)
 		assert.EqualValues(t, 20, tracker.Finished()[orders][2].Offset)
+		s.requireOnly(health.RecordStuck)
 	})
 }
 

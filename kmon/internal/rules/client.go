@@ -24,6 +24,8 @@ type client struct {
 	balance
 	// pollsStalledAt is when an earlier evaluation last found that the application had stopped polling.
 	pollsStalledAt time.Time
+	// recordStuckAt is when one last found a stuck record.
+	recordStuckAt time.Time
 }
 
 // age returns how long before the facts were gathered something began.

@@ -30,7 +30,9 @@ type ClientEvaluator struct {
 	balances map[assignmentID]balance
 	// pollsStalledAt has only the clients for which that was within the grace period.
 	pollsStalledAt map[string]time.Time
-	timeouts       timeouts
+	// recordStuckAt has only those for which that was within recoveryTime.
+	recordStuckAt map[string]time.Time
+	timeouts      timeouts
 	// subjects is empty between evaluations, and is kept only for its capacity.
 	subjects []finding.Subject[*client]
 }
@@ -47,6 +49,7 @@ func NewClientEvaluator(thresholds finding.Thresholds) *ClientEvaluator {
 		thresholds:     thresholds,
 		engine:         finding.NewEngine(clientFindings, thresholds),
 		pollsStalledAt: map[string]time.Time{},
+		recordStuckAt:  map[string]time.Time{},
 		liveness:       liveness{grace: thresholds.Grace},
 	}
 }
@@ -59,20 +62,30 @@ func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, n
 	for i := range clients {
 		facts := &clients[i]
 		inputs[i] = client{Facts: facts, Thresholds: e.thresholds, lag: lags[facts.Name], balance: e.balanceOf(facts, balances)}
-		inputs[i].pollsStalledAt = e.pollsStalledAt[facts.Name]
-		if facts.Consumer != nil && pollsHaveStalled(&inputs[i]) {
-			e.pollsStalledAt[facts.Name] = now
-		}
+		e.recallStalls(&inputs[i], now)
 		subjects = append(subjects, finding.Subject[*client]{Input: &inputs[i], At: facts.At, Client: facts.Name, ResumedAt: facts.ResumedAt})
 	}
 	e.balances = balances
 	maps.DeleteFunc(e.pollsStalledAt, func(_ string, at time.Time) bool { return now.Sub(at) > e.thresholds.Grace })
+	maps.DeleteFunc(e.recordStuckAt, func(_ string, at time.Time) bool { return now.Sub(at) > recoveryTime(e.thresholds) })
 
 	result := e.engine.Evaluate(now, subjects...)
 	clear(subjects)
 	e.subjects = subjects[:0]
 	findings := e.timeouts.bridgeRebuilds(result.Findings, clients, e.thresholds.Grace, now)
 	return Result{Findings: findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
+}
+
+// recallStalls tells a client of its stalls in earlier evaluations, and notes those of this one.
+func (e *ClientEvaluator) recallStalls(c *client, now time.Time) {
+	c.pollsStalledAt = e.pollsStalledAt[c.Name]
+	if c.Consumer != nil && pollsHaveStalled(c) {
+		e.pollsStalledAt[c.Name] = now
+	}
+	c.recordStuckAt = e.recordStuckAt[c.Name]
+	if hasStuckRecord(c) {
+		e.recordStuckAt[c.Name] = now
+	}
 }
 
 // balanceOf returns the balance of the assignment that a group leader made, and adds it

@@ -34,6 +34,9 @@ var (
 )
 
 func checkLagGrowing(c *client) []finding.Condition {
+	if recoversFromStuckRecord(c) {
+		return nil
+	}
 	if c.Member != nil {
 		return growthOfMember(c)
 	}

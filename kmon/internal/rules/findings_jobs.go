@@ -102,9 +102,18 @@ func describeStuck(c *client, stuck []hooks.Job) finding.Condition {
 	return condition
 }
 
-func hasStuckRecord(c *client, topic string) bool {
-	isStuck := func(job hooks.Job) bool { return job.Topic == topic && c.age(job.Since) >= c.Stuck }
+func hasStuckRecord(c *client) bool {
+	isStuck := func(job hooks.Job) bool { return c.age(job.Since) >= c.Stuck }
 	return c.Jobs != nil && slices.ContainsFunc(c.Jobs.Waiting, isStuck)
+}
+
+// recoveryTime is how long the lag may go on showing a record that is no longer stuck. The
+// application has yet to mark it, and fetches that were repeated are remembered for the grace period.
+func recoveryTime(t finding.Thresholds) time.Duration { return t.Grace * 3 / 2 }
+
+// recoversFromStuckRecord keeps the symptoms of such a record from outlasting it as faults of their own.
+func recoversFromStuckRecord(c *client) bool {
+	return c.age(c.recordStuckAt) < recoveryTime(c.Thresholds) && !hasStuckRecord(c)
 }
 
 // awaitsStuckRecord reports whether a stall is about to be explained by a record that began to wait a

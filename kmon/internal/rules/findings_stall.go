@@ -179,8 +179,7 @@ func inApplication(cause string) bool {
 func checkPartitionStalled(c *client) []finding.Condition {
 	var conditions []finding.Condition
 	for _, condition := range stalledPartitions(c) {
-		// The lag can be a few seconds older than the facts.
-		outdated := condition.Cause == causes.RecordStuck && !hasStuckRecord(c, condition.Topic)
+		outdated := inApplication(condition.Cause) && recoversFromStuckRecord(c)
 		if outdated || followsFromPolls(c, &condition) || awaitsStuckRecord(c, condition.Since) {
 			continue
 		}
