@@ -11,20 +11,12 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 	"github.com/twmb/franz-go/pkg/sasl"
 )
 
 // A DialFunc is what kgo.Dialer takes.
 type DialFunc = func(ctx context.Context, network, host string) (net.Conn, error)
-
-// The types of a group's callbacks.
-type (
-	partitionsFunc = func(context.Context, *kgo.Client, map[string][]int32)
-	fetchedFunc    = func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error
-	adjustFunc     = func(context.Context, map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error)
-)
 
 // Settings are the values of the options that kmon needs to know. They share no
 // map or slice with the user, who is free to change those afterwards.
@@ -77,6 +69,7 @@ type Settings struct {
 	CommitInterval     time.Duration // between autocommits
 	RevokeCallback     bool          // OnPartitionsRevoked; valid only inside OnNewClient, after which franz-go sets its own
 	OffsetCallbacks    bool          // OnOffsetsFetched or AdjustFetchOffsetsFn
+	Callbacks          []string      // the full names of the group's callbacks that are set; valid only inside OnNewClient too
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration
 	SessionTimeout     time.Duration
@@ -137,13 +130,12 @@ func Read(cl *kgo.Client) Settings {
 		CommitsMarks:       value[bool](r, "AutoCommitMarks"),
 		ManualCommits:      valueOr(r, "DisableAutoCommit", true),
 		CommitInterval:     valueOr(r, "AutoCommitInterval", longTimeout),
-		RevokeCallback:     value[partitionsFunc](r, "OnPartitionsRevoked") != nil,
-		OffsetCallbacks:    value[fetchedFunc](r, "OnOffsetsFetched") != nil || value[adjustFunc](r, "AdjustFetchOffsetsFn") != nil,
 		BlockRebalance:     valueOr(r, "BlockRebalanceOnPoll", true),
 		HeartbeatInterval:  valueOr(r, "HeartbeatInterval", sessionTimeout),
 		SessionTimeout:     sessionTimeout,
 		RebalanceTimeout:   valueOr(r, "RebalanceTimeout", longTimeout),
 	}
+	s.readCallbacks(r)
 	s.Unreadable = r.unreadable
 	return s
 }

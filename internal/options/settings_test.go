@@ -27,6 +27,10 @@ func withoutDialer(t *testing.T, s Settings) Settings {
 	return s
 }
 
+func onRevoked(context.Context, *kgo.Client, map[string][]int32) {}
+
+func onFetched(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }
+
 type namedMechanism struct{ sasl.Mechanism }
 
 func TestEverySettingIsRead(t *testing.T) {
@@ -146,22 +150,24 @@ func TestEverySettingIsRead(t *testing.T) {
 			},
 		},
 		"marks": {
-			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) {})},
+			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.AutoCommitMarks(), kgo.OnPartitionsRevoked(onRevoked)},
 			func(s *Settings) {
 				s.Group = "billing"
 				s.CommitsMarks = true
 				s.RevokeCallback = true
+				s.Callbacks = []string{"example.com/kmon/internal/options.onRevoked"}
 			},
 		},
 		"own offsets": {
 			[]kgo.Opt{
 				kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit(),
-				kgo.OnOffsetsFetched(func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }),
+				kgo.OnOffsetsFetched(onFetched),
 			},
 			func(s *Settings) {
 				s.Group = "billing"
 				s.ManualCommits = true
 				s.OffsetCallbacks = true
+				s.Callbacks = []string{"example.com/kmon/internal/options.onFetched"}
 			},
 		},
 		"share group": {
