@@ -24,7 +24,8 @@ import (
 type binding struct {
 	tracker    *Tracker
 	name       string
-	unobserved string // the cause of there being no observer, or empty if there is one
+	unobserved string   // the cause of there being no observer, or empty if there is one
+	callbacks  []string // the names of the group's callbacks, as Wrap was given them
 
 	userDial    options.DialFunc
 	minVersions *kversion.Versions // set only under TLS; see refusePlain
@@ -62,7 +63,9 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 	}
 	name := text.Clean(cmp.Or(b.name, settings.ClientID, "kgo"))
 	b.client.Store(b.tracker.add(name, func(name string) *client {
-		return newClient(b.tracker, name, cl, settings, unobserved)
+		c := newClient(b.tracker, name, cl, settings, unobserved)
+		c.listCallers(b.callbacks)
+		return c
 	}))
 }
 
@@ -138,6 +141,7 @@ func (b *binding) OnPollStart(context.Context) {
 		return
 	}
 	c.progress.PollStarted(c.kgo.BufferedFetchRecords() > 0)
+	c.callers.PollStarted()
 	if c.progress.TakePollSample() {
 		c.samplePoll()
 	}

@@ -13,6 +13,7 @@ import (
 	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/hooks/internal/progress"
 	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/bridge/callers"
 	"example.com/kmon/internal/jobs"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/suspension"
@@ -39,6 +40,7 @@ type client struct {
 	kgo        *kgo.Client
 	settings   options.Settings // only Transactional changes, under mu
 	optionGaps []Gap
+	callers    *callers.Entry
 	role       role // zero unless the client is transactional
 
 	// running is set by the first sign of life from the client's goroutines.

@@ -36,6 +36,7 @@ func (c *client) sample() {
 
 func (c *client) tick() {
 	c.tickJobs()
+	c.callers.Tick()
 	if c.member != nil {
 		c.sampleWork()
 		c.sampleStart()

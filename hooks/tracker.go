@@ -30,6 +30,7 @@ type Tracker struct {
 	positionFeed
 	usageFeed
 	trackingFeed
+	*callersOwner
 	meter  *metrics.Meter
 	spans  *spans // nil without a TracerProvider
 	labels labels
@@ -54,6 +55,7 @@ func New(opts ...Option) (*Tracker, error) {
 	t.positionFeed = t.readPositions
 	t.usageFeed = t.readUsage
 	t.trackingFeed = t.track
+	t.callersOwner = new(callersOwner)
 	var err error
 	t.meter, err = metrics.NewMeter(t.provider, metrics.Tracker, t.collect)
 	if err != nil {
@@ -130,4 +132,5 @@ func (t *Tracker) remove(c *client) {
 	}
 	delete(t.clients, c)
 	conversion.Unregister(c.kgo)
+	c.callers.Remove()
 }

@@ -71,6 +71,7 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 
 	added := []kgo.Opt{kgo.WithHooks(b)}
 	settings, err := options.Probe(own...)
+	b.callbacks = settings.Callbacks
 	switch {
 	case errors.Is(err, options.ErrUnreadable):
 		b.unobserved = causes.UnreadableOptions

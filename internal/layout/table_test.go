@@ -42,8 +42,10 @@ var (
 
 	basics        = []string{"internal/timing", "internal/task", "internal/text", "internal/stacktag"}
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
-	sideAndBridge = []string{"internal/side", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage"}
 	jobTracking   = []string{"internal/worklist", "internal/jobs", "internal/bridge/tracking"}
+	sideAndBridge = []string{
+		"internal/side", "internal/bridge/callers", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage",
+	}
 	// shared is all of internal/ that the library itself may use.
 	shared = join(basics, clientSupport, sideAndBridge, jobTracking)
 
