@@ -209,8 +209,11 @@ func sanitize(f *health.Finding) {
 	f.Code = health.Code(text.Clean(string(f.Code)))
 	f.Cluster = text.Clean(f.Cluster)
 	f.Client = text.Clean(f.Client)
-	for _, field := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Message, &f.Advice} {
+	for _, field := range []*string{&f.Cause, &f.Group, &f.Topic, &f.Location, &f.Message, &f.Advice} {
 		*field = strings.ToValidUTF8(*field, "\uFFFD")
+	}
+	for i, frame := range f.Stack {
+		f.Stack[i] = strings.ToValidUTF8(frame, "\uFFFD")
 	}
 	f.Severity = min(max(f.Severity, health.Info), health.Critical)
 }

@@ -32,6 +32,13 @@ type Finding struct {
 	Broker     *int32  `json:"broker,omitempty"`
 	// Offset is the record to look at. It is in the first of Partitions.
 	Offset *int64 `json:"offset,omitempty"`
+	// Location is the line on which the application is stuck, as in "billing.saveOrder (orders.go:42)".
+	// If several goroutines could be the one, their lines are joined by " or ". It is empty if the
+	// line is unknown. It follows code that moves on, and that alone is no [Change].
+	Location string `json:"location,omitempty"`
+	// Stack has Location and a few frames around it, the innermost first. It is empty unless
+	// Location is one line.
+	Stack []string `json:"stack,omitempty"`
 
 	// Since is when the condition began, which is usually before it was reported.
 	Since time.Time `json:"since"`
@@ -57,8 +64,8 @@ func (f Finding) String() string {
 // maxLoggedPartitions keeps a line short enough for log collectors not to cut it.
 const maxLoggedPartitions = 100
 
-// LogValue gives slog the finding's fields, under their JSON names. It lists the
-// first 100 partitions, and counts any others in more_partitions.
+// LogValue gives slog the finding's fields, under their JSON names, except for the stack.
+// It lists the first 100 partitions, and counts any others in more_partitions.
 func (f Finding) LogValue() slog.Value {
 	attrs := []slog.Attr{slog.String("code", string(f.Code)), slog.String("severity", f.Severity.String())}
 	attrs = append(attrs, f.attrs()...)
@@ -91,6 +98,7 @@ func (f Finding) attrs() []slog.Attr {
 	if f.Broker != nil {
 		attrs = append(attrs, slog.Int("broker", int(*f.Broker)))
 	}
+	addText("location", f.Location)
 	addText("message", f.Message)
 	return attrs
 }

@@ -38,6 +38,7 @@ func Clone(findings []health.Finding) []health.Finding {
 	for i := range clone {
 		f := &clone[i]
 		f.Partitions = slices.Clone(f.Partitions)
+		f.Stack = slices.Clone(f.Stack)
 		if f.Broker != nil {
 			f.Broker = new(*f.Broker)
 		}

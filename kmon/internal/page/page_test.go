@@ -88,3 +88,13 @@ func TestAFindingsOffset(t *testing.T) {
 		assert.Contains(t, visibleText(t, &Data{Findings: []health.Finding{f}}), want)
 	}
 }
+
+func TestALocationIsShownAsText(t *testing.T) {
+	renderer, err := New()
+	require.NoError(t, err)
+	const location = "billing.save (<b>.go:42)"
+	body, err := renderer.Render(&Data{Findings: []health.Finding{{Location: location, Stack: []string{location, "<i>"}}}})
+	require.NoError(t, err)
+	assert.Contains(t, string(body), "Stuck at <code>"+html.EscapeString(location))
+	assert.Contains(t, string(body), `<li class="faint"><code>&lt;i&gt;`)
+}
