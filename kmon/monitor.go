@@ -23,6 +23,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/callers"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
@@ -63,6 +64,7 @@ type Monitor struct {
 	evaluator   *rules.ClientEvaluator
 	sources     []*attachedSource // in the order in which they were attached
 	subscribers []*subscriber
+	locations   locations
 	// goroutines has a channel for each running goroutine, which is closed when it ends.
 	goroutines map[chan struct{}]struct{}
 }
@@ -79,6 +81,9 @@ func New(opts ...Option) (*Monitor, error) {
 	tracker, err := hooks.New(cfg.hooks...)
 	if err != nil {
 		return nil, err
+	}
+	if !cfg.withoutLocations {
+		callers.LearnLoops(tracker)
 	}
 	follower, err := lag.NewFollower(tracker, cfg.lag...)
 	if err != nil {

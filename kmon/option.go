@@ -26,6 +26,8 @@ type config struct {
 	logger *slog.Logger
 	// readiness is the user's rule, or nil.
 	readiness func([]health.Finding) error
+	// withoutLocations is true if no profile may be taken, and no poll's callers looked at.
+	withoutLocations bool
 	// hooks and lag are passed on to the Tracker and the Follower.
 	hooks []hooks.Option
 	lag   []lag.FollowerOption
@@ -149,6 +151,17 @@ func WithHooksOnly() Option {
 func WithoutSideClient() Option {
 	return optionFunc(func(c *config) error {
 		c.lag = append(c.lag, lag.WithoutSideClient())
+		return nil
+	})
+}
+
+// WithoutLocations leaves the Location and Stack of findings empty. By default, while a
+// finding such as promise_blocked is active, kmon takes goroutine profiles to learn on which
+// line the application is stuck, and it looks at who calls a poll about once a second.
+// With this option it does neither.
+func WithoutLocations() Option {
+	return optionFunc(func(c *config) error {
+		c.withoutLocations = true
 		return nil
 	})
 }

@@ -38,9 +38,10 @@ type Client struct {
 }
 
 // Report returns a copy of the present state. It does no I/O and never waits
-// for a broker.
+// for a broker. It waits for up to 10 ms if the search for a finding's location has just begun.
 func (m *Monitor) Report() Report {
-	clients, lags, current := m.evaluateWithFreshLags()
+	clients, lags := m.evaluateWithFreshLags()
+	current := m.awaitLocations()
 	report := Report{
 		Live:     current.live() == nil,
 		Ready:    m.ready(current) == nil,

@@ -53,12 +53,12 @@ func (m *Monitor) evaluate() ([]hooks.Facts, *state) {
 
 // evaluateWithFreshLags is like evaluate, but always reads the lags. It returns them by
 // client name, and the caller owns them.
-func (m *Monitor) evaluateWithFreshLags() ([]hooks.Facts, map[string]*lag.Consumer, *state) {
+func (m *Monitor) evaluateWithFreshLags() ([]hooks.Facts, map[string]*lag.Consumer) {
 	m.evaluating.Lock()
 	defer m.evaluating.Unlock()
 	lags := m.readLags()
-	facts, current := m.updateState()
-	return facts, lags, current
+	facts, _ := m.updateState()
+	return facts, lags
 }
 
 // updateState evaluates the clients as they are now, and tells the subscribers of any
@@ -74,6 +74,7 @@ func (m *Monitor) updateState() ([]hooks.Facts, *state) {
 	facts := m.tracker.Facts()
 	result := m.evaluator.Evaluate(facts, m.lags, time.Now())
 	clientFindings := finding.Clone(result.Findings) // the result shares slices with the facts
+	clientFindings = m.withLocations(clientFindings, before.clientFindings)
 	finding.Sort(clientFindings)
 	after := &state{
 		clientFindings:  clientFindings,

@@ -86,6 +86,7 @@ var table = []row{
 	{packages: findingSources, imports: join(shared, findingEngine)},
 	{packages: only("kmon/internal/rules"), imports: join(shared, findingEngine, only("hooks", "lag", "assign"))},
 	{packages: only("kmon/internal/advice"), imports: only("kmon/health", "internal/bridge/usage")},
+	{packages: only("kmon/internal/locate"), imports: join(findingEngine, only("internal/stacktag", "internal/bridge/callers"))},
 	{packages: only("kmon/internal/page"), imports: join(findingSources, only("kmon/health", "hooks", "lag"))},
 	{packages: only("kmon"), imports: join(shared, findingSources, only("kmon/health", "kmon/internal/...", "hooks", "lag"))},
 

@@ -67,7 +67,8 @@ var _ = clientFindings.Add(clientFinding{
 		AwaitsPoll: func(*client) bool { return true },
 		ExcusedBy:  []finding.KafkaFault{finding.BrokerOutage, finding.CommitOutage},
 	},
-	Advice: "Take a goroutine dump to see what the poll loop is waiting for. The member keeps its partitions for as long as this lasts.",
+	Advice: "Put a deadline on the call that the poll loop is waiting for. The location names it; without one, take a goroutine dump, " +
+		"and check that the loop has not ended. The member keeps its partitions for as long as this lasts.",
 })
 
 func maxPollIntervalOrStuck(t finding.Thresholds, _ *finding.Condition) time.Duration {

@@ -21,8 +21,8 @@ var _ = clientFindings.Add(clientFinding{
 		FailsAfter: stuckThreshold,
 		ExcusedBy:  []finding.KafkaFault{finding.BrokerOutage},
 	},
-	Advice: "Take a goroutine dump, and look for the promise under finishPromises. " +
-		"A promise must not block, call Flush or produce synchronously.",
+	Advice: "A promise must not block, call Flush or produce synchronously. " +
+		"The location names the line; without one, look under finishPromises in a goroutine dump.",
 })
 
 func checkPromiseBlocked(c *client) []finding.Condition {

@@ -24,7 +24,8 @@ var _ = clientFindings.Add(clientFinding{
 		AwaitsPoll: blockedByPoll,
 		ExcusedBy:  []finding.KafkaFault{finding.BrokerOutage, finding.CommitOutage},
 	},
-	Advice: "Take a goroutine dump. Either a partition callback has not returned, or AllowRebalance was not called after a poll.",
+	Advice: "Either a callback has not returned, or AllowRebalance was not called after a poll. " +
+		"The location names the line; without one, take a goroutine dump.",
 })
 
 func checkRebalanceBlocked(c *client) []finding.Condition {
@@ -46,7 +47,7 @@ func checkRebalanceBlocked(c *client) []finding.Condition {
 		condition.Message = fmt.Sprintf("The member must rejoin its group or give up partitions, "+
 			"but it is waiting for AllowRebalance after a poll with %d unfinished records.", member.UnfinishedRecords)
 		condition.Advice = "Limit each poll with PollRecords, so that its work ends well within the rebalance timeout. " +
-			"If polls are already limited, take a goroutine dump."
+			"If polls are already limited, see what the loop is waiting for: at the location or, without one, in a goroutine dump."
 	}
 	return one(condition)
 }
