@@ -1,11 +1,7 @@
 package hooks
 
 import (
-	"errors"
-	"slices"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/bridge/position"
@@ -19,13 +15,10 @@ import (
 // A trackingFeed is how a Monitor gets that tracker.
 type trackingFeed = tracking.Feed
 
-func (t *Tracker) track(cl *kgo.Client, onPanic func(jobs.Panic)) (*jobs.Tracker, error) {
-	clients := t.open()
-	i := slices.IndexFunc(clients, func(c *client) bool { return c.kgo == cl })
-	if i < 0 {
-		return nil, errors.New("the client is closed, or was not built by this Monitor's NewClient or from its Wrap")
-	}
-	return clients[i].track(onPanic), nil
+func (t *Tracker) readTracking() []tracking.Client {
+	return convertAll(t.open(), func(c *client) tracking.Client {
+		return tracking.Client{Name: c.name, Client: c.kgo, Tracker: c.jobs.Load(), Track: c.track}
+	})
 }
 
 func (c *client) track(onPanic func(jobs.Panic)) *jobs.Tracker {

@@ -54,7 +54,7 @@ func New(opts ...Option) (*Tracker, error) {
 	}
 	t.positionFeed = t.readPositions
 	t.usageFeed = t.readUsage
-	t.trackingFeed = t.track
+	t.trackingFeed = t.readTracking
 	t.callersOwner = new(callersOwner)
 	var err error
 	t.meter, err = metrics.NewMeter(t.provider, metrics.Tracker, t.collect)

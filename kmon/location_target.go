@@ -2,6 +2,9 @@ package kmon
 
 import (
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/tracking"
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/internal/stacktag"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/locate"
 )
@@ -20,6 +23,8 @@ func targetFuncOf(code health.Code) targetFunc {
 		return rebalanceTarget
 	case health.PollStalled:
 		return pollTarget
+	case health.RecordStuck:
+		return jobTarget
 	default:
 		return nil
 	}
@@ -37,4 +42,20 @@ func rebalanceTarget(_ *Monitor, f health.Finding, client hooks.Facts) locate.Ta
 
 func pollTarget(_ *Monitor, f health.Finding, _ hooks.Facts) locate.Target {
 	return locate.PollLoop{Client: f.Client}
+}
+
+// jobTarget leaves out a record that keeps failing, since an attempt that will soon end is stuck nowhere.
+func jobTarget(m *Monitor, f health.Finding, _ hooks.Facts) locate.Target {
+	if f.Cause != causes.Running {
+		return nil
+	}
+	for _, c := range tracking.Read(m.tracker) {
+		if c.Name != f.Client || c.Tracker == nil {
+			continue
+		}
+		if tag, calls := c.Tracker.TagOf(f.Topic, f.Partitions[0], *f.Offset); tag != stacktag.None {
+			return locate.Tagged{Tag: tag, Calls: calls}
+		}
+	}
+	return nil
 }

@@ -29,11 +29,12 @@ func (m *Monitor) Track(cl *kgo.Client) (*JobTracker, error) {
 	if cl == nil {
 		return nil, errors.New("kmon: Track: the client is nil")
 	}
-	tracker, err := tracking.Track(m.tracker, cl, m.logPanic)
-	if err != nil {
-		return nil, fmt.Errorf("kmon: Track: %w", err)
+	for _, c := range tracking.Read(m.tracker) {
+		if c.Client == cl {
+			return &JobTracker{c.Track(m.logPanic)}, nil
+		}
 	}
-	return &JobTracker{tracker}, nil
+	return nil, errors.New("kmon: Track: the client is closed, or was not built by this Monitor's NewClient or from its Wrap")
 }
 
 // Add starts to follow a record, which stays unfinished until its Job's Do succeeds or its

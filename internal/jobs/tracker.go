@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/stacktag"
 	"example.com/kmon/internal/worklist"
 )
 
@@ -135,6 +136,18 @@ func (t *Tracker) Update(f func(list *worklist.List, now time.Duration)) {
 func (t *Tracker) Snapshot() (s worklist.Snapshot) {
 	t.Update(func(list *worklist.List, now time.Duration) { s = list.Snapshot(now) })
 	return s
+}
+
+// TagOf returns the stack tag of the attempt at the record that holds up a partition, and how many
+// attempts share it. It returns None unless that is the given record, and an attempt is under way.
+func (t *Tracker) TagOf(topic string, index int32, offset int64) (tag stacktag.Tag, attempts int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	record, waits := t.list.Waiting(topic, index, t.now())
+	if !waits || record.Offset != offset || !record.Running {
+		return stacktag.None, 0
+	}
+	return record.Tag, int(t.tags.running[record.Tag])
 }
 
 // Gained takes a partition that the member is about to start on.

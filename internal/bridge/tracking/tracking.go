@@ -1,4 +1,4 @@
-// Package tracking carries a client's job tracker from hooks, which feeds it, to the Monitor, which hands it out.
+// Package tracking carries the clients' job trackers from hooks, which feeds them, to the Monitor, which hands them out.
 package tracking
 
 import (
@@ -8,14 +8,21 @@ import (
 )
 
 // A Source knows the clients. *hooks.Tracker is one.
-type Source interface{ tracking() Feed }
+type Source interface{ tracking() []Client }
 
 // A Feed is embedded to make a Source, with no method in the public API.
-type Feed func(cl *kgo.Client, onPanic func(jobs.Panic)) (*jobs.Tracker, error)
+type Feed func() []Client
 
-func (f Feed) tracking() Feed { return f }
+func (f Feed) tracking() []Client { return f() }
 
-// Track returns the client's job tracker, which the first call makes.
-func Track(s Source, cl *kgo.Client, onPanic func(jobs.Panic)) (*jobs.Tracker, error) {
-	return s.tracking()(cl, onPanic)
+// Read returns the open clients.
+func Read(s Source) []Client { return s.tracking() }
+
+// A Client is one whose records are tracked, or can be.
+type Client struct {
+	Name   string
+	Client *kgo.Client
+	// Tracker is nil before the first call of Track, which makes it.
+	Tracker *jobs.Tracker
+	Track   func(onPanic func(jobs.Panic)) *jobs.Tracker
 }
