@@ -16,6 +16,8 @@ type frame struct {
 	line     int
 	origin   origin
 	module   string // equal for the frames of one dependency, and empty for all others
+	// kmonInternal is set for the frames that kmon puts between Job.Do and the application's function.
+	kmonInternal bool
 }
 
 // symbols remembers the frame at each return address, since most are on many stacks.

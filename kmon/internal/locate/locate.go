@@ -109,11 +109,11 @@ func (c candidate) around(at int) surroundings {
 	return surroundings{callees: describe(callees, calleesShown), callers: describe(c.frames[at+1:], callersShown)}
 }
 
-// describe leaves out the runtime's frames, which begin and end every stack alike.
+// describe leaves out the runtime's frames and kmon's internal ones, which are alike on every stack.
 func describe(frames []frame, limit int) []string {
 	var lines []string
 	for _, f := range frames {
-		if len(lines) < limit && !f.isRuntime() {
+		if len(lines) < limit && !f.isRuntime() && !f.kmonInternal {
 			lines = append(lines, f.String())
 		}
 	}

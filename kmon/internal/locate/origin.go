@@ -66,6 +66,7 @@ func (b build) frame(function, file string, line int) frame {
 		f.origin = library
 	case strings.HasPrefix(file, b.kmonRoot):
 		f.origin = originInKmon(strings.TrimPrefix(file, b.kmonRoot))
+		f.kmonInternal = f.origin == library && isWithin(file, b.kmonRoot+"internal")
 	default:
 		f.origin = service
 		f.module = b.dependencyOf(importPath, file)
