@@ -20,6 +20,7 @@ const (
 	reachTimeout = 10 * time.Second
 	adminTimeout = 15 * time.Second // longer than the session timeout of a member that could not leave
 	maxReplicas  = 3
+	ordersLabel  = "orders"
 )
 
 type topic struct {
@@ -49,7 +50,7 @@ func openCluster(ctx context.Context, seeds []string) (*cluster, error) {
 		connect: []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.DialTimeout(reachTimeout / 3)},
 		group:   prefix,
 		topics: []topic{
-			{label: "orders", name: prefix + "-orders", partitions: 12},
+			{label: ordersLabel, name: prefix + "-orders", partitions: 12},
 			{label: "refunds", name: prefix + "-refunds", partitions: 6},
 		},
 	}

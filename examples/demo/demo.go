@@ -23,6 +23,7 @@ const (
 	faultStart = 5 * time.Second
 	faultEnd   = 13 * time.Second
 	faultGrace = 2 * time.Second
+	faultStuck = 3 * time.Second
 )
 
 // demo is one run: a cluster, the clients on it, and the Monitor that watches them.
@@ -78,6 +79,10 @@ func runDemo(ctx context.Context, cfg config, screen *screen) (err error) {
 	}
 	if cfg.fault != nil {
 		opts = append(opts, kmon.WithGrace(faultGrace))
+	}
+	// With so short a threshold, the other faults would bring findings that a service sees only after minutes.
+	if cfg.fault != nil && cfg.fault.name == poisonFault {
+		opts = append(opts, kmon.WithStuck(faultStuck))
 	}
 	monitor, err := kmon.New(opts...)
 	if err != nil {

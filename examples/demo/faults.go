@@ -13,6 +13,7 @@ import (
 const (
 	noFault      = "none"
 	defaultFault = "under-replicated"
+	poisonFault  = "poison-record"
 	faultyBroker = 1
 )
 
@@ -47,6 +48,9 @@ func faults() []fault {
 		}},
 		{"blocked-promise", "a produce callback hung", func(_ *cluster, w *workload) func() {
 			return w.blockPromises()
+		}},
+		{poisonFault, "a handler hung on one record", func(_ *cluster, w *workload) func() {
+			return w.orders.poisonNext()
 		}},
 	}
 }

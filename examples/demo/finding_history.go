@@ -75,13 +75,21 @@ func (h *findingHistory) summarize() string {
 			cleared = "not yet"
 			isCause := f.Severity > health.Info && f.SymptomOf == ""
 			if explanation == "" && isCause {
-				explanation = wrap(fmt.Sprintf("%s: %s %s", f.Client, f.Message, f.Advice))
+				explanation = explain(f)
 			}
 		}
 		row(table, string(f.Code), f.Severity.String(), f.Cause, e.shown.String(), cleared)
 	}
 	_ = table.Flush() // a strings.Builder cannot fail
 	return text.String() + printable(explanation)
+}
+
+func explain(f health.Finding) string {
+	text := wrap(fmt.Sprintf("%s: %s %s", f.Client, f.Message, f.Advice))
+	if f.Location != "" {
+		text += wrap("Location: " + f.Location)
+	}
+	return text
 }
 
 // wrap breaks a paragraph into indented lines.

@@ -9,7 +9,8 @@
 //	go run ./examples/demo -listen localhost:8080   # also serve the page and /metrics
 //
 // The fault lasts from 5 s to 13 s into the run. So that it is reported in time, the
-// demo shortens the grace period (30 s by default) to 2 s.
+// demo shortens the grace period (30 s by default) to 2 s. For poison-record it also
+// shortens the stuck threshold (5 min by default) to 3 s.
 //
 // On a real cluster it stages no fault. It makes two topics and a group, all
 // named kmon-demo-*, and removes them at the end.

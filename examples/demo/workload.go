@@ -30,6 +30,7 @@ type workload struct {
 	loops    sync.WaitGroup
 
 	promiseSlot chan struct{} // a lock that every produce callback takes for a moment
+	orders      orderStore
 
 	// stopProducer stops making records, and waits for those made until ctx ends.
 	stopProducer func(ctx context.Context)
@@ -114,14 +115,28 @@ func (w *workload) startConsumer(name string) error {
 	if err != nil {
 		return err
 	}
-	w.loops.Go(func() {
-		for w.lifetime.Err() == nil {
-			if client.PollFetches(w.lifetime).IsClientClosed() {
-				return
-			}
-		}
-	})
+	tracker, err := w.monitor.Track(client)
+	if err != nil {
+		return fmt.Errorf("tracking %s: %w", name, err)
+	}
+	w.loops.Go(func() { w.consume(client, tracker) })
 	return nil
+}
+
+// consume finishes a poll's records before the next poll, so franz-go's default commits are safe.
+func (w *workload) consume(client *kgo.Client, tracker *kmon.JobTracker) {
+	for w.lifetime.Err() == nil {
+		fetches := client.PollFetches(w.lifetime)
+		if fetches.IsClientClosed() {
+			return
+		}
+		for record := range fetches.RecordsAll() {
+			_ = tracker.Add(record).Do(func() error {
+				w.orders.saveOrder(record)
+				return nil
+			})
+		}
+	}
 }
 
 // close makes all members leave at once, since one may be waiting for another. After
