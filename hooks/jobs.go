@@ -65,7 +65,7 @@ func (c *client) tickJobs() {
 	}
 	sample := tracker.Sample()
 	c.update(func(time.Time) {
-		if tracker.Tick(sample, c.owns) {
+		if tracker.Tick(&sample, c.owns) {
 			c.progress.Progressed()
 		}
 	})
@@ -100,12 +100,10 @@ func (c *client) addUnfinished(readings []position.Reading) {
 	if tracker == nil {
 		return
 	}
-	tracker.Update(func(list *worklist.List, now time.Duration) {
-		for i := range readings {
-			r := &readings[i]
-			if record, waits := list.Waiting(r.Topic, r.Index, now); waits {
-				r.Unfinished = &position.Unfinished{Offset: record.Offset, Finished: record.Finished, Since: tracker.Time(record.Since)}
-			}
+	for i := range readings {
+		r := &readings[i]
+		if record, waits := tracker.Waiting(r.Topic, r.Index); waits {
+			r.Unfinished = &position.Unfinished{Offset: record.Offset, Finished: record.Finished, Since: tracker.Time(record.Since)}
 		}
-	})
+	}
 }

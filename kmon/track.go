@@ -10,7 +10,6 @@ import (
 
 	"example.com/kmon/internal/bridge/tracking"
 	"example.com/kmon/internal/jobs"
-	"example.com/kmon/internal/worklist"
 )
 
 // A JobTracker follows one client's records through the application, whatever loop or pool
@@ -44,11 +43,11 @@ func (m *Monitor) Track(cl *kgo.Client) (*JobTracker, error) {
 //
 // An offset that is not above the partition's last means that the client has gone back. The
 // jobs from that offset on then no longer count, since their records will be added again.
-func (t *JobTracker) Add(record *kgo.Record) Job {
-	if record == nil {
-		return Job{}
+func (t *JobTracker) Add(record *kgo.Record) (job Job) {
+	if record != nil {
+		t.tracker.Add(record, &job.job)
 	}
-	return Job{tracker: t.tracker, job: t.tracker.Add(record)}
+	return job
 }
 
 // DoBatch is like [Job.Do] for work on several records at once. They all finish if work
@@ -56,14 +55,15 @@ func (t *JobTracker) Add(record *kgo.Record) Job {
 // this tracker.
 func (t *JobTracker) DoBatch(batch []Job, work func() error) error {
 	for i := range batch {
-		if batch[i].tracker != t.tracker {
+		if batch[i].job.Tracker() != t.tracker {
 			return fmt.Errorf("kmon: DoBatch: job %d is not from this tracker's Add", i)
 		}
 	}
 	if len(batch) == 0 {
 		return work()
 	}
-	return t.tracker.Do(jobs.Batch{Len: len(batch), Job: func(i int) worklist.Job { return batch[i].job }}, work)
+	others := jobs.Others{Len: len(batch) - 1, Job: func(i int) jobs.Job { return batch[i+1].job }}
+	return batch[0].job.Do(others, work)
 }
 
 // Finished returns, for each partition, the offset below which all added records are finished,
@@ -76,10 +76,7 @@ func (t *JobTracker) Finished() map[string]map[int32]kgo.EpochOffset { return t.
 
 // A Job is one record's place in a [JobTracker]. It is a small value that may be copied, and
 // used on any goroutine. The zero Job follows nothing.
-type Job struct {
-	tracker *jobs.Tracker
-	job     worklist.Job
-}
+type Job struct{ job jobs.Job }
 
 // Do calls work on this goroutine, and returns its error. If that is nil, the record is
 // finished. Otherwise call Do again, or Drop. A panic in work is logged with the record's
@@ -87,17 +84,17 @@ type Job struct {
 //
 // Do calls work even if the job is already finished, or its partition has been lost.
 func (j Job) Do(work func() error) error {
-	if j.tracker == nil {
+	if j.job.Tracker() == nil {
 		return work()
 	}
-	return j.tracker.Do(jobs.Batch{Len: 1, Job: func(int) worklist.Job { return j.job }}, work)
+	return j.job.Do(jobs.Others{}, work)
 }
 
 // Drop gives the record up, which finishes it, so that a commit may pass it. It does
 // nothing if the job is already finished.
 func (j Job) Drop() {
-	if j.tracker != nil {
-		j.tracker.Drop(j.job)
+	if j.job.Tracker() != nil {
+		j.job.Drop()
 	}
 }
 

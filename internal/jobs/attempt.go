@@ -8,7 +8,6 @@ import (
 	"example.com/kmon/internal/stacktag"
 	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/text"
-	"example.com/kmon/internal/worklist"
 )
 
 // These stand for the error's type when the application's function does not return.
@@ -17,10 +16,10 @@ const (
 	exited   = "goexit"
 )
 
-// A Batch is the jobs of one attempt. It is no slice, so that its caller need not allocate one.
-type Batch struct {
-	Len int // at least 1
-	Job func(i int) worklist.Job
+// Others are the jobs of a batch after its first. They are no slice, so that the caller need not allocate one.
+type Others struct {
+	Len int
+	Job func(i int) Job
 }
 
 // A Panic says which records the application was working on. Its names are safe to export.
@@ -38,27 +37,30 @@ type Panic struct {
 type attempt struct {
 	tag     stacktag.Tag
 	beganAt time.Duration
-	topic   string // empty if the jobs are of several
+	timers  *topicTimers
+
+	endedAt   time.Duration
+	errorType string // empty for a success
 }
 
-// Do calls work, and finishes the jobs unless that fails.
-func (t *Tracker) Do(batch Batch, work func() error) error {
-	a := t.begin(batch)
+// Do calls work, and finishes the job and the others unless that fails.
+func (j *Job) Do(others Others, work func() error) error {
+	var a attempt
+	a.begin(j, others)
 	var returned bool
 	// Recovering and panicking again would alter the crash's trace, so this only looks on.
 	defer func() {
 		if !returned {
-			t.interrupted(&a, batch, isPanicking())
+			a.interrupted(j, others, isPanicking())
 		}
 	}()
 	err := a.tag.Call(work)
 	returned = true
 
-	var errorType string
 	if err != nil {
-		errorType = typeOf(err)
+		a.errorType = typeOf(err)
 	}
-	t.end(&a, batch, errorType)
+	a.end(j, others)
 	return err
 }
 
@@ -69,66 +71,94 @@ func isPanicking() bool {
 	return runtime.FuncForPC(pc).Name() != "runtime.Goexit"
 }
 
-func (t *Tracker) begin(batch Batch) attempt {
-	a := attempt{beganAt: t.now(), topic: batch.Job(0).Topic()}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	a.tag = t.tags.begin()
-	for i := range batch.Len {
-		job := batch.Job(i)
-		if job.Topic() != a.topic {
-			a.topic = ""
-		}
-		if waited, first := t.list.Began(job, a.tag, a.beganAt); first && t.timers.samplesWait() {
-			record(t.timers.topic(job.Topic()).wait, waited)
+func (a *attempt) begin(first *Job, others Others) {
+	t := first.shard.tracker
+	a.beganAt = t.now()
+	a.timers = a.beginJob(first, true)
+	for i := range others.Len {
+		job := others.Job(i)
+		timers := a.beginJob(&job, false)
+		if timers.name != a.timers.name && a.timers.name != severalTopics {
+			a.timers = t.timers.topic(severalTopics)
 		}
 	}
-	return a
 }
 
-// end takes an empty errorType for a success.
-func (t *Tracker) end(a *attempt, batch Batch, errorType string) {
-	now := t.now()
-	timer := t.settle(a, batch, errorType, now)
-	// The SDK takes longer than all the rest, so the other workers must not wait for it.
-	record(timer, now-a.beganAt)
-}
-
-// settle returns the timer for the attempt.
-func (t *Tracker) settle(a *attempt, batch Batch, errorType string, now time.Duration) *metrics.Timer {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.tags.end(a.tag)
-	for i := range batch.Len {
-		if errorType == "" {
-			t.list.Finish(batch.Job(i), now)
-		} else {
-			t.list.Failed(batch.Job(i), errorType)
-		}
+// beginJob returns the timers of the job's topic.
+func (a *attempt) beginJob(j *Job, isFirst bool) *topicTimers {
+	timers, waited, isSampled := a.noteBegin(j, isFirst)
+	if isSampled {
+		record(timers.wait, waited)
 	}
-	return t.timers.process(a.topic, errorType)
+	return timers
 }
 
-func (t *Tracker) interrupted(a *attempt, batch Batch, byPanic bool) {
+// noteBegin counts the attempt in the shard of its first job.
+func (a *attempt) noteBegin(j *Job, isFirst bool) (timers *topicTimers, waited time.Duration, isSampled bool) {
+	s := j.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if isFirst {
+		a.tag = s.tracker.tags.current()
+		s.running[a.tag]++
+	}
+	waited, endsWait := s.list.Began(&j.place, a.tag, a.beganAt)
+	if endsWait {
+		s.waits++
+		isSampled = s.tracker.timers.samplesWait(s.waits)
+	}
+	return s.timersOf(j.place.Topic()), waited, isSampled
+}
+
+func (a *attempt) end(first *Job, others Others) {
+	t := first.shard.tracker
+	a.endedAt = t.now()
+	a.endJob(first, true)
+	for i := range others.Len {
+		job := others.Job(i)
+		a.endJob(&job, false)
+	}
+	t.tags.ended(a.tag)
+	record(t.timers.process(a.timers, a.errorType), a.endedAt-a.beganAt)
+}
+
+func (a *attempt) endJob(j *Job, isFirst bool) {
+	s := j.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if isFirst {
+		s.running[a.tag]--
+	}
+	if a.errorType == "" {
+		s.list.Finish(&j.place, a.endedAt)
+	} else {
+		s.list.Failed(&j.place, a.errorType)
+	}
+}
+
+func (a *attempt) interrupted(first *Job, others Others, byPanic bool) {
 	if !byPanic {
-		t.end(a, batch, exited)
+		a.errorType = exited
+		a.end(first, others)
 		return
 	}
-	t.end(a, batch, panicked)
-	first := batch.Job(0)
+	a.errorType = panicked
+	a.end(first, others)
+	config := &first.shard.tracker.config
 	task.Run("logging a panic", func() {
-		t.config.OnPanic(Panic{
-			Client:    t.config.Name,
-			Group:     t.config.Group,
-			Topic:     text.Clean(first.Topic()),
-			Partition: first.Partition(),
-			Offset:    first.Offset(),
-			Records:   batch.Len,
+		config.OnPanic(Panic{
+			Client:    config.Name,
+			Group:     config.Group,
+			Topic:     text.Clean(first.place.Topic()),
+			Partition: first.place.Partition(),
+			Offset:    first.place.Offset(),
+			Records:   1 + others.Len,
 		})
 	})
 }
 
 // record keeps a MeterProvider's panic from the application, which would take it for its own.
+// It is called without a lock, since the SDK takes longer than all the rest.
 func record(timer *metrics.Timer, d time.Duration) {
 	defer task.Recover("timing a job")
 	timer.Record(d)

@@ -3,6 +3,8 @@ package jobs
 import (
 	"errors"
 	"reflect"
+	"sync"
+	"sync/atomic"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/text"
@@ -20,66 +22,67 @@ const (
 	waitStride = 31
 )
 
+// severalTopics is the name under which a batch of more than one topic is timed.
+const severalTopics = ""
+
 // timers finds the histograms' series, and keeps them because that takes a lock which all clients share.
 type timers struct {
-	config     *Config
-	topics     map[string]*topicTimers // by name; "" is for a batch of several topics
-	latest     *topicTimers            // the last that was asked for, or nil
+	config       *Config
+	sampledWaits atomic.Int32 // in this period, up to about allWaits
+
+	mu         sync.Mutex              // guards the fields below, and may be taken under a shard's
+	topics     map[string]*topicTimers // by name
 	errorTypes map[string]bool         // those that have series of their own
-	waits      int                     // that have ended in this period
 }
 
 type topicTimers struct {
 	name      string
 	series    *metrics.Series // of ProcessDuration
 	wait      *metrics.Timer
-	succeeded *metrics.Timer            // nil until an attempt has
-	failed    map[string]*metrics.Timer // by the label of the error's type
+	succeeded *metrics.Timer
+	failed    map[string]*metrics.Timer // by the label of the error's type; needs the lock of timers
 }
 
 func (t *timers) topic(name string) *topicTimers {
-	if t.latest != nil && t.latest.name == name {
-		return t.latest
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if known := t.topics[name]; known != nil {
+		return known
 	}
-	t.latest = t.topics[name]
-	if t.latest == nil {
-		t.latest = t.addTopic(name)
-	}
-	return t.latest
-}
-
-func (t *timers) addTopic(name string) *topicTimers {
 	if t.topics == nil || len(t.topics) == maxTopics {
 		t.topics = map[string]*topicTimers{}
 	}
 	series := t.config.Series
-	if name != "" {
+	if name != severalTopics {
 		series = series.With(metrics.KeyTopic.String(t.config.TopicLabel(text.Clean(name))))
 	}
+	processing := series.With(metrics.KeySystem.String("kafka"), metrics.KeyOperation.String("process"))
 	t.topics[name] = &topicTimers{
-		name:   name,
-		series: series.With(metrics.KeySystem.String("kafka"), metrics.KeyOperation.String("process")),
-		wait:   t.config.Meter.Timer(metrics.JobWait, series),
-		failed: map[string]*metrics.Timer{},
+		name:      name,
+		series:    processing,
+		wait:      t.config.Meter.Timer(metrics.JobWait, series),
+		succeeded: t.config.Meter.Timer(metrics.ProcessDuration, processing),
+		failed:    map[string]*metrics.Timer{},
 	}
 	return t.topics[name]
 }
 
-// samplesWait counts a wait, and reports whether to record it.
-func (t *timers) samplesWait() bool {
-	t.waits++
-	return t.waits <= allWaits || t.waits%waitStride == 0
+// samplesWait reports whether to record a shard's nth wait.
+func (t *timers) samplesWait(n int) bool {
+	if t.sampledWaits.Load() < allWaits {
+		t.sampledWaits.Add(1)
+		return true
+	}
+	return n%waitStride == 0
 }
 
 // process takes an empty errorType for a success.
-func (t *timers) process(topicName, errorType string) *metrics.Timer {
-	topic := t.topic(topicName)
+func (t *timers) process(topic *topicTimers, errorType string) *metrics.Timer {
 	if errorType == "" {
-		if topic.succeeded == nil {
-			topic.succeeded = t.config.Meter.Timer(metrics.ProcessDuration, topic.series)
-		}
 		return topic.succeeded
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	label := t.errorLabel(errorType)
 	if topic.failed[label] == nil {
 		topic.failed[label] = t.config.Meter.Timer(metrics.ProcessDuration, topic.series.With(metrics.KeyError.String(text.Clean(label))))

@@ -68,9 +68,8 @@ func (m *Member) polledTo(id partitionID) (int64, bool) {
 // canJudge is false for records that no Fetch has brought, such as those that a unit test makes.
 func (m *Member) canJudge(c *Candidate) bool { return m != nil && (c.fetched || m.Unobserved) }
 
-// Finished returns what is safe to commit. member is nil for a client that is in no group.
-func (l *List) Finished(candidates []Candidate, member *Member, now time.Duration) Offsets {
-	finished := Offsets{}
+// AddFinished adds what is safe to commit. member is nil for a client that is in no group.
+func (l *List) AddFinished(finished Offsets, candidates []Candidate, member *Member, now time.Duration) {
 	for i := range candidates {
 		c := &candidates[i]
 		if member.canJudge(c) {
@@ -85,7 +84,6 @@ func (l *List) Finished(candidates []Candidate, member *Member, now time.Duratio
 		}
 		finished[p.topic][p.index] = c.finished
 	}
-	return finished
 }
 
 // MemberSampled forgets the jobs of the partitions that the member has given up. owns tells

@@ -20,16 +20,16 @@ type Job struct {
 }
 
 // Topic returns the record's topic. Like Partition and Offset, it needs no lock.
-func (j Job) Topic() string { return j.partition.topic }
+func (j *Job) Topic() string { return j.partition.topic }
 
 // Partition returns the record's partition.
-func (j Job) Partition() int32 { return j.partition.index }
+func (j *Job) Partition() int32 { return j.partition.index }
 
 // Offset returns the record's offset.
-func (j Job) Offset() int64 { return j.offset }
+func (j *Job) Offset() int64 { return j.offset }
 
 // ownEntry returns nil for a job that has finished, no longer counts, or is folded.
-func (j Job) ownEntry() *entry {
+func (j *Job) ownEntry() *entry {
 	if j.entry.serial != j.serial || j.entry.done || j.foldedDone != nil {
 		return nil
 	}
@@ -59,7 +59,7 @@ func (l *List) Add(r *kgo.Record, now time.Duration) Job {
 	p.version++
 	l.unfinished++
 
-	if l.entries >= l.config.Limit && p.newest != nil {
+	if p.newest != nil && l.totals.entries.Load() >= l.config.Limit {
 		return l.fold(p, r.Offset, now)
 	}
 	e := l.appendEntry(p, r.Offset, before, now)
@@ -126,7 +126,7 @@ func (r *repeated) isRecent(now time.Duration) bool {
 }
 
 // Began takes the start of an attempt. If that is the job's first, it returns how long the job has waited.
-func (l *List) Began(j Job, tag stacktag.Tag, now time.Duration) (waited time.Duration, first bool) {
+func (l *List) Began(j *Job, tag stacktag.Tag, now time.Duration) (waited time.Duration, first bool) {
 	e := j.ownEntry()
 	if e == nil {
 		return 0, false
@@ -144,7 +144,7 @@ func (l *List) Began(j Job, tag stacktag.Tag, now time.Duration) (waited time.Du
 }
 
 // Failed takes the end of an attempt that has left the job unfinished.
-func (l *List) Failed(j Job, errorType string) {
+func (l *List) Failed(j *Job, errorType string) {
 	if e := j.ownEntry(); e != nil {
 		e.running--
 		e.errorType = errorType
@@ -152,7 +152,7 @@ func (l *List) Failed(j Job, errorType string) {
 }
 
 // Finish takes a job that has succeeded or been given up. It may be called more than once.
-func (l *List) Finish(j Job, now time.Duration) {
+func (l *List) Finish(j *Job, now time.Duration) {
 	e := j.entry
 	switch {
 	case j.ownEntry() != nil:
@@ -164,9 +164,7 @@ func (l *List) Finish(j Job, now time.Duration) {
 		return
 	}
 	l.unfinished--
-	if l.earliestFinished == 0 || e.serial < l.earliestFinished {
-		l.earliestFinished = e.serial
-	}
+	l.progress.add(e.serial)
 	p := j.partition
 	if p.repeated != nil && p.repeated.offset == j.offset {
 		p.repeated = nil

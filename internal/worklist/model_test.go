@@ -46,8 +46,8 @@ type delivery struct {
 	obsolete bool // it is of an earlier ownership, or the client has since gone back over it
 }
 
-func newWorld(seed uint64, limit int) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), list: worklist.New(worklist.Config{Limit: limit, FaultTTL: time.Minute})}
+func newWorld(seed uint64, limit int64) *world {
+	w := &world{rand: rand.New(rand.NewPCG(seed, 0)), list: worklist.New(worklist.Config{Limit: limit, FaultTTL: time.Minute}, new(worklist.Totals))}
 	record := kgo.Record{Topic: orders}
 	for range 400 {
 		w.log = append(w.log, record)
@@ -129,12 +129,12 @@ func (w *world) work() {
 		return
 	}
 	d := candidates[w.rand.IntN(len(candidates))]
-	w.list.Began(d.job, 0, 0)
+	w.list.Began(&d.job, 0, 0)
 	if w.rand.IntN(3) == 0 {
-		w.list.Failed(d.job, "failure")
+		w.list.Failed(&d.job, "failure")
 		return
 	}
-	w.list.Finish(d.job, 0)
+	w.list.Finish(&d.job, 0)
 	if d.obsolete && !d.finished {
 		w.obsoleteFinishes++
 	}
@@ -200,7 +200,7 @@ func (w *world) member() *worklist.Member {
 }
 
 func (w *world) finished() (kgo.EpochOffset, bool) {
-	finished, ok := w.list.Finished(w.list.Candidates(), w.member(), 0)[orders][0]
+	finished, ok := finishedOf(w.list, w.member(), 0)[orders][0]
 	return finished, ok
 }
 
@@ -240,7 +240,7 @@ func (w *world) progress() (offset int64, known bool) {
 }
 
 func TestFinishedFollowsANaiveModel(t *testing.T) {
-	for name, limit := range map[string]int{"within the limit": 1000, "past the limit": 3} {
+	for name, limit := range map[string]int64{"within the limit": 1000, "past the limit": 3} {
 		t.Run(name, func(t *testing.T) {
 			var total world
 			for seed := range uint64(300) {
@@ -265,7 +265,7 @@ func TestFinishedFollowsANaiveModel(t *testing.T) {
 
 // check returns what is wrong. Past the limit, Finished has to be exact only once all jobs have finished.
 func (w *world) check(withinLimit bool) string {
-	snapshot := w.list.Snapshot(0)
+	snapshot := snapshotOf(0, w.list)
 	if snapshot.OverLimit {
 		w.folded++
 	}

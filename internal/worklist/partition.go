@@ -67,10 +67,13 @@ type repeated struct {
 }
 
 func (l *List) appendEntry(p *partition, offset int64, before kgo.EpochOffset, now time.Duration) *entry {
-	l.added++
-	l.entries++
+	l.totals.entries.Add(1)
 	e := l.spare.Get().(*entry)
-	*e = entry{previous: p.newest, serial: l.added, offset: offset, before: before, addedAt: now}
+	e.previous = p.newest
+	e.serial = l.totals.added.Add(1)
+	e.offset = offset
+	e.before = before
+	e.addedAt = now
 	if p.newest == nil {
 		p.oldest = e
 		p.oldestSince = now
@@ -94,7 +97,7 @@ func (l *List) remove(p *partition, e *entry, now time.Duration) {
 	} else {
 		e.next.previous = e.previous
 	}
-	l.entries--
+	l.totals.entries.Add(-1)
 	*e = entry{}
 	l.spare.Put(e)
 }
@@ -134,7 +137,7 @@ func (p *partition) oldestKnown() *entry {
 
 // waitsItsTurn reports whether the oldest job has not started, while the
 // application is still finishing jobs that it was given earlier.
-func (p *partition) waitsItsTurn(earliestFinished uint64) bool {
+func (p *partition) waitsItsTurn(progress Progress) bool {
 	notStarted := p.oldest != nil && !p.oldest.started
-	return notStarted && earliestFinished != 0 && earliestFinished < p.oldest.serial
+	return notStarted && progress.Made() && progress.lowestSerial < p.oldest.serial
 }

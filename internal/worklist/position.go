@@ -32,7 +32,7 @@ func (l *List) Gained(topic string, index int32, now time.Duration) {
 }
 
 // GainedSome takes the hooks' word that the member has fetched committed offsets. They do not say which.
-func (l *List) GainedSome() { l.beforeGain = l.added }
+func (l *List) GainedSome() { l.beforeGain = l.totals.added.Load() }
 
 // Arrived takes a Fetch answer that has the offsets in [from, to), before a poll can return them.
 func (l *List) Arrived(topic string, index int32, from, to int64, now time.Duration) {

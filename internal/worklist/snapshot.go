@@ -8,7 +8,7 @@ import (
 	"example.com/kmon/internal/stacktag"
 )
 
-// A Snapshot describes a client's jobs. Its lists are sorted by topic and partition.
+// A Snapshot describes a client's jobs. The zero value has none.
 type Snapshot struct {
 	Unfinished int64
 	// Age is the time since the oldest unfinished record was added.
@@ -46,10 +46,14 @@ type UnsafeCommit struct {
 	Since     time.Duration
 }
 
-// Snapshot changes nothing.
-func (l *List) Snapshot(now time.Duration) Snapshot {
+// Describe adds the List's jobs to a Snapshot.
+func (l *List) Describe(s *Snapshot, now time.Duration) {
 	ttl := l.config.FaultTTL
-	s := Snapshot{Unfinished: l.unfinished, OverLimit: l.overLimit.isRecent(ttl, now), OverLimitSince: l.overLimit.since}
+	s.Unfinished += l.unfinished
+	if l.overLimit.isRecent(ttl, now) && (!s.OverLimit || l.overLimit.since < s.OverLimitSince) {
+		s.OverLimit = true
+		s.OverLimitSince = l.overLimit.since
+	}
 	for _, p := range l.partitions {
 		if p.oldest != nil {
 			s.Age = max(s.Age, now-p.oldest.addedAt)
@@ -61,13 +65,16 @@ func (l *List) Snapshot(now time.Duration) Snapshot {
 			s.Unsafe = append(s.Unsafe, UnsafeCommit{Topic: p.topic, Partition: p.index, Offset: p.passed, Since: p.unsafe.since})
 		}
 	}
+}
+
+// Sort orders the Snapshot's lists by topic and partition.
+func (s *Snapshot) Sort() {
 	slices.SortFunc(s.Waiting, func(a, b Record) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
 	slices.SortFunc(s.Unsafe, func(a, b UnsafeCommit) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
 	})
-	return s
 }
 
 // Waiting returns the record that holds up one partition, if there is one.

@@ -11,6 +11,7 @@ package worklist
 import (
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,24 +19,28 @@ import (
 type Config struct {
 	// ShareGroup is set if records come in any order, and have no offset to commit.
 	ShareGroup bool
-	// Limit is how many unfinished records are followed one by one.
-	Limit int
+	// Limit is how many unfinished records are followed one by one, in all of the client's Lists.
+	Limit int64
 	// FaultTTL is how long an unsafe commit or a time over the limit is still reported after it has ended.
 	FaultTTL time.Duration
 }
 
-// A List is the state of one client's jobs. The caller serializes all calls.
+// Totals are what the Lists of one client share. The zero value is ready.
+type Totals struct {
+	added   atomic.Uint64 // jobs, which gives each its serial number
+	entries atomic.Int64
+}
+
+// A List is the state of a client's jobs in some of its partitions. The caller serializes all calls to one List.
 type List struct {
 	config     Config
+	totals     *Totals
 	partitions map[partitionID]*partition
 	latest     *partition // the last that was looked up, or nil
 
-	added      uint64 // jobs, which gives each its serial number
-	entries    int    // in all partitions
-	unfinished int64  // those jobs, and the ones that are folded into them
-	// earliestFinished is the lowest serial number that has finished since the last Tick, or 0 if none has.
-	earliestFinished uint64
-	overLimit        fault
+	unfinished int64    // jobs, including the folded ones
+	progress   Progress // since the last MoveProgress
+	overLimit  fault
 	// beforeGain is how many jobs had been added when the member last gained some partition.
 	beforeGain uint64
 
@@ -65,8 +70,8 @@ func (f *fault) note(ttl, now time.Duration) {
 func (f *fault) isRecent(ttl, now time.Duration) bool { return f.happened && now-f.last < ttl }
 
 // New returns a List with no jobs.
-func New(config Config) *List {
-	l := &List{config: config, partitions: map[partitionID]*partition{}}
+func New(config Config, totals *Totals) *List {
+	l := &List{config: config, totals: totals, partitions: map[partitionID]*partition{}}
 	l.spare.New = func() any { return new(entry) }
 	return l
 }
@@ -86,10 +91,30 @@ func (l *List) partition(topic string, index int32) *partition {
 	return p
 }
 
-// Tick is called once a period. It reports whether any job has finished since the last.
-func (l *List) Tick(now time.Duration) (progressed bool) {
+// Progress tells of the jobs that have finished in some time. The zero value has none.
+type Progress struct{ lowestSerial uint64 }
+
+// Made reports whether any job has finished.
+func (p *Progress) Made() bool { return p.lowestSerial != 0 }
+
+func (p *Progress) add(serial uint64) {
+	if !p.Made() || serial < p.lowestSerial {
+		p.lowestSerial = serial
+	}
+}
+
+// MoveProgress adds the jobs that have finished since its last call to total.
+func (l *List) MoveProgress(total *Progress) {
+	if l.progress.Made() {
+		total.add(l.progress.lowestSerial)
+	}
+	l.progress = Progress{}
+}
+
+// Tick is called once a period, with that period's progress in all of the client's Lists.
+func (l *List) Tick(progress Progress, now time.Duration) {
 	for _, p := range l.partitions {
-		if p.waitsItsTurn(l.earliestFinished) {
+		if p.waitsItsTurn(progress) {
 			p.oldestSince = now
 		}
 		l.checkCommit(p, now)
@@ -97,9 +122,6 @@ func (l *List) Tick(now time.Duration) (progressed bool) {
 			l.overLimit.note(l.config.FaultTTL, now)
 		}
 	}
-	progressed = l.earliestFinished != 0
-	l.earliestFinished = 0
-	return progressed
 }
 
 // TopicsForgotten drops the partitions that have no jobs, of the topics that the client no longer uses.

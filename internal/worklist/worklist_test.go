@@ -17,11 +17,35 @@ func offsetsAt(offset int64) worklist.Offsets {
 	return worklist.Offsets{orders: {0: {Offset: offset}}}
 }
 
+func finishedOf(list *worklist.List, member *worklist.Member, now time.Duration) worklist.Offsets {
+	finished := worklist.Offsets{}
+	list.AddFinished(finished, list.Candidates(), member, now)
+	return finished
+}
+
+func snapshotOf(now time.Duration, lists ...*worklist.List) (snapshot worklist.Snapshot) {
+	for _, list := range lists {
+		list.Describe(&snapshot, now)
+	}
+	snapshot.Sort()
+	return snapshot
+}
+
+func tick(now time.Duration, lists ...*worklist.List) {
+	var progress worklist.Progress
+	for _, list := range lists {
+		list.MoveProgress(&progress)
+	}
+	for _, list := range lists {
+		list.Tick(progress, now)
+	}
+}
+
 // A script gives a List events about partition 0, on a clock of its own.
 type script struct {
 	*worklist.List
 	now  time.Duration
-	jobs map[int64]worklist.Job // the latest of each offset
+	jobs map[int64]*worklist.Job // the latest of each offset
 }
 
 func newScript(config worklist.Config) *script {
@@ -29,12 +53,13 @@ func newScript(config worklist.Config) *script {
 	if config.Limit == 0 {
 		config.Limit = 1000
 	}
-	return &script{List: worklist.New(config), jobs: map[int64]worklist.Job{}}
+	return &script{List: worklist.New(config, new(worklist.Totals)), jobs: map[int64]*worklist.Job{}}
 }
 
 func (s *script) add(offsets ...int64) {
 	for _, offset := range offsets {
-		s.jobs[offset] = s.Add(&kgo.Record{Topic: orders, Offset: offset}, s.now)
+		job := s.Add(&kgo.Record{Topic: orders, Offset: offset}, s.now)
+		s.jobs[offset] = &job
 	}
 }
 
@@ -51,13 +76,13 @@ func (s *script) fail(offset int64) {
 
 func (s *script) wait(d time.Duration) {
 	s.now += d
-	s.Tick(s.now)
+	tick(s.now, s.List)
 }
 
 const absent = -1
 
 func (s *script) finished(member *worklist.Member) int64 {
-	if finished, ok := s.Finished(s.Candidates(), member, s.now)[orders][0]; ok {
+	if finished, ok := finishedOf(s.List, member, s.now)[orders][0]; ok {
 		return finished.Offset
 	}
 	return absent
@@ -74,12 +99,12 @@ func TestFinishedHasTheEpochOfTheLastFinishedRecord(t *testing.T) {
 	l := newScript(worklist.Config{})
 	first := l.Add(&kgo.Record{Topic: orders, Offset: 4, LeaderEpoch: 2}, 0)
 	second := l.Add(&kgo.Record{Topic: orders, Offset: 9, LeaderEpoch: 5}, 0)
-	finished := func() kgo.EpochOffset { return l.Finished(l.Candidates(), nil, 0)[orders][0] }
+	finished := func() kgo.EpochOffset { return finishedOf(l.List, nil, 0)[orders][0] }
 
 	assert.Equal(t, kgo.EpochOffset{Epoch: 2, Offset: 4}, finished())
-	l.Finish(first, 0)
+	l.Finish(&first, 0)
 	assert.Equal(t, kgo.EpochOffset{Epoch: 2, Offset: 5}, finished())
-	l.Finish(second, 0)
+	l.Finish(&second, 0)
 	assert.Equal(t, kgo.EpochOffset{Epoch: 5, Offset: 10}, finished())
 }
 
@@ -157,10 +182,10 @@ func TestARecordsWaitLeavesOutItsTurn(t *testing.T) {
 	s.add(0, 1, 2)
 	later := s.Add(&kgo.Record{Topic: orders, Partition: 2}, s.now)
 
-	s.Finish(earlier, s.now)
+	s.Finish(&earlier, s.now)
 	s.wait(time.Minute)
 	assert.Equal(t, time.Minute, s.waiting(t).Since, "a record of another partition was before it")
-	s.Finish(later, s.now)
+	s.Finish(&later, s.now)
 	s.wait(time.Minute)
 	assert.Equal(t, time.Minute, s.waiting(t).Since, "this one has overtaken it")
 
@@ -170,7 +195,7 @@ func TestARecordsWaitLeavesOutItsTurn(t *testing.T) {
 	assert.Equal(t, 3*time.Minute, s.waiting(t).Since, "it has only now become the oldest")
 	s.finish(1)
 	assert.Equal(t, 2*time.Minute, s.waiting(t).Since, "it was first tried then")
-	assert.Equal(t, 3*time.Minute, s.Snapshot(s.now).Age)
+	assert.Equal(t, 3*time.Minute, snapshotOf(s.now, s.List).Age)
 
 	s.now += time.Hour
 	s.Resumed(time.Hour, s.now)
@@ -226,7 +251,7 @@ func TestUnsafeCommits(t *testing.T) {
 			if c.passed != absent {
 				want = append(want, worklist.UnsafeCommit{Topic: orders, Offset: c.passed})
 			}
-			assert.Equal(t, want, s.Snapshot(s.now).Unsafe)
+			assert.Equal(t, want, snapshotOf(s.now, s.List).Unsafe)
 		})
 	}
 }
@@ -240,43 +265,43 @@ func TestAnUnsafeCommitOutlastsItsRecord(t *testing.T) {
 	}
 	s.finish(0)
 	s.wait(59 * time.Second)
-	assert.Equal(t, []worklist.UnsafeCommit{{Topic: orders}}, s.Snapshot(s.now).Unsafe)
+	assert.Equal(t, []worklist.UnsafeCommit{{Topic: orders}}, snapshotOf(s.now, s.List).Unsafe)
 	s.wait(time.Second)
-	assert.Empty(t, s.Snapshot(s.now).Unsafe)
+	assert.Empty(t, snapshotOf(s.now, s.List).Unsafe)
 }
 
 func TestAShareGroupsRecordsComeInAnyOrder(t *testing.T) {
 	s := newScript(worklist.Config{ShareGroup: true})
 	s.add(5, 6, 2)
-	assert.EqualValues(t, 3, s.Snapshot(s.now).Unfinished)
+	assert.EqualValues(t, 3, snapshotOf(s.now, s.List).Unfinished)
 	assert.EqualValues(t, absent, s.finished(nil))
 
 	s.finish(6, 2)
 	s.fail(5)
 	s.add(5) // released, and delivered again
-	assert.EqualValues(t, 1, s.Snapshot(s.now).Unfinished)
+	assert.EqualValues(t, 1, snapshotOf(s.now, s.List).Unfinished)
 	assert.Equal(t, 1, s.waiting(t).Attempts)
 	s.finish(5)
-	assert.Empty(t, s.Snapshot(s.now).Waiting)
+	assert.Empty(t, snapshotOf(s.now, s.List).Waiting)
 }
 
 func TestPastTheLimitJobsAreOnlyCounted(t *testing.T) {
 	s := newScript(worklist.Config{Limit: 2})
 	s.add(0, 1, 2, 3)
-	snapshot := s.Snapshot(s.now)
+	snapshot := snapshotOf(s.now, s.List)
 	require.True(t, snapshot.OverLimit)
 	assert.EqualValues(t, 4, snapshot.Unfinished)
 
 	s.finish(0, 1, 3, 3)
 	assert.EqualValues(t, 1, s.finished(nil))
-	assert.Empty(t, s.Snapshot(s.now).Waiting, "which record is left is not known")
+	assert.Empty(t, snapshotOf(s.now, s.List).Waiting, "which record is left is not known")
 	s.wait(time.Hour)
-	assert.True(t, s.Snapshot(s.now).OverLimit)
+	assert.True(t, snapshotOf(s.now, s.List).OverLimit)
 
 	s.finish(2)
 	assert.EqualValues(t, 4, s.finished(nil))
 	s.wait(time.Minute)
-	assert.False(t, s.Snapshot(s.now).OverLimit)
+	assert.False(t, snapshotOf(s.now, s.List).OverLimit)
 }
 
 func TestAnUnusedTopicIsForgottenOnceItsJobsHaveFinished(t *testing.T) {
@@ -288,4 +313,28 @@ func TestAnUnusedTopicIsForgottenOnceItsJobsHaveFinished(t *testing.T) {
 	s.finish(0)
 	s.TopicsForgotten(unused)
 	assert.EqualValues(t, absent, s.finished(nil))
+}
+
+func TestTheListsOfOneClientActAsOne(t *testing.T) {
+	var totals worklist.Totals
+	config := worklist.Config{Limit: 3, FaultTTL: time.Minute}
+	even, odd := worklist.New(config, &totals), worklist.New(config, &totals)
+	earlier := odd.Add(&kgo.Record{Topic: orders, Partition: 1}, 0)
+	odd.Add(&kgo.Record{Topic: orders, Partition: 1, Offset: 1}, 0)
+	even.Add(&kgo.Record{Topic: orders}, time.Second)
+	require.False(t, snapshotOf(time.Second, odd, even).OverLimit)
+	even.Add(&kgo.Record{Topic: orders, Offset: 1}, time.Second)
+
+	odd.Finish(&earlier, 4*time.Second)
+	tick(5*time.Second, odd, even)
+	assert.Equal(t, worklist.Snapshot{
+		Unfinished: 3,
+		Age:        5 * time.Second,
+		Waiting: []worklist.Record{
+			{Topic: orders, Since: 5 * time.Second}, // it is waiting its turn behind the other list's jobs
+			{Topic: orders, Partition: 1, Offset: 1, Finished: 1, Since: 5 * time.Second},
+		},
+		OverLimit:      true,
+		OverLimitSince: time.Second,
+	}, snapshotOf(5*time.Second, odd, even))
 }
