@@ -315,6 +315,7 @@ func TestTheMetricsOfJobs(t *testing.T) {
 		}
 		s.RequireMetric(metrics.ProcessDuration.Name, 2+4100)
 		s.RequireMetric(metrics.JobWait.Name, 1+1000+100)
+		assert.Equal(t, 2.0, s.HistogramSum(metrics.JobWait.Name), "none of those has waited")
 	})
 }
 

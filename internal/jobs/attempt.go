@@ -86,15 +86,15 @@ func (a *attempt) begin(first *Job, others Others) {
 
 // beginJob returns the timers of the job's topic.
 func (a *attempt) beginJob(j *Job, isFirst bool) *topicTimers {
-	timers, waited, isSampled := a.noteBegin(j, isFirst)
-	if isSampled {
+	timers, waited, endsWait := a.noteBegin(j, isFirst)
+	if endsWait && j.isSampled {
 		record(timers.wait, waited)
 	}
 	return timers
 }
 
 // noteBegin counts the attempt in the shard of its first job.
-func (a *attempt) noteBegin(j *Job, isFirst bool) (timers *topicTimers, waited time.Duration, isSampled bool) {
+func (a *attempt) noteBegin(j *Job, isFirst bool) (timers *topicTimers, waited time.Duration, endsWait bool) {
 	s := j.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,12 +102,8 @@ func (a *attempt) noteBegin(j *Job, isFirst bool) (timers *topicTimers, waited t
 		a.tag = s.tracker.tags.current()
 		s.running[a.tag]++
 	}
-	waited, endsWait := s.list.Began(&j.place, a.tag, a.beganAt)
-	if endsWait {
-		s.waits++
-		isSampled = s.tracker.timers.samplesWait(s.waits)
-	}
-	return s.timersOf(j.place.Topic()), waited, isSampled
+	waited, endsWait = s.list.Began(&j.place, a.tag, a.beganAt)
+	return s.timersOf(j.place.Topic()), waited, endsWait
 }
 
 func (a *attempt) end(first *Job, others Others) {
@@ -126,6 +122,7 @@ func (a *attempt) endJob(j *Job, isFirst bool) {
 	s := j.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.clock = max(s.clock, a.endedAt)
 	if isFirst {
 		s.running[a.tag]--
 	}

@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/worklist"
@@ -9,18 +11,24 @@ import (
 // A Job is one added record. It is passed by pointer, because it is too large for registers and its copies
 // showed in profiles.
 type Job struct {
-	shard *shard
-	place worklist.Job
+	shard     *shard
+	place     worklist.Job
+	isSampled bool // its wait is to be recorded
 }
 
 // Add starts to follow a record, and sets job to it.
 func (t *Tracker) Add(r *kgo.Record, job *Job) {
-	now := t.now()
 	s := t.shard(r.Partition)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.added++
 	job.shard = s
-	job.place = s.list.Add(r, now)
+	job.isSampled = t.timers.samplesWait(s.added)
+	// Reading the clock takes as long as the rest of Add, and only a recorded wait needs an exact time.
+	if job.isSampled {
+		s.clock = t.now()
+	}
+	job.place = s.list.Add(r, s.clock)
 }
 
 // Tracker returns nil for the zero Job, on which no other method may be called.
@@ -33,8 +41,5 @@ func (j *Job) Tracker() *Tracker {
 
 // Drop finishes the job without an attempt.
 func (j *Job) Drop() {
-	now := j.shard.tracker.now()
-	j.shard.mu.Lock()
-	defer j.shard.mu.Unlock()
-	j.shard.list.Finish(&j.place, now)
+	j.shard.update(func(list *worklist.List, now time.Duration) { list.Finish(&j.place, now) })
 }

@@ -19,7 +19,8 @@ type shard struct {
 	mu      sync.Mutex // guards the fields below
 	list    *worklist.List
 	running [stacktag.Count]int32 // attempts whose first job is here, by tag
-	waits   int                   // that have ended
+	added   int                   // jobs
+	clock   time.Duration         // the latest reading, which each tick renews
 	timers  *topicTimers          // the last that were used, or nil
 }
 
@@ -28,7 +29,8 @@ func (t *Tracker) shard(index int32) *shard { return &t.shards[uint32(index)%sha
 func (s *shard) update(f func(list *worklist.List, now time.Duration)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	f(s.list, s.tracker.now())
+	s.clock = s.tracker.now()
+	f(s.list, s.clock)
 }
 
 // timersOf needs the lock.

@@ -16,8 +16,8 @@ const (
 	// maxTopics bounds the timers that are kept at hand. Their series have a lower limit.
 	maxTopics = 1000
 
-	// A second sample for each record would nearly double its cost. So past allWaits in one period,
-	// only every waitStride-th wait is recorded. It is a prime, so as not to keep step with partitions or workers.
+	// A second sample for each record would nearly double its cost. So past allWaits jobs in one period,
+	// only every waitStride-th has its wait recorded. It is a prime, so as not to keep step with partitions or workers.
 	allWaits   = 1000
 	waitStride = 31
 )
@@ -67,7 +67,7 @@ func (t *timers) topic(name string) *topicTimers {
 	return t.topics[name]
 }
 
-// samplesWait reports whether to record a shard's nth wait.
+// samplesWait reports whether to record the wait of a shard's nth job.
 func (t *timers) samplesWait(n int) bool {
 	if t.sampledWaits.Load() < allWaits {
 		t.sampledWaits.Add(1)
