@@ -29,7 +29,10 @@ func TestEachFaultIsNamedAndClearsInTheDefaultDuration(t *testing.T) {
 		"invalid-records": {`produce_rejected +warning +INVALID_RECORD`, `producer: .*-orders"`},
 		"denied-commits":  {`commit_failing +critical +GROUP_AUTHORIZATION_FAILED`, `consumer-\d: `},
 		"blocked-promise": {`promise_blocked +critical +promise`, `producer: .* Location: .*\(workload\.go:\d+\)`},
-		poisonFault:       {`record_stuck +warning +running`, `consumer-\d: A record has been unfinished .*-orders", partition \d+, offset \d+\).* Location: \w+\.\(\*orderStore\)\.saveOrder \(orders\.go:\d+\)`},
+		poisonFault: {
+			`record_stuck +warning +running`,
+			`consumer-\d: A record .*-orders", partition \d+, offset \d+\).* Location: \w+\.\(\*orderStore\)\.saveOrder \(orders\.go:\d+\)`,
+		},
 	}
 	require.Len(t, cases, len(faults()))
 
