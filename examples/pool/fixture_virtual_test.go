@@ -23,7 +23,7 @@ import (
 const (
 	testWorkers = 10
 	// testInFlight and testBacklog are the limits of each partition with that many workers.
-	testInFlight = testWorkers + spareInFlight
+	testInFlight = testWorkers + maxQueued
 	testBacklog  = testWorkers*backlogPerWorker + maxPollRecords
 )
 

@@ -15,9 +15,9 @@ import (
 const (
 	// backlogPerWorker is a second's work at 100 ms a record. Raise it for quicker handlers.
 	backlogPerWorker = 10
-	// spareInFlight lets a partition use all workers while this many of its records wait for their
-	// key or a retry. One key can have all that is in flight, and should finish it within drainTimeout.
-	spareInFlight = 100
+	// maxQueued is how many of a partition's records may wait behind others of their key.
+	// They can all have the same key, which should then finish them within drainTimeout.
+	maxQueued = 100
 
 	firstBackoff = 100 * time.Millisecond
 	maxBackoff   = 10 * time.Second
@@ -43,6 +43,7 @@ type partition struct {
 	handle   handler
 	workers  semaphore // shared by all partitions
 	inFlight semaphore // counts the records that have left the backlog and are not finished
+	queued   semaphore // counts those of them that are in queues
 	backlog  chan task
 
 	stopTaking context.CancelFunc
@@ -57,7 +58,8 @@ func startPartition(workers semaphore, handle handler) *partition {
 	p := &partition{
 		handle:   handle,
 		workers:  workers,
-		inFlight: make(semaphore, cap(workers)+spareInFlight),
+		inFlight: make(semaphore, cap(workers)+maxQueued),
+		queued:   make(semaphore, maxQueued),
 		backlog:  make(chan task, cap(workers)*backlogPerWorker+maxPollRecords),
 		queues:   map[string][]task{},
 	}
@@ -72,7 +74,7 @@ func startPartition(workers semaphore, handle handler) *partition {
 func (p *partition) isFull() bool { return len(p.backlog)+maxPollRecords > cap(p.backlog) }
 
 func (p *partition) take(taking, handling context.Context) {
-	for p.inFlight.acquire(taking) {
+	for p.inFlight.acquire(taking) && p.queued.acquire(taking) {
 		var t task
 		select {
 		case t = <-p.backlog:
@@ -86,6 +88,7 @@ func (p *partition) take(taking, handling context.Context) {
 		if p.queueBehindKey(t) {
 			p.workers.release()
 		} else {
+			p.queued.release()
 			p.running.Go(func() { p.workOnKey(handling, t) })
 		}
 	}
@@ -145,6 +148,7 @@ func (p *partition) nextOfKey(finished task) (next task, found bool) {
 		return task{}, false
 	}
 	p.queues[key] = queue[1:]
+	p.queued.release()
 	return queue[0], true
 }
 

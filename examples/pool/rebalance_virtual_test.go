@@ -34,13 +34,13 @@ func TestPausedPartitionsLeaveAndComeBackWithoutRepeats(t *testing.T) {
 
 func TestRevokeFinishesAHotKeyThatOthersHavePassed(t *testing.T) {
 	withGroup(t, 2, func(t *testing.T, g *group) {
-		g.cfg.workers = 100
+		g.cfg.workers = 1000 // one key could never finish this many in time
 		for partition := range int32(2) {
 			g.produceKeys(partition, 2000, func(i int) []byte { return fmt.Append(nil, i%2*i) })
 		}
 		g.join("a", work)
 		g.awaitWorking("a")
-		require.Greater(t, len(g.journal().of(finished)), 300, "the other keys are far ahead")
+		require.Greater(t, len(g.journal().of(finished)), 2*maxQueued, "the other keys are as far ahead as they can be")
 		g.join("b", work)
 		g.awaitWorking("b")
 		g.requireHealthyRun()
