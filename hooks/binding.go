@@ -72,6 +72,9 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 func (b *binding) OnClientClosed(cl *kgo.Client) {
 	if c := b.client.Load(); c != nil && c.kgo == cl {
 		c.detach()
+		if tracker := c.jobs.Load(); tracker != nil {
+			tracker.ClientClosed()
+		}
 	}
 }
 
@@ -144,5 +147,8 @@ func (b *binding) OnPollStart(context.Context) {
 	c.callers.PollStarted()
 	if c.progress.TakePollSample() {
 		c.samplePoll()
+	}
+	if tracker := c.jobs.Load(); tracker != nil {
+		tracker.PollStarted()
 	}
 }

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"log/slog"
 	"time"
 
 	"example.com/kmon/hooks/internal/topology"
@@ -21,7 +22,7 @@ func (t *Tracker) readTracking() []tracking.Client {
 	})
 }
 
-func (c *client) track(onPanic func(jobs.Panic)) *jobs.Tracker {
+func (c *client) track(logger func() *slog.Logger) *jobs.Tracker {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if tracker := c.jobs.Load(); tracker != nil {
@@ -37,7 +38,7 @@ func (c *client) track(onPanic func(jobs.Panic)) *jobs.Tracker {
 		ShareGroup:   s.ShareGroup != "",
 		CommitsPolls: s.Autocommits() && !s.CommitsMarks,
 		Observed:     c.followsAllPartitions,
-		OnPanic:      onPanic,
+		Logger:       logger,
 		Meter:        c.tracker.meter,
 		Series:       c.recorder.consumer,
 		TopicLabel:   c.tracker.labels.topic,

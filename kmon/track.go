@@ -1,10 +1,9 @@
 package kmon
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"log/slog"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -30,7 +29,7 @@ func (m *Monitor) Track(cl *kgo.Client) (*JobTracker, error) {
 	}
 	for _, c := range tracking.Read(m.tracker) {
 		if c.Client == cl {
-			return &JobTracker{c.Track(m.logPanic)}, nil
+			return &JobTracker{c.Track(m.log)}, nil
 		}
 	}
 	return nil, errors.New("kmon: Track: the client is closed, or was not built by this Monitor's NewClient or from its Wrap")
@@ -62,8 +61,13 @@ func (t *JobTracker) DoBatch(batch []Job, work func() error) error {
 	if len(batch) == 0 {
 		return work()
 	}
-	others := jobs.Others{Len: len(batch) - 1, Job: func(i int) jobs.Job { return batch[i+1].job }}
-	return batch[0].job.Do(others, work)
+	// The jobs are copied, because work may change the caller's slice. A small batch fits on the stack.
+	const smallBatch = 16
+	own := slices.Grow(make([]jobs.Job, 0, smallBatch), len(batch))
+	for i := range batch {
+		own = append(own, batch[i].job)
+	}
+	return own[0].Do(own[1:], work)
 }
 
 // Finished returns, for each partition, the offset below which all added records are finished,
@@ -87,7 +91,7 @@ func (j Job) Do(work func() error) error {
 	if j.job.Tracker() == nil {
 		return work()
 	}
-	return j.job.Do(jobs.Others{}, work)
+	return j.job.Do(nil, work)
 }
 
 // Drop gives the record up, which finishes it, so that a commit may pass it. It does
@@ -96,17 +100,4 @@ func (j Job) Drop() {
 	if j.job.Tracker() != nil {
 		j.job.Drop()
 	}
-}
-
-// logPanic leaves out the panic's value, which may hold the record's contents.
-func (c *config) logPanic(p jobs.Panic) {
-	attrs := []slog.Attr{slog.String("client", p.Client)}
-	if p.Group != "" {
-		attrs = append(attrs, slog.String("group", p.Group))
-	}
-	attrs = append(attrs, slog.String("topic", p.Topic), slog.Int("partition", int(p.Partition)), slog.Int64("offset", p.Offset))
-	if p.Records > 1 {
-		attrs = append(attrs, slog.Int("records", p.Records))
-	}
-	c.log().LogAttrs(context.Background(), slog.LevelError, "kmon: panic while working on a record", attrs...)
 }

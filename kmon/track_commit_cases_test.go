@@ -3,8 +3,10 @@
 package kmon_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -76,6 +78,27 @@ func TestCommitUnsafe(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAnUnsafeCommitAtCloseIsLogged(t *testing.T) {
+	var log bytes.Buffer
+	withFixture(t, func(t *testing.T, s *fixture) {
+		cl := s.idleMember("a")
+		var held heldJobs
+		polls := s.handOff(cl, held.hold)
+		time.Sleep(time.Minute + 300*time.Millisecond)
+		workload.Send(t, s.producer(), orders, 0, 20)
+		time.Sleep(200 * time.Millisecond)
+		require.Len(t, held.take(), 20)
+		polls.Stop()
+		require.Empty(t, s.groupCommits(cl))
+
+		cl.Close()
+		cl.Close()
+		require.EqualValues(t, 20, s.groupCommits(s.NewClient())[0])
+		s.Monitor.Close()
+		assert.Regexp(t, `^\S+ level=WARN msg="kmon: commit_unsafe: .*" client=a group=billing topic=orders partition=0 offset=0\n$`, log.String())
+	}, kmon.WithLogger(slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn}))))
 }
 
 func TestARefusedCommitLosesNothing(t *testing.T) {
@@ -200,6 +223,22 @@ func TestFinishedFollowsASeekAtOnce(t *testing.T) {
 		assert.EqualValues(t, 5, s.groupCommits(cl)[0])
 		s.requireOnly()
 	})
+}
+
+func TestWithoutTheWireAQuickPollDoesNotHideASeek(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		workload.Send(t, s.producer(), orders, 0, 20)
+		cl := s.idleMember("a", kgo.AutoCommitMarks())
+		tracker := s.track(cl)
+		for r := range cl.PollFetches(t.Context()).RecordsAll() {
+			tracker.Add(r).Drop()
+		}
+		require.EqualValues(t, 20, tracker.Finished()[orders][0].Offset)
+
+		cl.SetOffsets(map[string]map[int32]kgo.EpochOffset{orders: {0: {Epoch: -1, Offset: 3}}})
+		require.Equal(t, 17, cl.PollFetches(t.Context()).NumRecords())
+		assert.Empty(t, tracker.Finished())
+	}, kmon.WithHooksOnly())
 }
 
 func TestTheNextOwnerGoesOnAfterALeaderChange(t *testing.T) {

@@ -172,6 +172,33 @@ func TestALargePollThatIsSlowlyWorkedOffIsNotStuck(t *testing.T) {
 	})
 }
 
+func TestAQueueWithTheJobsOfLostPartitionsIsNotStuck(t *testing.T) {
+	withEachKindOfRebalance(t, func(t *testing.T, s *fixture, kind kgo.Opt) {
+		producer := s.producer()
+		for partition := range int32(6) {
+			workload.Send(t, producer, orders, partition, 100)
+		}
+		queue := make(chan kmon.Job, 5000)
+		cl := s.idleMember("a", kind, kgo.AutoCommitMarks())
+		s.handOff(cl, func(_ context.Context, _ *kgo.Record, job kmon.Job) { queue <- job })
+		worker := workload.Repeat(t, 0, func(ctx context.Context, l *workload.Loop) {
+			select {
+			case job := <-queue:
+				_ = job.Do(taking(ctx, 5*time.Second))
+				l.Done.Add(1)
+			case <-ctx.Done():
+			}
+		})
+		time.Sleep(time.Minute)
+		s.member("b", kind)
+		time.Sleep(time.Minute)
+		require.Len(t, s.track(cl).Finished()[orders], 3)
+		time.Sleep(45 * time.Minute)
+		assert.Greater(t, worker.Done.Load(), int64(550))
+		s.requireOnly()
+	})
+}
+
 func TestARevokeThatWaitsForSlowJobsIsNoHang(t *testing.T) {
 	withBothProtocols(t, func(t *testing.T, s *fixture) {
 		producer := s.producer()

@@ -120,6 +120,17 @@ func TestDoBatchFinishesAllOrNone(t *testing.T) {
 	assert.Equal(t, 3.0, all[metrics.JobWait.Name].Sum())
 }
 
+func TestDoBatchFinishesTheJobsThatItWasGiven(t *testing.T) {
+	o := newOffline(t)
+	batch := []kmon.Job{o.add(0), o.add(1), o.add(2)}
+	require.NoError(t, o.DoBatch(batch, func() error {
+		batch[0] = o.add(3)
+		batch[1] = kmon.Job{}
+		return nil
+	}))
+	assert.EqualValues(t, 3, o.finished())
+}
+
 type numberedError[T any] struct{}
 
 func (numberedError[T]) Error() string { return "secret" }

@@ -1,13 +1,13 @@
 package jobs
 
 import (
+	"log/slog"
 	"runtime"
 	"time"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/stacktag"
 	"example.com/kmon/internal/task"
-	"example.com/kmon/internal/text"
 )
 
 // These stand for the error's type when the application's function does not return.
@@ -15,23 +15,6 @@ const (
 	panicked = "panic"
 	exited   = "goexit"
 )
-
-// Others are the jobs of a batch after its first. They are no slice, so that the caller need not allocate one.
-type Others struct {
-	Len int
-	Job func(i int) Job
-}
-
-// A Panic says which records the application was working on. Its names are safe to export.
-type Panic struct {
-	Client string
-	Group  string
-	// Topic, Partition and Offset are those of the first of the records.
-	Topic     string
-	Partition int32
-	Offset    int64
-	Records   int
-}
 
 // An attempt is one call of the application's function.
 type attempt struct {
@@ -44,7 +27,7 @@ type attempt struct {
 }
 
 // Do calls work, and finishes the job and the others unless that fails.
-func (j *Job) Do(others Others, work func() error) error {
+func (j *Job) Do(others []Job, work func() error) error {
 	var a attempt
 	a.begin(j, others)
 	var returned bool
@@ -71,13 +54,12 @@ func isPanicking() bool {
 	return runtime.FuncForPC(pc).Name() != "runtime.Goexit"
 }
 
-func (a *attempt) begin(first *Job, others Others) {
+func (a *attempt) begin(first *Job, others []Job) {
 	t := first.shard.tracker
 	a.beganAt = t.now()
 	a.timers = a.beginJob(first, true)
-	for i := range others.Len {
-		job := others.Job(i)
-		timers := a.beginJob(&job, false)
+	for i := range others {
+		timers := a.beginJob(&others[i], false)
 		if timers.name != a.timers.name && a.timers.name != severalTopics {
 			a.timers = t.timers.topic(severalTopics)
 		}
@@ -106,13 +88,12 @@ func (a *attempt) noteBegin(j *Job, isFirst bool) (timers *topicTimers, waited t
 	return s.timersOf(j.place.Topic()), waited, endsWait
 }
 
-func (a *attempt) end(first *Job, others Others) {
+func (a *attempt) end(first *Job, others []Job) {
 	t := first.shard.tracker
 	a.endedAt = t.now()
 	a.endJob(first, true)
-	for i := range others.Len {
-		job := others.Job(i)
-		a.endJob(&job, false)
+	for i := range others {
+		a.endJob(&others[i], false)
 	}
 	t.tags.ended(a.tag)
 	record(t.timers.process(a.timers, a.errorType), a.endedAt-a.beganAt)
@@ -129,11 +110,11 @@ func (a *attempt) endJob(j *Job, isFirst bool) {
 	if a.errorType == "" {
 		s.list.Finish(&j.place, a.endedAt)
 	} else {
-		s.list.Failed(&j.place, a.errorType)
+		s.list.Failed(&j.place, a.tag, a.errorType, a.endedAt)
 	}
 }
 
-func (a *attempt) interrupted(first *Job, others Others, byPanic bool) {
+func (a *attempt) interrupted(first *Job, others []Job, byPanic bool) {
 	if !byPanic {
 		a.errorType = exited
 		a.end(first, others)
@@ -141,17 +122,9 @@ func (a *attempt) interrupted(first *Job, others Others, byPanic bool) {
 	}
 	a.errorType = panicked
 	a.end(first, others)
-	config := &first.shard.tracker.config
-	task.Run("logging a panic", func() {
-		config.OnPanic(Panic{
-			Client:    config.Name,
-			Group:     config.Group,
-			Topic:     text.Clean(first.place.Topic()),
-			Partition: first.place.Partition(),
-			Offset:    first.place.Offset(),
-			Records:   1 + others.Len,
-		})
-	})
+	// The panic's value is left out, since it may hold the record's contents.
+	first.shard.tracker.log(slog.LevelError, "kmon: panic while working on a record",
+		first.place.Topic(), first.place.Partition(), first.place.Offset(), 1+len(others))
 }
 
 // record keeps a MeterProvider's panic from the application, which would take it for its own.

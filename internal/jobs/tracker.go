@@ -3,12 +3,15 @@
 package jobs
 
 import (
+	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/stacktag"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/worklist"
 )
 
@@ -29,7 +32,7 @@ type Config struct {
 	CommitsPolls bool
 	// Observed reports whether all calls of Gained and Arrived are being made. It is called without the Tracker's locks.
 	Observed func() bool
-	OnPanic  func(Panic)
+	Logger   func() *slog.Logger
 
 	Meter  *metrics.Meter
 	Series *metrics.Series // names the client and its group
@@ -46,6 +49,7 @@ type Tracker struct {
 	tags   tags
 	timers timers
 	shards [shardCount]shard
+	closed atomic.Bool // ClientClosed has been called
 }
 
 // New returns a Tracker with no jobs.
@@ -83,6 +87,14 @@ func (t *Tracker) Finished() worklist.Offsets {
 		list.AddFinished(finished, candidates, sample.member, now)
 	})
 	return finished
+}
+
+// PollStarted looks for a seek back that the wire will not show, before the poll moves franz-go's offsets on again.
+func (t *Tracker) PollStarted() {
+	defer task.Recover("looking for a seek")
+	if t.config.InGroup && !t.config.Observed() {
+		t.Finished()
+	}
 }
 
 // A Sample is the finished offsets, and then franz-go's own.

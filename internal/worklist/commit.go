@@ -23,8 +23,7 @@ func (l *List) checkCommit(p *partition, now time.Duration) {
 		return
 	}
 	ofEarlierOwnership := p.regained || e.offset < p.start
-	comesAgain := p.rewinding && e.offset >= p.rewoundTo
-	if !ofEarlierOwnership && !comesAgain {
+	if !ofEarlierOwnership && !p.comesAgain(e.offset) {
 		p.unsafe.note(l.config.FaultTTL, now)
 		p.passed = e.offset
 	}

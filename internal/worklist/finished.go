@@ -124,6 +124,7 @@ func (l *List) check(c *Candidate, member *Member, now time.Duration) {
 func (l *List) checkUnobserved(c *Candidate, member *Member, now time.Duration) {
 	p := c.partition
 	p.regained = false
+	p.startSeen = false
 	committed := member.Committed[p.topic][p.index].Offset
 	if member.CommitsPolls || committed <= c.finished.Offset || p.oldestSerial() > l.beforeGain {
 		return

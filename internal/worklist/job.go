@@ -63,31 +63,55 @@ func (l *List) Add(r *kgo.Record, now time.Duration) Job {
 		return l.fold(p, r.Offset, now)
 	}
 	e := l.appendEntry(p, r.Offset, before, now)
+	job := Job{partition: p, entry: e, serial: e.serial, offset: r.Offset}
+	if p.startSeen && r.Offset < p.start {
+		l.discard(p, e, now)
+		return job
+	}
 	if p.repeated != nil {
 		p.resumeAttempts(e, now)
 	}
 	if r.Offset < p.committed {
 		l.checkCommit(p, now)
 	}
-	return Job{partition: p, entry: e, serial: e.serial, offset: r.Offset}
+	return job
 }
 
 func (l *List) fold(p *partition, offset int64, now time.Duration) Job {
 	p.newest.folded++
+	l.folded++
 	l.overLimit.note(l.config.FaultTTL, now)
 	return Job{partition: p, entry: p.newest, serial: p.newest.serial, offset: offset, foldedDone: new(bool)}
 }
 
-// wentBack discards the jobs that will be added again. Those below the offset will
-// not be, and so still have to finish.
+// wentBack discards the jobs that will be added again. Those from before the place
+// to which the client has gone back will not be, and so still have to finish.
 func (l *List) wentBack(p *partition, offset int64, now time.Duration) {
 	for p.newest != nil && p.newest.offset >= offset {
 		p.rememberFailure(p.newest, now)
 		l.discard(p, p.newest, now)
 	}
+	if p.rewinding && p.rewoundTo < offset {
+		l.discardSkipped(p, offset, now)
+	}
 	p.rewinding = false
 	p.committed = 0
 	p.start = min(p.start, offset)
+}
+
+// discardSkipped is for the records that the client has gone back to, and that have not come again. They
+// have been deleted, or the application has left them out. One that is still running has to finish.
+func (l *List) discardSkipped(p *partition, offset int64, now time.Duration) {
+	for e := p.newest; e != nil && e.offset >= p.rewoundTo; {
+		previous := e.previous
+		if e.running == 0 {
+			l.discard(p, e, now)
+		}
+		e = previous
+	}
+	if p.repeated != nil && p.repeated.offset >= p.rewoundTo && p.repeated.offset < offset {
+		p.repeated = nil
+	}
 }
 
 // deliveredAgain lets a share group's record replace its earlier job, which the
@@ -137,17 +161,26 @@ func (l *List) Began(j *Job, tag stacktag.Tag, now time.Duration) (waited time.D
 	first = !e.started
 	e.started = true
 	e.count++
-	e.latestAt = now
+	if e.running == 0 {
+		e.runningSince = now
+		e.tag = tag
+	}
 	e.running++
-	e.tag = tag
 	return now - e.addedAt, first
 }
 
 // Failed takes the end of an attempt that has left the job unfinished.
-func (l *List) Failed(j *Job, errorType string) {
-	if e := j.ownEntry(); e != nil {
-		e.running--
-		e.errorType = errorType
+func (l *List) Failed(j *Job, tag stacktag.Tag, errorType string, now time.Duration) {
+	e := j.ownEntry()
+	if e == nil {
+		return
+	}
+	e.running--
+	e.errorType = errorType
+	// An attempt that overlaps this one may have another tag, and this one's will be reused.
+	if tag == e.tag {
+		e.runningSince = now
+		e.tag = stacktag.None
 	}
 }
 
@@ -160,7 +193,9 @@ func (l *List) Finish(j *Job, now time.Duration) {
 	case e.serial == j.serial && j.foldedDone != nil && !*j.foldedDone:
 		*j.foldedDone = true
 		e.folded--
+		l.folded--
 	default:
+		l.obsoleteFinished(j)
 		return
 	}
 	l.unfinished--
@@ -171,5 +206,15 @@ func (l *List) Finish(j *Job, now time.Duration) {
 	}
 	if e.done && e.folded == 0 {
 		l.remove(p, e, now)
+	}
+}
+
+// obsoleteFinished counts a job that no longer holds up a commit as progress, since the
+// application may work through many of them before it comes to the next that does.
+func (l *List) obsoleteFinished(j *Job) {
+	p := j.partition
+	if j.serial <= p.discardedTo && j.serial != p.lastObsolete {
+		p.lastObsolete = j.serial
+		l.progress.add(j.serial)
 	}
 }

@@ -131,7 +131,7 @@ func (w *world) work() {
 	d := candidates[w.rand.IntN(len(candidates))]
 	w.list.Began(&d.job, 0, 0)
 	if w.rand.IntN(3) == 0 {
-		w.list.Failed(&d.job, "failure")
+		w.list.Failed(&d.job, 0, "failure", 0)
 		return
 	}
 	w.list.Finish(&d.job, 0)

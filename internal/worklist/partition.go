@@ -25,6 +25,9 @@ type partition struct {
 	version  uint64
 	repeated *repeated // nil unless the client has lately gone back over a failing record
 
+	discardedTo  uint64 // the highest serial number of a job that has ceased to count
+	lastObsolete uint64 // the serial number of the last such job to finish
+
 	position
 	commit
 }
@@ -40,9 +43,10 @@ type entry struct {
 	addedAt time.Duration
 	attempts
 
-	running int32        // attempts that are under way
-	tag     stacktag.Tag // of the latest attempt
-	started bool         // this job has had an attempt, and not only an earlier job of the same record
+	runningSince time.Duration // when the oldest of the attempts under way began, or a later time
+	running      int32         // attempts that are under way
+	tag          stacktag.Tag  // of the oldest of those, or None if that is not known
+	started      bool          // this job has had an attempt, and not only an earlier job of the same record
 
 	// Past the limit, later jobs are only counted in the newest entry. It then stays
 	// until they have finished too, and done says that its own job has.
@@ -54,7 +58,6 @@ type entry struct {
 type attempts struct {
 	count     int32
 	firstAt   time.Duration
-	latestAt  time.Duration
 	errorType string // of the last that failed, or empty if none has
 }
 
@@ -104,6 +107,8 @@ func (l *List) remove(p *partition, e *entry, now time.Duration) {
 
 // discard removes an entry whose jobs no longer count. Finishing them then changes nothing.
 func (l *List) discard(p *partition, e *entry, now time.Duration) {
+	p.discardedTo = max(p.discardedTo, e.serial)
+	l.folded -= int64(e.folded)
 	l.unfinished -= int64(e.folded)
 	if !e.done {
 		l.unfinished--

@@ -10,6 +10,7 @@ import "time"
 type position struct {
 	arrivedTo int64 // follows the highest record that a Fetch has brought; 0 if none has been seen to
 	start     int64 // where the present ownership began to read, or anywhere lower that it has been
+	startSeen bool  // the wire has shown start and all since, so that a lower record is of an earlier ownership
 
 	// regained is set from a new ownership until its first records arrive. Any job until then is of an earlier one.
 	regained bool
@@ -41,6 +42,7 @@ func (l *List) Arrived(topic string, index int32, from, to int64, now time.Durat
 		l.forget(p, now)
 		p.regained = false
 		p.start = from
+		p.startSeen = true
 	}
 	if from < p.end.Offset {
 		p.rewind(from)
@@ -57,8 +59,11 @@ func (l *List) Arrived(topic string, index int32, from, to int64, now time.Durat
 func (l *List) Missed() {
 	for _, p := range l.partitions {
 		p.regained = false
+		p.startSeen = false
 	}
 }
+
+func (p *position) comesAgain(offset int64) bool { return p.rewinding && offset >= p.rewoundTo }
 
 func (p *partition) rewind(to int64) {
 	if p.rewinding {

@@ -97,7 +97,8 @@ func (p *partition) waiting(now time.Duration) (Record, bool) {
 		record.ErrorType = r.errorType
 		return record, true
 	}
-	if e == nil {
+	// The application has no reason to start on a record that will come again.
+	if e == nil || !e.started && p.comesAgain(e.offset) {
 		return record, false
 	}
 	record.Offset = e.offset
@@ -109,7 +110,7 @@ func (p *partition) waiting(now time.Duration) (Record, bool) {
 	record.ErrorType = e.errorType
 	if e.running > 0 {
 		record.Running = true
-		record.RunningSince = e.latestAt
+		record.RunningSince = e.runningSince
 		record.Tag = e.tag
 	}
 	return record, true

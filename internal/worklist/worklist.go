@@ -38,7 +38,8 @@ type List struct {
 	partitions map[partitionID]*partition
 	latest     *partition // the last that was looked up, or nil
 
-	unfinished int64    // jobs, including the folded ones
+	unfinished int64 // jobs, including the folded ones
+	folded     int64
 	progress   Progress // since the last MoveProgress
 	overLimit  fault
 	// beforeGain is how many jobs had been added when the member last gained some partition.
@@ -118,9 +119,9 @@ func (l *List) Tick(progress Progress, now time.Duration) {
 			p.oldestSince = now
 		}
 		l.checkCommit(p, now)
-		if p.newest != nil && p.newest.folded > 0 {
-			l.overLimit.note(l.config.FaultTTL, now)
-		}
+	}
+	if l.folded > 0 {
+		l.overLimit.note(l.config.FaultTTL, now)
 	}
 }
 
@@ -137,7 +138,7 @@ func (l *List) Resumed(suspended, now time.Duration) {
 		postpone(&p.oldestSince)
 		for e := p.oldest; e != nil; e = e.next {
 			postpone(&e.firstAt)
-			postpone(&e.latestAt)
+			postpone(&e.runningSince)
 		}
 		if p.repeated != nil {
 			postpone(&p.repeated.firstAt)

@@ -71,7 +71,7 @@ func (s *script) finish(offsets ...int64) {
 
 func (s *script) fail(offset int64) {
 	s.Began(s.jobs[offset], 0, s.now)
-	s.Failed(s.jobs[offset], "failure")
+	s.Failed(s.jobs[offset], 0, "failure", s.now)
 }
 
 func (s *script) wait(d time.Duration) {
@@ -337,4 +337,97 @@ func TestTheListsOfOneClientActAsOne(t *testing.T) {
 		OverLimit:      true,
 		OverLimitSince: time.Second,
 	}, snapshotOf(5*time.Second, odd, even))
+}
+
+func TestWorkOnALostPartitionIsStillProgress(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.Arrived(orders, 0, 0, 2, s.now)
+	s.add(0, 1)
+	s.Gained(orders, 0, s.now)
+	s.Arrived(orders, 0, 2, 3, s.now)
+	s.add(2)
+
+	s.finish(0)
+	s.wait(time.Minute)
+	assert.Equal(t, time.Minute, s.waiting(t).Since)
+	s.finish(0)
+	s.wait(time.Minute)
+	assert.Equal(t, time.Minute, s.waiting(t).Since, "the same job again is none")
+}
+
+func TestARecordThatDoesNotComeAgainHoldsNothingUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		running  bool
+		finished int64
+	}{"failed": {false, 4}, "still running": {true, 1}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(worklist.Config{})
+			s.add(0, 1, 2, 3)
+			s.finish(0)
+			s.fail(1)
+			if c.running {
+				s.Began(s.jobs[1], 0, s.now)
+			}
+			s.Arrived(orders, 0, 1, 4, s.now)
+			s.add(2, 3)
+			s.finish(2, 3)
+			assert.Equal(t, c.finished, s.finished(nil))
+			assert.Equal(t, c.running, len(snapshotOf(s.now, s.List).Waiting) > 0)
+		})
+	}
+}
+
+func TestARecordThatWillComeAgainWaitsOnlyIfItWasTried(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.add(0, 1)
+	s.Arrived(orders, 0, 0, 2, s.now)
+	assert.Empty(t, snapshotOf(s.now, s.List).Waiting)
+	s.fail(0)
+	assert.Equal(t, 1, s.waiting(t).Attempts)
+}
+
+func TestALateJobOfAnEarlierOwnershipHoldsNothingUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		missed   bool
+		finished int64
+	}{"the start is known": {false, 11}, "a seek back may have been missed": {true, absent}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScript(worklist.Config{})
+			s.Arrived(orders, 0, 0, 5, s.now)
+			s.Gained(orders, 0, s.now)
+			s.Arrived(orders, 0, 10, 15, s.now)
+			if c.missed {
+				s.Missed()
+			}
+			s.add(4)
+			assert.EqualValues(t, absent, s.finished(nil))
+			s.add(10)
+			s.finish(10)
+			assert.Equal(t, c.finished, s.finished(nil))
+		})
+	}
+}
+
+func TestOverlappingAttemptsNeverGiveTheTagOfOneThatHasEnded(t *testing.T) {
+	s := newScript(worklist.Config{})
+	s.add(0)
+	s.Began(s.jobs[0], 1, time.Second)
+	s.Began(s.jobs[0], 2, 2*time.Second)
+	s.Failed(s.jobs[0], 2, "failure", 3*time.Second)
+	assert.EqualValues(t, 1, s.waiting(t).Tag)
+	assert.Equal(t, time.Second, s.waiting(t).RunningSince)
+
+	s.Began(s.jobs[0], 3, 4*time.Second)
+	s.Failed(s.jobs[0], 1, "failure", 5*time.Second)
+	require.True(t, s.waiting(t).Running)
+	assert.Zero(t, s.waiting(t).Tag)
+}
+
+func TestAFoldedJobIsReportedWhateverFollowsIt(t *testing.T) {
+	s := newScript(worklist.Config{Limit: 2})
+	s.add(0, 1, 2)
+	s.finish(0, 1)
+	s.add(3)
+	s.wait(time.Hour)
+	assert.True(t, snapshotOf(s.now, s.List).OverLimit)
 }

@@ -2,6 +2,8 @@
 package tracking
 
 import (
+	"log/slog"
+
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"example.com/kmon/internal/jobs"
@@ -24,5 +26,5 @@ type Client struct {
 	Client *kgo.Client
 	// Tracker is nil before the first call of Track, which makes it.
 	Tracker *jobs.Tracker
-	Track   func(onPanic func(jobs.Panic)) *jobs.Tracker
+	Track   func(logger func() *slog.Logger) *jobs.Tracker
 }
