@@ -14,6 +14,7 @@ type broker struct {
 	network  network
 	tls      *tls.Config // nil for plain text
 	faults   *connFaults // shared by the cluster's brokers
+	sessions *sessions   // shared too
 	retries  retryLimiter
 	accepted chan net.Conn // passes new connections to kfake's Accept
 	closed   chan struct{} // closed by Close, under mu
@@ -24,7 +25,7 @@ type broker struct {
 	conns    map[*brokerConn]struct{}
 }
 
-func newBroker(id int32, address string, network network, tls *tls.Config, faults *connFaults) (*broker, error) {
+func newBroker(id int32, address string, network network, tls *tls.Config, faults *connFaults, sessions *sessions) (*broker, error) {
 	socket, err := network.listen(address)
 	if err != nil {
 		return nil, err
@@ -35,6 +36,7 @@ func newBroker(id int32, address string, network network, tls *tls.Config, fault
 		network:  network,
 		tls:      tls,
 		faults:   faults,
+		sessions: sessions,
 		retries:  retryLimiter{limit: brokerRetryLimit},
 		accepted: make(chan net.Conn),
 		closed:   make(chan struct{}),

@@ -31,6 +31,7 @@ type Cluster struct {
 	virtual    bool // it runs in a synctest bubble, on the in-memory network
 	network    network
 	connFaults connFaults
+	sessions   sessions
 	reporter   reporter
 	closed     atomic.Bool
 	done       chan struct{} // closed with the cluster
@@ -62,6 +63,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{cfg: cfg, virtual: inBubble(), network: loopback{}, reporter: reporter, done: make(chan struct{})}
+	c.sessions.byMember = make(map[string]session)
 	heartbeatMillis := "100"
 	if c.virtual {
 		if !builtForVirtualTime {
@@ -98,7 +100,7 @@ func newCluster(opts []Option, reporter reporter) (*Cluster, error) {
 func (c *Cluster) listen(_, address string) (net.Listener, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	b, err := newBroker(int32(len(c.brokers)), address, c.network, c.cfg.serverTLS, &c.connFaults)
+	b, err := newBroker(int32(len(c.brokers)), address, c.network, c.cfg.serverTLS, &c.connFaults, &c.sessions)
 	if err != nil {
 		return nil, err
 	}

@@ -27,8 +27,9 @@ type brokerConn struct {
 	broker      *broker
 	ended       context.Context // done once either side has closed the connection
 	end         context.CancelFunc
-	requests    chan request // read from the client, and not yet by kfake
-	unread      []byte       // the rest of the request that kfake is reading; only Read uses it
+	requests    chan request  // read from the client, and not yet by kfake
+	unread      []byte        // the rest of the request that kfake is reading; only Read uses it
+	answered    chan struct{} // signals that a request has left awaiting
 	retries     retryLimiter
 	leaderCheck leaderCheck
 
@@ -39,6 +40,7 @@ type brokerConn struct {
 
 func newBrokerConn(b *broker, transport net.Conn) *brokerConn {
 	c := &brokerConn{Conn: transport, transport: transport, broker: b, requests: make(chan request, readAhead)}
+	c.answered = make(chan struct{}, 1)
 	c.leaderCheck.rejoin = make(chan request, 1)
 	c.retries.limit = connRetryLimit
 	c.ended, c.end = context.WithCancel(context.Background())
@@ -78,9 +80,12 @@ func (c *brokerConn) Read(b []byte) (int, error) {
 	if len(c.unread) == 0 {
 		req, ok := c.nextRequest()
 		if !ok {
+			c.Close()
+			c.waitOutRebalance()
 			return 0, io.EOF
 		}
 		c.expectResponse(req.requestHeader)
+		c.suspendSession(req)
 		c.unread = req.frame
 	}
 	n := copy(b, c.unread)
@@ -104,6 +109,7 @@ func (c *brokerConn) Write(response []byte) (int, error) {
 	if !ok {
 		return c.Conn.Write(response)
 	}
+	c.noteSession(req, response)
 	if c.leaderCheck.repeatsJoin(req, response) {
 		return len(response), nil
 	}
@@ -214,6 +220,7 @@ func (c *brokerConn) takeRequestOf(response []byte) (requestHeader, bool) {
 	for i, req := range c.awaiting {
 		if req.correlationID == correlationID(response) {
 			c.awaiting = slices.Delete(c.awaiting, 0, i+1)
+			c.noteAnswer()
 			return req, true
 		}
 	}

@@ -62,6 +62,21 @@ func readRequest(r io.Reader) (request, error) {
 	return req, header.Complete()
 }
 
+// header returns the frame up to the request's body.
+func (r request) header() []byte {
+	body := r.key.Request()
+	body.SetVersion(r.version)
+	if body.IsFlexible() {
+		return r.frame[:min(r.bodyAt+1, len(r.frame))] // empty header tags
+	}
+	return r.frame[:r.bodyAt]
+}
+
+func (r request) decode(body kmsg.Request) error {
+	body.SetVersion(r.version)
+	return body.ReadFrom(r.frame[len(r.header()):])
+}
+
 func correlationID(response []byte) int32 {
 	return int32(binary.BigEndian.Uint32(response[sizeLen:]))
 }

@@ -31,6 +31,12 @@ func (l *leaderCheck) note(req request) {
 	l.repeated = false
 }
 
+func (l *leaderCheck) latestJoin() request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.join
+}
+
 // repeatsJoin reports whether it has sent the JoinGroup again. The response must then
 // be withheld from the client, since another will follow.
 func (l *leaderCheck) repeatsJoin(req requestHeader, response []byte) bool {
@@ -60,16 +66,12 @@ func (l *leaderCheck) repeatsJoin(req requestHeader, response []byte) bool {
 // withMemberID returns a JoinGroup with its member ID set. A member's first join has
 // no ID, and repeating it unchanged would add a second member.
 func withMemberID(req request, id string) (request, bool) {
-	join := kmsg.JoinGroupRequest{Version: req.version}
-	bodyAt := req.bodyAt
-	if join.IsFlexible() {
-		bodyAt++ // empty header tags
-	}
-	if join.ReadFrom(req.frame[bodyAt:]) != nil {
+	var join kmsg.JoinGroupRequest
+	if req.decode(&join) != nil {
 		return req, false
 	}
 	join.MemberID = id
-	req.frame = join.AppendTo(bytes.Clone(req.frame[:bodyAt]))
+	req.frame = join.AppendTo(bytes.Clone(req.header()))
 	binary.BigEndian.PutUint32(req.frame, uint32(len(req.frame)-sizeLen))
 	return req, true
 }
