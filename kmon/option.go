@@ -75,7 +75,8 @@ func WithTracerProvider(provider trace.TracerProvider) Option {
 }
 
 // WithLogger sets where findings are logged, once when they start and once when
-// they clear. The default is slog.Default. The only other thing that is logged is a panic in [Job.Do].
+// they clear. The default is slog.Default. Only a [JobTracker] logs anything else: a panic
+// in [Job.Do], and a commit that passed an unfinished record shortly before its client closed.
 func WithLogger(logger *slog.Logger) Option {
 	return optionFunc(func(c *config) error {
 		c.logger = logger
