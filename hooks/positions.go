@@ -66,7 +66,7 @@ func (c *client) commits() position.Commits {
 	switch {
 	case c.member == nil || !c.network.Gaps.SeesCommits():
 		return position.NoCommits
-	case s.ManualCommits, s.Transactional, !s.Knows("AutoCommitMarks", "TransactionalID"):
+	case !s.Autocommits(), !s.Knows("AutoCommitMarks", "TransactionalID"):
 		return position.ManualCommits
 	case s.CommitsMarks:
 		return position.MarkedCommits

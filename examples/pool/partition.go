@@ -157,7 +157,8 @@ func stop(partitions []*partition, drain time.Duration) {
 	for _, p := range partitions {
 		p.stopTaking()
 		defer p.cancel()
-		defer time.AfterFunc(drain, p.cancel).Stop()
+		deadline := time.AfterFunc(drain, p.cancel)
+		defer deadline.Stop()
 	}
 	// Nothing else can keep such a handler from running beside the next owner's.
 	hung := time.AfterFunc(drain+cancelTimeout, func() {

@@ -104,6 +104,16 @@ func withThrottle(req requestHeader, response []byte, d time.Duration) ([]byte, 
 	return changed, !bytes.Equal(changed, response)
 }
 
+// successfulJoin returns false unless the response is to a JoinGroup, and has no error.
+func successfulJoin(req requestHeader, response []byte) (joined kmsg.JoinGroupResponse, ok bool) {
+	if req.key != kmsg.JoinGroup {
+		return joined, false
+	}
+	joined.Version = req.version
+	err := joined.ReadFrom(response[responseBodyAt(&joined):])
+	return joined, err == nil && joined.ErrorCode == 0
+}
+
 // fetchesNothing reports whether the response is to a Fetch, and has no records.
 func fetchesNothing(req requestHeader, response []byte) bool {
 	resp := &kmsg.FetchResponse{Version: req.version}

@@ -45,10 +45,9 @@ func (l *leaderCheck) repeatsJoin(req requestHeader, response []byte) bool {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	joined := kmsg.JoinGroupResponse{Version: req.version}
-	err := joined.ReadFrom(response[responseBodyAt(&joined):])
+	joined, succeeded := successfulJoin(req, response)
 	ledBefore := l.leads
-	l.leads = err == nil && joined.ErrorCode == 0 && joined.LeaderID == joined.MemberID
+	l.leads = succeeded && joined.LeaderID == joined.MemberID
 
 	becameLeader := l.leads && !ledBefore
 	assignsToOthers := len(joined.Members) > 1 && !joined.SkipAssignment

@@ -44,12 +44,12 @@ func (s *sessions) get(memberID string) (session, bool) {
 
 // noteSession remembers the session that a response begins, if it is to a successful JoinGroup.
 func (c *brokerConn) noteSession(req requestHeader, response []byte) {
-	if req.key != kmsg.JoinGroup {
+	joined, ok := successfulJoin(req, response)
+	if !ok {
 		return
 	}
 	var join kmsg.JoinGroupRequest
-	joined := kmsg.JoinGroupResponse{Version: req.version}
-	if c.leaderCheck.latestJoin().decode(&join) != nil || joined.ReadFrom(response[responseBodyAt(&joined):]) != nil || joined.ErrorCode != 0 {
+	if c.leaderCheck.latestJoin().decode(&join) != nil {
 		return
 	}
 	c.broker.sessions.put(session{
@@ -99,14 +99,10 @@ func (c *brokerConn) heartbeatWhileWaiting(req requestHeader, s session) {
 
 // heartbeat reports whether the session was extended.
 func (b *broker) heartbeat(s session) bool {
-	conn, err := b.connectOwn()
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
 	req := kmsg.HeartbeatRequest{Group: s.group, MemberID: s.memberID, Generation: s.generation}
 	var resp kmsg.HeartbeatResponse
-	if conn.logIn() != nil || conn.exchange(&req, &resp) != nil {
+	err := b.withOwnConn(func(conn *ownConn) error { return conn.exchange(&req, &resp) })
+	if err != nil {
 		return false
 	}
 	return resp.ErrorCode == 0 || resp.ErrorCode == kerr.RebalanceInProgress.Code

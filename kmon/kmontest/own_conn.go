@@ -47,20 +47,23 @@ func (b *broker) connectOwn() (*ownConn, error) {
 // withOwnConn calls use with a connection to a broker, on which the kit has logged in.
 func (c *Cluster) withOwnConn(id int32, use func(*ownConn) error) error {
 	for _, b := range c.allBrokers() {
-		if b.id != id {
-			continue
+		if b.id == id {
+			return b.withOwnConn(use)
 		}
-		conn, err := b.connectOwn()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		if err := conn.logIn(); err != nil {
-			return err
-		}
-		return use(conn)
 	}
 	return fmt.Errorf("no broker %d", id)
+}
+
+func (b *broker) withOwnConn(use func(*ownConn) error) error {
+	conn, err := b.connectOwn()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := conn.logIn(); err != nil {
+		return err
+	}
+	return use(conn)
 }
 
 // logIn does not ask whether SASL is on, because kfake accepts a login either way.

@@ -38,7 +38,7 @@ func checkRecordStuck(c *client) []finding.Condition {
 	var stuck []hooks.Job
 	waiting := c.Jobs.Waiting
 	for i, job := range waiting {
-		if c.age(job.Since) >= c.Stuck {
+		if c.isStuck(job) {
 			stuck = append(stuck, job)
 		}
 		topicEnds := i+1 == len(waiting) || waiting[i+1].Topic != job.Topic
@@ -102,9 +102,10 @@ func describeStuck(c *client, stuck []hooks.Job) finding.Condition {
 	return condition
 }
 
+func (c *client) isStuck(job hooks.Job) bool { return c.age(job.Since) >= c.Stuck }
+
 func hasStuckRecord(c *client) bool {
-	isStuck := func(job hooks.Job) bool { return c.age(job.Since) >= c.Stuck }
-	return c.Jobs != nil && slices.ContainsFunc(c.Jobs.Waiting, isStuck)
+	return c.Jobs != nil && slices.ContainsFunc(c.Jobs.Waiting, c.isStuck)
 }
 
 // recoveryTime is how long the lag may go on showing a record that is no longer stuck. The
