@@ -244,7 +244,10 @@ func TestIsolatedOrIntendedFailuresAreNoFinding(t *testing.T) {
 	withFixture(t, func(t *testing.T, s *fixture) {
 		cl := s.producer()
 		s.FailPartition(orders, 0, kerr.InvalidRecord)
-		workload.Produce(t, cl, orders, 1, 16*time.Minute)
+		refused := workload.Produce(t, cl, orders, 1, 16*time.Minute)
+		// Until franz-go knows the topic, a cancelled record fails those that wait behind it too.
+		time.Sleep(time.Second)
+		require.EqualValues(t, 1, refused.Failed.Load())
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		workload.Repeat(t, time.Second, func(context.Context, *workload.Loop) { cl.Produce(cancelled, workload.Record(orders, 1), nil) })
