@@ -88,6 +88,7 @@ func (c *client) memberConfig(group string) membership.Config {
 		BlockRebalance:      s.BlockRebalance,
 		CommitsMarks:        s.CommitsMarks,
 		OffsetCallbacks:     s.OffsetCallbacks,
+		RevokeCallback:      s.RevokeCallback,
 		RevokeMustCommit:    s.RevokeCallback && s.Autocommits() && s.Knows("AutoCommitMarks", "BlockRebalanceOnPoll"),
 		ListsMoves:          c.tracker.spans != nil,
 	}

@@ -53,6 +53,7 @@ func (m *Member) commitAnswered(r *wire.Request, code int16, now time.Time) {
 	if group != m.config.Group {
 		return
 	}
+	m.commitWait.answered(code)
 	c := &m.commits
 	switch {
 	case code == 0:

@@ -64,6 +64,7 @@ func (m *Member) RequestFailed(key kmsg.Key, cause string, sentAt, now time.Time
 	switch key {
 	case kmsg.OffsetCommit, kmsg.TxnOffsetCommit:
 		m.commits.errors.Fail(cause, sentAt, now, timing.Forever)
+		m.commitWait.lastIsRetried = true
 	case kmsg.JoinGroup, kmsg.SyncGroup:
 		m.joinFailed(cause, sentAt, now)
 		if cause == causes.ConnectionClosed {
@@ -103,7 +104,7 @@ func (m *Member) sessionRequestSent(r *wire.Request) {
 	m.inFlight++
 	m.triedAt = r.At
 	m.silence = silence{}
-	m.coordinator = r.Broker
+	m.coordinatorFound(r.Broker)
 	m.askedBroker = r.Broker
 	switch request := r.Message.(type) {
 	case *kmsg.JoinGroupRequest:
@@ -166,13 +167,20 @@ func (m *Member) lookupAnswered(r *wire.Request, answer *kmsg.FindCoordinatorRes
 	}
 	// From version 4 on, one request can ask for several groups.
 	if request.Version < 4 && request.CoordinatorKey == m.config.Group && answer.ErrorCode == 0 {
-		m.coordinator = answer.NodeID
+		m.coordinatorFound(answer.NodeID)
 	}
 	for _, found := range answer.Coordinators {
 		if found.Key == m.config.Group && found.ErrorCode == 0 {
-			m.coordinator = found.NodeID
+			m.coordinatorFound(found.NodeID)
 		}
 	}
+}
+
+func (m *Member) coordinatorFound(id int32) {
+	if m.coordinator != wire.NoBroker && m.coordinator != id {
+		m.commitWait.mayBeAtFormerCoordinator = true
+	}
+	m.coordinator = id
 }
 
 // isRetriable takes a code other than 0.

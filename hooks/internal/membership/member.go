@@ -45,6 +45,7 @@ type Config struct {
 	BlockRebalance  bool // kgo.BlockRebalanceOnPoll
 	CommitsMarks    bool // kgo.AutoCommitMarks
 	OffsetCallbacks bool // kgo.OnOffsetsFetched or kgo.AdjustFetchOffsetsFn
+	RevokeCallback  bool // kgo.OnPartitionsRevoked
 	// RevokeMustCommit is set if the application relies on autocommits, and has
 	// replaced the revoke callback in which franz-go makes the last of them.
 	RevokeMustCommit bool
@@ -108,6 +109,7 @@ type Member struct {
 	joins       joins
 	classic     classic
 	commits     commits
+	commitWait  commitWait
 	transaction transaction
 	offsets     offsetFetches
 	revokes     revokes

@@ -28,7 +28,8 @@ func (m *Member) Tick(now time.Time) {
 	m.rememberHeartbeatFailure(now)
 
 	networkCause := m.network.Cause(now)
-	if m.waitsForKafka(networkCause, now) {
+	m.tickCommitWait()
+	if m.waitsForKafka(networkCause, now) || m.waitsForCommit(now) {
 		m.noteNetworkDelay(now)
 	}
 	h := &m.heartbeats

@@ -79,6 +79,9 @@ func (n *Network) Cause(now time.Time) string {
 	return ""
 }
 
+// AwaitsBroker reports whether a connection is being opened, or another prerequisite is in flight.
+func (n *Network) AwaitsBroker() bool { return n.dials.Load() > 0 || n.prerequisites > 0 }
+
 // Retrying reports whether a connection or a prerequisite failed within RetryWindow.
 func (n *Network) Retrying(now time.Time) bool { return n.failures.FailedWithin(RetryWindow, now) }
 
