@@ -48,7 +48,8 @@ func TestARevokeWithNoCallbackThatWaitsForARetriedCommit(t *testing.T) {
 				require.Positive(t, fault.Hits(), "an autocommit is being retried")
 
 				s.member("b")
-				assert.Greater(t, s.requireNeverBlocked("a", time.Minute), grace+maxDelay, "the commits held the member up")
+				longestRebalance := s.requireNeverBlocked("a", time.Minute)
+				assert.Greater(t, longestRebalance, grace+maxDelay, "the commits held the member up")
 				assert.Equal(t, err.Message, s.requireFindingLasts("a", health.CommitFailing, time.Second).Cause)
 				s.requireNeverBlocked("a", stuck)
 			})
@@ -73,9 +74,7 @@ func TestARevokeThatWaitsForACommitAtTheFormerCoordinator(t *testing.T) {
 		former := s.Kfake().CoordinatorFor(billing)
 		slow := s.SlowBroker(former, 7*time.Second)
 		silent := s.SilenceBroker(former, kmsg.OffsetCommit)
-		for s.Kfake().CoordinatorFor(billing) == former {
-			s.Kfake().RehashCoordinators()
-		}
+		moveCoordinator(t, s.Kit)
 		time.Sleep(6 * time.Second)
 		go commit(cl)
 		time.Sleep(10 * time.Second)
@@ -83,7 +82,8 @@ func TestARevokeThatWaitsForACommitAtTheFormerCoordinator(t *testing.T) {
 		require.Positive(t, silent.Hits())
 
 		s.member("b")
-		assert.Greater(t, s.requireNeverBlocked("a", 50*time.Second), grace+maxDelay, "the commit held the member up")
+		longestRebalance := s.requireNeverBlocked("a", 50*time.Second)
+		assert.Greater(t, longestRebalance, grace+maxDelay, "the commit held the member up")
 		require.EqualValues(t, 2, committing.Load(), "the callback is waiting behind the first commit")
 	})
 }

@@ -91,6 +91,16 @@ func (s *fixture) member(name string, opts ...kgo.Opt) *kgo.Client {
 	return cl
 }
 
+// moveCoordinator gives the group billing another coordinator.
+func moveCoordinator(t *testing.T, kit *kmontest.Kit) {
+	t.Helper()
+	before := kit.Kfake().CoordinatorFor(billing)
+	for tries := 0; kit.Kfake().CoordinatorFor(billing) == before; tries++ {
+		require.Less(t, tries, 100, "the coordinator stays put")
+		kit.Kfake().RehashCoordinators()
+	}
+}
+
 func (s *fixture) find(client string, code health.Code) (health.Finding, bool) {
 	synctest.Wait()
 	for _, f := range s.Monitor.Report().Findings {

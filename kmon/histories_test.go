@@ -305,13 +305,7 @@ func (h *history) moveLeaders() {
 	require.NotEqual(h.t, before, h.Kfake().LeaderFor(orders, 0))
 }
 
-func (h *history) moveCoordinator() {
-	before := h.Kfake().CoordinatorFor(billing)
-	for tries := 0; h.Kfake().CoordinatorFor(billing) == before; tries++ {
-		require.Less(h.t, tries, 100, "the coordinator stays put")
-		h.Kfake().RehashCoordinators()
-	}
-}
+func (h *history) moveCoordinator() { moveCoordinator(h.t, h.Kit) }
 
 // outage is repeated if it fell between two requests.
 func (h *history) outage(stage func(broker int32) *kmontest.Fault) {

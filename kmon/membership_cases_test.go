@@ -181,9 +181,7 @@ func TestABlockedMemberWhoseCoordinatorDies(t *testing.T) {
 					}
 				}
 				stillBlocked(c.failover)
-				for s.Kfake().CoordinatorFor(billing) == dead {
-					s.Kfake().RehashCoordinators()
-				}
+				moveCoordinator(t, s.Kit)
 				stillBlocked(90 * time.Second)
 				require.Positive(t, fault.Hits())
 				fault.Undo()
@@ -218,9 +216,7 @@ func TestABlockedEagerMemberWhoseCoordinatorDies(t *testing.T) {
 					dead := s.Kfake().CoordinatorFor(billing)
 					fault := s.RefuseDials(dead)
 					s.requireFindingLasts("a", health.RebalanceBlocked, failover)
-					for s.Kfake().CoordinatorFor(billing) == dead {
-						s.Kfake().RehashCoordinators()
-					}
+					moveCoordinator(t, s.Kit)
 					s.requireFindingLasts("a", health.RebalanceBlocked, 90*time.Second)
 					require.Positive(t, fault.Hits())
 				})
@@ -242,9 +238,7 @@ func TestAnOldCommitErrorDoesNotExcuseAHungCallback(t *testing.T) {
 		dead := s.Kfake().CoordinatorFor(billing)
 		fault := s.SilenceBroker(dead)
 		time.Sleep(15 * time.Second)
-		for s.Kfake().CoordinatorFor(billing) == dead {
-			s.Kfake().RehashCoordinators()
-		}
+		moveCoordinator(t, s.Kit)
 		time.Sleep(2 * time.Minute)
 		fault.Undo()
 		s.requireFindingWithin("a", health.CommitFailing, 0, time.Minute)

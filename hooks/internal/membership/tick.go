@@ -23,12 +23,12 @@ func (m *Member) Tick(now time.Time) {
 		m.progress.WantPollSample()
 	}
 	m.tickStall(now)
+	m.tickCommitWait()
 	m.dropObsoleteCommits(now)
 	m.dropLostRefusals()
 	m.rememberHeartbeatFailure(now)
 
 	networkCause := m.network.Cause(now)
-	m.tickCommitWait()
 	if m.waitsForKafka(networkCause, now) || m.waitsForCommit(now) {
 		m.noteNetworkDelay(now)
 	}
