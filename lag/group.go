@@ -26,6 +26,8 @@ type Group struct {
 	Lag *int64 `json:"lag,omitempty"`
 	// TimeLag is the longest of the partitions' time lags. It is nil if any is unknown.
 	TimeLag *Seconds `json:"time_lag_seconds,omitempty"`
+	// MaxTimeLag is the group's limit from [WithMaxTimeLag]. It is nil if it has none.
+	MaxTimeLag *Seconds `json:"max_time_lag_seconds,omitempty"`
 
 	// Members are sorted by ID.
 	Members []Member `json:"members,omitempty"`

@@ -103,7 +103,10 @@ func (w *Watcher) Groups() []Group {
 	all := make([]Group, 0, len(w.groups))
 	staleBefore := w.staleBefore()
 	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		all = append(all, w.groups[name].report(staleBefore))
+		group := w.groups[name].report(staleBefore)
+		limit := w.timeLagLimits.of(name)
+		group.MaxTimeLag = optional(Seconds(limit.Seconds()), limit > 0)
+		all = append(all, group)
 	}
 	return all
 }

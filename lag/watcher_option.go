@@ -32,7 +32,8 @@ type watcherConfig struct {
 	patterns []*regexp.Regexp
 	interval time.Duration // at least shortestInterval
 	// clusterName is that of WithClusterName, or empty, until NewWatcher sets the name in use.
-	clusterName string
+	clusterName   string
+	timeLagLimits timeLagLimits
 }
 
 func newWatcherConfig(opts []WatcherOption) (watcherConfig, error) {
