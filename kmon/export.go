@@ -3,6 +3,7 @@ package kmon
 import (
 	"maps"
 	"sync"
+	"time"
 
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/kmon/health"
@@ -36,10 +37,12 @@ func kindOf(f health.Finding) findingKind {
 	return findingKind{client: f.Client, cluster: f.Cluster, code: f.Code, severity: f.Severity}
 }
 
-// collect exports the number of active findings of each kind. Kinds that are possible
-// but not active are exported as 0, so that an alert can tell them from missing data.
+// collect exports each active finding, and how many there are of each kind. Kinds that are
+// possible but not active are exported as 0, so that an alert can tell them from missing data.
 func (m *Monitor) collect(out *metrics.Collection) {
 	clients, current := m.evaluate()
+	exportAges(out, current.findings, time.Now())
+
 	sources := m.attachedSources()
 	active := map[findingKind]int64{}
 	for _, f := range current.findings {

@@ -10,6 +10,14 @@ var (
 		Description: "Findings that are active.",
 		Keys:        []attribute.Key{KeyClient, KeyCluster, KeyCode, KeySeverity},
 	})
+	FindingAge = Monitor.gauge(Def{
+		Name:        "kmon.finding.age",
+		Unit:        "s",
+		Description: "How long the condition of an active finding has lasted.",
+		Keys: []attribute.Key{
+			KeyClient, KeyCluster, KeyCode, KeySeverity, KeyCause, KeySymptomOf, KeyGroup, KeyTopic, KeyPartition, KeyBroker,
+		},
+	})
 	SeriesFolded = everyPart.upDownCounter(Def{
 		Name:        "kmon.series.folded",
 		Unit:        "{series}",

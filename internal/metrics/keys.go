@@ -19,6 +19,8 @@ const (
 	KeyChange    attribute.Key = "kmon.partition.change"
 	KeyCode      attribute.Key = "kmon.finding.code"
 	KeySeverity  attribute.Key = "kmon.finding.severity"
+	KeyCause     attribute.Key = "kmon.finding.cause"
+	KeySymptomOf attribute.Key = "kmon.finding.symptom_of"
 	KeyStatus    attribute.Key = "kmon.partition.status"
 	KeyMetric    attribute.Key = "kmon.metric.name"
 	KeyHold      attribute.Key = "kmon.level.reason"
