@@ -9,11 +9,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/kmon/examples/internal/promtest"
 )
 
 func TestAlertCases(t *testing.T) {
-	runProgram(t, "promtool", "check", "rules", "--lint-fatal", "alerts.yaml")
-	runProgram(t, "promtool", "test", "rules", "alerts_test.yaml")
+	promtest.RunProgram(t, "promtool", "check", "rules", "--lint-fatal", "alerts.yaml")
+	promtest.RunProgram(t, "promtool", "test", "rules", "alerts_test.yaml")
 }
 
 func TestOneIncidentInAFleetIsOneAlert(t *testing.T) {
@@ -26,7 +28,7 @@ func TestOneIncidentInAFleetIsOneAlert(t *testing.T) {
       - series: kmon_finding_active{job="service-%d", instance="pod-%d", kmon_finding_code="produce_stalled", kmon_finding_severity="critical"}
         values: 0 %d 1 1`, pod%services, pod, pod%2) // half of them notice a minute late
 			}
-			runProgram(t, "promtool", "test", "rules", writeTemp(t, fmt.Sprintf(`
+			promtest.RunProgram(t, "promtool", "test", "rules", promtest.WriteTemp(t, fmt.Sprintf(`
 rule_files: [%q]
 tests:
   - interval: 1m

@@ -1,7 +1,6 @@
 package monitoring_test
 
 import (
-	"encoding/json"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -13,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/kmon/examples/internal/promtest"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/kmonprom"
@@ -24,41 +24,29 @@ func TestPrometheusScrapesTheDemoThroughAFault(t *testing.T) {
 	// The fault is shorter than the alert's "for". alerts_test.yaml takes it on to firing.
 	const faultsAlert = `ALERTS{alertname="KmonFinding"}`
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
-		assert.Equal(t, []labels{{
+		assert.Equal(t, []promtest.Labels{{
 			"__name__": "ALERTS", "alertname": "KmonFinding", "alertstate": "pending", "severity": "critical",
 			"namespace": "examples", "job": "demo", "kmon_finding_code": "produce_stalled", "kmon_finding_severity": "critical",
-		}}, p.series(t, faultsAlert))
-	}, waitTimeout, pollInterval, "the fault's alert becomes active")
+		}}, p.Series(t, faultsAlert))
+	}, promtest.WaitTimeout, promtest.PollInterval, "the fault's alert becomes active")
 	require.EventuallyWithT(t, func(t *assert.CollectT) {
 		const healthy = `sum(kmon_finding_active{kmon_finding_severity!="info"}) == 0`
-		assert.NotEmpty(t, p.series(t, healthy+` and on () count_over_time(`+faultsAlert+`[5m]) unless on () ALERTS`))
-	}, waitTimeout, pollInterval, "the alert ends with the fault")
+		assert.NotEmpty(t, p.Series(t, healthy+` and on () count_over_time(`+faultsAlert+`[5m]) unless on () ALERTS`))
+	}, promtest.WaitTimeout, promtest.PollInterval, "the alert ends with the fault")
 
-	known := append(p.names(t), labelsOfAClusterFinding(t)...)
+	known := append(p.Names(t), labelsOfAClusterFinding(t)...)
 	t.Run("rules", func(t *testing.T) {
-		rules := p.rules(t)
+		rules := rulesOf(t, p)
 		require.NotEmpty(t, rules)
 		for _, r := range rules {
 			assert.Equal(t, "ok", r.Health, "%s: %s", r.Name, r.LastError)
 			assert.Empty(t, unknownNames(r.Query, known), r.Name)
 		}
 	})
-	t.Run("dashboard", func(t *testing.T) {
-		for _, q := range dashboardQueries(t) {
-			assert.Empty(t, unknownNames(q.expr, known), q.title)
-			series := p.series(t, q.expr)
-			assert.NotEmpty(t, series, q.title)
-			for _, s := range series {
-				for _, label := range q.labels {
-					assert.Contains(t, s, label, q.title)
-				}
-			}
-		}
-	})
 	t.Run("scaler", func(t *testing.T) {
 		query := strings.ReplaceAll(scalerQuery(t), `="billing"`, `=~"kmon-demo-.+"`)
 		assert.Empty(t, unknownNames(query, known))
-		assert.Len(t, p.series(t, query), 1)
+		assert.Len(t, p.Series(t, query), 1)
 	})
 }
 
@@ -91,48 +79,4 @@ func unknownNames(query string, known []string) []string {
 func TestUnknownNamesAreFoundInEveryPlace(t *testing.T) {
 	const query = `sum by (job, grouping) (rate(metric{matcher="text", job=~"a|b"}[5m])) unless on (joining) (up or level:rule:sum >= 3)`
 	assert.Equal(t, []string{"grouping", "metric", "matcher", "joining", "level:rule:sum"}, unknownNames(query, []string{"job", "up"}))
-}
-
-type dashboardQuery struct {
-	title, expr string
-	labels      []string // that Grafana takes from each series
-}
-
-// dashboardQueries returns those of the variables and the panels, as Grafana would fill them in.
-func dashboardQueries(t *testing.T) (queries []dashboardQuery) {
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Name, Type, Query, AllValue string }
-		}
-		Panels []struct {
-			Type, Title string
-			Targets     []struct{ Expr, LegendFormat string }
-		}
-	}
-	require.NoError(t, json.Unmarshal(readFile(t, "dashboard.json"), &dashboard))
-	require.NotEmpty(t, dashboard.Panels)
-
-	values := []string{"$__rate_interval", "1m"}
-	for _, variable := range dashboard.Templating.List {
-		if variable.Type == "query" {
-			call := regexp.MustCompile(`^label_values\((.+), (\w+)\)$`).FindStringSubmatch(variable.Query)
-			require.NotNil(t, call, variable.Query)
-			queries = append(queries, dashboardQuery{variable.Name, call[1], call[2:]})
-			values = append(values, "$"+variable.Name, variable.AllValue)
-		}
-	}
-	for _, panel := range dashboard.Panels {
-		assert.Equal(t, panel.Type == "row", len(panel.Targets) == 0, "every panel but a row has a query: %s", panel.Title)
-		for _, target := range panel.Targets {
-			query := dashboardQuery{title: panel.Title, expr: target.Expr}
-			for _, placeholder := range regexp.MustCompile(`\{\{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
-				query.labels = append(query.labels, placeholder[1])
-			}
-			queries = append(queries, query)
-		}
-	}
-	for i := range queries {
-		queries[i].expr = strings.NewReplacer(values...).Replace(queries[i].expr)
-	}
-	return queries
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"example.com/kmon/examples/internal/promtest"
 )
 
 func scalerQuery(t *testing.T) string {
@@ -51,5 +53,5 @@ func TestScalerAsksForEvenMemberCounts(t *testing.T) {
 		}
 		fmt.Fprintf(&tests, "\n    promql_expr_test: [{expr: %q, eval_time: 0m, exp_samples: [%s]}]", scalerQuery(t), samples)
 	}
-	runProgram(t, "promtool", "test", "rules", writeTemp(t, "tests:"+tests.String()))
+	promtest.RunProgram(t, "promtool", "test", "rules", promtest.WriteTemp(t, "tests:"+tests.String()))
 }

@@ -1,6 +1,5 @@
-// Package monitoring_test checks the rules, the dashboard and the scaler in this
-// folder with Prometheus itself.
-package monitoring_test
+// Package promtest runs Prometheus, promtool and the examples' programs for tests.
+package promtest
 
 import (
 	"bytes"
@@ -17,13 +16,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
+// These are for conditions that a test waits for.
 const (
-	waitTimeout  = time.Minute
-	pollInterval = 100 * time.Millisecond
+	WaitTimeout  = time.Minute
+	PollInterval = 100 * time.Millisecond
 )
 
-// findProgram skips the test if the program is missing, except in CI.
-func findProgram(t *testing.T, name string) string {
+// FindProgram skips the test if the program is missing, except in CI.
+func FindProgram(t *testing.T, name string) string {
 	t.Helper()
 	path, err := exec.LookPath(name)
 	if err != nil && os.Getenv("CI") != "true" {
@@ -33,17 +33,18 @@ func findProgram(t *testing.T, name string) string {
 	return path
 }
 
-func runProgram(t *testing.T, name string, args ...string) {
+// RunProgram runs a program to its end, which must be a success.
+func RunProgram(t *testing.T, name string, args ...string) {
 	t.Helper()
-	out, err := exec.CommandContext(t.Context(), findProgram(t, name), args...).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), FindProgram(t, name), args...).CombinedOutput()
 	require.NoError(t, err, string(out))
 }
 
-// startServer runs a program until the test ends, and returns the address that
+// StartServer runs a program until the test ends, and returns the address that
 // it prints: the pattern's first group.
-func startServer(t *testing.T, addressPattern, path string, args ...string) (address string) {
+func StartServer(t *testing.T, addressPattern, path string, args ...string) (address string) {
 	t.Helper()
-	ctx, stop := context.WithTimeout(context.Background(), 5*waitTimeout)
+	ctx, stop := context.WithTimeout(context.Background(), 5*WaitTimeout)
 	var out output
 	server := exec.CommandContext(ctx, path, args...)
 	server.Stdout = &out
@@ -59,7 +60,7 @@ func startServer(t *testing.T, addressPattern, path string, args ...string) (add
 	})
 
 	pattern := regexp.MustCompile(addressPattern)
-	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, pattern, out.String()) }, waitTimeout, pollInterval)
+	require.EventuallyWithT(t, func(t *assert.CollectT) { assert.Regexp(t, pattern, out.String()) }, WaitTimeout, PollInterval)
 	return pattern.FindStringSubmatch(out.String())[1]
 }
 
@@ -81,23 +82,10 @@ func (o *output) String() string {
 	return o.text.String()
 }
 
-func readFile(t *testing.T, path string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	require.NoError(t, err)
-	return content
-}
-
-func writeTemp(t *testing.T, content string) (path string) {
+// WriteTemp writes a YAML file that is removed when the test ends.
+func WriteTemp(t *testing.T, content string) (path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "file.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
-}
-
-func alertsPath(t *testing.T) string {
-	t.Helper()
-	path, err := filepath.Abs("alerts.yaml")
-	require.NoError(t, err)
 	return path
 }
