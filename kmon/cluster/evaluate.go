@@ -153,9 +153,28 @@ func (e *evaluation) findController(meta *metadata, now time.Time) {
 	case known != nil:
 		e.Controller = &known.leader
 		e.Quorum = &known.Quorum
-	case !meta.hasController: // a cluster that uses ZooKeeper reveals no more than this
+	case !meta.hasController:
 		e.noControllerCause = "no_controller"
+	case e.observed.usesZooKeeper(now):
+		e.Controller = meta.controller
 	}
+}
+
+// usesZooKeeper needs proof from the brokers. That DescribeQuorum is unsupported is none, since
+// a proxy, a hosted service or the client's MaxVersions may withhold it under KRaft.
+func (o observations) usesZooKeeper(now time.Time) bool {
+	proven := false
+	for _, b := range o.brokers {
+		running := b.release.fresh(now)
+		if running == nil {
+			continue
+		}
+		if !running.electsInZooKeeper {
+			return false
+		}
+		proven = true
+	}
+	return proven
 }
 
 func (e *evaluation) findBrokers(meta *metadata, now time.Time) {

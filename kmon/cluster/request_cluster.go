@@ -19,6 +19,8 @@ type metadata struct {
 	brokers       []Broker        // those that are listed
 	topics        []topicMetadata // sorted by name
 	hasController bool
+	// controller is nil if the response names none. Under KRaft it is a random broker.
+	controller *int32
 }
 
 type topicMetadata struct {
@@ -45,6 +47,9 @@ func requestMetadata(ctx context.Context, via kmsg.Requestor) (*metadata, error)
 	}
 	// Version 0 has no field for the controller.
 	meta := &metadata{hasController: resp.ControllerID >= 0 || resp.Version == 0}
+	if resp.ControllerID >= 0 && resp.Version > 0 {
+		meta.controller = new(resp.ControllerID)
+	}
 	for _, b := range resp.Brokers {
 		listed := Broker{ID: b.NodeID, Listed: true, Address: text.Clean(net.JoinHostPort(b.Host, strconv.Itoa(int(b.Port))))}
 		if b.Rack != nil {
@@ -82,8 +87,7 @@ type quorum struct {
 	Quorum
 }
 
-// describeQuorum is the only way to learn the controller's ID. Under KRaft, the
-// controller in a Metadata response is a random broker.
+// describeQuorum is the only way to learn the controller's ID under KRaft.
 func describeQuorum(ctx context.Context, via kmsg.Requestor) (*quorum, error) {
 	req := kmsg.NewPtrDescribeQuorumRequest()
 	req.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: []kmsg.DescribeQuorumRequestTopicPartition{{}}}}

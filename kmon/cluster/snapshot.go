@@ -13,7 +13,8 @@ type Snapshot struct {
 	// At is when the cluster's metadata was read, or zero if that is unknown.
 	At     time.Time `json:"at,omitzero"`
 	Checks Checks    `json:"checks"`
-	// Controller is the ID of the quorum's leader, which need not be a broker.
+	// Controller is the ID of the quorum's leader, which need not be a broker. Under
+	// ZooKeeper it is that of the elected broker, and Quorum is nil.
 	Controller *int32   `json:"controller"`
 	Quorum     *Quorum  `json:"quorum"`
 	Totals     *Summary `json:"totals"`
