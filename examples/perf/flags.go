@@ -62,7 +62,7 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	}
 	given := map[string]bool{}
 	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	cfg.embedded = !given["brokers"]
+	cfg.embedded = !cfg.connection.NamesCluster()
 
 	err := cfg.check()
 	switch {
@@ -147,7 +147,7 @@ func (cfg *config) check() error {
 	}
 	switch {
 	case cfg.embedded && (cfg.topic != "" || cfg.connection.Secured()):
-		return errors.New("-topic and the TLS and SASL flags need -brokers")
+		return errors.New("-topic and the TLS and SASL flags need -brokers or -command-config")
 	case cfg.embedded && cfg.records > maxEmbeddedBytes/cfg.recordSize:
 		return fmt.Errorf("the fake cluster keeps records in memory: give -brokers, or at most -records %d of this size", maxEmbeddedBytes/cfg.recordSize)
 	}

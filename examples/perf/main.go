@@ -23,10 +23,11 @@
 //
 // # The cluster and the topic
 //
-// Without -brokers it runs on a fake cluster in this process, whose figures say
-// nothing of Kafka, and which takes at most 1 GiB. KAFKA_BROKERS is not read, so that a
-// real cluster is never loaded by accident. The TLS and SASL flags and variables are
-// those of [example.com/kmon/examples/inspect].
+// Without -brokers or -command-config it runs on a fake cluster in this process, whose
+// figures say nothing of Kafka, and which takes at most 1 GiB. KAFKA_BROKERS is not read,
+// so that a real cluster is never loaded by accident. docs/tools.md describes
+// -command-config and the TLS and SASL flags. Only the connection's settings are taken
+// from that file, and not those of a producer or a consumer.
 //
 // It creates a topic named kmon-perf- and a random suffix, with -partitions and
 // -replicas, and deletes it at the end, even after a failure or an interrupt. Given

@@ -1,36 +1,28 @@
 // Package connect holds the flags with which the example tools reach a cluster.
+// docs/tools.md is the manual.
 package connect
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sasl"
-	"github.com/twmb/franz-go/pkg/sasl/oauth"
-	"github.com/twmb/franz-go/pkg/sasl/plain"
-	"github.com/twmb/franz-go/pkg/sasl/scram"
+
+	"example.com/kmon/examples/internal/clientconfig"
 )
 
-// The environment variables that hold SASL credentials.
-const (
-	EnvUser     = "KAFKA_SASL_USER"
-	EnvPassword = "KAFKA_SASL_PASSWORD"
-	EnvToken    = "KAFKA_SASL_TOKEN"
-)
-
-const mechanismNames = "plain, scram-sha-256, scram-sha-512 or oauthbearer"
-
-// Settings say how to reach a cluster.
+// Settings say how to reach a cluster. A flag wins over the file of -command-config, and that
+// wins over a default.
 type Settings struct {
-	// Brokers is the value of -brokers. Set it before AddFlags to give a default.
+	// Brokers is the value of -brokers. Set it before AddFlags to give a default. After
+	// Options it holds the brokers in use, which may be the file's.
 	Brokers string
+
+	flags      *flag.FlagSet // nil before AddFlags
+	configPath string
 
 	useTLS     bool // -tls itself; the other TLS flags imply it
 	caFile     string
@@ -38,15 +30,18 @@ type Settings struct {
 	keyFile    string
 	serverName string
 
-	mechanism string // empty for no SASL
-	user      string
-	secret    string // the password or token in use; set by Options
+	mechanism string // -sasl itself
+	user      string // -sasl-user itself
+
+	sent credentials // set by Options
 }
 
-// AddFlags adds -brokers and the TLS and SASL flags. The help gives defaultBrokers
-// as what is used without -brokers.
+// AddFlags adds -brokers, -command-config and the TLS and SASL flags. The help gives
+// defaultBrokers as what is used without the first two.
 func (s *Settings) AddFlags(flags *flag.FlagSet, defaultBrokers string) {
-	flags.StringVar(&s.Brokers, "brokers", s.Brokers, "seed brokers as `host:port,...` (default: "+defaultBrokers+")")
+	s.flags = flags
+	flags.StringVar(&s.Brokers, "brokers", s.Brokers, "seed brokers as `host:port,...` (default: those of -command-config, or "+defaultBrokers+")")
+	flags.StringVar(&s.configPath, "command-config", "", "a client.properties `file`, as Kafka's own tools take; flags win over it")
 	flags.BoolVar(&s.useTLS, "tls", false, "connect with TLS; any other -tls flag implies it")
 	flags.StringVar(&s.caFile, "tls-ca", "", "a PEM `file` of authorities to trust (default: the system's)")
 	flags.StringVar(&s.certFile, "tls-cert", "", "a PEM `file` with a client certificate")
@@ -57,38 +52,48 @@ func (s *Settings) AddFlags(flags *flag.FlagSet, defaultBrokers string) {
 	flags.StringVar(&s.user, "sasl-user", "", "the SASL user's `name` (default $"+EnvUser+")")
 }
 
-// Secured reports whether any TLS or SASL flag was given.
-func (s *Settings) Secured() bool { return s.wantsTLS() || cmp.Or(s.mechanism, s.user) != "" }
+// NamesCluster reports whether -brokers or -command-config was given.
+func (s *Settings) NamesCluster() bool { return s.isGiven("brokers") || s.isGiven("command-config") }
 
-func (s *Settings) wantsTLS() bool {
-	return s.useTLS || cmp.Or(s.caFile, s.certFile, s.keyFile, s.serverName) != ""
+// Secured reports whether any TLS or SASL flag was given.
+func (s *Settings) Secured() bool { return s.flagsWantTLS() || cmp.Or(s.mechanism, s.user) != "" }
+
+func (s *Settings) isGiven(name string) bool {
+	given := false
+	if s.flags != nil {
+		s.flags.Visit(func(f *flag.Flag) { given = given || f.Name == name })
+	}
+	return given
 }
 
-// Options checks the settings, and reads the files and the secret that they name.
+// Options checks the settings, and reads the files and the secret that they name. Its errors
+// hold no secret.
 func (s *Settings) Options(clientID string) ([]kgo.Opt, error) {
-	seeds := strings.Fields(strings.ReplaceAll(s.Brokers, ",", " "))
-	switch {
-	case len(seeds) == 0:
-		return nil, errors.New("no brokers: give -brokers host:port")
-	case strings.ContainsAny(s.Brokers, "/@"):
-		// Not echoed, since a URL may hold a password.
-		return nil, errors.New("-brokers takes host:port, not a URL")
-	case s.mechanism == "" && s.user != "":
-		return nil, errors.New("-sasl-user needs -sasl")
+	file, err := s.readConfig()
+	if err != nil {
+		return nil, err
+	}
+	seeds, err := s.seeds(file)
+	if err != nil {
+		return nil, err
 	}
 	opts := []kgo.Opt{kgo.SeedBrokers(seeds...), kgo.ClientID(clientID)}
 	if err := kgo.ValidateOpts(opts...); err != nil {
 		return nil, fmt.Errorf("-brokers: %w", err)
 	}
-	if s.wantsTLS() {
-		settings, err := s.tlsConfig()
+	protocol, err := s.protocol(file)
+	if err != nil {
+		return nil, err
+	}
+	if protocol.TLS {
+		dial, err := s.tlsOption(file)
 		if err != nil {
 			return nil, err
 		}
-		opts = append(opts, kgo.DialTLSConfig(settings))
+		opts = append(opts, dial)
 	}
-	if s.mechanism != "" {
-		mechanism, err := s.saslMechanism()
+	if protocol.SASL {
+		mechanism, err := s.saslMechanism(file)
 		if err != nil {
 			return nil, err
 		}
@@ -97,62 +102,58 @@ func (s *Settings) Options(clientID string) ([]kgo.Opt, error) {
 	return opts, nil
 }
 
-func (s *Settings) tlsConfig() (*tls.Config, error) {
-	settings := &tls.Config{ServerName: s.serverName}
-	if s.caFile != "" {
-		authorities, err := os.ReadFile(s.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("-tls-ca: %w", err)
-		}
-		settings.RootCAs = x509.NewCertPool()
-		if !settings.RootCAs.AppendCertsFromPEM(authorities) {
-			return nil, fmt.Errorf("-tls-ca: %s holds no PEM certificate", s.caFile)
-		}
+func (s *Settings) readConfig() (clientconfig.File, error) {
+	if !s.isGiven("command-config") {
+		return clientconfig.File{}, nil
 	}
-	if (s.certFile == "") != (s.keyFile == "") {
-		return nil, errors.New("-tls-cert and -tls-key go together")
-	}
-	if s.certFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.certFile, s.keyFile)
-		if err != nil {
-			return nil, fmt.Errorf("-tls-cert and -tls-key: %w", err)
-		}
-		settings.Certificates = []tls.Certificate{certificate}
-	}
-	return settings, nil
+	file, err := clientconfig.Read(s.configPath)
+	return file, inConfig(err)
 }
 
-func (s *Settings) saslMechanism() (mechanism sasl.Mechanism, _ error) {
-	user := cmp.Or(s.user, os.Getenv(EnvUser))
-	variable := EnvPassword
-	s.secret = os.Getenv(EnvPassword)
-	switch strings.ToLower(s.mechanism) {
-	case "plain":
-		mechanism = plain.Auth{User: user, Pass: s.secret}.AsMechanism()
-	case "scram-sha-256":
-		mechanism = scram.Auth{User: user, Pass: s.secret}.AsSha256Mechanism()
-	case "scram-sha-512":
-		mechanism = scram.Auth{User: user, Pass: s.secret}.AsSha512Mechanism()
-	case "oauthbearer":
-		s.secret = os.Getenv(EnvToken)
-		variable = EnvToken
-		mechanism = oauth.Auth{Token: s.secret}.AsMechanism()
-	default:
-		return nil, fmt.Errorf("-sasl %q is not %s", s.mechanism, mechanismNames)
+// inConfig says that an error is about the file. It returns nil for nil.
+func inConfig(err error) error {
+	if err == nil {
+		return nil
 	}
+	return fmt.Errorf("-command-config: %w", err)
+}
+
+func (s *Settings) seeds(file clientconfig.File) ([]string, error) {
+	if !s.isGiven("brokers") {
+		seeds, err := file.Brokers()
+		if err != nil {
+			return nil, inConfig(err)
+		}
+		s.Brokers = cmp.Or(strings.Join(seeds, ","), s.Brokers)
+	}
+	seeds := strings.Fields(strings.ReplaceAll(s.Brokers, ",", " "))
 	switch {
-	case user == "" && variable == EnvPassword:
-		return nil, fmt.Errorf("-sasl %s needs -sasl-user or %s", s.mechanism, EnvUser)
-	case s.secret == "":
-		return nil, fmt.Errorf("-sasl %s needs %s in the environment", s.mechanism, variable)
+	case len(seeds) == 0:
+		return nil, errors.New("no brokers: give -brokers host:port, or bootstrap.servers in -command-config")
+	case strings.ContainsAny(s.Brokers, "/@"):
+		// Not echoed, since a URL may hold a password.
+		return nil, errors.New("-brokers takes host:port, not a URL")
 	}
-	return mechanism, nil
+	return seeds, nil
 }
 
-// Redact removes the password or token from a text. A broker's error may quote what it was sent.
-func (s *Settings) Redact(text string) string {
-	if s.secret == "" {
-		return text
+// protocol lets the flags decide each layer by itself. With -tls=false or -sasl= they turn one off.
+func (s *Settings) protocol(file clientconfig.File) (clientconfig.Protocol, error) {
+	flagsDecideTLS := s.flagsWantTLS() || s.isGiven("tls")
+	flagsDecideSASL := s.isGiven("sasl")
+	protocol, err := file.Protocol()
+	isOverridden := flagsDecideTLS && flagsDecideSASL
+	if err != nil && !isOverridden {
+		return protocol, inConfig(err)
 	}
-	return strings.ReplaceAll(text, s.secret, "[redacted]")
+	if flagsDecideTLS {
+		protocol.TLS = s.flagsWantTLS()
+	}
+	if flagsDecideSASL {
+		protocol.SASL = s.mechanism != ""
+	}
+	if s.user != "" && !protocol.SASL {
+		return protocol, errors.New("-sasl-user needs -sasl, or a security.protocol with SASL in -command-config")
+	}
+	return protocol, nil
 }
