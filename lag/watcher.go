@@ -34,6 +34,7 @@ var errWatcherClosed = errors.New("kmon: the Watcher is closed")
 // Run one for each cluster, not one in every process. It is safe for concurrent use.
 type Watcher struct {
 	watcherConfig
+	groupFeed
 	cluster  *side.Cluster
 	meter    *metrics.Meter
 	revision atomic.Uint64
@@ -70,8 +71,11 @@ func NewWatcher(clientOpts []kgo.Opt, opts ...WatcherOption) (*Watcher, error) {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
 	w := &Watcher{watcherConfig: config, groups: map[string]*watchedGroup{}, deleted: deletedGroups{}}
+	w.groupFeed = w.readPartitions
 	for name := range w.named {
-		w.groups[name] = newWatchedGroup(name)
+		if w.watches(name) {
+			w.groups[name] = newWatchedGroup(name)
+		}
 	}
 
 	w.cluster, err = side.NewCluster(clientOpts)
@@ -102,13 +106,24 @@ func (w *Watcher) Groups() []Group {
 	defer w.mu.Unlock()
 	all := make([]Group, 0, len(w.groups))
 	staleBefore := w.staleBefore()
-	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		group := w.groups[name].report(staleBefore)
-		limit := w.timeLagLimits.of(name)
+	for _, g := range w.reportedGroups() {
+		group := g.report(staleBefore)
+		limit := w.timeLagLimits.of(g.description.Name)
 		group.MaxTimeLag = optional(Seconds(limit.Seconds()), limit > 0)
 		all = append(all, group)
 	}
 	return all
+}
+
+// reportedGroups returns those that the topic filter leaves, sorted by name. The caller holds w.mu.
+func (w *Watcher) reportedGroups() []*watchedGroup {
+	groups := make([]*watchedGroup, 0, len(w.groups))
+	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
+		if g := w.groups[name]; g.isReported() {
+			groups = append(groups, g)
+		}
+	}
+	return groups
 }
 
 // Revision returns a number that rises whenever the result of Groups or Failure may

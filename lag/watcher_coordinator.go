@@ -177,6 +177,7 @@ func (c *cycle) recordAnswer(answer groupAnswer, now time.Time) {
 	default:
 		c.deleted.restore(g)
 		g.coordinator = answer.broker
+		g.followFilter(c.topics, answer.Group)
 		g.setDescription(c.number, answer.Group, now)
 	}
 }

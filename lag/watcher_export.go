@@ -1,7 +1,6 @@
 package lag
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -14,8 +13,7 @@ func (w *Watcher) collect(out *metrics.Collection) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	staleBefore := w.staleBefore()
-	for _, name := range slices.Sorted(maps.Keys(w.groups)) {
-		g := w.groups[name]
+	for _, g := range w.reportedGroups() {
 		g.prepareSeries(w.clusterName)
 		g.export(out, staleBefore)
 	}
@@ -36,7 +34,7 @@ func (g *watchedGroup) prepareSeries(cluster string) {
 		}
 	}
 	topicSeries := map[string]*metrics.Series{}
-	for _, p := range g.partitions {
+	for _, p := range g.reportedPartitions() {
 		if p.series != nil {
 			continue
 		}
@@ -51,9 +49,10 @@ func (g *watchedGroup) prepareSeries(cluster string) {
 func (g *watchedGroup) export(out *metrics.Collection, staleBefore time.Time) {
 	r := g.report(staleBefore)
 	worst := r.trouble()
+	watched := g.reportedPartitions()
 	for i := range r.Partitions {
 		p := &r.Partitions[i]
-		series := g.partitions[i].series
+		series := watched[i].series
 		trouble := metrics.Trouble{Own: troubleOf(p.Status, p.Cause), Group: worst}
 		exportKnown(out, metrics.GroupLag, series, p.Lag, trouble)
 		exportKnown(out, metrics.GroupLead, series, p.Lead, trouble)

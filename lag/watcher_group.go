@@ -31,6 +31,8 @@ type watchedGroup struct {
 	partitions []*watchedPartition // sorted by topic and index
 	setAside   setAsidePartitions
 	series     groupSeries
+	// excludedTopics has those of the group's topics that the Watcher's filter leaves out.
+	excludedTopics map[string]bool
 }
 
 func newWatchedGroup(name string) *watchedGroup {

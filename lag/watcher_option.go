@@ -12,6 +12,7 @@ import (
 
 	"example.com/kmon/internal/bridge/naming"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
 )
 
 const (
@@ -25,11 +26,13 @@ type WatcherOption interface {
 }
 
 // watcherConfig does not change once NewWatcher has returned. If named and patterns
-// are both empty, every group is watched.
+// are both empty, every group is watched that is not excluded.
 type watcherConfig struct {
 	provider metric.MeterProvider
 	named    map[string]bool // the groups of WithGroups; never nil
 	patterns []*regexp.Regexp
+	excluded []*regexp.Regexp // of WithoutGroupPattern
+	topics   side.Filter
 	interval time.Duration // at least shortestInterval
 	// clusterName is that of WithClusterName, or empty, until NewWatcher sets the name in use.
 	clusterName   string
@@ -76,6 +79,36 @@ func WithGroupPattern(pattern *regexp.Regexp) WatcherOption {
 	})
 }
 
+// WithoutGroupPattern leaves out the groups whose names match, even if another option selects
+// them. It may be given more than once. The pattern may match any part of a name, unless it is anchored.
+func WithoutGroupPattern(pattern *regexp.Regexp) WatcherOption {
+	return watcherOption(func(c *watcherConfig) error {
+		c.excluded = append(c.excluded, pattern)
+		return options.NotNil("WithoutGroupPattern", "pattern", pattern)
+	})
+}
+
+// WithTopicPattern reports only the topics whose names match. It may be given more than once,
+// and a topic is reported if any pattern matches any part of its name. By default, every topic is.
+//
+// Other topics count in no value or status, and a group that reads only those is left out. A
+// group has no Skew or IdleMembers while its members own partitions of such topics.
+func WithTopicPattern(pattern *regexp.Regexp) WatcherOption {
+	return watcherOption(func(c *watcherConfig) error {
+		c.topics.Include = append(c.topics.Include, pattern)
+		return options.NotNil("WithTopicPattern", "pattern", pattern)
+	})
+}
+
+// WithoutTopicPattern leaves out the topics whose names match, even if [WithTopicPattern]
+// selects them, and with the effects that it describes. It may be given more than once.
+func WithoutTopicPattern(pattern *regexp.Regexp) WatcherOption {
+	return watcherOption(func(c *watcherConfig) error {
+		c.topics.Exclude = append(c.topics.Exclude, pattern)
+		return options.NotNil("WithoutTopicPattern", "pattern", pattern)
+	})
+}
+
 // WithInterval sets the time between a Watcher's samples. The default is 15 s, and the
 // minimum is 100 ms. Time lag is accurate to within one interval.
 func WithInterval(d time.Duration) WatcherOption {
@@ -113,8 +146,6 @@ func (c *watcherConfig) onlyNamed() bool { return len(c.named) > 0 && len(c.patt
 
 func (c *watcherConfig) watches(group string) bool {
 	watchesAll := len(c.named) == 0 && len(c.patterns) == 0
-	if watchesAll || c.named[group] {
-		return true
-	}
-	return slices.ContainsFunc(c.patterns, func(p *regexp.Regexp) bool { return p.MatchString(group) })
+	selected := watchesAll || c.named[group] || side.MatchesAny(c.patterns, group)
+	return selected && !side.MatchesAny(c.excluded, group)
 }

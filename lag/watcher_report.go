@@ -13,15 +13,16 @@ func statusesBestFirst() []Status {
 	return []Status{OK, Unknown, Rewound, FallingBehind, Stopped, Stalled}
 }
 
-// report returns the group with one Partition for each of g.partitions, in the same order.
+// report returns the group with one Partition for each of its reportedPartitions, in the same order.
 func (g *watchedGroup) report(staleBefore time.Time) Group {
 	description := &g.description
 	r := Group{Name: text.Clean(description.Name), Kind: text.Clean(description.Kind), Status: Unknown, Cause: g.failure}
 	if r.Cause == "" && g.describedAt.Before(staleBefore) {
 		r.Cause = causes.Stale
 	}
-	r.Partitions = slices.Grow(r.Partitions, len(g.partitions))
-	for _, p := range g.partitions {
+	watched := g.reportedPartitions()
+	r.Partitions = slices.Grow(r.Partitions, len(watched))
+	for _, p := range watched {
 		r.Partitions = append(r.Partitions, p.report(r.Cause, staleBefore))
 	}
 	if r.Cause != "" {
@@ -44,15 +45,16 @@ func (g *watchedGroup) report(staleBefore time.Time) Group {
 		r.markIncomplete(causes.NoPartitions)
 	}
 
-	r.setMembers(description.Members)
+	members := g.reportedMembers()
+	r.setMembers(members)
 	if description.Kind == side.Share {
-		r.setSharedPartitions(description.Members)
+		r.setSharedPartitions(members)
 		return r
 	}
 	partitionCounts := r.setOwnedPartitions()
 	if description.Rebalancing() {
 		r.clearLagOfWaitingMembers(partitionCounts)
-	} else {
+	} else if !g.hasUnreportedWork() {
 		r.setBalance(partitionCounts)
 	}
 	return r

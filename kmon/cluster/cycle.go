@@ -60,7 +60,12 @@ func (c *cycle) readMetadata() (*metadata, error) {
 	if err := c.discover(c.brokers); err != nil {
 		return nil, err
 	}
-	return requestAnyBroker(c.ctx, c.brokers, requestMetadata)
+	meta, err := requestAnyBroker(c.ctx, c.brokers, requestMetadata)
+	if err != nil {
+		return nil, err
+	}
+	meta.keepTopics(c.topics)
+	return meta, nil
 }
 
 func (c *cycle) discover(brokers *side.Cluster) error {
@@ -113,6 +118,9 @@ func (c *cycle) sampleQuorum() {
 
 func (c *cycle) sampleReassignments() {
 	moving, err := requestAnyBroker(c.ctx, c.controller, listReassignments)
+	if err == nil {
+		maps.DeleteFunc(*moving, func(p side.Partition, _ []int32) bool { return !c.topics.Selects(p.Topic) })
+	}
 	c.update(func(o *observations) { o.reassignments.record(moving, err, c.began, c.interval) })
 }
 
@@ -164,14 +172,28 @@ func (c *cycle) sampleBroker(id int32, led []side.Partition) {
 	}
 	writesDue := c.force || before.writes.due(c.began, 0)
 	if writesDue && len(led) > 0 {
-		minRateSpan := min(c.interval/2, time.Second)
-		ends, err := listLogEnds(c.ctx, broker, led, before.writes.fresh(c.began), minRateSpan)
+		ends, err := c.readWrites(broker, led, before.writes.fresh(c.began))
 		record(func(q *brokerQueries) { q.writes.record(ends, err, c.began, c.interval) })
 	}
 	if c.force || before.logs.due(c.began, c.costlyPause()) {
 		dirs, err := describeLogDirs(c.ctx, broker)
 		record(func(q *brokerQueries) { q.logs.record(dirs, err, c.began, costlyEvery*c.interval) })
 	}
+}
+
+// readWrites asks for the starts first, so that none can lie past the end of its log.
+func (c *cycle) readWrites(leader kmsg.Requestor, led []side.Partition, earlier *writes) (*writes, error) {
+	var starts map[side.Partition]side.Offset
+	if c.partitionReaders.Load() > 0 {
+		starts = side.ListOffsets(c.ctx, leader, led, side.Start)
+	}
+	minRateSpan := min(c.interval/2, time.Second)
+	w, err := listLogEnds(c.ctx, leader, led, earlier, minRateSpan)
+	if err != nil {
+		return nil, err
+	}
+	w.starts = starts
+	return w, nil
 }
 
 func (c *cycle) startJob(key jobKey, work func()) {

@@ -57,7 +57,9 @@ func skewConditions(e *evaluation, noun string, overall spread, spreadOfTopic fu
 			Message: fmt.Sprintf("Broker %d has %s %s, but an even share would be at most %d.", s.busiest, count(s.most, noun), where, s.ceiling),
 		})
 	}
-	if overall.excess() >= max(10, overall.ceiling/4) {
+	// The topics that a filter leaves may well lie on a few brokers of an even cluster.
+	seesAllTopics := !e.observed.metadata.value.isPartial
+	if seesAllTopics && overall.excess() >= max(10, overall.ceiling/4) {
 		add(overall, "", "across all topics")
 	}
 	for i := range e.Topics {

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"regexp"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -8,6 +9,7 @@ import (
 
 	"example.com/kmon/internal/bridge/naming"
 	"example.com/kmon/internal/options"
+	"example.com/kmon/internal/side"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/internal/finding"
 )
@@ -22,6 +24,7 @@ type config struct {
 	provider   metric.MeterProvider
 	interval   time.Duration
 	thresholds finding.Thresholds
+	topics     side.Filter
 	// clusterName is that of WithClusterName, or empty, until New sets the name in use.
 	clusterName string
 }
@@ -64,6 +67,26 @@ func WithClusterName(name string) Option {
 
 func init() {
 	naming.Register(func(v *View) bool { return v.meter.HasGivenName() })
+}
+
+// WithTopicPattern limits a View to the topics whose names match. It may be given more than
+// once, and a topic counts if any pattern matches any part of its name. By default, every topic does.
+//
+// Other topics count in no value or finding, except in the sizes of the brokers and their disks.
+func WithTopicPattern(pattern *regexp.Regexp) Option {
+	return option(func(c *config) error {
+		c.topics.Include = append(c.topics.Include, pattern)
+		return options.NotNil("WithTopicPattern", "pattern", pattern)
+	})
+}
+
+// WithoutTopicPattern leaves out the topics whose names match, even if [WithTopicPattern]
+// selects them. It may be given more than once.
+func WithoutTopicPattern(pattern *regexp.Regexp) Option {
+	return option(func(c *config) error {
+		c.topics.Exclude = append(c.topics.Exclude, pattern)
+		return options.NotNil("WithoutTopicPattern", "pattern", pattern)
+	})
 }
 
 // WithInterval sets how often a View samples the cluster. The default is 15 s, and it

@@ -86,6 +86,14 @@ func (q query[T]) fresh(now time.Time) *T {
 	return q.value
 }
 
+// latest is like fresh, but also returns nil if the last attempt failed.
+func (q query[T]) latest(now time.Time) *T {
+	if q.cause != "" {
+		return nil
+	}
+	return q.fresh(now)
+}
+
 // due reports whether to send the request again. pause is how long to wait after a success.
 func (q query[T]) due(now time.Time, pause time.Duration) bool {
 	switch {

@@ -81,6 +81,10 @@ type writes struct {
 	ends  map[side.Partition]side.Offset
 	rates map[side.Partition]float64 // in offsets a second; a partition has none until its second sample
 	cause string                     // why some partitions are left out, or empty
+	// rateFrom has, for an end that came too soon to give a rate, the one to measure the next from.
+	rateFrom map[side.Partition]side.Offset
+	// starts is nil unless something reads the View's partitions. An entry may have a cause.
+	starts map[side.Partition]side.Offset
 }
 
 // listLogEnds also measures rates since the earlier sample, unless that is nil. A rate
@@ -107,15 +111,19 @@ func listLogEnds(ctx context.Context, leader kmsg.Requestor, led []side.Partitio
 }
 
 func (w *writes) measureFrom(earlier *writes, minSpan time.Duration) {
+	w.rateFrom = map[side.Partition]side.Offset{}
 	for p, end := range w.ends {
-		from, known := earlier.ends[p]
+		from, known := earlier.rateFrom[p]
+		if !known {
+			from, known = earlier.ends[p]
+		}
 		switch elapsed := end.At.Sub(from.At); {
 		case !known || end.Offset < from.Offset:
 			// The partition has just moved here, or was truncated or recreated, so it has no rate.
 		case elapsed >= minSpan:
 			w.rates[p] = float64(end.Offset-from.Offset) / elapsed.Seconds()
 		default:
-			w.ends[p] = from
+			w.rateFrom[p] = from
 			if rate, known := earlier.rates[p]; known {
 				w.rates[p] = rate
 			}

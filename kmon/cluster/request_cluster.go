@@ -21,6 +21,8 @@ type metadata struct {
 	hasController bool
 	// controller is nil if the response names none. Under KRaft it is a random broker.
 	controller *int32
+	// isPartial is true if the View's filter has left some topic out.
+	isPartial bool
 }
 
 type topicMetadata struct {
@@ -70,6 +72,13 @@ func requestMetadata(ctx context.Context, via kmsg.Requestor) (*metadata, error)
 	}
 	slices.SortFunc(meta.topics, func(a, b topicMetadata) int { return cmp.Compare(a.name, b.name) })
 	return meta, nil
+}
+
+// keepTopics may be called only before the metadata is shared.
+func (meta *metadata) keepTopics(filter side.Filter) {
+	all := len(meta.topics)
+	meta.topics = slices.DeleteFunc(meta.topics, func(t topicMetadata) bool { return !filter.Selects(t.name) })
+	meta.isPartial = len(meta.topics) < all
 }
 
 func (meta *metadata) byLeader() side.ByLeader {

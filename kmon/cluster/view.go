@@ -18,6 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/internal/bridge/partitions"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/options"
 	"example.com/kmon/internal/side"
@@ -37,12 +38,15 @@ var _ health.Source = (*View)(nil)
 // each cluster, and not one in every pod. It is safe for concurrent use.
 type View struct {
 	config
+	clusterFeed
 	brokers *side.Cluster
 	// controller carries the requests that a broker forwards to the controller. If there
 	// is no controller they hang, and so would any request behind them on the same
 	// connection, so they have connections of their own.
 	controller *side.Cluster
 	meter      *metrics.Meter
+	// partitionReaders counts the subscribers to clusterFeed.
+	partitionReaders atomic.Int32
 
 	// ctx ends when the View is closed. cancel is called under mu, so that no goroutine is
 	// added to running once Close waits for it.
@@ -67,6 +71,9 @@ type publication struct {
 	// controllerMissing tells a controller that is known to be missing from an unknown one.
 	controllerMissing bool
 	findings          []health.Finding
+	// observed is what the snapshot was made of, and at is when.
+	observed observations
+	at       time.Time
 }
 
 // New returns a View that samples the cluster in the background, at once and then at
@@ -81,6 +88,7 @@ func New(clientOpts []kgo.Opt, opts ...Option) (*View, error) {
 	if err := v.open(clientOpts, opts); err != nil {
 		return nil, fmt.Errorf("kmon: cluster.New: %w", err)
 	}
+	v.clusterFeed = partitions.NewClusterFeed(v.readPartitions, v.subscribeToPartitions)
 	v.ctx, v.cancel = context.WithCancel(context.Background())
 	v.running.Go(v.run)
 	return v, nil
@@ -230,11 +238,14 @@ func (v *View) publish() {
 	if v.ctx.Err() != nil {
 		return // requests that failed because of Close say nothing about the cluster
 	}
-	e := evaluate(v.observations(), time.Now())
+	now := time.Now()
+	e := evaluate(v.observations(), now)
 	e.Cluster = v.clusterName
 	v.latest.Store(&publication{
 		snapshot:          e.Snapshot,
 		controllerMissing: e.noControllerCause != "",
 		findings:          e.findings(v.engine),
+		observed:          e.observed,
+		at:                now,
 	})
 }
