@@ -6,6 +6,8 @@
 //	mon, err := kmon.New(kmon.WithMeterProvider(prom.MeterProvider()))
 //	cl, err := mon.NewClient(prom.KpromHooks(), kgo.SeedBrokers("localhost:9092"))
 //	http.Handle("/metrics", prom.Handler())
+//
+// [Exporter.AttachKafkaExporter] does the same for the dashboards and rules of kafka_exporter.
 package kmonprom
 
 import (
@@ -14,9 +16,7 @@ import (
 	"net/http"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"go.opentelemetry.io/otel"
 	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -29,6 +29,7 @@ type Exporter struct {
 	provider *sdkmetric.MeterProvider
 	handler  http.Handler
 	kprom    *kpromClients
+	kafka    *kafkaExporter
 }
 
 // New returns an Exporter. It returns an error if an option is invalid, or if the
@@ -45,13 +46,19 @@ func New(opts ...Option) (*Exporter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("kmonprom: %w", err)
 	}
+	kafka := &kafkaExporter{}
+	if !cfg.ownsRegistry {
+		kafka.registerer = cfg.registerer
+	}
+	handler, err := newHandler(cfg.gatherer, kafka)
+	if err != nil {
+		return nil, fmt.Errorf("kmonprom: %w", err)
+	}
 	return &Exporter{
 		provider: sdkmetric.NewMeterProvider(append(cfg.providerOpts, sdkmetric.WithReader(reader))...),
-		handler: promhttp.HandlerFor(cfg.gatherer, promhttp.HandlerOpts{
-			ErrorHandling: promhttp.ContinueOnError,
-			ErrorLog:      scrapeErrors{},
-		}),
-		kprom: newKpromClients(cfg.kprom, cfg.registerer),
+		handler:  handler,
+		kprom:    newKpromClients(cfg.kprom, cfg.registerer),
+		kafka:    kafka,
 	}, nil
 }
 
@@ -82,10 +89,3 @@ func (e *Exporter) Handler() http.Handler { return e.handler }
 // client ID (client.id). If an open client already has that name, the lowest free
 // suffix is added, as in "billing-2".
 func (e *Exporter) KpromHooks() kgo.Opt { return kgo.WithHooks(&kpromHooks{clients: e.kprom}) }
-
-// scrapeErrors passes what promhttp would log to OpenTelemetry's error handler.
-type scrapeErrors struct{}
-
-func (scrapeErrors) Println(words ...any) {
-	otel.Handle(fmt.Errorf("kmonprom: %s", fmt.Sprint(words...)))
-}

@@ -17,6 +17,7 @@ import (
 type config struct {
 	registerer   prometheus.Registerer
 	gatherer     prometheus.Gatherer
+	ownsRegistry bool // whether nothing but the Exporter's handler can gather from it
 	providerOpts []sdkmetric.Option
 	kprom        kpromConfig
 }
@@ -36,6 +37,7 @@ func newConfig(opts []Option) (config, error) {
 		registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 		cfg.registerer = registry
 		cfg.gatherer = registry
+		cfg.ownsRegistry = true
 	}
 	return cfg, nil
 }
