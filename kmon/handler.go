@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"os"
 	"path"
 	"strings"
 	"sync"
@@ -15,7 +16,8 @@ import (
 )
 
 // Handler serves /livez, /readyz, the Report at /report.json, and a page for
-// people at /. Mount it anywhere with http.StripPrefix. It only answers GET and HEAD.
+// people at /, which links to the runbook at /?runbook. Mount it anywhere with
+// http.StripPrefix. It only answers GET and HEAD.
 //
 // The Report and the page show topics, groups and hosts to whoever asks. To serve
 // only the probes, use [Monitor.LiveHandler] and [Monitor.ReadyHandler].
@@ -49,12 +51,19 @@ func (m *Monitor) serveReport(w http.ResponseWriter, _ *http.Request) {
 
 func (m *Monitor) pageHandler() http.Handler {
 	loadRenderer := sync.OnceValues(page.New) // lazily, since most processes never serve the page
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var body []byte
+	render := func(r *http.Request) ([]byte, error) {
 		renderer, err := loadRenderer()
-		if err == nil {
-			body, err = renderer.Render(m.pageData(r))
+		if err != nil {
+			return nil, err
 		}
+		// The runbook shares the page's path, so it is reachable through any route or proxy that the page is.
+		if r.URL.Query().Has("runbook") {
+			return renderer.Runbook(), nil
+		}
+		return renderer.Render(m.pageData(r))
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := render(r)
 		if err != nil {
 			otel.Handle(err)
 			http.Error(w, "the page failed to render; report.json may still work", http.StatusInternalServerError)
@@ -68,12 +77,15 @@ func (m *Monitor) pageHandler() http.Handler {
 
 func (m *Monitor) pageData(r *http.Request) *page.Data {
 	report := m.Report()
+	host, _ := os.Hostname() // The page does without a name if there is none.
 	data := &page.Data{
 		Now:      time.Now(),
+		Host:     host,
 		Paused:   r.URL.Query().Has("paused"),
 		Live:     report.Live,
 		Ready:    report.Ready,
 		Findings: report.Findings,
+		Cleared:  m.cleared(),
 		Groups:   report.Groups,
 		Clusters: report.Clusters,
 		Canaries: report.Canaries,
@@ -84,6 +96,12 @@ func (m *Monitor) pageData(r *http.Request) *page.Data {
 		data.Clients = append(data.Clients, page.Client(c))
 	}
 	return data
+}
+
+func (m *Monitor) cleared() page.Cleared {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.history.Cleared()
 }
 
 // linkBase returns what the page's relative links must start with. If the page is

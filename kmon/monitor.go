@@ -28,6 +28,7 @@ import (
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/timing"
+	"example.com/kmon/kmon/internal/page"
 	"example.com/kmon/kmon/internal/rules"
 	"example.com/kmon/lag"
 )
@@ -65,6 +66,7 @@ type Monitor struct {
 	sources     []*attachedSource // in the order in which they were attached
 	subscribers []*subscriber
 	locations   locations
+	history     page.History
 	// goroutines has a channel for each running goroutine, which is closed when it ends.
 	goroutines map[chan struct{}]struct{}
 }

@@ -22,7 +22,7 @@ type Report struct {
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
 	// Groups are those of the attached Watchers, sorted by name. Each group of a cluster is
-	// there once, with the worst status that a Watcher gives it.
+	// there once, with the worst status and the lowest limit of time lag that a Watcher gives it.
 	Groups []lag.Group `json:"groups,omitempty"`
 	// Clusters and Canaries are the snapshots of the attached cluster views and canaries,
 	// in the order in which they were attached.
@@ -88,11 +88,23 @@ func distinctGroups(groups []lag.Group) []lag.Group {
 		if !seen {
 			index[key{g.Cluster, g.Name}] = len(distinct)
 			distinct = append(distinct, g)
-		} else if statusRank(g.Status) > statusRank(distinct[i].Status) {
+			continue
+		}
+		limit := lowerLimit(distinct[i].MaxTimeLag, g.MaxTimeLag)
+		if statusRank(g.Status) > statusRank(distinct[i].Status) {
 			distinct[i] = g
 		}
+		distinct[i].MaxTimeLag = limit
 	}
 	return distinct
+}
+
+// lowerLimit takes nil for no limit.
+func lowerLimit(a, b *lag.Seconds) *lag.Seconds {
+	if a == nil || (b != nil && *b < *a) {
+		return b
+	}
+	return a
 }
 
 // statusRank is higher for a worse status.

@@ -61,8 +61,8 @@ func (m *Monitor) evaluateWithFreshLags() ([]hooks.Facts, map[string]*lag.Consum
 	return facts, lags
 }
 
-// updateState evaluates the clients as they are now, and tells the subscribers of any
-// change. The caller holds evaluating, and owns the facts that are returned.
+// updateState evaluates the clients as they are now, and tells the history and the subscribers
+// of any change. The caller holds evaluating, and owns the facts that are returned.
 func (m *Monitor) updateState() ([]hooks.Facts, *state) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -83,7 +83,9 @@ func (m *Monitor) updateState() ([]hooks.Facts, *state) {
 	}
 
 	m.state.Store(after)
-	if len(finding.Changes(before.findings, after.findings)) > 0 {
+	changes := finding.Changes(before.findings, after.findings)
+	m.history.Record(changes, time.Now())
+	if len(changes) > 0 {
 		for _, s := range m.subscribers {
 			s.enqueue(after.findings)
 		}

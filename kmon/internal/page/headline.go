@@ -42,7 +42,7 @@ func (d *Data) Headline() Headline {
 	if doubt := d.doubt(); doubt != "" {
 		return Headline{Class: "unknown", Text: "No warnings, but " + doubt}
 	}
-	if len(d.Clients) == 0 {
+	if len(d.Clients) == 0 && len(d.Groups) == 0 {
 		return Headline{Class: "unknown", Text: "No clients"}
 	}
 	return Headline{Class: "ok", Text: "Healthy"}
@@ -55,6 +55,7 @@ func (d *Data) doubt() string {
 	behind := partitions[lag.FallingBehind]
 	unknown := partitions[lag.Unknown]
 	groups := countFunc(d.Groups, func(g *lag.Group) bool { return g.Status != lag.OK })
+	overLimit := countFunc(d.Groups, hasPartitionOverLimit)
 	clients := countFunc(d.Clients, isUnproved)
 	switch {
 	case stalled > 0:
@@ -71,6 +72,8 @@ func (d *Data) doubt() string {
 		return counted(clients, "client is", "clients are") + " not known to work"
 	case groups > 0:
 		return counted(groups, "watched group is", "watched groups are") + " not ok"
+	case overLimit > 0:
+		return counted(overLimit, "watched group is", "watched groups are") + " over the time lag limit"
 	case !d.Ready:
 		return "not ready"
 	default:

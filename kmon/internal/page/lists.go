@@ -12,14 +12,15 @@ import (
 
 // How many items of each list the page shows. The JSON report has them all.
 const (
-	maxFindings   = 50
-	maxClients    = 20
-	maxPartitions = 20
-	maxMembers    = 30
-	maxRebalances = 6
-	maxGroups     = 50
-	maxTopics     = 15
-	maxAdvice     = 30
+	maxFindings        = 50
+	maxClients         = 20
+	maxPartitions      = 20
+	maxMembers         = 30
+	maxRebalances      = 6
+	maxGroups          = 50
+	maxGroupPartitions = 5
+	maxTopics          = 15
+	maxAdvice          = 30
 )
 
 // Top is the part of a list that is shown.
@@ -59,13 +60,6 @@ func (d *Data) WorstClients() Top[*Client] {
 	return sortedTop(d.Clients, maxClients, func(a, b *Client) int { return cmp.Compare(worst[b.Name], worst[a.Name]) })
 }
 
-// WorstGroups orders the groups by status, then by time lag and then by lag.
-func (d *Data) WorstGroups() Top[*lag.Group] {
-	return sortedTop(d.Groups, maxGroups, func(a, b *lag.Group) int {
-		return cmp.Or(cmp.Compare(statusRank(b.Status), statusRank(a.Status)), descending(a.TimeLag, b.TimeLag), descending(a.Lag, b.Lag))
-	})
-}
-
 func worstPartitions(partitions []lag.Partition) Top[*lag.Partition] {
 	return sortedTop(partitions, maxPartitions, func(a, b *lag.Partition) int {
 		return cmp.Or(
@@ -85,6 +79,17 @@ func worstTopics(topics []cluster.Topic) Top[*cluster.Topic] {
 // the comparison of their lags then tells apart.
 func statusRank(s lag.Status) int {
 	return slices.Index([]lag.Status{lag.Rewound, lag.FallingBehind, lag.Stopped, lag.Stalled}, s)
+}
+
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	default:
+		return 1
+	}
 }
 
 // descending orders the greatest value first. An unknown value comes just before 0.

@@ -1,25 +1,28 @@
-// Package page renders a Monitor's state for a person on call.
+// Package page renders a Monitor's state, and the runbook, for a person on call.
 package page
 
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"slices"
 	"time"
 
+	"example.com/kmon/docs"
 	"example.com/kmon/hooks"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
+	"example.com/kmon/kmon/internal/markdown"
 	"example.com/kmon/lag"
 )
 
 var (
-	//go:embed page.html
-	source string
+	//go:embed templates/*.html
+	templates embed.FS
 	//go:embed page.css
 	style string
 )
@@ -27,6 +30,8 @@ var (
 // Data is what the page shows.
 type Data struct {
 	Now time.Time
+	// Host names the machine or pod that serves the page. It is empty if that is unknown.
+	Host string
 	// Base is the handler's path relative to the page: empty, or ending in a slash.
 	Base string
 	// Paused turns off the automatic refresh.
@@ -34,6 +39,7 @@ type Data struct {
 
 	Live, Ready bool
 	Findings    []health.Finding
+	Cleared     Cleared
 	Clients     []Client
 	Groups      []lag.Group
 	Clusters    []cluster.Snapshot
@@ -49,23 +55,41 @@ type Client struct {
 
 // A Renderer turns Data into HTML. It is safe for concurrent use.
 type Renderer struct {
-	template *template.Template
+	templates *template.Template
+	runbook   []byte
 }
 
-// New parses the page's template.
+// entryLevel is that of the runbook's headings that are codes.
+const entryLevel = 3
+
+// New parses the page's templates, and renders the runbook.
 func New() (*Renderer, error) {
-	t, err := template.New("page").Funcs(functions()).Parse(source)
-	return &Renderer{t}, err
+	runbook := markdown.Convert(docs.Runbook())
+	inRunbook := func(code health.Code) bool {
+		return slices.Contains(runbook.Headings, markdown.Heading{Level: entryLevel, Anchor: string(code)})
+	}
+	parsed, err := template.New("page.html").Funcs(functions(inRunbook)).ParseFS(templates, "templates/*.html")
+	if err != nil {
+		return nil, fmt.Errorf("parsing the page's templates: %w", err)
+	}
+	var b bytes.Buffer
+	if err := parsed.ExecuteTemplate(&b, "runbook.html", runbook.HTML); err != nil {
+		return nil, fmt.Errorf("rendering the runbook: %w", err)
+	}
+	return &Renderer{templates: parsed, runbook: b.Bytes()}, nil
 }
 
 // Render returns the whole page. After an error it returns no part of it.
 func (r *Renderer) Render(d *Data) ([]byte, error) {
 	var b bytes.Buffer
-	if err := r.template.Execute(&b, d); err != nil {
+	if err := r.templates.Execute(&b, d); err != nil {
 		return nil, fmt.Errorf("rendering the page: %w", err)
 	}
 	return b.Bytes(), nil
 }
+
+// Runbook returns what the page's links to "?runbook" expect. It must not be modified.
+func (r *Renderer) Runbook() []byte { return r.runbook }
 
 // Policy returns a Content-Security-Policy that allows the page's own style
 // sheet and nothing else. There are no scripts.
@@ -75,10 +99,11 @@ func Policy() string {
 		"'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 }
 
-func functions() template.FuncMap {
+func functions(inRunbook func(health.Code) bool) template.FuncMap {
 	return template.FuncMap{
-		"style":  func() template.CSS { return template.CSS(style) },
-		"isTrue": func(b *bool) bool { return *b },
+		"style":     func() template.CSS { return template.CSS(style) },
+		"inRunbook": inRunbook,
+		"isTrue":    func(b *bool) bool { return *b },
 
 		"count":           count,
 		"duration":        duration,

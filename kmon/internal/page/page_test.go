@@ -41,6 +41,8 @@ func TestHeadline(t *testing.T) {
 		"degraded":        {Data{Clients: healthy, Findings: info(health.MonitorDegraded)}, doubt + "kmon cannot see everything"},
 		"never joined":    {Data{Clients: member(hooks.Member{Heartbeat: hooks.Waiting})}, doubt + "1 client is not known to work"},
 		"a watched group": {Data{Groups: []lag.Group{{Status: lag.Unknown}}}, doubt + "1 watched group is not ok"},
+		"only a Watcher":  {Data{Groups: []lag.Group{{Status: lag.OK}}}, "ok: Healthy"},
+		"over the limit":  {Data{Groups: manyGroups(0)}, doubt + "1 watched group is over the time lag limit"},
 		"warnings":        {Data{Clients: consumerOf(stalled), Findings: []health.Finding{warning, warning}}, "warning: 2 warnings"},
 		"critical":        {Data{Findings: []health.Finding{critical, warning}}, "critical: 1 critical, 1 warning"},
 	} {
@@ -97,4 +99,16 @@ func TestALocationIsShownAsText(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, string(body), "Stuck at <code>"+html.EscapeString(location))
 	assert.Contains(t, string(body), `<li class="faint"><code>&lt;i&gt;`)
+}
+
+func TestOnlyACodeWithAnEntryLinksToTheRunbook(t *testing.T) {
+	renderer, err := New()
+	require.NoError(t, err)
+	// "timing" is a heading of the runbook, but no entry.
+	for code, want := range map[health.Code]int{health.PollStalled: 4, "cache_cold": 0, "timing": 0, "": 0} {
+		f := health.Finding{Code: code, SymptomOf: code}
+		body, err := renderer.Render(&Data{Findings: []health.Finding{f}, Cleared: Cleared{Entries: []ClearedFinding{{Finding: f}}}})
+		require.NoError(t, err)
+		assert.Equal(t, want, strings.Count(string(body), `href="?runbook#`+string(code)), code)
+	}
 }
