@@ -142,6 +142,14 @@ func (b *browser) preferScheme(scheme string) {
 	b.do("Emulation.setEmulatedMedia", fmt.Sprintf(`{"features": [{"name": "prefers-color-scheme", "value": %q}]}`, scheme))
 }
 
+// tap clicks on the element that a script gives.
+func (b *browser) tap(element string) {
+	box := evaluate[struct{ X, Y float64 }](b, "(e => { e.scrollIntoView(); return e.getClientRects()[0].toJSON() })("+element+")")
+	for _, event := range []string{"mousePressed", "mouseReleased"} {
+		b.do("Input.dispatchMouseEvent", fmt.Sprintf(`{"type": %q, "x": %f, "y": %f, "button": "left", "clickCount": 1}`, event, box.X+5, box.Y+5))
+	}
+}
+
 // screenshot returns a PNG of what fits in the window.
 func (b *browser) screenshot() []byte {
 	return command[struct{ Data []byte }](b, "Page.captureScreenshot", `{}`).Data

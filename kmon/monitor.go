@@ -185,6 +185,7 @@ func (m *Monitor) Close() {
 	if !previous.closed {
 		close(m.done)
 	}
+	m.history = page.History{} // No evaluation would expire its entries.
 	goroutines := slices.Collect(maps.Keys(m.goroutines))
 	m.mu.Unlock()
 

@@ -31,6 +31,9 @@ func TestThePageInABrowser(t *testing.T) {
 	pages := renderPages(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		response := pages[r.URL.Path[1:]]
+		if r.URL.Query().Has("runbook") {
+			response = pages["runbook"]
+		}
 		if !assert.NotNil(t, response, "the page asked for %s", r.URL) {
 			return
 		}
@@ -69,6 +72,14 @@ func TestThePageInABrowser(t *testing.T) {
 		assert.Equal(t, background, evaluate[string](b, "getComputedStyle(document.body).backgroundColor"))
 	}
 	assert.Positive(t, evaluate[int](b, `document.querySelector(".spark polyline").points.length`))
+
+	// A link opens the runbook at its entry, where one tap selects a command.
+	b.open(server.URL + "/extremes")
+	b.resize(390, 800)
+	b.open(evaluate[string](b, `document.querySelector("article a").href`))
+	assert.Equal(t, "record_stuck", evaluate[string](b, `document.elementFromPoint(30, 20).id`))
+	b.tap(`[...document.querySelectorAll("code")].find(code => code.textContent.startsWith("kafka-console-consumer.sh"))`)
+	assert.Regexp(t, `^kafka-console-consumer.sh --bootstrap-server B .* --max-messages 1$`, evaluate[string](b, `getSelection().toString()`))
 }
 
 // keepScreenshots shows the open page in dark on a desktop, and in light on a phone.

@@ -142,8 +142,8 @@ func (f fleet) reportDisks() {
 func (f fleet) reportQuorum() {
 	versions, err := kmsg.NewPtrApiVersionsRequest().RequestWith(f.t.Context(), f.NewClient())
 	require.NoError(f.t, err)
-	keys := append(versions.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.DescribeQuorum.Int16()})
-	f.answer(kmsg.ApiVersions, func(response kmsg.Response) { response.(*kmsg.ApiVersionsResponse).ApiKeys = keys })
+	versions.ApiKeys = append(versions.ApiKeys, kmsg.ApiVersionsResponseApiKey{ApiKey: kmsg.DescribeQuorum.Int16()})
+	f.answer(kmsg.ApiVersions, func(response kmsg.Response) { response.(*kmsg.ApiVersionsResponse).ApiKeys = versions.ApiKeys })
 	f.answer(kmsg.DescribeQuorum, func(response kmsg.Response) {
 		log := kmsg.DescribeQuorumResponseTopic{Partitions: []kmsg.DescribeQuorumResponseTopicPartition{{LeaderID: 1}}}
 		response.(*kmsg.DescribeQuorumResponse).Topics = []kmsg.DescribeQuorumResponseTopic{log}

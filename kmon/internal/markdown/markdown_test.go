@@ -44,7 +44,8 @@ func TestConvert(t *testing.T) {
 
 // This fails if the runbook begins to use Markdown that the package does not know.
 func TestTheRunbookIsConvertedInFull(t *testing.T) {
-	converted := string(markdown.Convert(docs.Runbook()).HTML)
+	runbook := markdown.Convert(docs.Runbook())
+	converted := string(runbook.HTML)
 	tag := regexp.MustCompile(`<[^>]*>`)
 
 	prose := regexp.MustCompile(`(?s)<code>.*?</code>`).ReplaceAllString(converted, "code")
@@ -60,9 +61,13 @@ func TestTheRunbookIsConvertedInFull(t *testing.T) {
 	shown := word.FindAllString(html.UnescapeString(tag.ReplaceAllString(converted, " ")), -1)
 	assert.Equal(t, written, shown)
 
+	var anchors []string
+	for _, heading := range runbook.Headings {
+		anchors = append(anchors, heading.Anchor)
+	}
 	links := regexp.MustCompile(`href="#([^"]*)"`).FindAllStringSubmatch(converted, -1)
 	assert.NotEmpty(t, links)
 	for _, link := range links {
-		assert.True(t, strings.Contains(converted, `id="`+link[1]+`"`), "no heading for #%s", link[1])
+		assert.Contains(t, anchors, link[1])
 	}
 }
