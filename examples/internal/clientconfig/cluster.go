@@ -21,7 +21,7 @@ func (f File) Brokers() ([]string, error) {
 	for i, server := range splitList(list) {
 		match := serverPattern.FindStringSubmatch(server)
 		if match == nil || !isPort(match[2]) {
-			return nil, fmt.Errorf("entry %d of bootstrap.servers is not host:port", i+1)
+			return nil, fmt.Errorf("entry %d of bootstrap.servers is not host:port, with no quotes or comment", i+1)
 		}
 		brokers = append(brokers, match[1])
 	}
