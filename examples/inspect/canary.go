@@ -16,11 +16,18 @@ func canarySections(c canary.Snapshot) []section {
 	if estimates := estimateTable(c.Brokers); len(estimates.rows) > 0 {
 		sections = append(sections, section{"Estimates, not measurements: where the time of a produce with acks=all goes", []table{estimates}})
 	}
-	uncovered := "Uncovered brokers: none"
-	if len(c.Uncovered) > 0 {
-		uncovered = fmt.Sprintf("Uncovered brokers: %d lead no partition of the topic, so they get no records", c.Uncovered)
+	return append(sections, section{heading: uncoveredHeading(c.Uncovered)})
+}
+
+func uncoveredHeading(brokers []int32) string {
+	switch len(brokers) {
+	case 0:
+		return "Uncovered brokers: none"
+	case 1:
+		return fmt.Sprintf("Uncovered brokers: broker %d leads no partition of the topic, so it gets no records", brokers[0])
+	default:
+		return fmt.Sprintf("Uncovered brokers: %d lead no partition of the topic, so they get no records", brokers)
 	}
-	return append(sections, section{heading: uncovered})
 }
 
 func latencyTable(brokers []canary.Broker) table {

@@ -1,20 +1,25 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
+	"example.com/kmon/examples/internal/plural"
 	"example.com/kmon/kmon/cluster"
 )
 
 func clusterSection(c clusterState) section {
 	if c.Summary == nil {
-		return section{"Cluster: " + unknown, []table{brokerTable(c.Brokers), failedCheckTable(c.Checks)}}
+		return section{"Cluster: " + unknown, []table{brokerTable(c.Brokers), failedCheckTable(c)}}
 	}
-	heading := fmt.Sprintf("Cluster: %d brokers, controller %s", len(c.Brokers), numberCell(c.Controller, unknown))
+	heading := "Cluster: " + plural.Count(len(c.Brokers), "broker")
+	// A question mark would suggest a fault where the cluster just does not name its controller.
+	isWithheld := c.Checks.Quorum.Availability == cluster.Unsupported || c.Checks.Quorum.Availability == cluster.Denied
+	if c.Controller != nil || !isWithheld {
+		heading += ", controller " + numberCell(c.Controller, unknown)
+	}
 	totals := table{summaryColumns(), [][]string{summaryCells(*c.Summary)}}
-	return section{heading, []table{totals, brokerTable(c.Brokers), failedCheckTable(c.Checks)}}
+	return section{heading, []table{totals, brokerTable(c.Brokers), failedCheckTable(c)}}
 }
 
 func topicSection(c clusterState, topics []cluster.Topic) section {
@@ -63,18 +68,27 @@ func brokerTable(brokers []cluster.Broker) table {
 }
 
 // failedCheckTable explains the question marks in the other tables.
-func failedCheckTable(checks cluster.Checks) table {
+func failedCheckTable(c clusterState) table {
+	checks := c.Checks
 	t := table{columns: []string{"CHECK", "STATE"}}
 	add := func(name string, check cluster.Check) {
-		if check.Availability != cluster.Available || check.Cause != "" {
+		if hasFailed(check) {
 			t.rows = append(t.rows, []string{name, withCause(check.Availability, check.Cause)})
 		}
 	}
 	add("metadata", checks.Metadata)
-	add("quorum", checks.Quorum)
+	runsOnZooKeeper := checks.Quorum.Availability == cluster.Unsupported && c.Controller != nil
+	if !runsOnZooKeeper {
+		add("quorum", checks.Quorum)
+	}
 	add("reassignments", checks.Reassignments)
 	add("topic_configs", checks.TopicConfigs)
 	add("log_dirs", checks.LogDirs)
 	add("offsets", checks.Offsets)
 	return t
+}
+
+// hasFailed includes a check that failed only for some brokers or topics.
+func hasFailed(check cluster.Check) bool {
+	return check.Availability != cluster.Available || check.Cause != ""
 }

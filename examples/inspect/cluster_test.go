@@ -115,6 +115,27 @@ func TestEachValueIsUnderItsColumn(t *testing.T) {
 		"Estimates, not measurements: where the time of a produce with acks=all goes",
 		"BROKER|NETWORK-AND-QUEUES|LEADER-WRITE|REPLICATION|LARGEST",
 		"1|1.00ms|2.00ms|6.00ms|replication",
-		"Uncovered brokers: [2] lead no partition of the topic, so they get no records",
+		"Uncovered brokers: broker 2 leads no partition of the topic, so it gets no records",
 	})
+}
+
+func TestTheHeadingNamesOnlyAControllerThatTheClusterTells(t *testing.T) {
+	for _, c := range []struct {
+		controller *int32
+		quorum     cluster.Availability
+		want       string
+		explained  bool
+	}{
+		{controller: new(int32(0)), quorum: cluster.Unsupported, want: "Cluster: 1 broker, controller 0"},
+		{quorum: cluster.Unsupported, want: "Cluster: 1 broker", explained: true},
+		{quorum: cluster.Denied, want: "Cluster: 1 broker", explained: true},
+		{quorum: cluster.Unknown, want: "Cluster: 1 broker, controller ?", explained: true},
+	} {
+		state := clusterState{Summary: &cluster.Summary{}, Controller: c.controller, Brokers: []cluster.Broker{{}}}
+		state.Checks.Quorum.Availability = c.quorum
+		var printed strings.Builder
+		require.NoError(t, clusterSection(state).write(&printed))
+		assert.Equal(t, c.want, cells(printed.String())[0])
+		assert.Equal(t, c.explained, strings.Contains(printed.String(), "quorum"), c.want)
+	}
 }

@@ -33,6 +33,10 @@ type config struct {
 
 	canaryTopic  string // empty writes nothing
 	createCanary bool
+
+	check      bool
+	watch      time.Duration // how long -check may keep sampling
+	maxTimeLag time.Duration // 0 sets no limit
 }
 
 // parseFlags explains any error on stderr.
@@ -61,9 +65,15 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 	flags.BoolVar(&cfg.json, "json", false, "print a JSON object for each sample, instead of tables")
 	flags.DurationVar(&cfg.every, "every", 0, "take a new sample this often, until interrupted (default: take one)")
 	flags.DurationVar(&cfg.timeout, "timeout", defaultTimeout, "how long one sample may take")
+	flags.BoolVar(&cfg.check, "check", false, "end with a verdict, and exit with 3 for trouble or with 4 if health cannot be told")
+	flags.DurationVar(&cfg.watch, "watch", defaultWatch, "how long -check may watch a group to see whether its commit moves")
+	flags.DurationVar(&cfg.maxTimeLag, "max-time-lag", 0, "how long a record may wait for its commit; implies -check (default: 5m, unless the commit moves)")
 	if err := flags.Parse(args); err != nil {
 		return config{}, err
 	}
+	given := map[string]bool{}
+	flags.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	cfg.check = cfg.check || given["max-time-lag"]
 
 	var err error
 	switch {
@@ -75,6 +85,14 @@ func parseFlags(args []string, stderr io.Writer) (config, error) {
 		err = fmt.Errorf("-timeout %v is not positive", cfg.timeout)
 	case cfg.createCanary && cfg.canaryTopic == "":
 		err = errors.New("-canary-create needs -canary")
+	case given["max-time-lag"] && cfg.maxTimeLag <= 0:
+		err = fmt.Errorf("-max-time-lag %v is not positive", cfg.maxTimeLag)
+	case cfg.check && cfg.every != 0:
+		err = errors.New("-check and -max-time-lag are for a single run, not for -every")
+	case given["watch"] && !cfg.check:
+		err = errors.New("-watch needs -check")
+	case cfg.watch < 0:
+		err = fmt.Errorf("-watch %v is negative", cfg.watch)
 	default:
 		cfg.clientOpts, err = cfg.connection.Options("inspect")
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,13 +17,42 @@ func groupSection(snap snapshot) section {
 	return section{heading, []table{groupTable(snap.Groups), partitionTable(snap.Groups)}}
 }
 
+// tooEarlySections explain, where no verdict does, why an old record has no status yet.
+func tooEarlySections(snap snapshot) []section {
+	isOldAndUnjudged := func(p lag.Partition) bool { return p.Cause == causeTooEarly && waited(p) >= oldRecordAge }
+	hasOne := slices.ContainsFunc(snap.Groups, func(g lag.Group) bool { return slices.ContainsFunc(g.Partitions, isOldAndUnjudged) })
+	if !hasOne || snap.Check != nil {
+		return nil
+	}
+	return []section{{heading: "too_early: a group with such an old record is stuck or catching up. -check watches its commit to tell which."}}
+}
+
+// statusCell says what is known of a wait for which the Watcher has no status yet.
+func statusCell(status lag.Status, cause string, timeLag *lag.Seconds) string {
+	if cause == causeTooEarly && timeLag != nil && *timeLag > 0 {
+		return withCause("waiting for "+durationCell(timeLag.Duration()), cause)
+	}
+	return withCause(status, cause)
+}
+
+// groupStatusCell gives the longest wait of the partitions that have no status yet.
+func groupStatusCell(g lag.Group) string {
+	var longest lag.Seconds
+	for _, p := range g.Partitions {
+		if p.Cause == causeTooEarly && p.TimeLag != nil {
+			longest = max(longest, *p.TimeLag)
+		}
+	}
+	return statusCell(g.Status, g.Cause, &longest)
+}
+
 func groupTable(groups []lag.Group) table {
 	t := table{columns: []string{"GROUP", "KIND", "STATE", "MEMBERS", "IDLE", "SKEW", "LAG", "TIME-LAG", "STATUS"}}
 	for _, g := range groups {
 		members := unknown
 		missing := unknown
 		switch {
-		case g.Cause == "not_a_consumer_group":
+		case g.Cause == causeNotConsumerGroup:
 			missing = none // such a group has no offsets
 		case g.State != "" && g.MembersCause == "":
 			members = strconv.Itoa(len(g.Members))
@@ -38,7 +68,7 @@ func groupTable(groups []lag.Group) table {
 		t.rows = append(t.rows, []string{
 			textCell(g.Name, `""`), textCell(g.Kind, unknown), textCell(g.State, unknown),
 			members, idle, skew,
-			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), withCause(g.Status, g.Cause),
+			numberCell(g.Lag, missing), timeLagCell(g.TimeLag, missing), groupStatusCell(g),
 		})
 	}
 	return t
@@ -67,7 +97,7 @@ func partitionTable(groups []lag.Group) table {
 			t.rows = append(t.rows, []string{
 				textCell(g.Name, `""`), textCell(p.Topic, unknown), strconv.Itoa(int(p.Partition)),
 				committed, numberCell(p.End, unknown), numberCell(p.Lag, unknown),
-				timeLagCell(p.TimeLag, unknown), withCause(p.Status, p.Cause),
+				timeLagCell(p.TimeLag, unknown), statusCell(p.Status, p.Cause, p.TimeLag),
 				textCell(p.Owner, noOwner), textCell(owner.Host, noOwner), textCell(owner.ClientID, noOwner),
 			})
 		}
@@ -76,12 +106,15 @@ func partitionTable(groups []lag.Group) table {
 }
 
 func timeLagCell(timeLag *lag.Seconds, ifNil string) string {
-	switch {
-	case timeLag == nil:
+	if timeLag == nil {
 		return ifNil
-	case *timeLag < 1:
-		return timeLag.Duration().Round(time.Millisecond).String()
-	default:
-		return timeLag.Duration().Round(time.Second).String()
 	}
+	return durationCell(timeLag.Duration())
+}
+
+func durationCell(d time.Duration) string {
+	if d < time.Second {
+		return d.Round(time.Millisecond).String()
+	}
+	return d.Round(time.Second).String()
 }

@@ -7,8 +7,9 @@
 //	go run ./examples/inspect -every 15s                # until interrupted
 //	go run ./examples/inspect -canary probes            # time each broker too
 //	go run ./examples/inspect -json | jq .cluster.under_replicated
+//	go run ./examples/inspect -command-config client.properties -check
 //
-// Without -brokers, the seeds come from KAFKA_BROKERS.
+// Without -brokers or bootstrap.servers, the seeds come from KAFKA_BROKERS.
 //
 // # The cluster and its topics
 //
@@ -41,8 +42,9 @@
 // open transaction. TIME-LAG is how long the oldest unread record has waited.
 //
 // One sample cannot tell a group that is catching up from one that is stuck, so it
-// may say "unknown (too_early)". The statuses stalled, falling behind and rewound need
-// -every, and the first two need it to run for 5 min.
+// says only how long the record has waited: "waiting for 11m0s (too_early)". -check
+// watches whether the commit moves. The statuses stalled, falling behind and rewound
+// need -every, and the first two need it to run for 5 min.
 //
 // # The canary
 //
@@ -67,35 +69,14 @@
 //   - "groups": a list of [example.com/kmon/lag.Group]
 //   - "failure": why the groups are incomplete, if they are
 //   - "canary", with -canary: a [example.com/kmon/kmon/canary.Snapshot]
+//   - "check", with -check: the "result", and a list of "reasons"
 //
 // An unknown value is null or left out, never 0.
 //
-// # TLS and SASL
+// # Connecting, -check and the exit status
 //
-// -tls trusts the system's authorities, and -tls-ca those in a file. -tls-cert and
-// -tls-key give a client certificate, and -tls-server-name the name to verify. Each
-// of them turns TLS on.
-//
-// -sasl is plain, scram-sha-256, scram-sha-512 or oauthbearer. The user comes from
-// -sasl-user or KAFKA_SASL_USER. Secrets come only from the environment, where the
-// process list does not show them: KAFKA_SASL_PASSWORD, or KAFKA_SASL_TOKEN for
-// oauthbearer.
-//
-//	go run ./examples/inspect -brokers kafka:9093 -tls -sasl scram-sha-512 -sasl-user ops
-//
-// It needs Describe on the groups and their topics, and Read on the topics to see
-// the timestamps and markers in batch headers. Log sizes, the quorum and
-// reassignments need Describe on the cluster, and topic settings DescribeConfigs. The
-// canary needs Write and Read on its topic.
-//
-// # Exit status
-//
-// It is 2 for bad flags. It is 1 if the cluster gives no answer within -timeout, 12 s
-// by default, or if a single sample is incomplete: it ran out of time, the metadata or
-// some groups could not be read, or the canary could not run. What is known is still
-// printed. Otherwise it is 0, whatever the cluster's health and whichever other checks
-// it refused. With -every, failures after the first sample go to standard error, and it
-// carries on.
+// docs/tools.md describes the TLS and SASL flags, -command-config, the ACLs that
+// inspect needs, what -check counts as trouble, and each exit status.
 package main
 
 import (
@@ -116,6 +97,8 @@ const (
 	exitOK = iota
 	exitFailed
 	exitUsage
+	exitTrouble
+	exitUndecided
 )
 
 func main() {
@@ -133,48 +116,65 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (exitCode
 		return exitUsage
 	}
 	printError := func(err error) { fmt.Fprintln(stderr, "inspect:", terminal.Escape(cfg.connection.Redact(err.Error()))) }
-	if err := inspect(ctx, cfg, stdout, printError); err != nil {
+	checked, err := inspect(ctx, cfg, stdout, printError)
+	if err != nil {
 		printError(err)
-		return exitFailed
 	}
-	return exitOK
+	switch {
+	case checked == trouble: // a broker that is down also leaves the sample incomplete
+		return exitTrouble
+	case err != nil:
+		return exitFailed
+	case checked == undecided:
+		return exitUndecided
+	default:
+		return exitOK
+	}
 }
 
-func inspect(ctx context.Context, cfg config, out io.Writer, printError func(error)) error {
+// inspect returns a result only if it has printed the verdict of -check.
+func inspect(ctx context.Context, cfg config, out io.Writer, printError func(error)) (result, error) {
 	s, err := newSampler(cfg)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer s.close()
 	format := formatTables
 	if cfg.json {
 		format = formatJSON
 	}
+	sample := s.sample
+	if cfg.check {
+		sample = func(ctx context.Context) (snapshot, error) { return s.check(ctx, cfg) }
+	}
 
 	once := cfg.every == 0
 	for first := true; ; first = false {
 		next := time.After(cfg.every)
-		snap, failure := s.sample(ctx)
+		snap, failure := sample(ctx)
 		switch {
 		case ctx.Err() != nil && once:
-			return errors.New("interrupted")
+			return "", errors.New("interrupted")
 		case ctx.Err() != nil:
-			return nil
+			return "", nil
 		case first && errors.Is(failure, errNoAnswer):
-			return failure
+			return "", failure
 		}
 		if err := format(out, snap); err != nil {
-			return fmt.Errorf("printing: %w", err)
+			return "", fmt.Errorf("printing: %w", err)
+		}
+		if snap.Check != nil {
+			return snap.Check.Result, failure
 		}
 		if once {
-			return failure
+			return "", failure
 		}
 		if failure != nil {
 			printError(failure)
 		}
 		select {
 		case <-ctx.Done():
-			return nil
+			return "", nil
 		case <-next:
 		}
 	}

@@ -40,8 +40,12 @@ func formatTables(out io.Writer, snap snapshot) error {
 
 func (snap snapshot) sections() []section {
 	sections := []section{clusterSection(snap.Cluster), topicSection(snap.Cluster, snap.Topics), groupSection(snap)}
+	sections = append(sections, tooEarlySections(snap)...)
 	if snap.Canary != nil {
 		sections = append(sections, canarySections(*snap.Canary)...)
+	}
+	if snap.Check != nil {
+		sections = append(sections, verdictSection(*snap.Check))
 	}
 	return sections
 }

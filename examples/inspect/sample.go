@@ -36,6 +36,7 @@ type snapshot struct {
 	// Failure is why the groups are incomplete, if they are.
 	Failure string           `json:"failure,omitempty"`
 	Canary  *canary.Snapshot `json:"canary,omitempty"`
+	Check   *verdict         `json:"check,omitempty"`
 }
 
 // clusterState is a cluster.Snapshot without its topics, and with its totals on top.
@@ -68,12 +69,16 @@ func newSampler(cfg config) (_ *sampler, err error) {
 		probeInterval = min(cfg.every, longestProbeInterval)
 		s.probes = 1
 	}
+	if cfg.maxTimeLag > 0 {
+		watcherOpts = append(watcherOpts, lag.WithMaxTimeLag(cfg.maxTimeLag))
+	}
 	s.watcher, err = lag.NewWatcher(cfg.clientOpts, watcherOpts...)
 	if err != nil {
 		return nil, err
 	}
 	viewInterval := min(max(cfg.every, shortestViewInterval), longestViewInterval)
-	s.view, err = cluster.New(cfg.clientOpts, cluster.WithInterval(viewInterval))
+	// Only -check reads the findings of the View and the canary, and it asks what holds now.
+	s.view, err = cluster.New(cfg.clientOpts, cluster.WithInterval(viewInterval), cluster.WithGrace(0), cluster.WithStuck(0))
 	if err != nil {
 		s.watcher.Close()
 		return nil, err
@@ -81,7 +86,7 @@ func newSampler(cfg config) (_ *sampler, err error) {
 	if cfg.canaryTopic == "" {
 		return s, nil
 	}
-	canaryOpts := []canary.Option{canary.WithInterval(probeInterval)}
+	canaryOpts := []canary.Option{canary.WithInterval(probeInterval), canary.WithGrace(time.Millisecond)}
 	if cfg.createCanary {
 		canaryOpts = append(canaryOpts, canary.WithTopicCreation())
 	}
@@ -128,7 +133,7 @@ func (s *sampler) sample(ctx context.Context) (snapshot, error) {
 	case timedOut(groupsErr):
 		return snap, fmt.Errorf("%w at %s: no answer within %v", errNoAnswer, s.brokers, s.timeout)
 	case snap.Failure == "connection_closed":
-		return snap, fmt.Errorf("%w at %s, which closed the connection (check -tls and -sasl): %w", errNoAnswer, s.brokers, groupsErr)
+		return snap, fmt.Errorf("%w at %s, which closed the connection (check -tls and -sasl, or security.protocol): %w", errNoAnswer, s.brokers, groupsErr)
 	default:
 		return snap, fmt.Errorf("%w at %s: %w", errNoAnswer, s.brokers, groupsErr)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"example.com/kmon/examples/internal/plural"
 )
 
 // A load is one run of sending and reading back.
@@ -43,8 +45,8 @@ func runLoad(ctx context.Context, cfg config, producer, consumer *kgo.Client, sa
 		return total, cause
 	}
 	if total.acked.count() < total.sent || total.read.count() < total.sent {
-		return total, fmt.Errorf("of %d records sent, %d were not acknowledged and %d not read within -timeout %v",
-			total.sent, total.sent-total.acked.count(), total.sent-total.read.count(), cfg.timeout)
+		return total, fmt.Errorf("sent %s, with %d not acknowledged and %d not read within -timeout %v",
+			plural.Count(total.sent, "record"), total.sent-total.acked.count(), total.sent-total.read.count(), cfg.timeout)
 	}
 	return total, nil
 }

@@ -72,6 +72,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"example.com/kmon/examples/internal/plural"
 	"example.com/kmon/examples/internal/terminal"
 	"example.com/kmon/kmon"
 	"example.com/kmon/kmon/kmontest"
@@ -161,8 +162,8 @@ func measure(ctx context.Context, cfg config, topic target, say printer) error {
 	}
 	defer consumer.Close()
 
-	say(fmt.Sprintf("Sending up to %d records of %d bytes, for up to %v, to the %d partitions of %s.",
-		cfg.records, cfg.recordSize, cfg.duration, len(topic.ends), topic.name))
+	say(fmt.Sprintf("Sending up to %s of %d bytes, for up to %v, to the %s of %s.",
+		plural.Count(cfg.records, "record"), cfg.recordSize, cfg.duration, plural.Count(len(topic.ends), "partition"), topic.name))
 	total, failure := runLoad(ctx, cfg, producer, consumer, say)
 	printSummary(say, total, cfg.recordSize)
 	if ctx.Err() != nil {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -59,7 +61,7 @@ func TestAdviceFollowsTheFlagsAndTheGoal(t *testing.T) {
 func TestTheDurationAndRateBoundTheCount(t *testing.T) {
 	got := runPerf(t, "-rate 1 -duration 1s")
 	require.Equal(t, exitOK, got.code, got.stderr)
-	assert.Contains(t, got.stdout, "Sent 1 records: 1 acknowledged, 1 read")
+	assert.Contains(t, got.stdout, "Sent 1 record: 1 acknowledged, 1 read")
 }
 
 func TestOnlyItsOwnTopicIsDeleted(t *testing.T) {
@@ -115,7 +117,7 @@ func TestRecordsThatAreNotReadFailTheRun(t *testing.T) {
 	require.NoError(t, err)
 	kit.SilenceBroker(kmontest.AllBrokers)
 	_, err = runLoad(t.Context(), cfg, kit.NewClient(kgo.DefaultProduceTopic(topic)), kit.NewClient(), func(string) {})
-	assert.EqualError(t, err, "of 1 records sent, 1 were not acknowledged and 1 not read within -timeout 50ms")
+	assert.EqualError(t, err, "sent 1 record, with 1 not acknowledged and 1 not read within -timeout 50ms")
 }
 
 func TestRefusalsAreNamed(t *testing.T) {
@@ -153,6 +155,22 @@ func TestAnUnreachableClusterFails(t *testing.T) {
 	got := runPerf(t, "-brokers "+address)
 	assert.Equal(t, exitFailed, got.code)
 	assert.Contains(t, got.stderr, "connection refused")
+}
+
+func TestTheFileTakesThePlaceOfTheFakeCluster(t *testing.T) {
+	kit, _ := newCluster(t)
+	path := filepath.Join(t.TempDir(), "client.properties")
+	require.NoError(t, os.WriteFile(path, []byte("bootstrap.servers="+strings.Join(kit.SeedBrokers(), ",")), 0o600))
+	got := runPerf(t, "-command-config "+path+" -topic "+topic)
+	require.Equal(t, exitOK, got.code, got.stderr)
+	assert.NotContains(t, got.stdout, "fake cluster")
+	assert.Contains(t, got.stdout, "to the 1 partition of orders")
+	assert.EqualValues(t, 100, kit.Kfake().PartitionInfo(topic, 0).HighWatermark)
+
+	require.NoError(t, os.WriteFile(path, []byte("security.protocol=SSL"), 0o600))
+	got = runPerf(t, "-command-config "+path)
+	assert.Equal(t, exitUsage, got.code)
+	assert.Contains(t, got.stderr, "no brokers")
 }
 
 func TestBadFlagsAreExplained(t *testing.T) {

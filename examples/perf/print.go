@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"time"
+
+	"example.com/kmon/examples/internal/plural"
 )
 
 func progressLine(now, span time.Duration, recent figures, recordSize int) string {
@@ -14,7 +16,8 @@ func progressLine(now, span time.Duration, recent figures, recordSize int) strin
 
 func printSummary(say printer, total figures, recordSize int) {
 	say("")
-	say(fmt.Sprintf("Sent %d records: %d acknowledged, %d read, %d repeated.", total.sent, total.acked.count(), total.read.count(), total.repeated))
+	say(fmt.Sprintf("Sent %s: %d acknowledged, %d read, %d repeated.",
+		plural.Count(total.sent, "record"), total.acked.count(), total.read.count(), total.repeated))
 	say("produce " + rates(total.acked.count(), recordSize, total.acked.last))
 	say("consume " + rates(total.read.count(), recordSize, total.read.last))
 	say("ack  " + percentiles(&total.acked.latencies))
