@@ -37,11 +37,12 @@ type Group struct {
 	// Balancer is the name of the balancer or assignor that the group uses, if it is known.
 	Balancer string `json:"balancer,omitempty"`
 	// Skew is the largest number of partitions on one member, minus the smallest. It is
-	// nil during a rebalance, for a group with no members, and for a share group.
+	// nil during a rebalance, for a group with no members, for a share group, and while a member
+	// owns a partition of a topic that [WithTopicPattern] or [WithoutTopicPattern] leaves out.
 	Skew *int `json:"skew,omitempty"`
 	// IdleMembers is how many members have no partition although the group has a backlog.
-	// It is nil during a rebalance, for a share group, and if it is unknown whether there is
-	// a backlog.
+	// It is nil during a rebalance, for a share group, while a member owns such a partition, and
+	// if it is unknown whether there is a backlog.
 	IdleMembers *int `json:"idle_members,omitempty"`
 
 	// Partitions are those that have a committed offset, or whose topic a member subscribes

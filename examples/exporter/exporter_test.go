@@ -41,7 +41,8 @@ func TestWithKafkaDownAtTheStartItSaysSoAndRecovers(t *testing.T) {
 
 				time.Sleep(time.Minute)
 				require.Positive(t, fault.Hits())
-				assert.Regexp(t, `(?m)^kmon_finding_active{kmon_cluster_name="main",kmon_finding_code="broker_down",kmon_finding_severity="critical".* 1$`, r.get("/metrics"))
+				brokerDown := `(?m)^kmon_finding_active{kmon_cluster_name="main",kmon_finding_code="broker_down",kmon_finding_severity="critical".* 1$`
+				assert.Regexp(t, brokerDown, r.get("/metrics"))
 				assert.Contains(t, r.log.String(), "cannot reach Kafka, and will keep trying")
 				time.Sleep(time.Hour)
 				assert.Regexp(t, `(?m)^kmon_exporter_kafka_up\S* 0$`, r.get("/metrics"))

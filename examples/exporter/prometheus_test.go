@@ -70,6 +70,7 @@ scrape_configs:
 	admin.commit("billing", "orders", 800, 400)
 	dropReplicaOfAudit(t, admin)
 	const selected = `{job="kafka", namespace=~"shop", topic=~"orders|audit"}`
+	const endMinusCommit = `kafka_topic_partition_current_offset - ignoring (consumergroup) group_right kafka_consumergroup_current_offset`
 	wantExactly := map[string]values{
 		`count(kafka_broker_info{namespace=~"shop"})`:                                          {"": 3},
 		`count(kafka_topic_partitions` + selected + `)`:                                        {"": 2},
@@ -88,9 +89,9 @@ scrape_configs:
 		`changes(kafka_topic_partition_current_offset{topic!="__consumer_offsets"}[10m]) == 0`: {"0 audit": 0},
 
 		// These match only if neither side has a label more than kafka_exporter gives it.
-		`sum without (partition) (kafka_consumergroup_lag) == kafka_consumergroup_lag_sum`:                               {"billing orders": 2100},
-		`kafka_topic_partition_current_offset - ignoring (consumergroup) group_right kafka_consumergroup_current_offset`: {"billing 0 orders": 1800, "billing 1 orders": 300},
-		`kafka_consumergroup_members == sum without (topic) (kafka_consumergroup_current_offset_sum * 0)`:                {"billing": 0},
+		`sum without (partition) (kafka_consumergroup_lag) == kafka_consumergroup_lag_sum`: {"billing orders": 2100},
+		endMinusCommit: {"billing 0 orders": 1800, "billing 1 orders": 300},
+		`kafka_consumergroup_members == sum without (topic) (kafka_consumergroup_current_offset_sum * 0)`: {"billing": 0},
 
 		`sum(kmon_group_lag)`:         {"": 2100},
 		`sum(kmon_exporter_kafka_up)`: {"": 1},
