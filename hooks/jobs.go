@@ -105,6 +105,7 @@ func (c *client) addUnfinished(readings []position.Reading) {
 		r := &readings[i]
 		if record, waits := tracker.Waiting(r.Topic, r.Index); waits {
 			r.Unfinished = &position.Unfinished{Offset: record.Offset, Finished: record.Finished, Since: tracker.Time(record.Since)}
+			r.Unfinished.Written = c.fetcher.WrittenAt(r.Topic, r.Index, record.Offset)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"example.com/kmon/hooks/internal/producer"
 	"example.com/kmon/hooks/internal/progress"
 	"example.com/kmon/hooks/internal/topology"
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/options"
 )
@@ -59,6 +60,7 @@ func (c *client) buildMachines(now time.Time) {
 		TopicsUnreadable:     !s.Knows("ConsumeTopics", "ConsumePartitions"),
 		OffsetCallbacks:      s.OffsetCallbacks,
 		Autocommits:          s.Autocommits(),
+		KeepsTimestamps:      position.MaxTimeLag(c.tracker) > 0 && s.ShareGroup == "",
 		Starts:               s.Partitions,
 		FetchMaxWait:         s.FetchMaxWait,
 		MaxConcurrentFetches: s.MaxConcurrentFetches,

@@ -10,6 +10,9 @@ import (
 // A positionFeed is how package lag reads a Tracker.
 type positionFeed = position.Feed
 
+// A positionLimit is how a Monitor tells a Tracker of its limit of time lag.
+type positionLimit = position.Limit
+
 func (t *Tracker) readPositions() []position.Consumer {
 	var consumers []position.Consumer
 	for _, c := range t.open() {
@@ -39,6 +42,8 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 			Commits:        c.commits(),
 			CommitInterval: c.settings.CommitInterval,
 			FetchMaxWait:   c.settings.FetchMaxWait,
+			MaxTimeLag:     position.MaxTimeLag(c.tracker),
+			SetsOwnOffsets: c.settings.OffsetCallbacks,
 			Brokers:        c.brokerAddresses,
 		}
 		if c.member != nil && c.member.HasLeft(now) {

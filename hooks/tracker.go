@@ -28,6 +28,7 @@ import (
 type Tracker struct {
 	config
 	positionFeed
+	positionLimit
 	usageFeed
 	trackingFeed
 	*callersOwner

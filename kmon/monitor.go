@@ -24,6 +24,7 @@ import (
 
 	"example.com/kmon/hooks"
 	"example.com/kmon/internal/bridge/callers"
+	"example.com/kmon/internal/bridge/position"
 	"example.com/kmon/internal/metrics"
 	"example.com/kmon/internal/suspension"
 	"example.com/kmon/internal/task"
@@ -87,6 +88,7 @@ func New(opts ...Option) (*Monitor, error) {
 	if !cfg.withoutLocations {
 		callers.LearnLoops(tracker)
 	}
+	position.SetMaxTimeLag(tracker, cfg.thresholds.MaxTimeLag)
 	follower, err := lag.NewFollower(tracker, cfg.lag...)
 	if err != nil {
 		tracker.Close()

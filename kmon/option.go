@@ -118,6 +118,20 @@ func WithMaxPollInterval(interval time.Duration) Option {
 	})
 }
 
+// WithMaxTimeLag states how long a record may wait, from when it is written until one of the
+// Monitor's consumers has committed it. A record that has waited longer gives the finding
+// time_lag_exceeded within 30 s. By default there is no limit.
+//
+// The limit must be longer than the time between two commits. For a consumer that does not
+// commit, the wait ends when the record is polled or, with a [JobTracker], finished. The
+// groups of a Watcher have limits of their own, from [lag.WithMaxTimeLag].
+func WithMaxTimeLag(limit time.Duration) Option {
+	return optionFunc(func(c *config) error {
+		c.thresholds.MaxTimeLag = limit
+		return options.Threshold("WithMaxTimeLag", limit)
+	})
+}
+
 // WithReadiness adds a rule to the readiness probe, which fails with any error that the
 // rule returns. The rule is given the findings about the Monitor's clients, runs on the
 // goroutine that serves the probe, and must not call [Monitor.Report].

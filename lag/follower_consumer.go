@@ -17,12 +17,14 @@ import (
 // group never change, and the Follower's lock guards the rest.
 type followedConsumer struct {
 	thresholds
-	client        *kgo.Client
-	name          string
-	readCommitted bool
-	fetchMaxWait  time.Duration
-	brokers       func() []string
-	series        *metrics.Series
+	client         *kgo.Client
+	name           string
+	readCommitted  bool
+	fetchMaxWait   time.Duration
+	maxTimeLag     time.Duration // 0 if there is no limit
+	setsOwnOffsets bool
+	brokers        func() []string
+	series         *metrics.Series
 
 	habit      habit
 	topics     map[string]*followedTopic // exactly those of partitions
@@ -45,14 +47,16 @@ type followedTopic struct {
 
 func newFollowedConsumer(r position.Consumer, t thresholds) *followedConsumer {
 	return &followedConsumer{
-		thresholds:    t,
-		habit:         habit{thresholds: t, interval: r.CommitInterval},
-		fetchMaxWait:  r.FetchMaxWait,
-		brokers:       r.Brokers,
-		client:        r.Client,
-		name:          r.Name,
-		readCommitted: r.ReadCommitted,
-		series:        metrics.NewSeries(metrics.KeyClient.String(r.Name), metrics.KeyGroup.String(r.Group)),
+		thresholds:     t,
+		habit:          habit{thresholds: t, interval: r.CommitInterval},
+		fetchMaxWait:   r.FetchMaxWait,
+		maxTimeLag:     r.MaxTimeLag,
+		setsOwnOffsets: r.SetsOwnOffsets,
+		brokers:        r.Brokers,
+		client:         r.Client,
+		name:           r.Name,
+		readCommitted:  r.ReadCommitted,
+		series:         metrics.NewSeries(metrics.KeyClient.String(r.Name), metrics.KeyGroup.String(r.Group)),
 	}
 }
 
@@ -104,6 +108,9 @@ func (c *followedConsumer) updatePartition(p *followedPartition, r *position.Rea
 	}
 	if changed.moved {
 		c.habit.polledAt = instant
+	}
+	if c.maxTimeLag > 0 {
+		c.followOldest(p, now)
 	}
 	if wasKnown {
 		c.lagChange += p.countedChange(p.trendLag-lagBefore, c.thresholds, instant)

@@ -18,9 +18,10 @@ type followedPartition struct {
 	// known, which may be the side client's.
 	position.Reading
 	series     *metrics.Series
-	sideResult *sideResult  // nil for most partitions, which never need the side client
-	pauses     *pauses      // nil until it is first paused
-	replica    *readReplica // nil unless it is fetched from a follower
+	sideResult *sideResult   // nil for most partitions, which never need the side client
+	pauses     *pauses       // nil until it is first paused
+	replica    *readReplica  // nil unless it is fetched from a follower
+	oldest     *oldestRecord // nil unless the consumer has a limit of time lag
 	inHand     inHand
 	floor      floor
 

@@ -58,6 +58,7 @@ func (c *followedConsumer) reportPartition(p *followedPartition, now time.Time) 
 		r.Cause = causes.Paused
 	}
 	r.Stages, r.Offset = p.stages(c.floorOf(p, j), now)
+	r.Uncommitted = c.reportUncommitted(p, now)
 	if j.cause == causes.RecordStuck {
 		r.Offset = new(p.Unfinished.Offset) // the records before it may be being repeated
 	}

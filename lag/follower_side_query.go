@@ -144,7 +144,7 @@ func (q *sideQuery) fail(cause string, partitions ...side.Partition) {
 
 func (q *sideQuery) finish() {
 	q.locked(func() {
-		q.consumer.sideSchedule.finish(q.anyAnswered, q.anyFailed(), q.follower.grace, time.Now())
+		q.consumer.sideSchedule.finish(q.anyAnswered, q.anyFailed(), q.consumer.sideWait(), time.Now())
 	})
 }
 

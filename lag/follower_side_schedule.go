@@ -41,14 +41,14 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	unfetched := map[side.Partition]*followedPartition{}
 	due := false
 	for _, p := range c.partitions {
-		if !p.needsSideClient(f.grace, now) {
+		if !p.needsSideClient(c.sideWait(), now) {
 			if p.sideResult != nil {
 				p.sideResult.cause = ""
 			}
 			continue
 		}
 		unfetched[side.Partition{Topic: p.Topic, Index: p.Index}] = p
-		if schedule.isDueFor(p, f.grace, now) {
+		if schedule.isDueFor(p, c.sideWait(), now) {
 			due = true
 		}
 	}
@@ -59,7 +59,7 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	justBecameDue := now.Sub(schedule.notBefore) > 2*f.samplePeriod()
 	if justBecameDue {
 		// Processes that stop fetching together must not all ask together.
-		schedule.notBefore = now.Add(jitter(f.grace))
+		schedule.notBefore = now.Add(jitter(c.sideWait()))
 		return nil
 	}
 	if now.Before(schedule.notBefore) {
@@ -68,6 +68,15 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	schedule.running = true
 	schedule.startedAt = now
 	return &sideQuery{follower: f, consumer: c, partitions: unfetched, attempt: schedule.attempt}
+}
+
+// sideWait returns how long a partition may go unfetched before the side client asks about
+// it. That is the grace period, unless a record could by then be far past a limit of time lag.
+func (c *followedConsumer) sideWait() time.Duration {
+	if c.maxTimeLag == 0 {
+		return c.grace
+	}
+	return min(c.grace, max(c.maxTimeLag, c.grace/2))
 }
 
 // isDueFor takes a partition that needs the side client.

@@ -56,6 +56,9 @@ type Partition struct {
 	Lead *int64 `json:"lead,omitempty"`
 	// TimeLag is how long the oldest unread record has waited. It is 0 if there is none.
 	TimeLag *Seconds `json:"time_lag_seconds,omitempty"`
+	// Uncommitted is what a limit of time lag is held against. It is nil if there is no limit,
+	// or if no record is known to wait.
+	Uncommitted *Uncommitted `json:"uncommitted,omitempty"`
 
 	// RecentLag holds Lag at every 15 s of the last 4 min at most, oldest first. Only a
 	// Follower sets it, and not if the lag was 0 throughout.

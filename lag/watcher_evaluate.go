@@ -14,7 +14,8 @@ type evaluation struct {
 	cause        string // of the partition's status
 	timeLag      time.Duration
 	timeLagKnown bool
-	oldestOffset int64 // that waits or is held; negative if there is none
+	oldestOffset int64        // that waits or is held; negative if there is none
+	uncommitted  *Uncommitted // never modified
 }
 
 // evaluate sets the partition's status and evaluation from its latest sample.
@@ -35,6 +36,7 @@ func (p *watchedPartition) evaluate(interval time.Duration) {
 		p.oldestWrittenAt = timing.Latest(p.sample.at.Add(-p.leastAge(timeLag)), p.caughtUpAt)
 	}
 	p.evaluation = evaluation{offsetSample: p.sample, cause: cause, timeLag: timeLag, timeLagKnown: timeLagKnown, oldestOffset: p.oldestOffset()}
+	p.evaluation.uncommitted = p.uncommitted()
 }
 
 func (p *watchedPartition) setStatus(status Status, cause string) {

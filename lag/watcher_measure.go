@@ -78,6 +78,7 @@ func (c *cycle) beginMeasurements(answers []groupAnswer, layout side.Layout) mea
 			g.followLayout(layout)
 			g.updateMemberTrends(c.interval)
 		}
+		maxTimeLag := c.timeLagLimits.of(answer.Name)
 		for _, p := range g.partitions {
 			if _, located := layout[p.name.Topic]; !located && g.cycle > c.number {
 				continue // a later cycle has added it
@@ -87,6 +88,7 @@ func (c *cycle) beginMeasurements(answers []groupAnswer, layout side.Layout) mea
 				continue
 			}
 			sample := g.beginSample(p, answer)
+			sample.maxTimeLag = maxTimeLag
 			if g.cycle == c.number {
 				p.tellOwnerOfCommit(&sample, g.describedAt)
 			}

@@ -198,12 +198,13 @@ func (p *watchedPartition) searchToPeekFor(interval time.Duration) *recordSearch
 			return oldest
 		}
 	}
-	// A partition is called stalled or stopped only once a waiting record has been found.
+	// A partition is called stalled, stopped or overdue only once a waiting record has been found.
 	waited := p.wait.length(p.sample.at)
 	if !p.seenWorking {
 		waited = max(waited, p.minTimeLag())
 	}
-	if search := p.recordToCommit(); search.canPeek(&p.sample) && waited >= normalCommitWait {
+	needsProof := waited >= normalCommitWait || p.mayBeOverdue()
+	if search := p.recordToCommit(); search.canPeek(&p.sample) && needsProof {
 		return search
 	}
 	return nil

@@ -59,6 +59,9 @@ func (p *watchedPartition) reportLag(r *Partition) {
 	r.Stages = &Stages{Broker: last.lag(), Held: last.held()}
 	r.Offset = optionalOffset(last.oldestOffset)
 	r.TimeLag = optional(Seconds(last.timeLag.Seconds()), last.timeLagKnown)
+	if last.uncommitted != nil {
+		r.Uncommitted = new(*last.uncommitted)
+	}
 	r.setRates(&p.endSpeed, &p.commitSpeed)
 	if r.NoCommit {
 		return

@@ -21,6 +21,8 @@ type offsetSample struct {
 	// other group, and if the broker does not tell.
 	shareLag *int64
 
+	maxTimeLag time.Duration // of the group; 0 if it has no limit
+
 	ownership ownership
 	// member is the owner. If none is known, it stands for all of the group's consumers
 	// that the Watcher cannot see. It is never nil.

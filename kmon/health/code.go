@@ -31,6 +31,7 @@ const (
 	FetchFailing     Code = "fetch_failing"
 	PartitionStalled Code = "partition_stalled"
 	LagGrowing       Code = "lag_growing"
+	TimeLagExceeded  Code = "time_lag_exceeded"
 	RetentionNear    Code = "retention_near"
 	RecordsSkipped   Code = "records_skipped"
 

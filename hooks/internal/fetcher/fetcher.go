@@ -27,6 +27,8 @@ type Config struct {
 	// OffsetCallbacks is set if the application may replace the committed offsets with its own.
 	OffsetCallbacks bool
 	Autocommits     bool
+	// KeepsTimestamps is set if the age of uncommitted records is needed.
+	KeepsTimestamps bool
 	// Starts are the offsets of kgo.ConsumePartitions.
 	Starts map[string]map[int32]kgo.Offset
 

@@ -57,10 +57,11 @@ type partition struct {
 	fetchedAt     time.Time // when a Fetch last covered it
 
 	// These are nil for most partitions.
-	rereads *rereads
-	doubt   *doubt            // until the next good answer
-	earlier *earlierOwnership // until the first good answer
-	skipped *position.Skipped
+	rereads    *rereads
+	doubt      *doubt            // until the next good answer
+	earlier    *earlierOwnership // until the first good answer
+	skipped    *position.Skipped
+	timestamps *timestamps // only under Config.KeepsTimestamps
 }
 
 // find returns nil for a partition that has no state.
@@ -151,6 +152,7 @@ func (p *partition) startAt(offset int64) {
 	p.progress.StartAt(offset)
 	p.startedAt = offset
 	p.hasCommitted = false
+	p.timestamps = nil
 	switch {
 	case p.broker == nil && offset == p.committed:
 		p.origin = fromCommit

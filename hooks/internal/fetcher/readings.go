@@ -69,6 +69,9 @@ func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buff
 	}
 	r.Finished = p.finishedTo(buffer.Marked[r.Topic][r.Index].Offset)
 	r.Floor = p.floor(&r, buffer.Polled[r.Topic][r.Index].Offset)
+	if f.config.KeepsTimestamps {
+		r.Uncommitted = p.uncommitted(&r, buffer.Polled[r.Topic][r.Index].Offset)
+	}
 	r.Written, r.OfEarlier = p.timestampAt(r.Position)
 	r.ArrivedTo = r.Position
 	if p.undelivered > 0 && !r.Paused && !p.rereads.failsAtPosition() {

@@ -141,6 +141,9 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 			f.reread(p, now)
 		}
 		p.answered(a, readCommitted, now)
+		if f.config.KeepsTimestamps && a.Batches.Records > 0 {
+			p.keepTimestamps(&a.Batches.Stamps)
+		}
 		if f.hasListener() && a.Batches.Count > 0 {
 			f.listener.Arrived(t.Key, a.Index, p.arrivedFrom, p.arrivedTo)
 		}

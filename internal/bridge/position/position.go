@@ -33,7 +33,9 @@ type Consumer struct {
 	Commits        Commits
 	CommitInterval time.Duration // between two commits that franz-go makes by itself
 	FetchMaxWait   time.Duration
-	Partitions     []Reading // sorted
+	MaxTimeLag     time.Duration // 0 if there is no limit
+	SetsOwnOffsets bool          // the application may replace the committed offsets with its own
+	Partitions     []Reading     // sorted
 	// Brokers returns the addresses of the brokers that the client knows, the most promising first.
 	Brokers func() []string
 }
@@ -92,6 +94,9 @@ type Reading struct {
 	// Finished is the highest mark or commit that this client has made since it gained the
 	// partition or last jumped in it. It is Unknown if there is none.
 	Finished int64
+	// Uncommitted is the oldest record that polls have returned and that is not committed, even
+	// if it is marked. It is nil if there is none, or if the consumer has no MaxTimeLag.
+	Uncommitted *Record
 	// Unfinished is nil unless the application tracks its records, and one of them is not finished.
 	Unfinished *Unfinished
 	// Reread is nil unless the same records keep being fetched, or cannot be decoded.
@@ -122,6 +127,8 @@ func (s *Skipped) OrZero() Skipped {
 // Unfinished describes the tracked record that holds up a partition.
 type Unfinished struct {
 	Offset int64
+	// Written is its timestamp. It is zero if that is unknown, or if the consumer has no MaxTimeLag.
+	Written time.Time
 	// Finished is what the tracker gives the application to commit.
 	Finished int64
 	// Since leaves out the time in which the record waited its turn.

@@ -51,11 +51,12 @@ func explanation(symptom *health.Finding, link Link, codes []health.Code, report
 	return ""
 }
 
-// samePlace is true unless the findings name different brokers or different topics.
+// samePlace is true unless the findings name different brokers, topics or groups.
 func samePlace(a, b *health.Finding) bool {
 	sameBroker := a.Broker == nil || b.Broker == nil || *a.Broker == *b.Broker
 	sameTopic := a.Topic == "" || b.Topic == "" || a.Topic == b.Topic
-	return sameBroker && sameTopic
+	sameGroup := a.Group == "" || b.Group == "" || a.Group == b.Group
+	return sameBroker && sameTopic && sameGroup
 }
 
 // causesAgree keeps a fault on the network from explaining an error that a broker

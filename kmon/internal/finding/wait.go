@@ -13,6 +13,8 @@ type Thresholds struct {
 	Stuck time.Duration
 	// MaxPollInterval is 0 if the user has set none.
 	MaxPollInterval time.Duration
+	// MaxTimeLag is 0 if the user has set none.
+	MaxTimeLag time.Duration
 }
 
 // A Wait returns how long a condition must last before it is reported. Most

@@ -17,8 +17,10 @@ var _ = groupFindings.Add(groupFinding{
 	Wait:       finding.AlreadyWaited,
 	Check:      checkStatus(lag.Stopped, causes.NoMembers, "Records are waiting, but no member is consuming them"),
 	Unknown:    statusUnknown,
-	Advice:     "Start the group's consumers or, if the group is retired, delete its offsets.",
+	Advice:     adviceOnStoppedGroup,
 })
+
+const adviceOnStoppedGroup = "Start the group's consumers or, if the group is retired, delete its offsets."
 
 var _ = groupFindings.Add(groupFinding{
 	Code:       health.GroupStalled,

@@ -221,9 +221,11 @@ var _ = clientFindings.Add(clientFinding{
 	Wait:       finding.AlreadyWaited,
 	Scope:      consumers,
 	Check:      fromLag(checkBlockedByTransaction),
-	Advice: "This consumer is not at fault. Find the producer whose transaction begins at this offset, with kafka-transactions.sh describe-producers, " +
-		"and have it commit or abort.",
+	Advice:     adviceOnOpenTransaction,
 })
+
+const adviceOnOpenTransaction = "This consumer is not at fault. Find the producer whose transaction begins at this offset, " +
+	"with kafka-transactions.sh describe-producers, and have it commit or abort."
 
 func checkBlockedByTransaction(consumer *lag.Consumer, _ finding.Thresholds) []finding.Condition {
 	isBlocked := func(p *lag.Partition) bool { return p.Status == lag.Stalled && p.Cause == causes.BlockedByTransaction }

@@ -19,6 +19,8 @@ type watcher struct {
 	groupsWithEvents []*lag.Group
 	// skewed are the groups whose partitions could be split more evenly.
 	skewed []skewedGroup
+	// overdue has a condition for each group and topic that is past its limit of time lag.
+	overdue []finding.Condition
 	// failure is the cause if some groups may be missing, and is otherwise empty.
 	failure string
 }
@@ -56,6 +58,7 @@ func NewGroupEvaluator(thresholds finding.Thresholds) *GroupEvaluator {
 func (e *GroupEvaluator) Evaluate(groups []lag.Group, failure string, now time.Time) []health.Finding {
 	if !isSameSlice(groups, e.input.groups) {
 		e.input = indexGroups(groups)
+		e.input.overdue = findOverdueInGroups(groups)
 		e.input.skewed = e.skews.findSkewed(groups, now)
 	}
 	e.input.failure = failure

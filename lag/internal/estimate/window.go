@@ -24,6 +24,25 @@ func (w Window) FirstSeen() (at time.Time, seen bool) {
 	return time.UnixMilli(w.after.firstSeen), true
 }
 
+// LastMissing returns when the record was last seen not to exist, if it has been.
+func (w Window) LastMissing() (at time.Time, seen bool) {
+	if !w.hasBefore {
+		return time.Time{}, false
+	}
+	return time.UnixMilli(w.before.lastSeen), true
+}
+
+// linger allows for a record being stamped before its producer sends it.
+const linger = time.Second
+
+// Admits reports whether a timestamp can be the time at which the record was written.
+func (w Window) Admits(timestamp time.Time) bool {
+	if timestamp.IsZero() || !w.hasAfter || timestamp.UnixMilli() > w.after.firstSeen {
+		return false
+	}
+	return !w.hasBefore || timestamp.Add(linger).UnixMilli() >= w.before.lastSeen
+}
+
 // LimitError returns the time nearest to written that is within tolerance of both
 // of the window's bounds, and so of the true time. The window must be
 // [Window.AtMost] twice the tolerance.

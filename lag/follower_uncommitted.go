@@ -1,0 +1,127 @@
+package lag
+
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/causes"
+	"example.com/kmon/lag/internal/estimate"
+)
+
+// An oldestRecord follows the oldest record of a partition that is not committed. Only the
+// partitions of a consumer with a limit of time lag have one.
+type oldestRecord struct {
+	// timeline reaches further back than the partition's own, which begins at the position.
+	timeline estimate.Timeline
+	record   position.Record // means nothing unless waits is set
+	waits    bool
+	// movedAt is when the record last took over from a lower one. It is zero if none has since nothing waited.
+	movedAt time.Time
+	// emptyTo is the log's end when nothing last waited. Offsets below it can only be markers.
+	emptyTo int64
+	// position is that of the last sample.
+	position int64
+}
+
+// followOldest must be called once the partition has the sample's reading.
+func (c *followedConsumer) followOldest(p *followedPartition, now time.Time) {
+	if p.At.IsZero() {
+		return
+	}
+	if p.oldest == nil {
+		p.oldest = new(oldestRecord)
+	}
+	o := p.oldest
+	if p.Position < o.position {
+		o.emptyTo = 0 // the application has gone back
+	}
+	o.position = p.Position
+
+	record, waits := c.findOldest(p)
+	switch {
+	case !waits:
+		record.Offset = p.End
+		o.emptyTo = p.End
+		o.movedAt = time.Time{}
+	case record.Offset < o.emptyTo:
+		record.Offset = o.emptyTo
+	}
+	if waits && o.waits && record.Offset > o.record.Offset {
+		o.movedAt = now
+	}
+	o.record = record
+	o.waits = waits
+	o.timeline.Observe(p.End, p.endKnownAt(), record.Offset)
+}
+
+// findOldest needs no fresh bounds, since old ones are proof enough that a record exists.
+func (c *followedConsumer) findOldest(p *followedPartition) (record position.Record, waits bool) {
+	switch {
+	case p.Uncommitted != nil && c.commitsToKafka():
+		return *p.Uncommitted, true
+	case p.Unfinished != nil:
+		return position.Record{Offset: p.Unfinished.Offset, Written: p.Unfinished.Written}, true
+	case p.Reread != nil:
+		return position.Record{Offset: p.Reread.Offset}, true
+	case p.Position == position.Unknown:
+		return position.Record{}, false
+	default:
+		offset := max(p.oldestUnread(), p.noRecordsBefore())
+		return position.Record{Offset: offset, Written: p.oldestUnreadTimestamp()}, offset < p.End
+	}
+}
+
+// commitsToKafka is false for a member that sets its own offsets and has yet to commit any.
+func (c *followedConsumer) commitsToKafka() bool {
+	return c.habit.hasFloors() && (c.habit.reliesOnCommits() || !c.setsOwnOffsets)
+}
+
+// reportUncommitted returns nil if the consumer has no limit, or if no record is known to wait.
+func (c *followedConsumer) reportUncommitted(p *followedPartition, now time.Time) *Uncommitted {
+	o := p.oldest
+	if o == nil {
+		return nil
+	}
+	if !o.waits {
+		return p.reportHeld(now)
+	}
+	proofTime := min(timestampProofTime, c.grace/3)
+	waited := leastWait(o.timeline.Window(o.record.Offset), o.record.Written, proofTime, now)
+	return &Uncommitted{Offset: o.record.Offset, Waited: Seconds(waited.Seconds()), Cause: c.waitCause(p, waited, now)}
+}
+
+// reportHeld counts only up to the last reading of the bounds, since the transaction may have ended.
+func (p *followedPartition) reportHeld(now time.Time) *Uncommitted {
+	if p.heldSince == 0 || !p.hasFreshBounds(now) {
+		return nil
+	}
+	waited := max(p.At.Sub(p.heldSince.Time(now)), 0)
+	return &Uncommitted{Offset: max(p.End, p.Position), Waited: Seconds(waited.Seconds()), Cause: causes.BlockedByTransaction}
+}
+
+// waitCause goes by the stage that the oldest record is in.
+func (c *followedConsumer) waitCause(p *followedPartition, waited time.Duration, now time.Time) string {
+	o := p.oldest
+	usualPause := max(c.grace, 2*c.habit.interval, 2*c.habit.period)
+	if isMovingOn(o.movedAt, waited, usualPause, now) {
+		return causes.TooSlow
+	}
+	isPolled := o.record.Offset < p.Position
+	switch {
+	case p.isRepeating():
+		return causes.Repeating
+	case isPolled && p.Unfinished != nil && p.Unfinished.Finished <= o.record.Offset:
+		return causes.RecordStuck
+	case isPolled:
+		return causes.NotCommitting
+	}
+	cause := p.stallCause(c.grace, now)
+	switch {
+	case cause != causes.Buffered:
+		return cause
+	case isMovingOn(c.workedAt(now), waited, usualPause, now):
+		return causes.TooSlow
+	default:
+		return causes.NotPolling
+	}
+}
