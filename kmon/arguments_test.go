@@ -48,6 +48,7 @@ func TestADurationWithoutAUnitIsRefused(t *testing.T) {
 	}{
 		{"WithGrace", time.Millisecond, func(d time.Duration) error { return closedAtOnce(kmon.New(kmon.WithGrace(d))) }},
 		{"WithStuck", time.Millisecond, func(d time.Duration) error { return closedAtOnce(kmon.New(kmon.WithStuck(d))) }},
+		{"WithMaxTimeLag", time.Millisecond, func(d time.Duration) error { return closedAtOnce(kmon.New(kmon.WithMaxTimeLag(d))) }},
 		{"WithMaxPollInterval", time.Millisecond, func(d time.Duration) error { return closedAtOnce(kmon.New(kmon.WithMaxPollInterval(d))) }},
 		{"WithGrace", time.Millisecond, func(d time.Duration) error { return closedAtOnce(hooks.New(hooks.WithGrace(d))) }},
 		{"WithGrace", time.Millisecond, func(d time.Duration) error { return closedAtOnce(lag.NewFollower(tracker, lag.WithGrace(d))) }},

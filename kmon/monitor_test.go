@@ -33,6 +33,7 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		"WithGrace":           kmon.WithGrace(-time.Second),
 		"nil":                 nil,
 		"WithStuck":           kmon.WithStuck(0),
+		"WithMaxTimeLag":      kmon.WithMaxTimeLag(0),
 		"WithMaxPollInterval": kmon.WithMaxPollInterval(0),
 		"WithLogger":          kmon.WithLogger(nil),
 		"WithReadiness":       kmon.WithReadiness(nil),

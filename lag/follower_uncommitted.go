@@ -15,7 +15,10 @@ type oldestRecord struct {
 	timeline estimate.Timeline
 	record   position.Record // means nothing unless waits is set
 	waits    bool
-	// movedAt is when the record last took over from a lower one. It is zero if none has since nothing waited.
+	// wasPolled is set once a poll has returned the record, even if the application goes back to it.
+	wasPolled bool
+	// movedAt is when the record took over from a lower one, or was first polled after a wait.
+	// It is zero if neither has happened since nothing waited.
 	movedAt time.Time
 	// emptyTo is the log's end when nothing last waited. Offsets below it can only be markers.
 	emptyTo int64
@@ -46,12 +49,20 @@ func (c *followedConsumer) followOldest(p *followedPartition, now time.Time) {
 	case record.Offset < o.emptyTo:
 		record.Offset = o.emptyTo
 	}
-	if waits && o.waits && record.Offset > o.record.Offset {
+	o.take(record, waits, now)
+	o.timeline.Observe(p.End, p.endKnownAt(), record.Offset)
+}
+
+func (o *oldestRecord) take(record position.Record, waits bool, now time.Time) {
+	isPolled := record.Offset < o.position
+	isSame := record.Offset == o.record.Offset
+	hasMoved := record.Offset > o.record.Offset || isSame && isPolled && !o.wasPolled
+	if waits && o.waits && hasMoved {
 		o.movedAt = now
 	}
+	o.wasPolled = isPolled || isSame && o.wasPolled
 	o.record = record
 	o.waits = waits
-	o.timeline.Observe(p.End, p.endKnownAt(), record.Offset)
 }
 
 // findOldest needs no fresh bounds, since old ones are proof enough that a record exists.

@@ -26,6 +26,8 @@ type client struct {
 	pollsStalledAt time.Time
 	// recordStuckAt is when one last found a stuck record.
 	recordStuckAt time.Time
+	// outageAt is when one last found that the group's coordinator was failing.
+	outageAt time.Time
 }
 
 // age returns how long before the facts were gathered something began.

@@ -32,7 +32,9 @@ type ClientEvaluator struct {
 	pollsStalledAt map[string]time.Time
 	// recordStuckAt has only those for which that was within recoveryTime.
 	recordStuckAt map[string]time.Time
-	timeouts      timeouts
+	// outageAt has only those for which that was within the windows of a storm.
+	outageAt map[string]time.Time
+	timeouts timeouts
 	// subjects is empty between evaluations, and is kept only for its capacity.
 	subjects []finding.Subject[*client]
 }
@@ -50,6 +52,7 @@ func NewClientEvaluator(thresholds finding.Thresholds) *ClientEvaluator {
 		engine:         finding.NewEngine(clientFindings, thresholds),
 		pollsStalledAt: map[string]time.Time{},
 		recordStuckAt:  map[string]time.Time{},
+		outageAt:       map[string]time.Time{},
 		liveness:       liveness{grace: thresholds.Grace},
 	}
 }
@@ -68,11 +71,13 @@ func (e *ClientEvaluator) Evaluate(clients []hooks.Facts, lags map[string]Lag, n
 	e.balances = balances
 	maps.DeleteFunc(e.pollsStalledAt, func(_ string, at time.Time) bool { return now.Sub(at) > e.thresholds.Grace })
 	maps.DeleteFunc(e.recordStuckAt, func(_ string, at time.Time) bool { return now.Sub(at) > recoveryTime(e.thresholds) })
+	maps.DeleteFunc(e.outageAt, func(_ string, at time.Time) bool { return now.Sub(at) > stormWindows*stormWindow })
 
 	result := e.engine.Evaluate(now, subjects...)
 	clear(subjects)
 	e.subjects = subjects[:0]
 	findings := e.timeouts.bridgeRebuilds(result.Findings, clients, e.thresholds.Grace, now)
+	explainByCommitOutages(findings, e.thresholds.Grace)
 	return Result{Findings: findings, LivenessFailure: e.liveness.failure(clients, result.Hangs)}
 }
 
@@ -86,6 +91,10 @@ func (e *ClientEvaluator) recallStalls(c *client, now time.Time) {
 	if hasStuckRecord(c) {
 		e.recordStuckAt[c.Name] = now
 	}
+	if hasCoordinatorOutage(c.Member) {
+		e.outageAt[c.Name] = now
+	}
+	c.outageAt = e.outageAt[c.Name]
 }
 
 // balanceOf returns the balance of the assignment that a group leader made, and adds it

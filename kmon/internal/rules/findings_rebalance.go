@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
 )
@@ -138,8 +139,13 @@ type recentRebalances struct {
 }
 
 // add counts a rebalance. One that a suspension of the process interrupted counts
-// from when the process resumed.
+// from when the process resumed. What came before the end of an outage does not count, or
+// every service would report a storm for minutes after Kafka has recovered.
 func (r *recentRebalances) add(c *client, start, end time.Time) {
+	if end.Before(c.outageAt) {
+		return
+	}
+	start = timing.Latest(start, c.outageAt)
 	if start.Before(c.ResumedAt) && !end.Before(c.ResumedAt) {
 		start = c.ResumedAt
 	}

@@ -118,15 +118,27 @@ func findOverdue(partitions []lag.Partition, limit time.Duration) []finding.Cond
 	}
 	isOverdue := func(p *lag.Partition) bool { return hasWaitedOver(p, limit) }
 	return byTopic(partitions, isOverdue, func(condition *finding.Condition, overdue []*lag.Partition) {
-		slices.SortStableFunc(overdue, func(a, b *lag.Partition) int { return cmp.Compare(b.Uncommitted.Waited, a.Uncommitted.Waited) })
-		oldest := overdue[0].Uncommitted
+		slices.SortStableFunc(overdue, compareOverdue)
+		record := overdue[0].Uncommitted
 		condition.Partitions = indexesOf(overdue)
-		condition.Offset = &oldest.Offset
-		condition.Cause = oldest.Cause
-		condition.Advice = adviceOnWait(oldest.Cause)
+		condition.Offset = &record.Offset
+		condition.Cause = record.Cause
+		condition.Advice = adviceOnWait(record.Cause)
 		condition.Message = fmt.Sprintf("A record has waited for %v without being committed, and the limit is %v%s. The cause is %s.",
-			roundUp(oldest.Waited.Duration()), limit, describePlace(condition), oldest.Cause)
+			roundUp(record.Waited.Duration()), limit, describePlace(condition), record.Cause)
 	})
+}
+
+// compareOverdue puts the oldest record first, except that one which the application is stuck
+// on comes before those that may only wait behind it.
+func compareOverdue(a, b *lag.Partition) int {
+	rank := func(p *lag.Partition) int {
+		if inApplication(p.Uncommitted.Cause) {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.Uncommitted.Waited, a.Uncommitted.Waited))
 }
 
 // roundUp keeps a wait that is just over its limit from reading the same.
