@@ -16,7 +16,7 @@ const (
 	maxLabeledPartitions = 8
 	// maxDiagnoses bounds what the folding of series cannot, since a user's Source may give
 	// each finding a code or a cause of its own.
-	maxDiagnoses = 200
+	maxDiagnoses = 100
 )
 
 // A diagnosis is what a series of kmon.finding.age says beside its place and its severity.
@@ -24,6 +24,21 @@ type diagnosis struct {
 	code      health.Code
 	cause     string
 	symptomOf health.Code
+}
+
+type diagnosisSet map[diagnosis]bool
+
+// admit returns what stands for a diagnosis. Past maxDiagnoses the cause is folded, and past
+// twice as many everything is.
+func (known diagnosisSet) admit(d diagnosis) diagnosis {
+	if !known[d] && len(known) >= maxDiagnoses {
+		d.cause = text.Other
+	}
+	if !known[d] && len(known) >= 2*maxDiagnoses {
+		d = diagnosis{code: text.Other, cause: text.Other}
+	}
+	known[d] = true
+	return d
 }
 
 // ageLabels identifies one series of kmon.finding.age. What does not apply is empty.
@@ -40,15 +55,12 @@ type ageLabels struct {
 
 // exportAges exports one series for each finding. They must be sorted worst first.
 func exportAges(out *metrics.Collection, findings []health.Finding, now time.Time) {
-	diagnoses := map[diagnosis]bool{}
+	diagnoses := diagnosisSet{}
 	ages := make(map[ageLabels]time.Duration, len(findings))
 	order := make([]ageLabels, 0, len(findings))
 	for _, f := range findings {
 		labels := ageLabelsOf(f)
-		if !diagnoses[labels.diagnosis] && len(diagnoses) >= maxDiagnoses {
-			labels.diagnosis = diagnosis{code: text.Other, cause: text.Other}
-		}
-		diagnoses[labels.diagnosis] = true
+		labels.diagnosis = diagnoses.admit(labels.diagnosis)
 		if _, seen := ages[labels]; !seen {
 			order = append(order, labels)
 		}

@@ -1,10 +1,14 @@
 # Prometheus rules for kmon. docs/prometheus.md explains them.
 #
-# kmon decides in each process what is wrong, so there are no thresholds here and
-# no list of codes. These rules only turn what many pods report into one alert.
+# kmon decides in each process what is wrong, so there are no thresholds here. These
+# rules turn what many pods report into one alert for each team that can act on it.
 #
 # A service is a (namespace, job). Replace https://example.com/kmon with the
 # address at which your on-call can read kmon's docs.
+#
+# The value of each series named *:severity is 1 for a warning and 2 for critical. The
+# alerts about findings have no "for", since that would begin again, and leave a gap,
+# whenever one alert takes over from another. job:kmon_finding_due:severity waits instead.
 groups:
   - name: kmon
     rules:
@@ -12,47 +16,181 @@ groups:
       - record: job:kmon_finding_active:count
         expr: count by (namespace, job) (kmon_finding_active)
 
-      # One series for each service, cluster and active code, at its worst severity. Only the
-      # findings of a Watcher, a cluster view or a canary name a cluster.
-      - record: job_code:kmon_finding_active:worst
+      # Each code that a service can have, with 0 while it is not active. Only the findings
+      # of a Watcher, a cluster view or a canary name a cluster.
+      - record: job_code:kmon_finding_active:severity
         expr: |
-          sum by (namespace, job, kmon_cluster_name, kmon_finding_code, kmon_finding_severity) (kmon_finding_active{kmon_finding_severity="critical"} > 0)
-          or on (namespace, job, kmon_cluster_name, kmon_finding_code)
-          sum by (namespace, job, kmon_cluster_name, kmon_finding_code, kmon_finding_severity) (kmon_finding_active{kmon_finding_severity="warning"} > 0)
+          2 * group by (namespace, job, kmon_cluster_name, kmon_finding_code) (kmon_finding_active{kmon_finding_severity="critical"} > 0)
+          or
+          clamp_max(max by (namespace, job, kmon_cluster_name, kmon_finding_code) (kmon_finding_active{kmon_finding_severity=~"warning|critical"}), 1)
+
+      # The findings of each service, without their pods and places.
+      - record: job:kmon_finding_age:severity
+        expr: |
+          2 * group by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code, kmon_finding_cause, kmon_finding_symptom_of)
+            (kmon_finding_age_seconds{kmon_finding_severity="critical"})
+          or
+          group by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code, kmon_finding_cause, kmon_finding_symptom_of)
+            (kmon_finding_age_seconds{kmon_finding_severity="warning"})
+
+      # The same, held against the counts. A pushed series lingers for minutes after its finding
+      # has cleared, and a service that does not export the ages must still alert.
+      # watched_group keeps the groups of one Watcher from explaining each other.
+      - record: job:kmon_finding:severity
+        expr: |
+          (
+            (
+              job:kmon_finding_age:severity{kmon_cluster_name=""}
+              or
+              label_replace(job:kmon_finding_age:severity{kmon_cluster_name!=""}, "watched_group", "$1", "messaging_consumer_group_name", "(.*)")
+            )
+            unless on (namespace, job, kmon_cluster_name, kmon_finding_code) job_code:kmon_finding_active:severity == 0
+          )
+          or on (namespace, job, kmon_cluster_name, kmon_finding_code) job_code:kmon_finding_active:severity > 0
+
+      # The symptoms whose cause the service reports too. A symptom often clears a moment after
+      # its cause, so while one remains, the last minute counts as well.
+      - record: job:kmon_finding_symptom:severity
+        expr: |
+          max_over_time(job:kmon_finding:severity{kmon_finding_symptom_of!=""}[1m])
+          and on (namespace, job, kmon_cluster_name, watched_group, kmon_finding_symptom_of)
+          label_replace(
+            group by (namespace, job, kmon_cluster_name, watched_group, kmon_finding_code) (last_over_time(job:kmon_finding:severity[1m])),
+            "kmon_finding_symptom_of", "$1", "kmon_finding_code", "(.*)"
+          )
+          and on (namespace, job, kmon_cluster_name, watched_group)
+          (
+            job:kmon_finding:severity
+            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code)
+            last_over_time(job:kmon_finding:severity{kmon_finding_symptom_of!=""}[1m])
+          )
+
+      # The findings that those symptoms name.
+      - record: job:kmon_finding_explaining:severity
+        expr: |
+          last_over_time(job:kmon_finding:severity[1m])
+          and on (namespace, job, kmon_cluster_name, watched_group, kmon_finding_code)
+          label_replace(
+            group by (namespace, job, kmon_cluster_name, watched_group, kmon_finding_symptom_of) (job:kmon_finding_symptom:severity),
+            "kmon_finding_code", "$1", "kmon_finding_symptom_of", "(.*)"
+          )
+
+      # The findings that are no symptoms. A cause is critical if a symptom is. The last two
+      # clauses leave out what was a symptom a moment ago, and members that wait for a blocked one.
+      - record: job:kmon_finding_cause:severity
+        expr: |
+          (
+            clamp_min(job:kmon_finding_explaining:severity, 2)
+              and on (namespace, job, kmon_cluster_name, watched_group) job:kmon_finding_symptom:severity == 2
+            or job:kmon_finding_explaining:severity
+            or job:kmon_finding:severity
+          )
+          unless job:kmon_finding_symptom:severity
+          unless (
+            job:kmon_finding:severity
+            unless job:kmon_finding:severity offset 1m
+            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_symptom:severity
+          )
+          unless (
+            job:kmon_finding:severity{kmon_finding_code="rebalance_slow"}
+            and on (namespace, job, messaging_consumer_group_name) job:kmon_finding:severity{kmon_finding_code="rebalance_blocked"}
+          )
+
+      # The causes that lie in Kafka or the network. Most of Kafka's errors are about one client's
+      # rights or records, so those that are not are listed. For kmon's own words it is the reverse.
+      - record: job:kmon_finding_of_kafka:severity
+        expr: |
+          job:kmon_finding_cause:severity{
+            kmon_finding_code=~"broker_unreachable|produce_stalled|produce_rejected|transaction_stalled|join_failing|heartbeat_failing|commit_failing|fetch_failing|log_truncated|broker_down|controller_missing|partition_offline|under_min_isr|under_replicated|disk_filling|canary_failing",
+            kmon_finding_cause=~"[a-z_]*|NOT_ENOUGH_REPLICAS|NOT_ENOUGH_REPLICAS_AFTER_APPEND|LEADER_NOT_AVAILABLE|NOT_LEADER_FOR_PARTITION|FENCED_LEADER_EPOCH|UNKNOWN_LEADER_EPOCH|OFFSET_NOT_AVAILABLE|REPLICA_NOT_AVAILABLE|BROKER_NOT_AVAILABLE|LISTENER_NOT_FOUND|COORDINATOR_NOT_AVAILABLE|COORDINATOR_LOAD_IN_PROGRESS|NOT_COORDINATOR|NOT_CONTROLLER|REQUEST_TIMED_OUT|NETWORK_EXCEPTION|KAFKA_STORAGE_ERROR|UNKNOWN_SERVER_ERROR",
+            kmon_finding_cause!~"not_sent|sasl_failed|client_error|buffer_full|quota|response_too_large|undecodable_batch|transaction_open|transaction_timeout"
+          }
+
+      - record: code:kmon_finding_of_kafka:services
+        expr: |
+          count by (kmon_cluster_name, kmon_finding_code) (
+            group by (namespace, job, kmon_cluster_name, kmon_finding_code) (job:kmon_finding_of_kafka:severity)
+          )
+
+      # Three services make a fault widespread. It stays so for 2 min, so that the last ones
+      # to recover get no alerts of their own.
+      - record: job:kmon_finding_widespread:severity
+        expr: |
+          job:kmon_finding_of_kafka:severity
+          and on (kmon_cluster_name, kmon_finding_code) max_over_time(code:kmon_finding_of_kafka:services[2m]) >= 3
+
+      # What was there a minute ago, or shortly before, in case a scrape failed.
+      - record: job:kmon_finding_earlier:severity
+        expr: job:kmon_finding:severity offset 1m or last_over_time(job:kmon_finding:severity[1m] offset 1m)
+
+      # An incident alerts a minute after its first finding, which is the time for its cause to
+      # show and for other services to notice it. That finding is the cause itself, one of its
+      # symptoms, or the same fault of Kafka in another service.
+      - record: job:kmon_finding_due:severity
+        expr: |
+          job:kmon_finding_cause:severity
+            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_earlier:severity
+          or
+          job:kmon_finding_cause:severity
+            and job:kmon_finding_explaining:severity
+            and on (namespace, job, kmon_cluster_name, watched_group) (
+              job:kmon_finding_symptom:severity
+              and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_earlier:severity
+            )
+          or
+          job:kmon_finding_of_kafka:severity
+            and on (kmon_cluster_name, kmon_finding_code) code:kmon_finding_of_kafka:services offset 1m
 
       - alert: KmonFinding
         expr: |
-          job_code:kmon_finding_active:worst
-          unless on (kmon_cluster_name, kmon_finding_code)
-          count by (kmon_cluster_name, kmon_finding_code) (job_code:kmon_finding_active:worst) >= 3
-        # kmon has already waited for its grace period (30 s by default). This further
-        # minute is to see how many services the incident affects.
-        for: 1m
-        labels:
-          severity: "{{ $labels.kmon_finding_severity }}"
+          max by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) (
+            job:kmon_finding_due:severity unless job:kmon_finding_widespread:severity
+          )
+        labels: &severity
+          severity: "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}"
+          kmon_finding_severity: "{{ if eq $value 2.0 }}critical{{ else }}warning{{ end }}"
         annotations:
-          summary: "{{ $labels.job }} reports the finding {{ $labels.kmon_finding_code }}{{ with $labels.kmon_cluster_name }} in the cluster {{ . }}{{ end }}"
-          description: "The number of active findings with this code is {{ $value }}. In the affected pods, kmon's page and log name the cause, the group and the topic."
+          summary: >-
+            {{ $labels.job }} reports the finding {{ $labels.kmon_finding_code }}
+            {{- with $labels.messaging_consumer_group_name }} for the group {{ . }}{{ end }}
+            {{- with $labels.kmon_cluster_name }} in the cluster {{ . }}{{ end }}
+            {{- with printf "kmon_finding_age_seconds{namespace=%q, job=%q, kmon_cluster_name=%q, messaging_consumer_group_name=%q, kmon_finding_code=%q, kmon_finding_severity!='info'}"
+              $labels.namespace $labels.job $labels.kmon_cluster_name $labels.messaging_consumer_group_name $labels.kmon_finding_code
+              | printf "topk(1, %s)" | query }}{{ with (first .).Labels }}
+            {{- with .kmon_finding_cause }}: {{ . }}{{ end }}
+            {{- with .messaging_destination_name }} in the topic {{ . }}{{ end }}
+            {{- end }}{{ end }}
+          description: |-
+            {{ $findings := printf "kmon_finding_age_seconds{namespace=%q, job=%q, kmon_cluster_name=%q, messaging_consumer_group_name=%q, kmon_finding_code=%q, kmon_finding_severity!='info'}"
+              $labels.namespace $labels.job $labels.kmon_cluster_name $labels.messaging_consumer_group_name $labels.kmon_finding_code }}
+            {{- range printf "topk(10, %s)" $findings | query | sortByLabel "instance" }}
+              {{- or .Labels.pod .Labels.instance "A pod" }} reports {{ or .Labels.kmon_finding_cause "it" }}
+              {{- with .Labels.messaging_destination_name }}, topic {{ . }}{{ end }}
+              {{- with .Labels.messaging_destination_partition_id }}, partition {{ . }}{{ end }}
+              {{- with .Labels.kmon_broker_id }}, broker {{ . }}{{ end }}.
+            {{ end }}
+            {{- range printf "count(%s) - 10 > 0" $findings | query }}And {{ .Value }} more.
+            {{ end -}}
+            The runbook says what to do, and kmon's page and log in these pods have the details.
           runbook_url: "https://example.com/kmon/docs/findings.md#{{ $labels.kmon_finding_code }}"
 
-      # Replaces KmonFinding when three or more services report one code, since the cause is then seldom in any of them.
       - alert: KmonFindingWidespread
         expr: |
-          (
-            count by (kmon_cluster_name, kmon_finding_code, kmon_finding_severity) (job_code:kmon_finding_active:worst{kmon_finding_severity="critical"})
-            or on (kmon_cluster_name, kmon_finding_code)
-            count by (kmon_cluster_name, kmon_finding_code, kmon_finding_severity) (job_code:kmon_finding_active:worst)
-          )
-          and on (kmon_cluster_name, kmon_finding_code)
-          count by (kmon_cluster_name, kmon_finding_code) (job_code:kmon_finding_active:worst) >= 3
-        labels:
-          severity: "{{ $labels.kmon_finding_severity }}"
+          max by (kmon_cluster_name, kmon_finding_code) (job:kmon_finding_widespread:severity)
+          and on (kmon_cluster_name, kmon_finding_code) (job:kmon_finding_due:severity and job:kmon_finding_widespread:severity)
+        labels: *severity
         annotations:
           summary: "Several services report the finding {{ $labels.kmon_finding_code }}{{ with $labels.kmon_cluster_name }} in the cluster {{ . }}{{ end }}"
-          description: >-
-            Check first what they share, such as the cluster or the network. The most affected services are:
-            {{- range printf "topk(10, job_code:kmon_finding_active:worst{kmon_cluster_name=%q, kmon_finding_code=%q})" $labels.kmon_cluster_name $labels.kmon_finding_code | query | sortByLabel "job" }}
-            {{ .Labels.job }}{{ end }}
+          description: |-
+            {{ $match := printf "kmon_cluster_name=%q, kmon_finding_code=%q" $labels.kmon_cluster_name $labels.kmon_finding_code -}}
+            The fault is in Kafka or the network.
+            {{ range printf "topk(10, count by (kmon_finding_cause, kmon_broker_id, messaging_destination_name) (kmon_finding_age_seconds{%s} and on (namespace, job, kmon_finding_cause) job:kmon_finding_widespread:severity{%s}))" $match $match | query }}
+              {{- or .Labels.kmon_finding_cause "It" }}
+              {{- with .Labels.messaging_destination_name }}, topic {{ . }}{{ end }}
+              {{- with .Labels.kmon_broker_id }}, broker {{ . }}{{ end }}: {{ .Value }} {{ if eq .Value 1.0 }}finding{{ else }}findings{{ end }}.
+            {{ end -}}
+            Among the services are:
+            {{- range printf "topk(10, max by (job) (job:kmon_finding_widespread:severity{%s}))" $match | query | sortByLabel "job" }} {{ .Labels.job }}{{ end }}
           runbook_url: "https://example.com/kmon/docs/findings.md#{{ $labels.kmon_finding_code }}"
 
       # A service that exports nothing cannot report a finding. If no service exports anything, KmonAbsent fires instead.

@@ -1,7 +1,6 @@
 package monitoring_test
 
 import (
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
 
 	"example.com/kmon/examples/internal/promtest"
 )
@@ -18,28 +18,26 @@ func TestAlertCases(t *testing.T) {
 	promtest.RunProgram(t, "promtool", "test", "rules", "alerts_test.yaml")
 }
 
-func TestOneIncidentInAFleetIsOneAlert(t *testing.T) {
-	const pods = 1000 // promtool lets a query load only 10,000 samples
-	for services, alert := range map[int]string{1: "KmonFinding", 200: "KmonFindingWidespread"} {
-		t.Run(alert, func(t *testing.T) {
-			var series strings.Builder
-			for pod := range pods {
-				fmt.Fprintf(&series, `
-      - series: kmon_finding_active{job="service-%d", instance="pod-%d", kmon_finding_code="produce_stalled", kmon_finding_severity="critical"}
-        values: 0 %d 1 1`, pod%services, pod, pod%2) // half of them notice a minute late
-			}
-			promtest.RunProgram(t, "promtool", "test", "rules", promtest.WriteTemp(t, fmt.Sprintf(`
-rule_files: [%q]
-tests:
-  - interval: 1m
-    input_series: %s
-    promql_expr_test:
-      - expr: count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[5m]))
-        eval_time: 3m
-        exp_samples: [{labels: '{alertname=%q}', value: 1}]
-`, alertsPath(t), &series, alert)))
-		})
+// To Prometheus, a misspelt code or error is one that never occurs.
+func TestTheFaultsOfKafkaHaveNamesThatExist(t *testing.T) {
+	rules := string(readFile(t, "alerts.yaml"))
+	runbook := string(readFile(t, "../../docs/findings.md"))
+	listed := func(label string) []string {
+		match := regexp.MustCompile(label + `=~"(.+)",\n`).FindStringSubmatch(rules)
+		require.NotNil(t, match, label)
+		return strings.Split(match[1], "|")
 	}
+	for _, code := range listed("kmon_finding_code") {
+		assert.Contains(t, runbook, "\n### "+code+"\n")
+	}
+	var kafkaErrors []string
+	for code := int16(-1); code < 200; code++ {
+		if err := kerr.TypedErrorForCode(code); err != nil {
+			kafkaErrors = append(kafkaErrors, err.Message)
+		}
+	}
+	// The first is the pattern for kmon's own words.
+	assert.Subset(t, kafkaErrors, listed("kmon_finding_cause")[1:])
 }
 
 func TestEachAlertHasCasesAndARunbookEntry(t *testing.T) {
