@@ -59,7 +59,7 @@ func renderExtremes(t *testing.T) *httptest.ResponseRecorder {
 	partition := lag.Partition{
 		Topic: name, Partition: 1000, Owner: memberID, Status: lag.FallingBehind, Cause: cause, Offset: offset, Lag: backlog, CommittedLag: backlog,
 		Stages: &lag.Stages{Application: 120, Buffer: 1500, Broker: *backlog, Held: 8000}, RecentLag: []int64{1, 5, 3, 9}, Lead: backlog,
-		TimeLag: waited, CatchUpIn: waited, ProduceRate: rate, ConsumeRate: rate,
+		TimeLag: waited, Uncommitted: &lag.Uncommitted{Waited: *waited}, CatchUpIn: waited, ProduceRate: rate, ConsumeRate: rate,
 	}
 	rebalance := hooks.Rebalance{
 		Trigger: "first_join", Start: earlier, End: now, Phases: []hooks.Phase{{Name: "join", Start: earlier, End: now}}, Gained: 1000, Revoked: 1000, Lost: 1000,

@@ -88,23 +88,19 @@ func distinctGroups(groups []lag.Group) []lag.Group {
 		if !seen {
 			index[key{g.Cluster, g.Name}] = len(distinct)
 			distinct = append(distinct, g)
-			continue
-		}
-		limit := lowerLimit(distinct[i].MaxTimeLag, g.MaxTimeLag)
-		if statusRank(g.Status) > statusRank(distinct[i].Status) {
+		} else if saysMore(&g, &distinct[i]) {
 			distinct[i] = g
 		}
-		distinct[i].MaxTimeLag = limit
 	}
 	return distinct
 }
 
-// lowerLimit takes nil for no limit.
-func lowerLimit(a, b *lag.Seconds) *lag.Seconds {
-	if a == nil || (b != nil && *b < *a) {
-		return b
+// saysMore prefers the worse status, and then the lower limit of time lag.
+func saysMore(a, b *lag.Group) bool {
+	if a.Status != b.Status {
+		return statusRank(a.Status) > statusRank(b.Status)
 	}
-	return a
+	return a.MaxTimeLag != nil && (b.MaxTimeLag == nil || *a.MaxTimeLag < *b.MaxTimeLag)
 }
 
 // statusRank is higher for a worse status.

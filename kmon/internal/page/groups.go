@@ -73,16 +73,13 @@ func (p *GroupPartition) setOwner(members []lag.Member) {
 	p.Host = strings.TrimPrefix(members[i].Host, "/") // Kafka writes an address as /10.0.0.7.
 }
 
-// hasPartitionOverLimit does not go by the group's TimeLag, which one unknown partition makes unknown.
 func hasPartitionOverLimit(g *lag.Group) bool {
 	return g.MaxTimeLag != nil && countFunc(g.Partitions, func(p *lag.Partition) bool { return isOverLimit(p, g.MaxTimeLag) }) > 0
 }
 
+// isOverLimit agrees with the finding time_lag_exceeded, which TimeLag would not.
 func isOverLimit(p *lag.Partition, limit *lag.Seconds) bool {
-	if limit == nil || p.TimeLag == nil {
-		return false
-	}
-	return *p.TimeLag > *limit && isRead(p)
+	return limit != nil && p.Uncommitted != nil && p.Uncommitted.Waited > *limit
 }
 
 // isRead is false for an old commit in a topic that the group does not read.

@@ -12,12 +12,13 @@ import (
 )
 
 func waiting(index int32, status lag.Status, timeLag lag.Seconds) lag.Partition {
-	return lag.Partition{Topic: "t", Partition: index, Status: status, TimeLag: &timeLag}
+	return lag.Partition{Topic: "t", Partition: index, Status: status, TimeLag: &timeLag, Uncommitted: &lag.Uncommitted{Waited: timeLag}}
 }
 
 func TestAGroupsWorstPartitions(t *testing.T) {
 	unread := waiting(9, lag.Stopped, 9999)
 	unread.Cause = "not_subscribed"
+	unread.Uncommitted = nil
 	mixed := []lag.Partition{
 		waiting(0, lag.OK, 60), waiting(1, lag.OK, 61), waiting(2, lag.Stopped, 30), waiting(3, lag.Stalled, 400),
 		waiting(4, lag.Stalled, 500), {Partition: 5, Status: lag.Unknown}, unread,
@@ -43,7 +44,7 @@ func TestAWatchedPartitionsRow(t *testing.T) {
 	for want, p := range map[string]lag.Partition{
 		"t 0 | stopped no_members | – | – | 0 | 1,000 | – |": {Status: lag.Stopped, Cause: "no_members", Offset: new(int64(0)), Lag: new(int64(1000))},
 		"t 0 | ok over its time lag limit | <i> b | 10.0.0.2 | 1234567 | – | 7 min 0 s |": {
-			Status: lag.OK, Owner: "b", Offset: new(int64(1234567)), TimeLag: new(lag.Seconds(420)),
+			Status: lag.OK, Owner: "b", Offset: new(int64(1234567)), TimeLag: new(lag.Seconds(420)), Uncommitted: &lag.Uncommitted{Waited: 420},
 		},
 	} {
 		p.Topic = "t"

@@ -13,7 +13,7 @@ import (
 	"example.com/kmon/lag"
 )
 
-func waiting(offset int64, waited time.Duration, cause string) lag.Partition {
+func uncommitted(offset int64, waited time.Duration, cause string) lag.Partition {
 	return lag.Partition{End: new(offset + 1), Uncommitted: &lag.Uncommitted{Offset: offset, Waited: *seconds(waited), Cause: cause}}
 }
 
@@ -41,11 +41,11 @@ func TestTimeLagExceededNamesTheRecordToLookAt(t *testing.T) {
 	for name, newEvaluator := range timeLagEvaluators {
 		t.Run(name, func(t *testing.T) {
 			evaluate := newEvaluator()
-			assert.Empty(t, evaluate(now, waiting(5, time.Minute, "not_committing")))
+			assert.Empty(t, evaluate(now, uncommitted(5, time.Minute, "not_committing")))
 
 			findings := evaluate(now,
-				waiting(5, time.Second, "not_committing"), waiting(6, 2*time.Minute, "not_polling"),
-				waiting(7, 61*time.Second, "not_committing"), waiting(8, 3*time.Minute, "not_polling"),
+				uncommitted(5, time.Second, "not_committing"), uncommitted(6, 2*time.Minute, "not_polling"),
+				uncommitted(7, 61*time.Second, "not_committing"), uncommitted(8, 3*time.Minute, "not_polling"),
 			)
 			require.Len(t, findings, 1)
 			assert.Equal(t, health.TimeLagExceeded, findings[0].Code)
@@ -60,10 +60,10 @@ func TestTimeLagExceededClearsAtOnceOnlyWellBelowTheLimit(t *testing.T) {
 	for name, newEvaluator := range timeLagEvaluators {
 		t.Run(name, func(t *testing.T) {
 			evaluate := newEvaluator()
-			over := waiting(5, 61*time.Second, "too_slow")
-			near := waiting(6, 55*time.Second, "too_slow")
+			over := uncommitted(5, 61*time.Second, "too_slow")
+			near := uncommitted(6, 55*time.Second, "too_slow")
 			require.Len(t, evaluate(now, over), 1)
-			assert.Empty(t, evaluate(now.Add(time.Second), waiting(6, 30*time.Second, "too_slow")))
+			assert.Empty(t, evaluate(now.Add(time.Second), uncommitted(6, 30*time.Second, "too_slow")))
 
 			require.Len(t, evaluate(now.Add(time.Minute), over), 1)
 			assert.Len(t, evaluate(now.Add(time.Minute+timing.FailureTTL-time.Second), near), 1)
