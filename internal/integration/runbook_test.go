@@ -39,7 +39,7 @@ func TestTheRunbooksCommandSkipsAnOverdueRecord(t *testing.T) {
 	}
 	l.commit(group, map[int32]int64{0: 5, 1: 3})
 
-	m := c.newFindingRecorder()
+	m := c.newFindingRecorder().monitor
 	watcher := c.watchGroups(nil, lag.WithGroups(group), lag.WithInterval(time.Second), lag.WithMaxTimeLag(2*time.Second))
 	m.AttachWatcher(watcher)
 	var overdue health.Finding

@@ -44,7 +44,8 @@ var (
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
 	jobTracking   = []string{"internal/worklist", "internal/jobs", "internal/bridge/tracking"}
 	sideAndBridge = []string{
-		"internal/side", "internal/bridge/callers", "internal/bridge/conversion", "internal/bridge/naming", "internal/bridge/position", "internal/bridge/usage",
+		"internal/side", "internal/bridge/callers", "internal/bridge/conversion", "internal/bridge/naming",
+		"internal/bridge/partitions", "internal/bridge/position", "internal/bridge/usage",
 	}
 	// shared is all of internal/ that the library itself may use.
 	shared = join(basics, clientSupport, sideAndBridge, jobTracking)
@@ -92,7 +93,7 @@ var table = []row{
 	{packages: only("kmon"), imports: join(shared, findingSources, only("kmon/health", "kmon/internal/...", "hooks", "lag"))},
 
 	// The kits.
-	{packages: only("kmon/kmonprom"), imports: shared, outside: anyModule},
+	{packages: only("kmon/kmonprom"), imports: join(shared, only("kmon/cluster", "lag")), outside: anyModule},
 	{
 		packages: only("kmon/kmontest"),
 		imports:  join(shared, findingEngine, findingSources, only("kmon", "kmon/internal/rules", "assign")),
