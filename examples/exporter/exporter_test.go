@@ -146,3 +146,23 @@ func TestEachFormOfTheTimeLagLimitReachesItsGroups(t *testing.T) {
 		assert.Equal(t, want, limits)
 	})
 }
+
+func TestAGroupOverItsLimitIsInTheMetricsUnlessItsTopicIsExcluded(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		kit := kmontest.New(t, kmontest.WithTopic("orders", 1), kmontest.WithTopic("scratch", 1))
+		admin := newAdmin(t, kit)
+		admin.commit("billing", "orders", 0)
+		admin.commit("mail", "orders", 0)
+		admin.commit("billing", "scratch", 0)
+		r := startExporter(t, kit, "-max-time-lag=1h", "-max-time-lag=billing=1m", "-topic-exclude=scratch")
+		time.Sleep(time.Minute)
+		admin.produce("scratch", 1)
+		time.Sleep(2 * time.Minute)
+		assert.Empty(t, r.findings(health.TimeLagExceeded))
+
+		admin.produce("orders", 1)
+		time.Sleep(time.Minute + 30*time.Second)
+		assert.Len(t, r.findings(health.TimeLagExceeded), 1)
+		assert.Regexp(t, `(?m)^kmon_finding_age_seconds{.*"time_lag_exceeded".*messaging_consumer_group_name="billing"`, r.get("/metrics"))
+	})
+}
