@@ -12,7 +12,7 @@ var (
 	})
 	ClusterController = ClusterView.gauge(Def{
 		Name:        "kmon.cluster.controller.active",
-		Description: "1 while the quorum has a leader, 0 while it has none that answers.",
+		Description: "1 while the cluster has a controller, 0 while it has none that answers.",
 		Keys:        []attribute.Key{KeyCluster},
 		LowIsBad:    true,
 	})

@@ -34,18 +34,22 @@ func BenchmarkScrape(b *testing.B) {
 		requests.Add(1)
 		return nil, nil, false
 	})
-	registry := prometheus.NewRegistry()
 	for _, c := range []struct {
-		name   string
-		accept string
-		opts   []kmonprom.Option
+		name        string
+		accept      string
+		hasRegistry bool
 	}{
 		{name: "text", accept: acceptText},
 		{name: "protobuf", accept: acceptProtobuf},
-		{name: "WithRegistry", accept: acceptText, opts: []kmonprom.Option{kmonprom.WithRegistry(registry, registry)}},
+		{name: "WithRegistry", accept: acceptText, hasRegistry: true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			handler := sampledHandler(b, fake, c.opts...)
+			var opts []kmonprom.Option
+			if c.hasRegistry {
+				registry := prometheus.NewRegistry()
+				opts = append(opts, kmonprom.WithRegistry(registry, registry))
+			}
+			handler := sampledHandler(b, fake, opts...)
 			request := httptest.NewRequest(http.MethodGet, "/metrics", nil)
 			request.Header.Set("Accept", c.accept)
 			request.Header.Set("Accept-Encoding", "gzip")
