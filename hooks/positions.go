@@ -43,7 +43,7 @@ func (c *client) positions() (consumer position.Consumer, ok bool) {
 			CommitInterval: c.settings.CommitInterval,
 			FetchMaxWait:   c.settings.FetchMaxWait,
 			MaxTimeLag:     position.MaxTimeLag(c.tracker),
-			SetsOwnOffsets: c.settings.OffsetCallbacks,
+			SetsOwnOffsets: c.settings.AdjustsOffsets,
 			Brokers:        c.brokerAddresses,
 		}
 		if c.member != nil && c.member.HasLeft(now) {

@@ -41,6 +41,8 @@ func TestBadOptionsNameTheirCause(t *testing.T) {
 		_, err := kmon.New(opt)
 		require.ErrorContains(t, err, cause)
 	}
+	_, refused := kmon.New(kmon.WithHooksOnly(), kmon.WithMaxTimeLag(time.Minute))
+	require.ErrorContains(t, refused, "WithMaxTimeLag needs the offsets that WithHooksOnly hides")
 
 	k := kmontest.New(t)
 	invalid := []kgo.Opt{kgo.ConsumeTopics("t"), kgo.AutoCommitMarks()}

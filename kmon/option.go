@@ -28,6 +28,7 @@ type config struct {
 	readiness func([]health.Finding) error
 	// withoutLocations is true if no profile may be taken, and no poll's callers looked at.
 	withoutLocations bool
+	hooksOnly        bool
 	// hooks and lag are passed on to the Tracker and the Follower.
 	hooks []hooks.Option
 	lag   []lag.FollowerOption
@@ -40,6 +41,9 @@ func newConfig(opts []Option) (config, error) {
 	}
 	if err := options.Apply(&c, opts, Option.apply); err != nil {
 		return c, fmt.Errorf("kmon: %w", err)
+	}
+	if c.hooksOnly && c.thresholds.MaxTimeLag > 0 {
+		return c, errors.New("kmon: WithMaxTimeLag needs the offsets that WithHooksOnly hides; give the limit to a Watcher instead")
 	}
 	c.hooks = append(c.hooks, hooks.WithMeterProvider(c.provider), hooks.WithGrace(c.thresholds.Grace))
 	c.lag = append(c.lag, lag.WithMeterProvider(c.provider), lag.WithGrace(c.thresholds.Grace), lag.WithStuck(c.thresholds.Stuck))
@@ -124,7 +128,8 @@ func WithMaxPollInterval(interval time.Duration) Option {
 //
 // The limit must be longer than the time between two commits. For a consumer that does not
 // commit, the wait ends when the record is polled or, with a [JobTracker], finished. The
-// groups of a Watcher have limits of their own, from [lag.WithMaxTimeLag].
+// groups of a Watcher have limits of their own, from [lag.WithMaxTimeLag]. [New] refuses
+// this option together with [WithHooksOnly], under which no offset is known.
 func WithMaxTimeLag(limit time.Duration) Option {
 	return optionFunc(func(c *config) error {
 		c.thresholds.MaxTimeLag = limit
@@ -154,6 +159,7 @@ func WithReadiness(rule func([]health.Finding) error) Option {
 // unknown, and the finding monitor_degraded says so.
 func WithHooksOnly() Option {
 	return optionFunc(func(c *config) error {
+		c.hooksOnly = true
 		c.hooks = append(c.hooks, hooks.WithHooksOnly())
 		return nil
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/test/loops"
 	"example.com/kmon/internal/test/workload"
@@ -219,6 +220,48 @@ func TestARecordBehindAnOpenTransactionExceedsTheTimeLag(t *testing.T) {
 	}, withLimit)
 }
 
+func TestTheTimeBehindATransactionCountsOnceItHasCommitted(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		s.member("worker", kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.DisableAutoCommit())
+		s.RequireQuiet(time.Minute)
+		writer := s.producer(kgo.TransactionalID("upstream"), kgo.TransactionTimeout(stuck))
+		require.NoError(t, writer.BeginTransaction())
+		written := time.Now()
+		workload.Send(t, writer, orders, 0, 1)
+		time.Sleep(maxTimeLag - 10*time.Second)
+		require.NoError(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
+		assert.Equal(t, "not_committing", s.requireOverdue("worker", written).Cause)
+	}, withLimit)
+}
+
+func TestAMemberThatNeverStartsToFetchExceedsTheTimeLag(t *testing.T) {
+	withBothProtocols(t, func(t *testing.T, s *fixture) {
+		gate := workload.NewGate(t)
+		gate.Shut()
+		s.member("worker", kgo.OnPartitionsAssigned(gate.Callback))
+		time.Sleep(time.Minute)
+		require.Positive(t, gate.Held.Load())
+		workload.Send(t, s.producer(), orders, 0, 1)
+		f := s.requireFindingWithin("worker", health.TimeLagExceeded, maxTimeLag, maxTimeLag+reportedWithin)
+		assert.Equal(t, "not_fetched", f.Cause)
+		gate.Open()
+		s.requireClearsWithin(clearIn)
+	}, withLimit)
+}
+
+func TestARecordThatIsNeverCommittedStaysOverdue(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		lookAtOffsets := func(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }
+		polls := workload.Poll(t, s.idleMember("worker", kgo.DisableAutoCommit(), kgo.OnOffsetsFetched(lookAtOffsets)))
+		workload.Send(t, s.producer(), orders, 0, 1)
+		s.requireOverdue("worker", time.Now())
+		require.EqualValues(t, 1, polls.Done.Load())
+		// Without a limit, kmon would by now take the offsets to be kept elsewhere.
+		time.Sleep(130 * time.Minute)
+		s.requireFindingLasts("worker", health.TimeLagExceeded, time.Second)
+	}, withLimit)
+}
+
 func TestHealthyConsumersStayWithinTheTimeLag(t *testing.T) {
 	// A rebalance takes a few seconds, and an autocommit five.
 	tight := kmon.WithMaxTimeLag(20 * time.Second)
@@ -238,6 +281,18 @@ func TestHealthyConsumersStayWithinTheTimeLag(t *testing.T) {
 			require.Greater(t, handled.Load(), int64(400))
 			s.requireOnly()
 		}, tight)
+	})
+	t.Run("with event times and rare commits", func(t *testing.T) {
+		withFixture(t, func(t *testing.T, s *fixture) {
+			sent := sendEventTimes(t, s.producer())
+			time.Sleep(time.Minute)
+			for _, name := range []string{"first", "second"} {
+				s.member(name, kgo.AutoCommitInterval(3*time.Minute))
+				time.Sleep(4 * time.Minute)
+			}
+			require.Positive(t, sent.Done.Load())
+			s.requireOnly()
+		}, kmon.WithMaxTimeLag(time.Hour))
 	})
 	t.Run("with rare transactions, whose markers are never committed", func(t *testing.T) {
 		withEachStyle(t, func(t *testing.T, s *fixture, style loops.Style) {

@@ -114,6 +114,31 @@ func TestHealthyWatchedGroupsStayWithinTheTimeLag(t *testing.T) {
 			w.requireOnly()
 		})
 	})
+	t.Run("with event times and rare commits", func(t *testing.T) {
+		withWatch(t, func(t *testing.T, w *watch) {
+			sendEventTimes(t, w.writer)
+			workload.Poll(t, w.join(kgo.AutoCommitInterval(3*time.Minute)))
+			time.Sleep(4 * time.Minute)
+			w.start(lag.WithMaxTimeLag(time.Hour))
+			require.Greater(t, w.partition(orders, 0).TimeLag.Duration(), 24*time.Hour, "going by its timestamp")
+			time.Sleep(4 * time.Minute)
+			w.requireOnly()
+		})
+	})
+	t.Run("that have dropped a topic", func(t *testing.T) {
+		withWatch(t, func(t *testing.T, w *watch) {
+			w.createInvoices(1)
+			workload.Produce(t, w.writer, invoices, 1, time.Second)
+			before := w.join(kgo.ConsumeTopics(orders, invoices))
+			workload.Poll(t, before)
+			w.start(lag.WithMaxTimeLag(maxTimeLag))
+			time.Sleep(time.Minute)
+			before.Close()
+			workload.Poll(t, w.join())
+			assert.Equal(t, "topic_dropped", w.await(health.GroupStopped, stuck+time.Minute).Cause)
+			w.requireOnly(health.GroupStopped)
+		})
+	})
 	t.Run("with rare transactions", func(t *testing.T) {
 		withWatch(t, func(t *testing.T, w *watch) {
 			writer := w.outsider(workload.Manual(), kgo.TransactionalID("upstream"))

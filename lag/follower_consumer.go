@@ -41,8 +41,9 @@ type followedConsumer struct {
 }
 
 type followedTopic struct {
-	series  *metrics.Series
-	skipped *metrics.Count
+	series     *metrics.Series
+	skipped    *metrics.Count
+	timestamps topicTimestamps
 }
 
 func newFollowedConsumer(r position.Consumer, t thresholds) *followedConsumer {
@@ -110,7 +111,7 @@ func (c *followedConsumer) updatePartition(p *followedPartition, r *position.Rea
 		c.habit.polledAt = instant
 	}
 	if c.maxTimeLag > 0 {
-		c.followOldest(p, now)
+		c.followOldest(p, &topic.timestamps, now)
 	}
 	if wasKnown {
 		c.lagChange += p.countedChange(p.trendLag-lagBefore, c.thresholds, instant)

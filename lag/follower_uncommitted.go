@@ -11,32 +11,39 @@ import (
 // An oldestRecord follows the oldest record of a partition that is not committed. Only the
 // partitions of a consumer with a limit of time lag have one.
 type oldestRecord struct {
-	// timeline reaches further back than the partition's own, which begins at the position.
-	timeline estimate.Timeline
-	record   position.Record // means nothing unless waits is set
-	waits    bool
+	// timeline reaches further back than the partition's own, which begins at the position. It
+	// follows the high watermark, so that the time behind an open transaction counts.
+	timeline   estimate.Timeline
+	timestamps *topicTimestamps // shared with the topic's other partitions
+	record     position.Record  // means nothing unless waits is set
+	waits      bool
 	// wasPolled is set once a poll has returned the record, even if the application goes back to it.
 	wasPolled bool
 	// movedAt is when the record took over from a lower one, or was first polled after a wait.
 	// It is zero if neither has happened since nothing waited.
 	movedAt time.Time
-	// emptyTo is the log's end when nothing last waited. Offsets below it can only be markers.
+	// emptyTo is the log's end when nothing last waited, so offsets below it can only be markers.
+	// While there is no position, it is the end as it was first seen.
 	emptyTo int64
 	// position is that of the last sample.
 	position int64
 }
 
 // followOldest must be called once the partition has the sample's reading.
-func (c *followedConsumer) followOldest(p *followedPartition, now time.Time) {
+func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicTimestamps, now time.Time) {
 	if p.At.IsZero() {
 		return
 	}
 	if p.oldest == nil {
-		p.oldest = new(oldestRecord)
+		p.oldest = &oldestRecord{timestamps: timestamps, position: position.Unknown, emptyTo: p.End}
 	}
 	o := p.oldest
-	if p.Position < o.position {
-		o.emptyTo = 0 // the application has gone back
+	isFirstPosition := o.position == position.Unknown && p.Position != position.Unknown
+	switch {
+	case p.Position == position.Unknown && o.position != position.Unknown:
+		o.emptyTo = p.End
+	case isFirstPosition, p.Position < o.position:
+		o.emptyTo = 0
 	}
 	o.position = p.Position
 
@@ -50,7 +57,14 @@ func (c *followedConsumer) followOldest(p *followedPartition, now time.Time) {
 		record.Offset = o.emptyTo
 	}
 	o.take(record, waits, now)
-	o.timeline.Observe(p.End, p.endKnownAt(), record.Offset)
+
+	// Written is the timestamp of the record at the position, or else of the last before it.
+	newest := p.Position
+	if p.OfEarlier {
+		newest--
+	}
+	o.timeline.Observe(p.End+int64(p.Held), p.endKnownAt(), min(record.Offset, newest))
+	timestamps.check(o.timeline.Window(newest), p.Written)
 }
 
 func (o *oldestRecord) take(record position.Record, waits bool, now time.Time) {
@@ -75,7 +89,8 @@ func (c *followedConsumer) findOldest(p *followedPartition) (record position.Rec
 	case p.Reread != nil:
 		return position.Record{Offset: p.Reread.Offset}, true
 	case p.Position == position.Unknown:
-		return position.Record{}, false
+		// Nothing says where the consumer will start, but the records that have come since are for it.
+		return position.Record{Offset: p.oldest.emptyTo}, p.oldest.emptyTo < p.End
 	default:
 		offset := max(p.oldestUnread(), p.noRecordsBefore())
 		return position.Record{Offset: offset, Written: p.oldestUnreadTimestamp()}, offset < p.End
@@ -84,7 +99,7 @@ func (c *followedConsumer) findOldest(p *followedPartition) (record position.Rec
 
 // commitsToKafka is false for a member that sets its own offsets and has yet to commit any.
 func (c *followedConsumer) commitsToKafka() bool {
-	return c.habit.hasFloors() && (c.habit.reliesOnCommits() || !c.setsOwnOffsets)
+	return c.habit.commits != position.NoCommits && (c.habit.reliesOnCommits() || !c.setsOwnOffsets)
 }
 
 // reportUncommitted returns nil if the consumer has no limit, or if no record is known to wait.
@@ -97,7 +112,7 @@ func (c *followedConsumer) reportUncommitted(p *followedPartition, now time.Time
 		return p.reportHeld(now)
 	}
 	proofTime := min(timestampProofTime, c.grace/3)
-	waited := leastWait(o.timeline.Window(o.record.Offset), o.record.Written, proofTime, now)
+	waited := o.timestamps.leastWait(o.timeline.Window(o.record.Offset), o.record.Written, proofTime, now)
 	return &Uncommitted{Offset: o.record.Offset, Waited: Seconds(waited.Seconds()), Cause: c.waitCause(p, waited, now)}
 }
 

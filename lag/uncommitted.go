@@ -19,18 +19,33 @@ type Uncommitted struct {
 }
 
 // timestampProofTime is how long a record that is older than all observations must be seen to
-// wait before its timestamp counts. That may be an event's time, on a record that is new.
+// wait before its timestamp counts. That is the time for newer ones to show what their timestamps are worth.
 const timestampProofTime = timing.DefaultGrace / 3
 
+// topicTimestamps is what is known of the timestamps in one topic. The zero value trusts them.
+type topicTimestamps struct {
+	// areEventTimes is set for good once a record has been written long after its timestamp.
+	areEventTimes bool
+}
+
+// check takes a record's timestamp, which may be zero, and the time within which it was written.
+func (t *topicTimestamps) check(window estimate.Window, timestamp time.Time) {
+	lastMissing, isBounded := window.LastMissing()
+	if isBounded && !timestamp.IsZero() && lastMissing.Sub(timestamp) > timestampProofTime {
+		t.areEventTimes = true
+	}
+}
+
 // leastWait returns how long a record is known to have waited. Its timestamp may be zero.
-func leastWait(window estimate.Window, timestamp time.Time, proofTime time.Duration, now time.Time) time.Duration {
+func (t *topicTimestamps) leastWait(window estimate.Window, timestamp time.Time, proofTime time.Duration, now time.Time) time.Duration {
 	firstSeen, seen := window.FirstSeen()
 	if !seen {
 		return 0
 	}
 	observed := max(now.Sub(firstSeen), 0)
 	_, isBounded := window.LastMissing()
-	if window.Admits(timestamp) && (isBounded || observed >= proofTime) {
+	isCredible := isBounded || observed >= proofTime && !t.areEventTimes
+	if isCredible && window.Admits(timestamp) {
 		return now.Sub(timestamp)
 	}
 	return observed

@@ -31,6 +31,7 @@ type watchedGroup struct {
 	partitions []*watchedPartition // sorted by topic and index
 	setAside   setAsidePartitions
 	series     groupSeries
+	timestamps map[string]*topicTimestamps // by topic; nil unless the group has a limit of time lag
 	// excludedTopics has those of the group's topics that the Watcher's filter leaves out.
 	excludedTopics map[string]bool
 }

@@ -88,7 +88,10 @@ func (c *cycle) beginMeasurements(answers []groupAnswer, layout side.Layout) mea
 				continue
 			}
 			sample := g.beginSample(p, answer)
-			sample.maxTimeLag = maxTimeLag
+			if maxTimeLag > 0 {
+				sample.maxTimeLag = maxTimeLag
+				sample.timestamps = g.timestampsOf(p.name.Topic)
+			}
 			if g.cycle == c.number {
 				p.tellOwnerOfCommit(&sample, g.describedAt)
 			}

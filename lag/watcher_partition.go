@@ -47,6 +47,9 @@ type logHistory struct {
 	// commit. Older records may not be wanted, because a consumer may start at the end of
 	// the log and commit nothing until one comes.
 	firstNewRecord *recordSearch
+	// clockCheck looks for a record that was written while the Watcher ran, to learn what timestamps
+	// are worth. It is nil unless the group has a limit, and its oldest record is from before that.
+	clockCheck *recordSearch
 	// oldestWrittenAt is about when the oldest record was written, or when its transaction
 	// let the group read it. It is as last evaluated, and zero if no record waited.
 	oldestWrittenAt time.Time
@@ -118,6 +121,7 @@ func (p *watchedPartition) observe(cycle uint64, sample offsetSample, interval t
 	p.oldestRecord.startAt(max(sample.finishedTo(), sample.start))
 	p.updateEstimates(interval)
 	p.observeTransaction()
+	p.planClockCheck()
 }
 
 func (p *watchedPartition) observeOwnership(previous *offsetSample) {
@@ -206,6 +210,9 @@ func (p *watchedPartition) searchToPeekFor(interval time.Duration) *recordSearch
 	needsProof := waited >= normalCommitWait || p.mayBeOverdue()
 	if search := p.recordToCommit(); search.canPeek(&p.sample) && needsProof {
 		return search
+	}
+	if p.clockCheck != nil && p.clockCheck.canPeek(&p.sample) {
+		return p.clockCheck
 	}
 	return nil
 }

@@ -95,6 +95,7 @@ func (c *cycle) recordPeek(
 				search := m.partition.searchToPeekFor(c.interval)
 				if search != nil && search.next == span.Offset && m.sample.edge() == edge {
 					search.recordPeek(span, answers[name], responseBytes, &m.sample)
+					m.partition.checkTimestamp(search)
 				}
 			}
 		}

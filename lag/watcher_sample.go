@@ -22,6 +22,8 @@ type offsetSample struct {
 	shareLag *int64
 
 	maxTimeLag time.Duration // of the group; 0 if it has no limit
+	// timestamps is shared by the group's partitions of the topic. It is nil unless there is a limit.
+	timestamps *topicTimestamps
 
 	ownership ownership
 	// member is the owner. If none is known, it stands for all of the group's consumers

@@ -35,14 +35,20 @@ groups:
 
       # The same, held against the counts. A pushed series lingers for minutes after its finding
       # has cleared, and a service that does not export the ages must still alert.
-      # watched_group keeps the groups of one Watcher from explaining each other.
+      # watched_group keeps the groups of one Watcher from explaining each other. An open
+      # transaction is reported once, for all of the groups that it blocks.
       - record: job:kmon_finding:severity
         expr: |
           (
             (
               job:kmon_finding_age:severity{kmon_cluster_name=""}
               or
-              label_replace(job:kmon_finding_age:severity{kmon_cluster_name!=""}, "watched_group", "$1", "messaging_consumer_group_name", "(.*)")
+              job:kmon_finding_age:severity{kmon_finding_symptom_of="blocked_by_transaction"}
+              or
+              label_replace(
+                job:kmon_finding_age:severity{kmon_cluster_name!="", kmon_finding_symptom_of!="blocked_by_transaction"},
+                "watched_group", "$1", "messaging_consumer_group_name", "(.*)"
+              )
             )
             unless on (namespace, job, kmon_cluster_name, kmon_finding_code) job_code:kmon_finding_active:severity == 0
           )
@@ -81,7 +87,13 @@ groups:
         expr: |
           (
             clamp_min(job:kmon_finding_explaining:severity, 2)
-              and on (namespace, job, kmon_cluster_name, watched_group) job:kmon_finding_symptom:severity == 2
+              and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name) job:kmon_finding_symptom:severity{messaging_consumer_group_name!=""} == 2
+            or clamp_min(job:kmon_finding_explaining:severity{messaging_consumer_group_name=""}, 2)
+              and on (namespace, job, kmon_cluster_name, kmon_finding_code)
+              label_replace(
+                group by (namespace, job, kmon_cluster_name, kmon_finding_symptom_of) (job:kmon_finding_symptom:severity == 2),
+                "kmon_finding_code", "$1", "kmon_finding_symptom_of", "(.*)"
+              )
             or job:kmon_finding_explaining:severity
             or job:kmon_finding:severity
           )
@@ -119,27 +131,44 @@ groups:
           job:kmon_finding_of_kafka:severity
           and on (kmon_cluster_name, kmon_finding_code) max_over_time(code:kmon_finding_of_kafka:services[2m]) >= 3
 
-      # What was there a minute ago, or shortly before, in case a scrape failed.
-      - record: job:kmon_finding_earlier:severity
-        expr: job:kmon_finding:severity offset 1m or last_over_time(job:kmon_finding:severity[1m] offset 1m)
+      # The codes that a service has had for a minute, as a cause or as a symptom.
+      - record: job:kmon_finding_lasting:present
+        expr: |
+          group by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) (job:kmon_finding:severity offset 1m)
+          and
+          group by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) (job:kmon_finding:severity offset 30s)
 
-      # An incident alerts a minute after its first finding, which is the time for its cause to
-      # show and for other services to notice it. That finding is the cause itself, one of its
-      # symptoms, or the same fault of Kafka in another service.
+      # The alerts below that have fired in the last minute.
+      - record: job:kmon_alert_recent:present
+        expr: |
+          group by (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) (
+            ALERTS{alertname=~"KmonFinding|KmonFindingWidespread"} or last_over_time(ALERTS{alertname=~"KmonFinding|KmonFindingWidespread"}[1m])
+          )
+
+      # A cause waits for a minute, which is the time for a deeper one to show and for other services
+      # to notice it. It does not wait if a symptom has already lasted that long, or if it goes on
+      # from an alert: its own, one of its group that has just ended, or a widespread one.
       - record: job:kmon_finding_due:severity
         expr: |
           job:kmon_finding_cause:severity
-            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_earlier:severity
+            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code)
+            (job:kmon_finding_lasting:present or job:kmon_alert_recent:present)
           or
           job:kmon_finding_cause:severity
             and job:kmon_finding_explaining:severity
             and on (namespace, job, kmon_cluster_name, watched_group) (
               job:kmon_finding_symptom:severity
-              and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_earlier:severity
+              and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_lasting:present
+            )
+          or
+          job:kmon_finding_cause:severity
+            and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name) (
+              job:kmon_alert_recent:present
+              unless on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_cause:severity
             )
           or
           job:kmon_finding_of_kafka:severity
-            and on (kmon_cluster_name, kmon_finding_code) code:kmon_finding_of_kafka:services offset 1m
+            and on (kmon_cluster_name, kmon_finding_code) job:kmon_alert_recent:present{job=""}
 
       - alert: KmonFinding
         expr: |
@@ -170,6 +199,11 @@ groups:
               {{- with .Labels.kmon_broker_id }}, broker {{ . }}{{ end }}.
             {{ end }}
             {{- range printf "count(%s) - 10 > 0" $findings | query }}And {{ .Value }} more.
+            {{ end }}
+            {{- range printf "topk(5, group by (kmon_finding_code, messaging_destination_name, messaging_destination_partition_id) (kmon_finding_age_seconds{namespace=%q, job=%q, kmon_cluster_name=%q, messaging_consumer_group_name=%q, kmon_finding_symptom_of=%q, messaging_destination_name!=''}))"
+              $labels.namespace $labels.job $labels.kmon_cluster_name $labels.messaging_consumer_group_name $labels.kmon_finding_code
+              | query | sortByLabel "kmon_finding_code" }}It brings about {{ .Labels.kmon_finding_code }}, topic {{ .Labels.messaging_destination_name }}
+              {{- with .Labels.messaging_destination_partition_id }}, partition {{ . }}{{ end }}.
             {{ end -}}
             The runbook says what to do, and kmon's page and log in these pods have the details.
           runbook_url: "https://example.com/kmon/docs/findings.md#{{ $labels.kmon_finding_code }}"

@@ -32,6 +32,7 @@ tests:
               description: |-
                 billing-a reports repeating, topic orders, partition 0,3.
                 10.0.0.2:80 reports not_committing, topic refunds, partition 7.
+                It brings about time_lag_exceeded, topic refunds, partition 7.
                 The runbook says what to do, and kmon's page and log in these pods have the details.
               runbook_url: "https://example.com/kmon/docs/findings.md#partition_stalled"
       - {alertname: KmonFindingWidespread, eval_time: 2m, exp_alerts: []}

@@ -97,6 +97,22 @@ func TestEachTeamGetsItsOwnAlert(t *testing.T) {
 			},
 			[]alert{{widespread, "", "", "broker_unreachable", critical, 2, 9}, {own, "d", "", "broker_unreachable", critical, 4, 11}},
 		},
+		"a group whose warning is no worse for another's trouble": {
+			[]finding{
+				inPod("a", "lag_growing", "too_slow", warning, 1, 9).in("billing"),
+				inPod("a", "time_lag_exceeded", "too_slow", critical, 1, 9).in("billing").of("lag_growing"),
+				inPod("a", "lag_growing", "too_slow", warning, 1, 9).in("mail"),
+			},
+			[]alert{{own, "a", "billing", "lag_growing", critical, 2, 9}, {own, "a", "mail", "lag_growing", warning, 2, 9}},
+		},
+		"only a minute after it has itself lost a broker": {
+			[]finding{unreachable("a", 1, 1.5), unreachable("b", 2, 9)},
+			[]alert{{own, "b", "", "broker_unreachable", critical, 3, 9}},
+		},
+		"nobody for two brief faults": {
+			[]finding{unreachable("a", 1, 1.25), unreachable("a", 2, 2.25).on("a-1"), unreachable("a", 3.75, 4).on("a-2")},
+			nil,
+		},
 		"nobody for what is brief or info": {
 			[]finding{
 				inPod("a", "poll_stalled", "not_polling", warning, 1, 1.75), inPod("a", "time_lag_exceeded", "not_polling", critical, 1, 1.75).of("poll_stalled"),
@@ -168,6 +184,14 @@ func TestASymptomDoesNotAlertWhileItsCauseDoes(t *testing.T) {
 			},
 			[]alert{{own, "a", "", "throttled", warning, 2, 9}, {own, "a", "", "lag_growing", warning, 4, 9}},
 		},
+		"an open transaction that blocks two watched groups": {
+			[]finding{
+				watched("a", "time_lag_exceeded", 1, 5), watched("a", "time_lag_exceeded", 5, 9).of("blocked_by_transaction"),
+				watched("b", "time_lag_exceeded", 5, 9).of("blocked_by_transaction"),
+				{job: "watch", cluster: "east", code: "blocked_by_transaction", cause: "blocked_by_transaction", severity: warning, from: 5, until: 9},
+			},
+			[]alert{{own, "watch", "a", "time_lag_exceeded", critical, 2, 5}, {own, "watch", "", "blocked_by_transaction", critical, 5, 9}},
+		},
 		"watched groups do not explain each other": {
 			[]finding{
 				watched("a", "group_stalled", 1, 9), watched("a", "time_lag_exceeded", 1, 9).of("group_stalled"),
@@ -189,6 +213,21 @@ func TestNoAlertLapses(t *testing.T) {
 				{own, "a", "", "rebalance_blocked", warning, 2, 4}, {own, "a", "", "rebalance_blocked", critical, 4, 6},
 				{own, "a", "", "rebalance_blocked", warning, 6, 9},
 			},
+		},
+		"when a stalled group is stopped": {
+			[]finding{watched("a", "group_stalled", 1, 5), watched("a", "group_stopped", 5, 9)},
+			[]alert{{own, "watch", "a", "group_stalled", critical, 2, 5}, {own, "watch", "a", "group_stopped", critical, 5, 9}},
+		},
+		"when the member shows that the others wait for": {
+			[]finding{
+				inPod("a", "rebalance_slow", "waiting_for_members", warning, 1, 9).in("g"),
+				inPod("a", "rebalance_blocked", "application", warning, 4, 9).in("g").on("a-1"),
+			},
+			[]alert{{own, "a", "g", "rebalance_slow", warning, 2, 4}, {own, "a", "g", "rebalance_blocked", warning, 4, 9}},
+		},
+		"when an outage moves on to other services": {
+			[]finding{unreachable("a", 1, 4), unreachable("b", 1, 4), unreachable("c", 1, 4), unreachable("d", 4, 9)},
+			[]alert{{widespread, "", "", "broker_unreachable", critical, 2, 6}, {own, "d", "", "broker_unreachable", critical, 6, 9}},
 		},
 		"when it moves from pod to pod": {
 			[]finding{inPod("a", "poll_stalled", "not_polling", warning, 1, 4), inPod("a", "poll_stalled", "not_polling", warning, 4, 9).on("a-1")},

@@ -27,6 +27,7 @@ func (s *Settings) readCallbacks(r *reader) {
 	committed := functionName(value[commitFunc](r, "AutoCommitCallback"))
 
 	s.RevokeCallback = revoked != ""
+	s.AdjustsOffsets = adjust != ""
 	s.OffsetCallbacks = fetched != "" || adjust != ""
 	for _, name := range []string{revoked, lost, assigned, fetched, adjust, committed} {
 		if name != "" {

@@ -69,6 +69,7 @@ type Settings struct {
 	CommitInterval     time.Duration // between autocommits
 	RevokeCallback     bool          // OnPartitionsRevoked; valid only inside OnNewClient, after which franz-go sets its own
 	OffsetCallbacks    bool          // OnOffsetsFetched or AdjustFetchOffsetsFn
+	AdjustsOffsets     bool          // AdjustFetchOffsetsFn
 	Callbacks          []string      // the full names of the group's callbacks that are set; valid only inside OnNewClient too
 	BlockRebalance     bool
 	HeartbeatInterval  time.Duration

@@ -34,7 +34,7 @@ type Consumer struct {
 	CommitInterval time.Duration // between two commits that franz-go makes by itself
 	FetchMaxWait   time.Duration
 	MaxTimeLag     time.Duration // 0 if there is no limit
-	SetsOwnOffsets bool          // the application may replace the committed offsets with its own
+	SetsOwnOffsets bool          // by kgo.AdjustFetchOffsetsFn
 	Partitions     []Reading     // sorted
 	// Brokers returns the addresses of the brokers that the client knows, the most promising first.
 	Brokers func() []string

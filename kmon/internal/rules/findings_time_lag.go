@@ -121,6 +121,7 @@ func findOverdue(partitions []lag.Partition, limit time.Duration) []finding.Cond
 		slices.SortStableFunc(overdue, compareOverdue)
 		record := overdue[0].Uncommitted
 		condition.Partitions = indexesOf(overdue)
+		slices.Sort(condition.Partitions[1:])
 		condition.Offset = &record.Offset
 		condition.Cause = record.Cause
 		condition.Advice = adviceOnWait(record.Cause)

@@ -49,7 +49,7 @@ func TestTimeLagExceededNamesTheRecordToLookAt(t *testing.T) {
 			)
 			require.Len(t, findings, 1)
 			assert.Equal(t, health.TimeLagExceeded, findings[0].Code)
-			assert.Equal(t, []int32{2, 3, 1}, findings[0].Partitions)
+			assert.Equal(t, []int32{2, 1, 3}, findings[0].Partitions)
 			assert.Equal(t, "A record has waited for 1m1s without being committed, and the limit is 1m0s "+
 				`(topic "orders", 3 partitions, of which partition 2 at offset 7). The cause is not_committing.`, findings[0].Message)
 		})
