@@ -28,7 +28,7 @@ import (
 type Tracker struct {
 	config
 	positionFeed
-	positionLimit
+	*positionLimit
 	usageFeed
 	trackingFeed
 	*callersOwner
@@ -54,6 +54,7 @@ func New(opts ...Option) (*Tracker, error) {
 		return nil, fmt.Errorf("kmon: %w", err)
 	}
 	t.positionFeed = t.readPositions
+	t.positionLimit = new(positionLimit)
 	t.usageFeed = t.readUsage
 	t.trackingFeed = t.readTracking
 	t.callersOwner = new(callersOwner)

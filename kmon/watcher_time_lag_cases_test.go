@@ -86,7 +86,7 @@ func TestOneGroupsStallDoesNotExplainTheTimeLagOfAnother(t *testing.T) {
 }
 
 func TestAWatcherReportsARecordThatWasOverdueBeforeItStarted(t *testing.T) {
-	withWatch(t, func(t *testing.T, w *watch) {
+	withWatch(t, func(_ *testing.T, w *watch) {
 		written := time.Now()
 		w.send(0, 3)
 		w.commit(orders, 1)

@@ -70,7 +70,8 @@ func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicT
 func (o *oldestRecord) take(record position.Record, waits bool, now time.Time) {
 	isPolled := record.Offset < o.position
 	isSame := record.Offset == o.record.Offset
-	hasMoved := record.Offset > o.record.Offset || isSame && isPolled && !o.wasPolled
+	isFirstPoll := isSame && isPolled && !o.wasPolled
+	hasMoved := record.Offset > o.record.Offset || isFirstPoll
 	if waits && o.waits && hasMoved {
 		o.movedAt = now
 	}

@@ -39,7 +39,8 @@ func scrapeDemo(t *testing.T, fault string) (promtest.Server, *alertmanager) {
 	}))
 	t.Cleanup(target.Close)
 
-	rules := strings.NewReplacer("offset 1m", "offset 1s", "offset 30s", "offset 500ms", "[1m]", "[1s]", "[2m]", "[2s]").Replace(string(readFile(t, "alerts.yaml")))
+	faster := strings.NewReplacer("offset 1m", "offset 1s", "offset 30s", "offset 500ms", "[1m]", "[1s]", "[2m]", "[2s]")
+	rules := faster.Replace(string(readFile(t, "alerts.yaml")))
 	pager := new(alertmanager)
 	receiver := httptest.NewServer(pager)
 	t.Cleanup(receiver.Close)

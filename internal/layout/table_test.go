@@ -89,7 +89,10 @@ var table = []row{
 	{packages: only("kmon/internal/advice"), imports: only("kmon/health", "internal/bridge/usage")},
 	{packages: only("kmon/internal/locate"), imports: join(findingEngine, only("internal/stacktag", "internal/bridge/callers"))},
 	{packages: only("docs", "kmon/internal/markdown"), imports: nothing, outside: standardLibraryOnly},
-	{packages: only("kmon/internal/page"), imports: join(findingSources, findingEngine, only("hooks", "lag", "docs", "kmon/internal/markdown", "internal/causes"))},
+	{
+		packages: only("kmon/internal/page"),
+		imports:  join(findingSources, findingEngine, only("hooks", "lag", "docs", "kmon/internal/markdown", "internal/causes")),
+	},
 	{packages: only("kmon"), imports: join(shared, findingSources, only("kmon/health", "kmon/internal/...", "hooks", "lag"))},
 
 	// The kits.

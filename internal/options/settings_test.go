@@ -31,6 +31,10 @@ func onRevoked(context.Context, *kgo.Client, map[string][]int32) {}
 
 func onFetched(context.Context, *kgo.Client, *kmsg.OffsetFetchResponse) error { return nil }
 
+func adjust(_ context.Context, offsets map[string]map[int32]kgo.Offset) (map[string]map[int32]kgo.Offset, error) {
+	return offsets, nil
+}
+
 type namedMechanism struct{ sasl.Mechanism }
 
 func TestEverySettingIsRead(t *testing.T) {
@@ -168,6 +172,16 @@ func TestEverySettingIsRead(t *testing.T) {
 				s.ManualCommits = true
 				s.OffsetCallbacks = true
 				s.Callbacks = []string{"example.com/kmon/internal/options.onFetched"}
+			},
+		},
+		"adjusted offsets": {
+			[]kgo.Opt{kgo.ConsumerGroup("billing"), kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(adjust)},
+			func(s *Settings) {
+				s.Group = "billing"
+				s.ManualCommits = true
+				s.OffsetCallbacks = true
+				s.AdjustsOffsets = true
+				s.Callbacks = []string{"example.com/kmon/internal/options.adjust"}
 			},
 		},
 		"share group": {

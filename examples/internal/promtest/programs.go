@@ -45,7 +45,7 @@ func RunProgram(t *testing.T, name string, args ...string) {
 func StartServer(t *testing.T, addressPattern, path string, args ...string) (address string) {
 	t.Helper()
 	ctx, stop := context.WithTimeout(context.Background(), 5*WaitTimeout)
-	var out output
+	var out Output
 	server := exec.CommandContext(ctx, path, args...)
 	server.Stdout = &out
 	server.Stderr = &out
@@ -64,19 +64,19 @@ func StartServer(t *testing.T, addressPattern, path string, args ...string) (add
 	return pattern.FindStringSubmatch(out.String())[1]
 }
 
-// output can be read while a program writes it.
-type output struct {
+// An Output can be read while a program writes it.
+type Output struct {
 	mu   sync.Mutex
 	text bytes.Buffer
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *Output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.Write(p)
 }
 
-func (o *output) String() string {
+func (o *Output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.text.String()
