@@ -6,6 +6,7 @@ import (
 
 	"example.com/kmon/hooks/internal/topology"
 	"example.com/kmon/internal/bridge/position"
+	"example.com/kmon/internal/timing"
 	"example.com/kmon/internal/wire"
 )
 
@@ -56,24 +57,14 @@ func (t *timestamps) append(s stamp) {
 	case count > 1 && s.Millis-t.stamps[count-2].Millis < stampResolution:
 		*t.last() = s
 	case count == maxStamps:
-		t.dropLeastUseful()
+		t.stamps = timing.DropLeastUseful(t.stamps, millisBetween)
 		t.stamps = append(t.stamps, s)
 	default:
 		t.stamps = append(t.stamps, s)
 	}
 }
 
-// dropLeastUseful removes the stamp whose neighbours are closest in time. The first and the last stay.
-func (t *timestamps) dropLeastUseful() {
-	gapWithout := func(i int) int64 { return t.stamps[i+1].Millis - t.stamps[i-1].Millis }
-	least := 1
-	for i := 2; i < len(t.stamps)-1; i++ {
-		if gapWithout(i) < gapWithout(least) {
-			least = i
-		}
-	}
-	t.stamps = slices.Delete(t.stamps, least, least+1)
-}
+func millisBetween(earlier, later stamp) int64 { return later.Millis - earlier.Millis }
 
 // forgetBefore drops what is needed only for lower offsets.
 func (t *timestamps) forgetBefore(offset int64) {
@@ -116,10 +107,8 @@ func (p *partition) keepTimestamps(answer *wire.Stamps) {
 
 // committedTo returns the offset below which this client has nothing left to commit.
 func (p *partition) committedTo() int64 {
-	if p.hasCommitted {
-		return max(p.startedAt, p.committed)
-	}
-	return p.startedAt
+	const noMark = 0
+	return max(p.startedAt, p.finishedTo(noMark))
 }
 
 // uncommitted returns the oldest record that polls have returned and that is not committed, or

@@ -3,8 +3,9 @@ package estimate
 import (
 	"encoding/binary"
 	"iter"
-	"slices"
 	"time"
+
+	"example.com/kmon/internal/timing"
 )
 
 // MaxEnds is how many values of the log end a Timeline remembers.
@@ -43,7 +44,7 @@ func (t *Timeline) Observe(end int64, at time.Time, oldestNeeded int64) {
 		ends[last].lastSeen = max(ends[last].lastSeen, millis)
 	} else {
 		if len(ends) == MaxEnds {
-			ends = dropLeastUseful(ends)
+			ends = timing.DropLeastUseful(ends, millisBetween)
 		}
 		ends = append(ends, observedEnd{offset: end, firstSeen: millis, lastSeen: millis})
 	}
@@ -54,18 +55,7 @@ func (t *Timeline) Observe(end int64, at time.Time, oldestNeeded int64) {
 	t.pack(ends)
 }
 
-// dropLeastUseful removes the end whose neighbours are closest in time, which loses
-// the least precision. The first and the last always stay.
-func dropLeastUseful(ends []observedEnd) []observedEnd {
-	gapWithout := func(i int) int64 { return ends[i+1].firstSeen - ends[i-1].lastSeen }
-	least := 1
-	for i := 2; i < len(ends)-1; i++ {
-		if gapWithout(i) < gapWithout(least) {
-			least = i
-		}
-	}
-	return slices.Delete(ends, least, least+1)
-}
+func millisBetween(earlier, later observedEnd) int64 { return later.firstSeen - earlier.lastSeen }
 
 // Window returns the time within which the record at an offset was written.
 func (t *Timeline) Window(offset int64) Window {
