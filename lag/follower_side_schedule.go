@@ -40,15 +40,16 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	}
 	unfetched := map[side.Partition]*followedPartition{}
 	due := false
+	wait := c.sideWait()
 	for _, p := range c.partitions {
-		if !p.needsSideClient(c.sideWait(), now) {
+		if !p.needsSideClient(wait, now) {
 			if p.sideResult != nil {
 				p.sideResult.cause = ""
 			}
 			continue
 		}
 		unfetched[side.Partition{Topic: p.Topic, Index: p.Index}] = p
-		if schedule.isDueFor(p, c.sideWait(), now) {
+		if schedule.isDueFor(p, wait, now) {
 			due = true
 		}
 	}
@@ -59,7 +60,7 @@ func (f *Follower) nextSideQuery(c *followedConsumer, now time.Time) *sideQuery 
 	justBecameDue := now.Sub(schedule.notBefore) > 2*f.samplePeriod()
 	if justBecameDue {
 		// Processes that stop fetching together must not all ask together.
-		schedule.notBefore = now.Add(jitter(c.sideWait()))
+		schedule.notBefore = now.Add(jitter(wait))
 		return nil
 	}
 	if now.Before(schedule.notBefore) {

@@ -24,9 +24,13 @@ func (g *watchedGroup) timestampsOf(topic string) *topicTimestamps {
 
 // planClockCheck must be called once the timeline has the sample.
 func (p *watchedPartition) planClockCheck() {
+	if !p.hasLimit() {
+		p.clockCheck = nil
+		return
+	}
 	_, isBounded := p.timeline.Window(p.recordToCommit().next).LastMissing()
 	switch {
-	case !p.hasLimit() || isBounded:
+	case isBounded:
 		p.clockCheck = nil
 	case p.clockCheck == nil:
 		p.clockCheck = &recordSearch{from: p.sample.end, next: p.sample.end}

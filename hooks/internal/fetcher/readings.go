@@ -68,9 +68,10 @@ func (f *Fetcher) reading(tp topology.TopicPartition, p *partition, buffer *Buff
 		Reread:          f.rereadOf(p, now),
 	}
 	r.Finished = p.finishedTo(buffer.Marked[r.Topic][r.Index].Offset)
-	r.Floor = p.floor(&r, buffer.Polled[r.Topic][r.Index].Offset)
+	polled := buffer.Polled[r.Topic][r.Index].Offset
+	r.Floor = p.floor(&r, polled)
 	if f.config.KeepsTimestamps {
-		r.Uncommitted = p.uncommitted(&r, buffer.Polled[r.Topic][r.Index].Offset)
+		r.Uncommitted = p.uncommitted(&r, polled)
 	}
 	r.Written, r.OfEarlier = p.timestampAt(r.Position)
 	r.ArrivedTo = r.Position

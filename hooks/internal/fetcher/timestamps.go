@@ -135,6 +135,9 @@ func (p *partition) recordAt(offset int64) position.Record {
 
 // WrittenAt returns the timestamp of a fetched record. It is zero if that is not known.
 func (f *Fetcher) WrittenAt(topic string, index int32, offset int64) time.Time {
+	if !f.config.KeepsTimestamps {
+		return time.Time{}
+	}
 	t := f.topology.Find(topology.Ref{Name: topic})
 	if t == nil {
 		return time.Time{}

@@ -47,10 +47,17 @@ var (
 	overdueTopics = fromLag(func(c *lag.Consumer, t finding.Thresholds) []finding.Condition {
 		return findOverdue(c.Partitions, t.MaxTimeLag)
 	})
-	topicsNearLimit = fromLag(func(c *lag.Consumer, t finding.Thresholds) []finding.Condition {
-		return findOverdue(c.Partitions, nearLimit(t.MaxTimeLag))
-	})
+	topicsNearLimit = fromLag(findTopicsNearLimit)
 )
+
+// findTopicsNearLimit returns conditions that have only their place, since they are never reported.
+func findTopicsNearLimit(c *lag.Consumer, t finding.Thresholds) []finding.Condition {
+	if t.MaxTimeLag == 0 {
+		return nil
+	}
+	isNear := func(p *lag.Partition) bool { return hasWaitedOver(p, nearLimit(t.MaxTimeLag)) }
+	return byTopic(c.Partitions, isNear, func(*finding.Condition, []*lag.Partition) {})
+}
 
 // nearLimit returns the wait above which a finding is not cleared at once. The wait falls
 // with each commit, so near the limit the finding would otherwise come and go.
