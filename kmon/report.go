@@ -22,7 +22,7 @@ type Report struct {
 	// Clients are the open ones, sorted by name.
 	Clients []Client `json:"clients"`
 	// Groups are those of the attached Watchers, sorted by name. Each group of a cluster is
-	// there once, with the worst status and the lowest limit of time lag that a Watcher gives it.
+	// there once, with the worst status that a Watcher gives it.
 	Groups []lag.Group `json:"groups,omitempty"`
 	// Clusters and Canaries are the snapshots of the attached cluster views and canaries,
 	// in the order in which they were attached.
@@ -88,15 +88,15 @@ func distinctGroups(groups []lag.Group) []lag.Group {
 		if !seen {
 			index[key{g.Cluster, g.Name}] = len(distinct)
 			distinct = append(distinct, g)
-		} else if saysMore(&g, &distinct[i]) {
+		} else if isPreferred(&g, &distinct[i]) {
 			distinct[i] = g
 		}
 	}
 	return distinct
 }
 
-// saysMore prefers the worse status, and then the lower limit of time lag.
-func saysMore(a, b *lag.Group) bool {
+// isPreferred reports whether a has the worse status or, with the same, the lower limit of time lag.
+func isPreferred(a, b *lag.Group) bool {
 	if a.Status != b.Status {
 		return statusRank(a.Status) > statusRank(b.Status)
 	}

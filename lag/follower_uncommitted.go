@@ -38,14 +38,7 @@ func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicT
 		p.oldest = &oldestRecord{timestamps: timestamps, position: position.Unknown, emptyTo: p.End}
 	}
 	o := p.oldest
-	isFirstPosition := o.position == position.Unknown && p.Position != position.Unknown
-	switch {
-	case p.Position == position.Unknown && o.position != position.Unknown:
-		o.emptyTo = p.End
-	case isFirstPosition, p.Position < o.position:
-		o.emptyTo = 0
-	}
-	o.position = p.Position
+	o.followPosition(p.Position, p.End)
 
 	record, waits := c.findOldest(p)
 	switch {
@@ -56,7 +49,7 @@ func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicT
 	case record.Offset < o.emptyTo:
 		record.Offset = o.emptyTo
 	}
-	o.take(record, waits, now)
+	o.setRecord(record, waits, now)
 
 	// Written is the timestamp of the record at the position, or else of the last before it.
 	newest := p.Position
@@ -67,7 +60,21 @@ func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicT
 	timestamps.check(o.timeline.Window(newest), p.Written)
 }
 
-func (o *oldestRecord) take(record position.Record, waits bool, now time.Time) {
+// followPosition keeps emptyTo true when the position is lost, is first known, or goes back.
+func (o *oldestRecord) followPosition(current, end int64) {
+	wasKnown := o.position != position.Unknown
+	isKnown := current != position.Unknown
+	wentBack := current < o.position
+	switch {
+	case wasKnown && !isKnown:
+		o.emptyTo = end
+	case isKnown && !wasKnown, wentBack:
+		o.emptyTo = 0
+	}
+	o.position = current
+}
+
+func (o *oldestRecord) setRecord(record position.Record, waits bool, now time.Time) {
 	isPolled := record.Offset < o.position
 	isSame := record.Offset == o.record.Offset
 	isFirstPoll := isSame && isPolled && !o.wasPolled
@@ -75,7 +82,8 @@ func (o *oldestRecord) take(record position.Record, waits bool, now time.Time) {
 	if waits && o.waits && hasMoved {
 		o.movedAt = now
 	}
-	o.wasPolled = isPolled || isSame && o.wasPolled
+	polledEarlier := isSame && o.wasPolled
+	o.wasPolled = isPolled || polledEarlier
 	o.record = record
 	o.waits = waits
 }
@@ -112,7 +120,7 @@ func (c *followedConsumer) reportUncommitted(p *followedPartition, now time.Time
 	if !o.waits {
 		return p.reportHeld(now)
 	}
-	proofTime := min(timestampProofTime, c.grace/3)
+	proofTime := c.grace / 3 // which is timestampProofTime by default
 	waited := o.timestamps.leastWait(o.timeline.Window(o.record.Offset), o.record.Written, proofTime, now)
 	return &Uncommitted{Offset: o.record.Offset, Waited: Seconds(waited.Seconds()), Cause: c.waitCause(p, waited, now)}
 }

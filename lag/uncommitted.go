@@ -19,7 +19,7 @@ type Uncommitted struct {
 }
 
 // timestampProofTime is how long a record that is older than all observations must be seen to
-// wait before its timestamp counts. That is the time for newer ones to show what their timestamps are worth.
+// wait before its timestamp counts. Newer records can by then show whether timestamps are event times.
 const timestampProofTime = timing.DefaultGrace / 3
 
 // topicTimestamps is what is known of the timestamps in one topic. The zero value trusts them.
@@ -44,7 +44,8 @@ func (t *topicTimestamps) leastWait(window estimate.Window, timestamp time.Time,
 	}
 	observed := max(now.Sub(firstSeen), 0)
 	_, isBounded := window.LastMissing()
-	isCredible := isBounded || observed >= proofTime && !t.areEventTimes
+	isUncontradicted := observed >= proofTime && !t.areEventTimes
+	isCredible := isBounded || isUncontradicted
 	if isCredible && window.Admits(timestamp) {
 		return now.Sub(timestamp)
 	}

@@ -47,8 +47,8 @@ type logHistory struct {
 	// commit. Older records may not be wanted, because a consumer may start at the end of
 	// the log and commit nothing until one comes.
 	firstNewRecord *recordSearch
-	// clockCheck looks for a record that was written while the Watcher ran, to learn what timestamps
-	// are worth. It is nil unless the group has a limit, and its oldest record is from before that.
+	// clockCheck looks for a record that was written while the Watcher ran, to learn whether timestamps
+	// are event times. It is nil unless the group has a limit, and its oldest record is from before that.
 	clockCheck *recordSearch
 	// oldestWrittenAt is about when the oldest record was written, or when its transaction
 	// let the group read it. It is as last evaluated, and zero if no record waited.

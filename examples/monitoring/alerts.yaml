@@ -99,8 +99,7 @@ groups:
           )
           unless job:kmon_finding_symptom:severity
           unless (
-            job:kmon_finding:severity
-            unless job:kmon_finding:severity offset 1m
+            (job:kmon_finding:severity unless job:kmon_finding:severity offset 1m)
             and on (namespace, job, kmon_cluster_name, messaging_consumer_group_name, kmon_finding_code) job:kmon_finding_symptom:severity
           )
           unless (
