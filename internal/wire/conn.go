@@ -44,7 +44,7 @@ type conn struct {
 	net.Conn
 
 	mu       sync.Mutex // guards the fields below; never held across I/O
-	ended    bool       // closed, or no longer followed
+	ended    bool       // no longer followed
 	exchange exchange
 }
 
@@ -78,8 +78,16 @@ func (c *conn) Read(p []byte) (int, error) {
 }
 
 func (c *conn) Close() error {
-	c.follow(func(*exchange) bool { c.end(""); return true })
-	return c.Conn.Close()
+	c.follow(func(e *exchange) bool { e.closing(); return true })
+	err := c.Conn.Close()
+	c.follow(func(e *exchange) bool {
+		// No write can succeed from here on, so only an open request can still be answered.
+		if len(e.pending) == 0 && len(e.unacked) == 0 {
+			c.end("")
+		}
+		return true
+	})
+	return err
 }
 
 // follow runs f unless the connection has ended. If f panics, or reports that it no

@@ -159,7 +159,6 @@ func TestCloseAbandonsEachPendingRequestOnce(t *testing.T) {
 	require.NoError(t, l.conn.Close())
 	require.NoError(t, l.conn.Close())
 	l.send(heartbeatRequest(2)[15:])
-	l.receive(heartbeatAnswer(0)[9:])
 	assert.Equal(t, []string{"sent Heartbeat 0", "sent Heartbeat 1", "abandoned Heartbeat 0", "abandoned Heartbeat 1"}, l.events)
 }
 

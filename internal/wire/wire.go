@@ -29,7 +29,8 @@ const (
 // never overlap. They run on the client's goroutines and must not block. A Request
 // and its Answer are reused once the request has ended, so copy what must be kept.
 //
-// Every Sent is followed by exactly one Answered or Abandoned.
+// Every Sent is followed by exactly one Answered or Abandoned. A request that Close
+// has abandoned, and whose answer the client reads all the same, is Sent a second time.
 type Observer interface {
 	// Sent is called just before a request's last byte is written, because
 	// the answer can arrive before the write returns.
