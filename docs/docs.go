@@ -1,11 +1,14 @@
-// Package docs holds the part of kmon's manual that a Monitor serves. It is in this folder
-// because Go embeds no file from outside a package's own.
+// Package docs embeds the part of kmon's manual that a Monitor serves, and exports nothing. It
+// is in this folder because Go embeds no file from outside a package's own.
 package docs
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"example.com/kmon/internal/bridge/runbook"
+)
 
 //go:embed findings.md
-var runbook string
+var findings string
 
-// Runbook returns findings.md, which says in Markdown what each finding means and what to do.
-func Runbook() string { return runbook }
+func init() { runbook.Register(findings) }

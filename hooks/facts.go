@@ -1,6 +1,10 @@
 package hooks
 
-import "time"
+import (
+	"time"
+
+	"example.com/kmon/internal/bridge/detail"
+)
 
 // Facts are what is known of one client at one moment. In Facts and all that it
 // holds, a zero time means that the thing has not happened or is not the case now.
@@ -17,7 +21,12 @@ type Facts struct {
 	// ResumedAt is when the process last ran again after a suspension, such as
 	// SIGSTOP, a frozen container or a debugger's breakpoint.
 	ResumedAt time.Time `json:"resumed_at,omitzero"`
+
+	detailField
 }
+
+// A detailField is how a Monitor reads the facts that only its rules need.
+type detailField = detail.Field
 
 // A State tells whether a sender or a heartbeat is alive.
 type State string
@@ -88,15 +97,6 @@ type Consumer struct {
 	// OverdueSince is when fetched records began to wait with no poll, mark,
 	// commit or finished job from the application.
 	OverdueSince time.Time `json:"overdue_since,omitzero"`
-	// AwaySince is when the last poll returned, or a later mark or commit was seen. It is
-	// zero unless that poll is known to have returned records.
-	AwaySince time.Time `json:"-"`
-	// MarksUnseenUntil is the time until which the application may still be at work
-	// on records of revoked partitions. franz-go ignores their marks.
-	MarksUnseenUntil time.Time `json:"-"`
-	// RecordsInHand is at most how many polled records are unfinished. It is kept
-	// up to date only while a poll is overdue, or the member is blocked or silent.
-	RecordsInHand int64 `json:"-"`
 	// FetchesOnPoll is true under kgo.MaxConcurrentFetches(0), where nothing is
 	// buffered ahead of a poll.
 	FetchesOnPoll bool `json:"-"`

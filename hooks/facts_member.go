@@ -29,8 +29,7 @@ type Member struct {
 	// Converted is true if the broker has assigned this classic member's partitions,
 	// because it had converted the group to KIP-848. Balancer is then empty.
 	Converted bool `json:"converted,omitempty"`
-	// Static, ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
-	Static             bool          `json:"-"` // it has a kgo.InstanceID
+	// ServerSideBalancer, SessionTimeout and RebalanceTimeout are the client's options.
 	ServerSideBalancer bool          `json:"-"`
 	SessionTimeout     time.Duration `json:"-"`
 	RebalanceTimeout   time.Duration `json:"-"`
@@ -56,8 +55,6 @@ type Member struct {
 	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
 	JoinFailure      *Failure `json:"join_failure,omitempty"`
 	CommitFailure    *Failure `json:"commit_failure,omitempty"`
-	// CommitNotRetried is true if CommitFailure is of a commit that has not been tried again since.
-	CommitNotRetried bool `json:"-"`
 	// Uncommitted are partitions that were revoked in the last 5 minutes with
 	// finished records, which the application's OnPartitionsRevoked did not commit.
 	Uncommitted []Failure `json:"uncommitted_revokes,omitempty"`

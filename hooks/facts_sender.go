@@ -14,12 +14,6 @@ type Sender struct {
 	MaxBufferedRecords int64 `json:"max_buffered_records"`
 	BufferedBytes      int64 `json:"buffered_bytes"`
 	MaxBufferedBytes   int64 `json:"max_buffered_bytes,omitempty"` // 0 is no limit
-	// Uncompressed is true if the client's options turn compression off.
-	Uncompressed bool `json:"-"`
-	// SettledRecords counts the records that were acknowledged, refused for good or given up.
-	SettledRecords int64 `json:"-"`
-	// ThrottledUntil is when the latest pause that a broker has asked for ends.
-	ThrottledUntil time.Time `json:"-"`
 	// FullSince is when the buffer rose above 90% of one of its limits.
 	FullSince time.Time `json:"full_since,omitzero"`
 	// BlockedSince is when a promise, the callback given to Produce, began to keep
@@ -32,11 +26,6 @@ type Sender struct {
 	// Transaction is set if transactions do not commit: a step of starting or ending them
 	// keeps failing, the producer has had a fatal error, or they outlive their timeout.
 	Transaction *Failure `json:"transaction_failure,omitempty"`
-	// TransactionFinal is true if Transaction is not about a step that keeps failing. The
-	// client is then not waiting for Kafka, and only a commit ends the failure.
-	TransactionFinal bool `json:"-"`
-	// TransactionTimeout is that of the failed transactions, if TransactionFinal is true.
-	TransactionTimeout time.Duration `json:"-"`
 	// Truncated are the partitions whose broker has lost records that it had acknowledged,
 	// as the producer learned in the last 5 minutes.
 	Truncated []Failure `json:"truncated,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"example.com/kmon/hooks/internal/failure"
 	"example.com/kmon/hooks/internal/fetcher"
 	"example.com/kmon/hooks/internal/network"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/internal/wire"
 )
 
@@ -38,19 +39,21 @@ func (c *client) advanceFetcher(now time.Time) {
 
 // snapshot turns the machines' snapshots into the public types, which share no memory with them.
 func (c *client) snapshot(now time.Time) Facts {
+	var details detail.Client
 	f := Facts{
 		Name:      c.name,
 		At:        now,
 		ResumedAt: c.suspension.ResumedAt,
 		Gaps:      c.gaps(),
 		Brokers:   c.brokerFacts(now),
-		Sender:    c.senderFacts(now),
-		Consumer:  c.consumerFacts(now),
+		Sender:    c.senderFacts(&details, now),
+		Consumer:  c.consumerFacts(&details, now),
 		Jobs:      c.jobFacts(now),
 	}
 	if c.member != nil {
-		f.Member = c.memberFacts(now)
+		f.Member = c.memberFacts(&details, now)
 	}
+	*detail.Of(&f.detailField) = details
 	return f
 }
 
@@ -107,23 +110,23 @@ func (c *client) neededBrokers() map[int32]bool {
 	return needed
 }
 
-func (c *client) consumerFacts(now time.Time) *Consumer {
+func (c *client) consumerFacts(details *detail.Client, now time.Time) *Consumer {
 	isConsumer := c.member != nil || c.fetcher.Consumes()
 	if !isConsumer || c.mayBeUnseenMember() {
 		return nil
 	}
 	polls := c.progress.Snapshot()
 	fetches := c.fetcher.Snapshot(now)
+	details.AwaySince = polls.AwaySince
+	details.MarksUnseenUntil = polls.MarksUnseenUntil
+	details.RecordsInHand = fetches.RecordsInHand
 	return &Consumer{
-		BufferedRecords:  polls.BufferedRecords,
-		PolledAt:         polls.PolledAt,
-		OverdueSince:     polls.OverdueSince,
-		AwaySince:        polls.AwaySince,
-		MarksUnseenUntil: polls.MarksUnseenUntil,
-		RecordsInHand:    fetches.RecordsInHand,
-		FetchesOnPoll:    c.settings.MaxConcurrentFetches == 0,
-		Failing:          publicFailures(fetches.Failing),
-		Jumps:            convertAll(fetches.Jumps, func(j fetcher.Jump) Jump { return Jump(j) }),
+		BufferedRecords: polls.BufferedRecords,
+		PolledAt:        polls.PolledAt,
+		OverdueSince:    polls.OverdueSince,
+		FetchesOnPoll:   c.settings.MaxConcurrentFetches == 0,
+		Failing:         publicFailures(fetches.Failing),
+		Jumps:           convertAll(fetches.Jumps, func(j fetcher.Jump) Jump { return Jump(j) }),
 	}
 }
 

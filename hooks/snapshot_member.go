@@ -5,13 +5,16 @@ import (
 
 	"example.com/kmon/hooks/internal/liveness"
 	"example.com/kmon/hooks/internal/membership"
+	"example.com/kmon/internal/bridge/detail"
 )
 
-func (c *client) memberFacts(now time.Time) *Member {
+func (c *client) memberFacts(details *detail.Client, now time.Time) *Member {
 	s := c.member.Snapshot(now)
 	if s.Heartbeat == liveness.Unknown {
 		return &Member{Group: s.Group, Heartbeat: Unknown}
 	}
+	details.Static = c.settings.Static && c.settings.Knows("InstanceID")
+	details.CommitNotRetried = s.CommitNotRetried
 	f := &Member{
 		Group:              s.Group,
 		Protocol:           Protocol(s.Protocol),
@@ -21,7 +24,6 @@ func (c *client) memberFacts(now time.Time) *Member {
 		Balancer:           s.Balancer,
 		Offered:            s.Offered,
 		Converted:          s.Converted,
-		Static:             c.settings.Static && c.settings.Knows("InstanceID"),
 		ServerSideBalancer: c.settings.ServerSideBalancer,
 		SessionTimeout:     c.settings.SessionTimeout,
 		RebalanceTimeout:   c.settings.RebalanceTimeout,
@@ -35,7 +37,6 @@ func (c *client) memberFacts(now time.Time) *Member {
 		HeartbeatFailure:   (*Failure)(s.HeartbeatFailure),
 		JoinFailure:        (*Failure)(s.JoinFailure),
 		CommitFailure:      (*Failure)(s.CommitFailure),
-		CommitNotRetried:   s.CommitNotRetried,
 		Uncommitted:        publicFailures(s.Uncommitted),
 		Owned:              s.Owned,
 		Assignment:         publicAssignment(s.Plan),

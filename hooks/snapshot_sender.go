@@ -4,10 +4,14 @@ import (
 	"time"
 
 	"example.com/kmon/hooks/internal/producer"
+	"example.com/kmon/internal/bridge/detail"
 )
 
-func (c *client) senderFacts(now time.Time) Sender {
+func (c *client) senderFacts(details *detail.Client, now time.Time) Sender {
 	s := c.producer.Snapshot(now)
+	details.Uncompressed = c.settings.Uncompressed
+	details.SettledRecords = s.SettledRecords
+	details.ThrottledUntil = s.ThrottledUntil
 	sender := Sender{
 		State:              State(s.State),
 		PendingSince:       s.PendingSince,
@@ -16,9 +20,6 @@ func (c *client) senderFacts(now time.Time) Sender {
 		MaxBufferedRecords: c.settings.MaxBufferedRecords,
 		BufferedBytes:      s.BufferedBytes,
 		MaxBufferedBytes:   c.settings.MaxBufferedBytes,
-		Uncompressed:       c.settings.Uncompressed,
-		SettledRecords:     s.SettledRecords,
-		ThrottledUntil:     s.ThrottledUntil,
 		FullSince:          s.FullSince,
 		BlockedSince:       s.BlockedSince,
 		Stalled:            publicFailures(s.Stalled),
@@ -27,8 +28,8 @@ func (c *client) senderFacts(now time.Time) Sender {
 	}
 	if t := s.Transaction; t != nil {
 		sender.Transaction = new(Failure(t.Failure))
-		sender.TransactionFinal = t.Final
-		sender.TransactionTimeout = t.Timeout
+		details.TransactionFinal = t.Final
+		details.TransactionTimeout = t.Timeout
 	}
 	return sender
 }

@@ -2,6 +2,7 @@ package kmon
 
 import (
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/internal/bridge/tracking"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/stacktag"
@@ -35,7 +36,7 @@ func promiseTarget(*Monitor, health.Finding, hooks.Facts) locate.Target { return
 func rebalanceTarget(_ *Monitor, f health.Finding, client hooks.Facts) locate.Target {
 	target := locate.Rebalance{Client: f.Client}
 	if c := client.Consumer; c != nil {
-		target.OutsidePoll = !c.AwaySince.IsZero() || !c.OverdueSince.IsZero()
+		target.OutsidePoll = !detail.Of(&client).AwaySince.IsZero() || !c.OverdueSince.IsZero()
 	}
 	return target
 }

@@ -44,7 +44,7 @@ var (
 	clientSupport = []string{"internal/wire", "internal/causes", "internal/options", "internal/metrics", "internal/suspension"}
 	jobTracking   = []string{"internal/worklist", "internal/jobs", "internal/bridge/tracking"}
 	sideAndBridge = []string{
-		"internal/side", "internal/bridge/callers", "internal/bridge/conversion", "internal/bridge/naming",
+		"internal/side", "internal/bridge/callers", "internal/bridge/conversion", "internal/bridge/detail", "internal/bridge/naming",
 		"internal/bridge/partitions", "internal/bridge/position", "internal/bridge/usage",
 	}
 	// shared is all of internal/ that the library itself may use.
@@ -88,10 +88,11 @@ var table = []row{
 	{packages: only("kmon/internal/rules"), imports: join(shared, findingEngine, only("hooks", "lag", "assign"))},
 	{packages: only("kmon/internal/advice"), imports: only("kmon/health", "internal/bridge/usage")},
 	{packages: only("kmon/internal/locate"), imports: join(findingEngine, only("internal/stacktag", "internal/bridge/callers"))},
-	{packages: only("docs", "kmon/internal/markdown"), imports: nothing, outside: standardLibraryOnly},
+	{packages: only("internal/bridge/runbook", "kmon/internal/markdown"), imports: nothing, outside: standardLibraryOnly},
+	{packages: only("docs"), imports: only("internal/bridge/runbook"), outside: standardLibraryOnly},
 	{
 		packages: only("kmon/internal/page"),
-		imports:  join(findingSources, findingEngine, only("hooks", "lag", "docs", "kmon/internal/markdown", "internal/causes")),
+		imports:  join(findingSources, findingEngine, only("hooks", "lag", "docs", "internal/bridge/runbook", "kmon/internal/markdown", "internal/causes")),
 	},
 	{packages: only("kmon"), imports: join(shared, findingSources, only("kmon/health", "kmon/internal/...", "hooks", "lag"))},
 

@@ -8,7 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"example.com/kmon/docs"
+	_ "example.com/kmon/docs" // It registers the runbook.
+	"example.com/kmon/internal/bridge/runbook"
 	"example.com/kmon/kmon/internal/markdown"
 )
 
@@ -44,8 +45,8 @@ func TestConvert(t *testing.T) {
 
 // This fails if the runbook begins to use Markdown that the package does not know.
 func TestTheRunbookIsConvertedInFull(t *testing.T) {
-	runbook := markdown.Convert(docs.Runbook())
-	converted := string(runbook.HTML)
+	document := markdown.Convert(runbook.Markdown())
+	converted := string(document.HTML)
 	tag := regexp.MustCompile(`<[^>]*>`)
 
 	prose := regexp.MustCompile(`(?s)<code>.*?</code>`).ReplaceAllString(converted, "code")
@@ -57,12 +58,12 @@ func TestTheRunbookIsConvertedInFull(t *testing.T) {
 	// Languages, the numbers of steps and the targets of links within the page are not shown as text.
 	hidden := regexp.MustCompile("(?m)```\\w+|^ *\\d+\\. |\\]\\(#[^)]*\\)")
 	word := regexp.MustCompile(`[\pL\pN_]+`)
-	written := word.FindAllString(hidden.ReplaceAllString(docs.Runbook(), " "), -1)
+	written := word.FindAllString(hidden.ReplaceAllString(runbook.Markdown(), " "), -1)
 	shown := word.FindAllString(html.UnescapeString(tag.ReplaceAllString(converted, " ")), -1)
 	assert.Equal(t, written, shown)
 
 	var anchors []string
-	for _, heading := range runbook.Headings {
+	for _, heading := range document.Headings {
 		anchors = append(anchors, heading.Anchor)
 	}
 	links := regexp.MustCompile(`href="#([^"]*)"`).FindAllStringSubmatch(converted, -1)

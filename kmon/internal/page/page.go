@@ -11,8 +11,9 @@ import (
 	"slices"
 	"time"
 
-	"example.com/kmon/docs"
+	_ "example.com/kmon/docs" // It registers the runbook.
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/runbook"
 	"example.com/kmon/kmon/canary"
 	"example.com/kmon/kmon/cluster"
 	"example.com/kmon/kmon/health"
@@ -64,16 +65,16 @@ const entryLevel = 3
 
 // New parses the page's templates, and renders the runbook.
 func New() (*Renderer, error) {
-	runbook := markdown.Convert(docs.Runbook())
+	converted := markdown.Convert(runbook.Markdown())
 	inRunbook := func(code health.Code) bool {
-		return slices.Contains(runbook.Headings, markdown.Heading{Level: entryLevel, Anchor: string(code)})
+		return slices.Contains(converted.Headings, markdown.Heading{Level: entryLevel, Anchor: string(code)})
 	}
 	parsed, err := template.New("page.html").Funcs(functions(inRunbook)).ParseFS(templates, "templates/*.html")
 	if err != nil {
 		return nil, fmt.Errorf("parsing the page's templates: %w", err)
 	}
 	var b bytes.Buffer
-	if err := parsed.ExecuteTemplate(&b, "runbook.html", runbook.HTML); err != nil {
+	if err := parsed.ExecuteTemplate(&b, "runbook.html", converted.HTML); err != nil {
 		return nil, fmt.Errorf("rendering the runbook: %w", err)
 	}
 	return &Renderer{templates: parsed, runbook: b.Bytes()}, nil

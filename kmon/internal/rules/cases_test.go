@@ -10,6 +10,7 @@ import (
 
 	"example.com/kmon/assign"
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/internal/timing"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -41,6 +42,7 @@ type clientCase struct {
 	consumer *hooks.Consumer
 	member   *hooks.Member
 	jobs     *hooks.Jobs
+	details  detail.Client
 	lag      *lag.Consumer
 	skew     assign.Skew
 	// unequalSubscriptions is that of the member's Assignment, as skew is.
@@ -90,6 +92,7 @@ func (c clientCase) subject(at time.Time) finding.Subject[*client] {
 		Thresholds: defaults,
 		balance:    balance{skew: c.skew, unequalSubscriptions: c.unequalSubscriptions},
 	}
+	*input.details() = c.details
 	if c.lag != nil {
 		input.lag = ReadLag(c.lag, defaults)
 		if input.Consumer == nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
 )
@@ -29,6 +30,8 @@ type client struct {
 	// outageAt is when one last found that the group's coordinator was failing.
 	outageAt time.Time
 }
+
+func (c *client) details() *detail.Client { return detail.Of(c.Facts) }
 
 // age returns how long before the facts were gathered something began.
 func (c *client) age(start time.Time) time.Duration { return c.At.Sub(start) }

@@ -36,7 +36,7 @@ const adviceOnQuota = "Raise the quota for this user or client ID, or send and f
 
 func checkThrottled(c *client) []finding.Condition {
 	conditions := fromFailures(c.Brokers.Throttled, "A broker keeps throttling the client")
-	if c.Sender.Uncompressed && c.Sender.SettledRecords > 0 {
+	if c.details().Uncompressed && c.details().SettledRecords > 0 {
 		return withAdvice(adviceOnQuota+" The producer would also send less if it compressed its batches.", conditions)
 	}
 	return conditions

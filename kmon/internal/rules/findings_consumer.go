@@ -93,7 +93,7 @@ func notPollingSince(c *client) time.Time {
 	if overdueSince.IsZero() || c.age(overdueSince) < c.Grace/3 {
 		return overdueSince
 	}
-	return timing.Earliest(overdueSince, c.Consumer.AwaySince)
+	return timing.Earliest(overdueSince, c.details().AwaySince)
 }
 
 // pollOverdueSince returns since when the application has left records waiting, or
@@ -110,7 +110,7 @@ func pollOverdueSince(c *client) time.Time {
 // pollHungSince is zero while the application may be marking records of revoked
 // partitions, because franz-go ignores those marks and they would not show.
 func pollHungSince(c *client) time.Time {
-	if c.At.Before(c.Consumer.MarksUnseenUntil) {
+	if c.At.Before(c.details().MarksUnseenUntil) {
 		return time.Time{}
 	}
 	return pollOverdueSince(c)

@@ -51,7 +51,7 @@ func checkHeartbeatFailing(c *client) []finding.Condition {
 		return nil
 	}
 	conditions := fromFailure(failure, "The member's heartbeats keep failing")
-	if c.Member.Static {
+	if c.details().Static {
 		return withAdvice(adviceOnCoordinator+" Make sure that no other process uses this instance ID.", conditions)
 	}
 	return conditions
@@ -97,7 +97,7 @@ var _ = clientFindings.Add(clientFinding{
 })
 
 func checkCommitFailing(c *client) []finding.Condition {
-	if !c.Member.CommitNotRetried {
+	if !c.details().CommitNotRetried {
 		return fromFailure(c.Member.CommitFailure, "The member's offset commits keep failing")
 	}
 	conditions := fromFailure(c.Member.CommitFailure, "The member's last offset commit failed, and it has not tried again")

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/kmon/health"
 )
 
@@ -54,7 +55,7 @@ func TestRevokeUncommitted(t *testing.T) {
 func TestOnlyAStaticMemberIsToldOfItsInstanceID(t *testing.T) {
 	failing := new(failure("no_response"))
 	runClientCases(t, health.HeartbeatFailing, map[string]clientCase{
-		"static":  {member: &hooks.Member{HeartbeatFailure: failing, Static: true}, want: "critical no_response", advice: "instance ID"},
+		"static":  {member: &hooks.Member{HeartbeatFailure: failing}, details: detail.Client{Static: true}, want: "critical no_response", advice: "instance ID"},
 		"dynamic": {member: &hooks.Member{HeartbeatFailure: failing}, want: "critical no_response", notAdvice: "instance ID"},
 	})
 }

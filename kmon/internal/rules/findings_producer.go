@@ -44,7 +44,7 @@ var _ = clientFindings.Add(clientFinding{
 
 func checkTransactionStalled(c *client) []finding.Condition {
 	failure := c.Sender.Transaction
-	if failure == nil || !c.Sender.TransactionFinal {
+	if failure == nil || !c.details().TransactionFinal {
 		return fromFailure(failure, "The client keeps failing to begin or end a transaction")
 	}
 	condition := failureCondition(*failure, "A transaction has failed, and none has committed since")
@@ -55,11 +55,11 @@ func checkTransactionStalled(c *client) []finding.Condition {
 	switch failure.Cause {
 	case causes.TransactionOpen:
 		condition.Message = fmt.Sprintf("A transaction is still open past its timeout of %v, after which the broker aborts it.",
-			c.Sender.TransactionTimeout)
+			c.details().TransactionTimeout)
 		condition.Advice = "Take a goroutine dump to see why the application does not end the transaction. " +
 			"Its records are lost unless they are produced again in a new one."
 	case causes.TransactionTimeout:
-		condition.Message = fmt.Sprintf("No transaction has committed since one outlived its timeout of %v.", c.Sender.TransactionTimeout)
+		condition.Message = fmt.Sprintf("No transaction has committed since one outlived its timeout of %v.", c.details().TransactionTimeout)
 		condition.Advice = "Do less work in each transaction, for example with PollRecords, or raise kgo.TransactionTimeout. " +
 			"The broker reports a timeout as if the producer had been fenced, so the client may have to be replaced."
 	case kerr.ProducerFenced.Message, kerr.InvalidProducerEpoch.Message:

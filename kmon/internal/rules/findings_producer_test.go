@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/kmon/health"
 )
 
@@ -16,29 +17,32 @@ func TestPromiseBlocked(t *testing.T) {
 }
 
 func TestTransactionStalled(t *testing.T) {
-	final := func(cause string) hooks.Sender {
-		return hooks.Sender{Transaction: new(failure(cause)), TransactionFinal: true, TransactionTimeout: time.Minute}
-	}
+	failed := func(cause string) hooks.Sender { return hooks.Sender{Transaction: new(failure(cause))} }
+	final := detail.Client{TransactionFinal: true, TransactionTimeout: time.Minute}
 	runClientCases(t, health.TransactionStalled, map[string]clientCase{
 		"no failure": {},
 		"fenced":     {sender: hooks.Sender{Transaction: new(failure("PRODUCER_FENCED"))}, want: "critical PRODUCER_FENCED"},
 		"fenced for good": {
-			sender:  final("PRODUCER_FENCED"),
+			sender:  failed("PRODUCER_FENCED"),
+			details: final,
 			want:    "critical PRODUCER_FENCED",
 			message: "The producer has been fenced, and no transaction has committed since. The cause is PRODUCER_FENCED.",
 		},
 		"another fatal error": {
-			sender:  final("INVALID_TXN_STATE"),
+			sender:  failed("INVALID_TXN_STATE"),
+			details: final,
 			want:    "critical INVALID_TXN_STATE",
 			message: "A transaction has failed, and none has committed since. The cause is INVALID_TXN_STATE.",
 		},
 		"left open": {
-			sender:  final("transaction_open"),
+			sender:  failed("transaction_open"),
+			details: final,
 			want:    "critical transaction_open",
 			message: "A transaction is still open past its timeout of 1m0s, after which the broker aborts it.",
 		},
 		"timed out": {
-			sender:  final("transaction_timeout"),
+			sender:  failed("transaction_timeout"),
+			details: final,
 			want:    "critical transaction_timeout",
 			message: "No transaction has committed since one outlived its timeout of 1m0s.",
 		},

@@ -99,7 +99,7 @@ const (
 
 func checkRebalanceStorm(c *client) []finding.Condition {
 	conditions := stormConditions(c)
-	if c.Member.Static {
+	if c.details().Static {
 		return withAdvice("This member is static already. Look for one that is not and keeps restarting, "+
 			"or for one that keeps being evicted or takes longer than its session timeout to restart.", conditions)
 	}

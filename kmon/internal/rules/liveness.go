@@ -93,8 +93,6 @@ func stepOf(hang finding.Hang[*client]) step {
 	if c.Member != nil {
 		s.earliestStart = timing.Earliest(s.since, c.Member.AcceptedAt)
 	}
-	if c.Consumer != nil {
-		s.unfinishedRecords = c.Consumer.RecordsInHand
-	}
+	s.unfinishedRecords = c.details().RecordsInHand
 	return s
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/internal/timing"
 )
 
@@ -19,20 +20,20 @@ type backlog struct {
 }
 
 func backlogOf(c *hooks.Facts) backlog {
-	return backlog{at: c.At, records: c.Sender.BufferedRecords, settled: c.Sender.SettledRecords}
+	return backlog{at: c.At, records: c.Sender.BufferedRecords, settled: detail.Of(c).SettledRecords}
 }
 
 // settledSince returns how many records have left the buffer since that moment.
-func (b backlog) settledSince(s *hooks.Sender) int64 { return s.SettledRecords - b.settled }
+func (b backlog) settledSince(c *hooks.Facts) int64 { return detail.Of(c).SettledRecords - b.settled }
 
 // remains reports whether some of the records are still in the buffer.
-func (b backlog) remains(s *hooks.Sender) bool {
-	return s.BufferedRecords > 0 && b.settledSince(s) < b.records
+func (b backlog) remains(c *hooks.Facts) bool {
+	return c.Sender.BufferedRecords > 0 && b.settledSince(c) < b.records
 }
 
 // shrinks reports whether new records have replaced at most nine in ten of those that left.
-func (b backlog) shrinks(s *hooks.Sender) bool {
-	return 10*(b.records-s.BufferedRecords) >= b.settledSince(s)
+func (b backlog) shrinks(c *hooks.Facts) bool {
+	return 10*(b.records-c.Sender.BufferedRecords) >= b.settledSince(c)
 }
 
 // A followedBuffer is one client's produce buffer, as seen since a step began. The
@@ -77,23 +78,23 @@ func followBuffer(c *hooks.Facts, w *writer, start time.Time, minAge time.Durati
 // it has been draining, and otherwise zero. w is nil only if the buffer is empty.
 func (b *followedBuffer) update(c *hooks.Facts, w *writer, step stepLimits) time.Time {
 	sender := &c.Sender
-	moved := b.last.settledSince(sender) > 0 || sender.BufferedRecords < b.last.records
+	moved := b.last.settledSince(c) > 0 || sender.BufferedRecords < b.last.records
 	previousLowest := b.lowest
 	b.record(c, w, step.minAge)
 
 	// A broker announces how long it will throttle, so a buffer that waits for that is not stuck.
-	advancing := moved || sender.ThrottledUntil.After(c.At)
+	advancing := moved || detail.Of(c).ThrottledUntil.After(c.At)
 	promiseBlocked := !sender.BlockedSince.IsZero()
 	if !advancing || sender.BufferedRecords == 0 || promiseBlocked {
 		return time.Time{}
 	}
-	if b.isOld(c, step) && b.current.shrinks(sender) && b.shrinkingSince.IsZero() {
+	if b.isOld(c, step) && b.current.shrinks(c) && b.shrinkingSince.IsZero() {
 		b.shrinkingSince = b.current.at
 	}
 
 	since := b.updateInitialBacklog(c, previousLowest, step.minAge)
 	mostAwaited := b.initial.records + b.usualRecords + maxProducedPerPolled*step.unfinishedRecords
-	if b.busyBefore && b.initial.settledSince(sender) > mostAwaited {
+	if b.busyBefore && b.initial.settledSince(c) > mostAwaited {
 		// More records have left than the step can be waiting for. The rest are the other writer's.
 		return since
 	}
@@ -109,7 +110,7 @@ func (b *followedBuffer) isOld(c *hooks.Facts, step stepLimits) bool {
 // been draining, or zero.
 func (b *followedBuffer) updateInitialBacklog(c *hooks.Facts, previousLowest backlog, minAge time.Duration) time.Time {
 	var since time.Time
-	if b.initial.remains(&c.Sender) && c.At.Sub(b.initial.at) >= minAge {
+	if b.initial.remains(c) && c.At.Sub(b.initial.at) >= minAge {
 		since = b.initial.at
 		b.beganWithBacklog = true
 	}
@@ -150,10 +151,10 @@ func (b *followedBuffer) record(c *hooks.Facts, w *writer, minAge time.Duration)
 	}
 
 	grew := sender.BufferedRecords > b.current.records
-	if grew || sender.BufferedRecords == 0 || !b.current.shrinks(sender) {
+	if grew || sender.BufferedRecords == 0 || !b.current.shrinks(c) {
 		b.shrinkingSince = time.Time{}
 	}
-	if grew || !b.current.remains(sender) {
+	if grew || !b.current.remains(c) {
 		b.current = b.last
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 	"example.com/kmon/kmon/internal/finding"
 )
 
@@ -16,18 +17,20 @@ import (
 // arrives returns, and has up to 25 acknowledged.
 func probeFailsAfter(buffered int64, arrives func(second int64) int64) time.Duration {
 	evaluator, start := NewClientEvaluator(defaults), time.Unix(1e9, 0)
-	sender := hooks.Sender{BufferedRecords: buffered}
+	producer := hooks.Facts{Name: "producer", Sender: hooks.Sender{BufferedRecords: buffered}}
+	sender := &producer.Sender
 	for second := range int64(7200) {
 		now := start.Add(time.Duration(second) * time.Second)
+		producer.At = now
 		clients := []hooks.Facts{
 			{Name: "member", At: now, Member: &hooks.Member{BlockedSince: start, HungSince: start}},
-			{Name: "producer", At: now, Sender: sender},
+			producer,
 		}
 		if evaluator.Evaluate(clients, nil, now).LivenessFailure != "" {
 			return now.Sub(start)
 		}
 		acknowledged := min(sender.BufferedRecords, 25)
-		sender.SettledRecords += acknowledged
+		detail.Of(&producer).SettledRecords += acknowledged
 		sender.BufferedRecords += arrives(second) - acknowledged
 	}
 	return 0
@@ -80,6 +83,8 @@ func TestWhichFaultsInKafkaExcuseAHang(t *testing.T) {
 	blocked := hooks.Facts{Member: &hooks.Member{BlockedSince: ago(stuck), HungSince: ago(stuck)}}
 	notPolling := hooks.Facts{Consumer: &hooks.Consumer{OverdueSince: ago(stuck)}}
 	failures := []hooks.Failure{failure("no_response")}
+	fenced := hooks.Facts{Sender: hooks.Sender{Transaction: &failures[0]}}
+	detail.Of(&fenced).TransactionFinal = true
 	withPollLimit := defaults
 	withPollLimit.MaxPollInterval = stuck
 
@@ -95,7 +100,7 @@ func TestWhichFaultsInKafkaExcuseAHang(t *testing.T) {
 		"broker_unreachable":  {withPollLimit, hooks.Facts{Brokers: hooks.Brokers{Unreachable: failures}}, nil},
 		"produce_stalled":     {withPollLimit, hooks.Facts{Sender: hooks.Sender{Stalled: failures}}, nil},
 		"transaction_stalled": {withPollLimit, hooks.Facts{Sender: hooks.Sender{Transaction: &failures[0]}}, all[:1]},
-		"a fatal error":       {withPollLimit, hooks.Facts{Sender: hooks.Sender{Transaction: &failures[0], TransactionFinal: true}}, all},
+		"a fatal error":       {withPollLimit, fenced, all},
 		"commit_failing":      {withPollLimit, hooks.Facts{Member: &hooks.Member{CommitFailure: &failures[0]}}, all[:1]},
 	} {
 		var failing []string

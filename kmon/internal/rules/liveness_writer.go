@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/kmon/hooks"
+	"example.com/kmon/internal/bridge/detail"
 )
 
 const (
@@ -52,7 +53,7 @@ func (all writers) next(clients []hooks.Facts, ttl time.Duration) writers {
 			continue
 		}
 		if w == nil {
-			w = &writer{last: backlog{at: c.At.Add(-minSampleGap), settled: c.Sender.SettledRecords}}
+			w = &writer{last: backlog{at: c.At.Add(-minSampleGap), settled: detail.Of(c).SettledRecords}}
 		}
 		if c.At.Sub(w.last.at) >= minSampleGap {
 			w.followLockstep(c, ttl)
@@ -68,9 +69,9 @@ func (all writers) next(clients []hooks.Facts, ttl time.Duration) writers {
 
 func (w *writer) followLockstep(c *hooks.Facts, ttl time.Duration) {
 	sender := &c.Sender
-	remaining := max(w.last.records-w.last.settledSince(sender), 0)
+	remaining := max(w.last.records-w.last.settledSince(c), 0)
 	added := sender.BufferedRecords > remaining
-	if remaining > 0 || sender.ThrottledUntil.After(w.last.at) {
+	if remaining > 0 || detail.Of(c).ThrottledUntil.After(w.last.at) {
 		w.slowAt = c.At
 	}
 	w.last = backlogOf(c)
