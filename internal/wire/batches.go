@@ -26,6 +26,8 @@ type Batches struct {
 	// Records is the number that an application would be handed: neither
 	// transaction markers nor aborted records.
 	Records int64
+	// Markers is the number of transaction markers.
+	Markers int64
 	// Next is the offset after the last batch.
 	Next int64
 	// LastEpoch is the leader epoch of the last batch, if it is of format 2.
@@ -37,6 +39,8 @@ type Batches struct {
 
 	markShift   uint8 // every 1<<markShift'th batch is marked
 	dataBatches int64
+	// compactedFirst is the first batch that holds Records, if compaction has removed some of its records.
+	compactedFirst span
 
 	Stamps
 }
@@ -145,8 +149,15 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 			return
 		}
 	}
-	if attributes&attrControl != 0 || records <= 0 {
+	if records <= 0 {
 		return
+	}
+	if attributes&attrControl != 0 {
+		b.Markers++
+		return
+	}
+	if records <= lastDelta && b.Records == 0 {
+		b.compactedFirst = span{first: offset, last: offset + lastDelta, records: records}
 	}
 	// The base timestamp is no record's if the broker stamped the batch, or if
 	// compaction put the time at which its tombstones may go there (KIP-534).

@@ -53,7 +53,7 @@ func TestBatches(t *testing.T) {
 	}{
 		"a committed transaction counts, and its marker does not": {
 			batches: [][]byte{recordBatch(0, 2, txn, 1), recordBatch(2, 1, marker, 1)},
-			want:    Batches{Records: 2, Next: 3, Transactional: true, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}}},
+			want:    Batches{Records: 2, Markers: 1, Next: 3, Transactional: true, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{1, 1001}}},
 		},
 		"an abort hides only its producer's records, up to its marker": {
 			batches: [][]byte{
@@ -62,16 +62,19 @@ func TestBatches(t *testing.T) {
 				recordBatch(9, 1, txn, 1),
 			},
 			aborted: abortedList{{ProducerID: 1, FirstOffset: 2}},
-			want:    Batches{Records: 3, Next: 10, Transactional: true, Stamps: Stamps{Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}}},
+			want: Batches{
+				Records: 3, Markers: 3, Next: 10, Transactional: true,
+				Stamps: Stamps{Marks: []Mark{{0, 1000}, {4, 1004}, {9, 1009}}, Last: Mark{9, 1009}},
+			},
 		},
 		"two aborts of one producer, the first begun before the fetch": {
 			batches: [][]byte{recordBatch(5, 1, txn, 1), recordBatch(6, 1, marker, 1), recordBatch(7, 1, txn, 1)},
 			aborted: abortedList{{ProducerID: 1, FirstOffset: 7}, {ProducerID: 1, FirstOffset: 3}},
-			want:    Batches{Next: 8, Transactional: true},
+			want:    Batches{Markers: 1, Next: 8, Transactional: true},
 		},
 		"compaction leaves fewer records than offsets, or none": {
 			batches: [][]byte{withCount(recordBatch(0, 5, 0, -1), 2), withCount(recordBatch(5, 5, 0, -1), 0)},
-			want:    Batches{Records: 2, Next: 10, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{4, 1004}}},
+			want:    Batches{Records: 2, Next: 10, compactedFirst: span{0, 4, 2}, Stamps: Stamps{Marks: []Mark{{0, 1000}}, Last: Mark{4, 1004}}},
 		},
 		"a last offset before the first does not leap ahead": {
 			batches: [][]byte{recordBatch(5, 0, 0, -1)},

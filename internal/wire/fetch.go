@@ -204,7 +204,12 @@ func shareFetchAnswerPartition(w *walker, c *cursor) step {
 		return nil
 	}
 	w.addPartition(index, errCode)
-	return w.records(size, shareFetchAnswerRanges)
+	w.spans = w.spans[:0]
+	if size == 0 {
+		return shareFetchAnswerRanges
+	}
+	w.recordsLeft = size
+	return shareBatch
 }
 
 func shareFetchAnswerRanges(w *walker, c *cursor) step {
@@ -217,7 +222,7 @@ func shareFetchAnswerRange(w *walker, c *cursor) step {
 	c.skip(2) // delivery count
 	c.skipTags()
 	if c.ok() {
-		w.current.Acquired += min(max(last-first+1, 0), 1<<31)
+		w.current.Acquired += w.acquired(first, last)
 	}
 	return w.list(c, w.itemsLeft-1, shareFetchAnswerRange, plainPartitionEnd)
 }

@@ -148,6 +148,7 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 	aborted := slices.Concat(recordBatch(20, 4, attrTransactional, 42), recordBatch(24, 1, attrTransactional|attrControl, 42))
 	// Before v4 an answer cannot say which transactions were aborted.
 	abortedBatches := since(v, 4, Batches{}, Batches{Records: 4, Stamps: Stamps{Marks: []Mark{{20, 1020}}, Last: Mark{23, 1023}}})
+	abortedBatches.Markers = 1
 	abortedBatches.Count = 2
 	abortedBatches.LastEpoch = 7
 	abortedBatches.LastSequence = 11

@@ -33,6 +33,7 @@ type walker struct {
 	entries        int          // topics and partitions so far, at most maxEntries
 	forgetting     bool         // it has reached a Fetch request's forgotten topics
 	aborted        []abortedTxn // of the current partition
+	spans          []span       // of the current partition, in a ShareFetch answer
 }
 
 func (w *walker) start(l *layout, version int16, into *Summary) step {

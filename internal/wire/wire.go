@@ -118,7 +118,7 @@ type Partition struct {
 	HighWatermark int64 // Fetch answers
 	LastStable    int64 // Fetch answers
 	LogStart      int64 // Fetch and Produce answers
-	Acquired      int64 // ShareFetch answers: offsets handed to this member
+	Acquired      int64 // ShareFetch answers: the records that are handed to this member
 	Batches       Batches
 }
 
