@@ -19,6 +19,7 @@
 //   - [example.com/kmon/hooks] observes clients and exports their metrics. The
 //     Monitor builds on it, but it also works alone.
 //   - [example.com/kmon/kmon/kmonprom] serves the metrics to Prometheus.
+//   - [example.com/kmon/kmon/kmonview] has OpenTelemetry views for fewer series.
 //   - [example.com/kmon/kmon/kmontest] tests services on a fake cluster that can
 //     be made to fail.
 package kmon

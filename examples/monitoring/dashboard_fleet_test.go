@@ -63,8 +63,8 @@ scrape_configs:
 }
 
 // serve returns the address of the metrics of what start starts.
-func (f fleet) serve(start func(metric.MeterProvider)) string {
-	prom, err := kmonprom.New()
+func (f fleet) serve(start func(metric.MeterProvider), opts ...kmonprom.Option) string {
+	prom, err := kmonprom.New(opts...)
 	require.NoError(f.t, err)
 	start(prom.MeterProvider())
 	server := httptest.NewServer(prom.Handler())

@@ -39,8 +39,6 @@ func scrapeDemo(t *testing.T, fault string) (promtest.Server, *alertmanager) {
 	}))
 	t.Cleanup(target.Close)
 
-	faster := strings.NewReplacer("offset 1m", "offset 1s", "offset 30s", "offset 500ms", "[1m]", "[1s]", "[2m]", "[2s]")
-	rules := faster.Replace(string(readFile(t, "alerts.yaml")))
 	pager := new(alertmanager)
 	receiver := httptest.NewServer(pager)
 	t.Cleanup(receiver.Close)
@@ -51,10 +49,16 @@ rule_files: [%q]
 scrape_configs:
   - job_name: demo
     static_configs: [{targets: [%q], labels: {namespace: examples}}]
-`, receiver.Listener.Addr(), promtest.WriteTemp(t, rules), target.Listener.Addr()))
+`, receiver.Listener.Addr(), fastRules(t), target.Listener.Addr()))
 	require.Eventually(t, scraping.Load, promtest.WaitTimeout, promtest.PollInterval)
 	metrics.Store(new(promtest.StartServer(t, `Serving .* (\S+/metrics)\n`, demo, "-listen", "127.0.0.1:0", "-duration", "5m", "-fault", fault)))
 	return server, pager
+}
+
+// fastRules returns the path of a copy of the rules, with their minutes made seconds.
+func fastRules(t *testing.T) string {
+	faster := strings.NewReplacer("offset 1m", "offset 1s", "offset 30s", "offset 500ms", "[1m]", "[1s]", "[2m]", "[2s]")
+	return promtest.WriteTemp(t, faster.Replace(string(readFile(t, "alerts.yaml"))))
 }
 
 // An alertmanager keeps what Prometheus sends it.

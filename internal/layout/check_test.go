@@ -81,6 +81,8 @@ func (o outside) refuses(importPath string) bool {
 		return false
 	case noHeavyModules:
 		return isHeavy
+	case sdkAlone:
+		return isHeavy && !strings.HasPrefix(importPath, "go.opentelemetry.io/otel/sdk")
 	case noOpenTelemetry:
 		return isHeavy || host == "go.opentelemetry.io"
 	default:
@@ -100,6 +102,8 @@ func TestTheCheckNamesEachDeparture(t *testing.T) {
 		links   string
 		want    string // a part of the only problem, or empty for none
 	}{
+		{pkg: "kmon/kmonview", links: otelSDK},
+		{pkg: "kmon/kmonview", links: "github.com/prometheus/client_golang/prometheus", want: "prometheus"},
 		{pkg: "util", want: "util is not in the layout"},
 		{pkg: "internal/util", want: "internal/util is not in the layout"},
 		{pkg: "hooks/internal/stray", want: "hooks/internal/stray is not in the layout"},

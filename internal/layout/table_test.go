@@ -29,6 +29,8 @@ const (
 	// noOpenTelemetry also refuses the OpenTelemetry API.
 	noOpenTelemetry
 	standardLibraryOnly
+	// sdkAlone allows the OpenTelemetry SDK, and none of the other heavyModules.
+	sdkAlone
 	anyModule
 )
 
@@ -97,6 +99,7 @@ var table = []row{
 	{packages: only("kmon"), imports: join(shared, findingSources, only("kmon/health", "kmon/internal/...", "hooks", "lag"))},
 
 	// The kits.
+	{packages: only("kmon/kmonview"), imports: only("internal/metrics"), outside: sdkAlone},
 	{packages: only("kmon/kmonprom"), imports: join(shared, only("kmon/cluster", "lag")), outside: anyModule},
 	{
 		packages: only("kmon/kmontest"),

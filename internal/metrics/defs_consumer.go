@@ -2,8 +2,6 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
-var ageBuckets = []float64{.005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300, 1800, 7200, 86400}
-
 // The metrics of a client that consumes.
 var (
 	ConsumedMessages = Tracker.counter(Def{

@@ -2,11 +2,6 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
-// processBuckets are those that the semantic conventions advise.
-var processBuckets = []float64{.005, .01, .025, .05, .075, .1, .25, .5, .75, 1, 2.5, 5, 7.5, 10}
-
-var jobWaitBuckets = []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 60, 300}
-
 // The metrics of a client whose records are tracked.
 var (
 	ProcessDuration = Tracker.histogram(Def{

@@ -2,8 +2,6 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
-var rebalanceBuckets = []float64{.01, .05, .1, .25, .5, 1, 2.5, 5, 10, 20, 45, 60, 120, 300, 900, 3600}
-
 // The metrics of a group's member.
 var (
 	HeartbeatAlive = Tracker.gauge(Def{
@@ -30,7 +28,7 @@ var (
 		Unit:        "s",
 		Description: "Length of one phase of a rebalance.",
 		Keys:        []attribute.Key{KeyClient, KeyGroup, KeyPhase},
-		Buckets:     rebalanceBuckets,
+		Buckets:     phaseBuckets,
 	})
 	RebalanceAge = Tracker.gauge(Def{
 		Name:        "kmon.rebalance.age",

@@ -2,8 +2,6 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
-var requestBuckets = []float64{.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30, 60}
-
 // The metrics of a client's requests and connections.
 var (
 	RequestDuration = Tracker.histogram(Def{
@@ -24,7 +22,7 @@ var (
 		Unit:        "s",
 		Description: "Time to open a connection: dial, TLS, version check and SASL.",
 		Keys:        []attribute.Key{KeyClient, KeyBroker},
-		Buckets:     requestBuckets,
+		Buckets:     connectBuckets,
 	})
 	ConnectErrors = Tracker.counter(Def{
 		Name:        "kmon.connect.errors",
@@ -37,6 +35,6 @@ var (
 		Unit:        "s",
 		Description: "Pauses that a broker imposed for a quota.",
 		Keys:        []attribute.Key{KeyClient, KeyBroker},
-		Buckets:     requestBuckets,
+		Buckets:     throttleBuckets,
 	})
 )

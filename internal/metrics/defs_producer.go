@@ -2,8 +2,6 @@ package metrics
 
 import "go.opentelemetry.io/otel/attribute"
 
-var waitBuckets = []float64{.0001, .001, .005, .025, .1, .5, 2.5, 10, 60}
-
 // The metrics of a client that produces.
 var (
 	ProduceDuration = Tracker.histogram(Def{
@@ -11,7 +9,7 @@ var (
 		Unit:        "s",
 		Description: "Round trip of a Produce request, from its write to its answer.",
 		Keys:        []attribute.Key{KeyClient, KeyBroker},
-		Buckets:     requestBuckets,
+		Buckets:     produceBuckets,
 	})
 	ProduceWait = Tracker.histogram(Def{
 		Name:        "kmon.produce.request.wait",

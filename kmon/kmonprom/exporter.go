@@ -42,7 +42,7 @@ func New(opts ...Option) (*Exporter, error) {
 	if err := claimRegistry(cfg.registerer); err != nil {
 		return nil, fmt.Errorf("kmonprom: %w", err)
 	}
-	reader, err := otelprom.New(otelprom.WithRegisterer(cfg.registerer))
+	reader, err := otelprom.New(append(cfg.readerOpts, otelprom.WithRegisterer(cfg.registerer))...)
 	if err != nil {
 		return nil, fmt.Errorf("kmonprom: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/common/model"
 	"github.com/twmb/franz-go/plugin/kprom"
+	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 
 	"example.com/kmon/internal/options"
@@ -19,6 +20,7 @@ type config struct {
 	gatherer     prometheus.Gatherer
 	ownsRegistry bool // whether nothing but the Exporter's handler can gather from it
 	providerOpts []sdkmetric.Option
+	readerOpts   []otelprom.Option
 	kprom        kpromConfig
 }
 
@@ -75,6 +77,27 @@ func WithProviderOptions(opts ...sdkmetric.Option) Option {
 		c.providerOpts = append(c.providerOpts, opts...)
 		return nil
 	})
+}
+
+// WithNativeHistograms makes each histogram of the MeterProvider, the service's own too, a
+// native histogram: one series, whose buckets are about 9% wide. A histogram to which a view
+// gives an aggregation keeps that one.
+//
+// Prometheus must be set to scrape native histograms. Otherwise it gets only their counts
+// and sums. There are no _bucket series, so queries of quantiles have to change.
+func WithNativeHistograms() Option {
+	return optionFunc(func(c *config) error {
+		c.readerOpts = []otelprom.Option{otelprom.WithAggregationSelector(nativeAggregation)}
+		return nil
+	})
+}
+
+func nativeAggregation(kind sdkmetric.InstrumentKind) sdkmetric.Aggregation {
+	if kind != sdkmetric.InstrumentKindHistogram {
+		return sdkmetric.DefaultAggregationSelector(kind)
+	}
+	// At this scale the buckets span a factor of a million. Past that the SDK widens them.
+	return sdkmetric.AggregationBase2ExponentialHistogram{MaxSize: 160, MaxScale: 3}
 }
 
 // WithKprom configures the metrics of [Exporter.KpromHooks], and takes the same arguments

@@ -18,11 +18,11 @@ type Server string
 // Labels are those of one series.
 type Labels = map[string]string
 
-// Start runs Prometheus on loopback with this configuration, until the test ends.
-func Start(t *testing.T, config string) Server {
+// Start runs Prometheus on loopback with this configuration and any further flags, until the test ends.
+func Start(t *testing.T, config string, flags ...string) Server {
 	t.Helper()
-	address := StartServer(t, `msg="Listening on" .*address=(\S+)\s`, FindProgram(t, "prometheus"),
-		"--config.file", WriteTemp(t, config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:0")
+	args := []string{"--config.file", WriteTemp(t, config), "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:0"}
+	address := StartServer(t, `msg="Listening on" .*address=(\S+)\s`, FindProgram(t, "prometheus"), slices.Concat(args, flags)...)
 	return Server("http://" + address)
 }
 
