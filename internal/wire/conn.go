@@ -58,7 +58,7 @@ func (c *conn) identify(broker int32) {
 func (c *conn) Write(p []byte) (int, error) {
 	var unacked bool
 	c.follow(func(e *exchange) bool {
-		framed := e.out.feed(p)
+		framed := e.takeSingleRequest(p) || e.out.feed(p)
 		unacked = len(e.unacked) > 0
 		return framed
 	})
@@ -72,7 +72,7 @@ func (c *conn) Write(p []byte) (int, error) {
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if n > 0 {
-		c.follow(func(e *exchange) bool { return e.in.feed(p[:n]) })
+		c.follow(func(e *exchange) bool { return e.takeSingleAnswer(p[:n]) || e.in.feed(p[:n]) })
 	}
 	return n, err
 }

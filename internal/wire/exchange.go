@@ -53,12 +53,7 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 		c.fail(Malformed)
 		return nil
 	}
-	r := e.newRequest()
-	r.Key = key
-	r.Version = version
-	r.correlationID = id
-	r.Broker = e.broker
-	e.request = r
+	r := e.startRequest(key, version, id)
 
 	var body step
 	var flexible bool
@@ -85,6 +80,16 @@ func (e *exchange) beginRequest(w *walker, c *cursor) step {
 		return e.out.collect(c)
 	}
 	return body
+}
+
+func (e *exchange) startRequest(key kmsg.Key, version int16, id int32) *Request {
+	r := e.newRequest()
+	r.Key = key
+	r.Version = version
+	r.correlationID = id
+	r.Broker = e.broker
+	e.request = r
+	return r
 }
 
 // newRequest returns the request being written, if its header is being read a

@@ -106,6 +106,7 @@ func FuzzRequests(f *testing.F) {
 		produce, _ := produceRequest(v)
 		fetch, _ := fetchRequest(v)
 		f.Add(slices.Concat(requestFrame(produce, 0), heartbeatRequest(1)), uint8(v))
+		f.Add(requestFrame(singleBatchRequest(v, "orders", recordBatch(0, 3, 0, -1)), 0), uint8(0))
 		f.Add(requestFrame(fetch, 0), uint8(0))
 		shareFetch, _ := shareFetchRequest(v%3, true)
 		f.Add(requestFrame(shareFetch, 0), uint8(5))
@@ -134,6 +135,7 @@ func FuzzAnswers(f *testing.F) {
 		for _, answer := range []kmsg.Response{produce, fetch, metadata, shareFetch} {
 			add(answer)
 		}
+		f.Add(uint8(kmsg.Produce), uint8(v), singleBatchAnswer(v, "orders"), uint8(0))
 	}
 	for _, key := range decodedKeys() {
 		add(blankRequest(key, key.Request().MaxVersion()).ResponseKind())

@@ -1,5 +1,11 @@
 package wire
 
+const (
+	produceMaxVersion   = 13
+	produceFlexibleFrom = 9
+	produceTopicIDsFrom = 13
+)
+
 var (
 	produceRequests = produceLayout(produceRequestHead, produceRequestPartition)
 	produceAnswers  = produceLayout((*walker).topics, produceAnswerPartition)
@@ -7,7 +13,7 @@ var (
 
 func produceLayout(head, partition step) *layout {
 	return &layout{
-		maxVersion: 13, flexibleFrom: 9, topicIDsFrom: 13,
+		maxVersion: produceMaxVersion, flexibleFrom: produceFlexibleFrom, topicIDsFrom: produceTopicIDsFrom,
 		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd,
 	}
 }

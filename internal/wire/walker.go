@@ -74,10 +74,7 @@ func (w *walker) partitions(c *cursor, name []byte, id [16]byte, errCode int16) 
 		return nil
 	}
 	w.entries += n + 1
-	t := extend(&w.summary.Topics)
-	t.Name = append(t.Name[:0], name...)
-	t.Partitions = t.Partitions[:0]
-	t.ID = id
+	t := w.summary.addTopic(name, id)
 	t.Err = errCode
 	t.Forgotten = w.forgetting
 	w.partitionsLeft = n
@@ -97,12 +94,8 @@ func (w *walker) nextPartition() step {
 func (w *walker) atLastPartition() bool { return w.partitionsLeft == 0 && w.topicsLeft == 0 }
 
 func (w *walker) addPartition(index int32, errCode int16) *Partition {
-	p := extend(&w.summary.Topics[len(w.summary.Topics)-1].Partitions)
-	marks := p.Batches.Marks[:0]
-	*p = Partition{}
-	p.Index = index
+	p := w.summary.Topics[len(w.summary.Topics)-1].addPartition(index)
 	p.Err = errCode
-	p.Batches.Marks = marks
 	w.current = p
 	w.aborted = w.aborted[:0]
 	return p

@@ -126,6 +126,25 @@ func (s *Summary) reset() {
 	*s = Summary{Topics: s.Topics[:0]}
 }
 
+func (s *Summary) addTopic(name []byte, id [16]byte) *Topic {
+	t := extend(&s.Topics)
+	t.Name = append(t.Name[:0], name...)
+	t.ID = id
+	t.Err = 0
+	t.Forgotten = false
+	t.Partitions = t.Partitions[:0]
+	return t
+}
+
+func (t *Topic) addPartition(index int32) *Partition {
+	p := extend(&t.Partitions)
+	marks := p.Batches.Marks[:0]
+	*p = Partition{}
+	p.Index = index
+	p.Batches.Marks = marks
+	return p
+}
+
 // extend lengthens s by one element and keeps what that element held before,
 // so that the slices inside it can be reused.
 func extend[T any](s *[]T) *T {
