@@ -63,16 +63,59 @@ func median(values []float64) float64 {
 	return values[len(values)/2]
 }
 
-// warmedUp returns a function that runs one slice on a client of its own.
-func (l load) warmedUp(t testing.TB, v variant, on broker) func() int {
-	cl, err := v.build(slices.Concat(on.opts, l.opts(on.topic), []kgo.Opt{workload.Manual()})...)
-	require.NoError(t, err)
-	t.Cleanup(cl.Close)
-	run := func() int { return l.slice(t, cl, on.topic) }
-	for range 3 {
-		require.Positive(t, run())
+// A client runs slices of one load.
+type client struct {
+	run   func() int
+	close func()
+}
+
+// warmedUp returns a new client of each variant.
+func (l load) warmedUp(t testing.TB, all []variant, on broker) []client {
+	var clients []client
+	for _, v := range all {
+		cl, err := v.build(slices.Concat(on.opts, l.opts(on.topic), []kgo.Opt{workload.Manual()})...)
+		require.NoError(t, err)
+		run := func() int { return l.slice(t, cl, on.topic) }
+		for range 3 {
+			require.Positive(t, run())
+		}
+		clients = append(clients, client{run: run, close: cl.Close})
 	}
-	return run
+	return clients
+}
+
+func closeAll(clients []client) {
+	for _, cl := range clients {
+		cl.close()
+	}
+}
+
+// passesPerTurn is how many passes one set of clients runs before the next.
+const passesPerTurn = 10
+
+// turns returns a function that gives the clients for the next turn. Some connections stay
+// faster than others because of their socket buffers, so no one set runs every pass.
+func (l load) turns(b *testing.B, on broker) func() []client {
+	if l.freshClients {
+		all := variants(b)
+		var clients []client
+		b.Cleanup(func() { closeAll(clients) })
+		return func() []client {
+			closeAll(clients)
+			clients = l.warmedUp(b, all, on)
+			return clients
+		}
+	}
+	var sets [8][]client
+	for s := range sets {
+		sets[s] = l.warmedUp(b, variants(b), on)
+		b.Cleanup(func() { closeAll(sets[s]) })
+	}
+	turn := 0
+	return func() []client {
+		turn++
+		return sets[turn%len(sets)]
+	}
 }
 
 // allocations returns how many a slice makes per record. The median leaves out
@@ -98,25 +141,19 @@ func (l load) compare(b *testing.B, on broker) {
 	heap := make([]byte, 64<<20)
 	defer runtime.KeepAlive(heap)
 
-	// Some connections stay faster than others because of their socket buffers,
-	// so several sets of clients take turns.
-	var sets [8][]func() int
-	var all []variant
-	for s := range sets {
-		all = variants(b)
-		for _, v := range all {
-			sets[s] = append(sets[s], l.warmedUp(b, v, on))
-		}
-	}
-
+	all := variants(b)
+	nextTurn := l.turns(b, on)
+	var clients []client
 	rng := rand.New(rand.NewPCG(1, 1))
 	perRecord := make([]float64, len(all))
 	ratios := make([][]float64, len(all))
-	for iteration := 0; b.Loop(); iteration++ {
-		runs := sets[iteration/10%len(sets)]
+	for pass := 0; b.Loop(); pass++ {
+		if pass%passesPerTurn == 0 {
+			clients = nextTurn()
+		}
 		for _, i := range rng.Perm(len(all)) {
 			before := processCPU()
-			records := runs[i]()
+			records := clients[i].run()
 			perRecord[i] = float64(processCPU()-before) / float64(records)
 		}
 		for i := range all {
@@ -125,10 +162,10 @@ func (l load) compare(b *testing.B, on broker) {
 	}
 
 	b.ReportMetric(0, "ns/op") // hides the figure, since an iteration covers every variant
-	bare := allocations(sets[0][0])
+	bare := allocations(clients[0].run)
 	for i := 1; i < len(all); i++ {
 		b.ReportMetric(100*(median(ratios[i])-1), "%cpu-"+all[i].name)
-		b.ReportMetric(allocations(sets[0][i])-bare, "allocs-"+all[i].name)
+		b.ReportMetric(allocations(clients[i].run)-bare, "allocs-"+all[i].name)
 	}
 }
 

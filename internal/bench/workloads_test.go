@@ -30,6 +30,8 @@ type load struct {
 	slice slice
 	// alsoTLSAndKafka repeats the benchmark with TLS, and on real Kafka.
 	alsoTLSAndKafka bool
+	// freshClients makes new clients for each turn, instead of going round the same ones.
+	freshClients bool
 }
 
 func loads() []load {
@@ -37,6 +39,7 @@ func loads() []load {
 	flushed := func(string) []kgo.Opt { return []kgo.Opt{kgo.ManualFlushing()} }
 	return []load{
 		{name: "ProduceSync", fake: fake{Partitions: 1}, opts: defaults, slice: produceSync(40), alsoTLSAndKafka: true},
+		{name: "ProduceSync_fresh_clients", fake: fake{Partitions: 1}, opts: defaults, slice: produceSync(40), freshClients: true},
 		{name: "ProduceSync_16_goroutines", fake: fake{Partitions: 1}, opts: defaults, slice: onSixteenGoroutines(produceSync(20))},
 		{name: "produce_large", fake: fake{Partitions: 1}, opts: defaults, slice: produce(5000), alsoTLSAndKafka: true},
 		{name: "produce_large_16_goroutines", fake: fake{Partitions: 1}, opts: defaults, slice: onSixteenGoroutines(produce(400))},
