@@ -56,7 +56,7 @@ func (c *followedConsumer) followOldest(p *followedPartition, timestamps *topicT
 	if p.OfEarlier {
 		newest--
 	}
-	o.timeline.Observe(p.End+int64(p.Held), p.endKnownAt(), min(record.Offset, newest))
+	o.timeline.ObserveForLimit(p.End+int64(p.Held), p.endKnownAt(), min(record.Offset, newest), c.maxTimeLag)
 	timestamps.check(o.timeline.Window(newest), p.Written)
 }
 

@@ -31,8 +31,8 @@ type watchedPartition struct {
 }
 
 // logHistory is what holds only for as long as offsets keep their meaning. It is reset when
-// the topic is recreated or the log shrinks. Its size is fixed, except for a few hundred
-// bytes in the timeline.
+// the topic is recreated or the log shrinks. Its size is fixed, except for the timeline, which
+// takes a few hundred bytes, or a few kilobytes under a long limit of time lag.
 type logHistory struct {
 	timeline    estimate.Timeline
 	trend       estimate.Trend
@@ -160,7 +160,7 @@ func (p *watchedPartition) moveFirstNewRecord(previous *offsetSample, isNewLog b
 
 func (p *watchedPartition) updateEstimates(interval time.Duration) {
 	sample := &p.sample
-	p.timeline.Observe(sample.end, sample.at, min(p.oldestRecord.next, sample.end))
+	p.timeline.ObserveForLimit(sample.end, sample.at, min(p.oldestRecord.next, sample.end), sample.maxTimeLag)
 	p.endSpeed.Observe(sample.end, sample.at)
 	if sample.commit == noCommit || sample.commitIsPastEnd() {
 		return

@@ -20,6 +20,7 @@ type scenario struct {
 	commit    func(s int64) int64
 	ownership func(s int64) ownership // nil for always owned
 	denied    bool                    // whether peeks fail with TOPIC_AUTHORIZATION_FAILED
+	limit     time.Duration           // of time lag; 0 for none
 }
 
 func clockAt(s int64) time.Time { return time.Unix(1e9+s, 0) }
@@ -33,9 +34,12 @@ func (sc scenario) written(offset, now int64) int64 {
 func (sc scenario) run(interval, length int64, each func(s int64, p Partition)) (peeks int) {
 	var partition watchedPartition
 	member := new(watchedMember)
+	timestamps := new(topicTimestamps)
 	every := time.Duration(interval) * time.Second
 	for s := int64(0); s <= length; s += interval {
 		sample := offsetSample{at: clockAt(s), commit: sc.commit(s), stableEnd: sc.end(s), end: sc.end(s), member: member}
+		sample.maxTimeLag = sc.limit
+		sample.timestamps = timestamps
 		if sc.ownership != nil {
 			sample.ownership = sc.ownership(s)
 		}
@@ -205,6 +209,26 @@ func TestWatchedTimeLagIsWithinAnIntervalOfTheTruth(t *testing.T) {
 			require.NotNil(t, p.TimeLag, "seed %d", seed)
 			require.InDelta(t, s-sc.written(commits[s], s), float64(*p.TimeLag), float64(interval), "seed %d at %d s", seed, s)
 		})
+	}
+}
+
+func TestAWaitNearALongLimitIsKnownToAnIntervalWithoutTimestamps(t *testing.T) {
+	const limit, troubleAt = 3600, 600
+	steady := steadyRate(200)
+	for percent := int64(0); percent < 80; percent += 7 {
+		commit := func(s int64) int64 { return steady(min(s, troubleAt) + max(s-troubleAt, 0)*percent/100) }
+		sc := scenario{end: steady, commit: commit, denied: true, limit: limit * time.Second}
+		nearLimit := 0
+		sc.run(15, 6*limit, func(s int64, p Partition) {
+			truth := Seconds(s - sc.written(commit(s), s))
+			if truth < limit-60 || truth > limit+60 {
+				return
+			}
+			nearLimit++
+			require.LessOrEqual(t, p.Uncommitted.Waited, truth, "at %d%% of the rate", percent)
+			require.GreaterOrEqual(t, p.Uncommitted.Waited, truth-15, "at %d%% of the rate", percent)
+		})
+		require.Positive(t, nearLimit, "at %d%% of the rate", percent)
 	}
 }
 

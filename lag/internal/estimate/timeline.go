@@ -8,14 +8,22 @@ import (
 	"example.com/kmon/internal/timing"
 )
 
-// MaxEnds is how many values of the log end a Timeline remembers.
-const MaxEnds = 32
+const (
+	// MaxEnds is how many values of the log end a Timeline remembers, unless it is kept for a limit.
+	MaxEnds = 32
+	// For a limit, it has room for one value in each limitStep, up to maxEndsForLimit. Thinning
+	// then leaves no gap over two steps, which is about a Watcher's default interval.
+	limitStep       = 8 * time.Second
+	maxEndsForLimit = 1024
+	// smallPackedBytes is enough for MaxEnds values.
+	smallPackedBytes = 512
+)
 
 // A Timeline remembers when a log's end offset had which value, and so bounds when
 // each record was written. Unlike a record's timestamp, that does not depend on
 // the producer's clock.
 type Timeline struct {
-	// packed holds at most MaxEnds observedEnds by rising offset. Each is three
+	// packed holds observedEnds by rising offset. Each is three
 	// varints of differences from the value before. That takes a third of the memory
 	// of plain structs, in what is the largest part of a lagging partition's state.
 	packed []byte
@@ -32,7 +40,37 @@ type observedEnd struct {
 // Observe takes the log end at a time. It forgets what is only needed for offsets
 // before oldestNeeded.
 func (t *Timeline) Observe(end int64, at time.Time, oldestNeeded int64) {
-	ends := make([]observedEnd, 0, MaxEnds)
+	var room [MaxEnds]observedEnd
+	t.observe(room[:], end, at, oldestNeeded)
+}
+
+// ObserveForLimit is like Observe, but remembers enough to tell promptly when any record has
+// waited for longer than limit. It takes more memory only while a backlog is minutes old.
+func (t *Timeline) ObserveForLimit(end int64, at time.Time, oldestNeeded int64, limit time.Duration) {
+	if steps := int(min(t.span(at), limit) / limitStep); steps > MaxEnds {
+		t.observeWithRoomFor(min(steps, maxEndsForLimit), end, at, oldestNeeded)
+		return
+	}
+	t.Observe(end, at, oldestNeeded)
+}
+
+// observeWithRoomFor is a function of its own, so that only its callers need so large a stack.
+func (t *Timeline) observeWithRoomFor(count int, end int64, at time.Time, oldestNeeded int64) {
+	var room [maxEndsForLimit]observedEnd
+	t.observe(room[:count], end, at, oldestNeeded)
+}
+
+// span returns how far back the Timeline reaches.
+func (t *Timeline) span(now time.Time) time.Duration {
+	for first := range t.unpack() {
+		return now.Sub(time.UnixMilli(first.lastSeen))
+	}
+	return 0
+}
+
+// observe works in room, and adds to the number of values only while they are fewer than its length.
+func (t *Timeline) observe(room []observedEnd, end int64, at time.Time, oldestNeeded int64) {
+	ends := room[:0]
 	for e := range t.unpack() {
 		if e.offset <= end { // an unclean leader election can truncate a log
 			ends = append(ends, e)
@@ -43,8 +81,10 @@ func (t *Timeline) Observe(end int64, at time.Time, oldestNeeded int64) {
 	if last := len(ends) - 1; last >= 0 && ends[last].offset == end {
 		ends[last].lastSeen = max(ends[last].lastSeen, millis)
 	} else {
-		if len(ends) == MaxEnds {
-			ends = timing.DropLeastUseful(ends, millisBetween)
+		if len(ends) >= len(room) {
+			// The first two stay, since they bound the oldest record, whose wait matters most.
+			thinned := timing.DropLeastUseful(ends[1:], millisBetween)
+			ends = ends[:1+len(thinned)]
 		}
 		ends = append(ends, observedEnd{offset: end, firstSeen: millis, lastSeen: millis})
 	}
@@ -123,7 +163,11 @@ func (t *Timeline) unpack() iter.Seq[observedEnd] {
 }
 
 func (t *Timeline) pack(ends []observedEnd) {
-	scratch := make([]byte, 0, 512) // stays on the stack
+	scratch := make([]byte, 0, smallPackedBytes) // stays on the stack
+	wasLarge := cap(t.packed) > smallPackedBytes
+	if wasLarge {
+		scratch = t.packed[:0]
+	}
 	var previous observedEnd
 	for _, e := range ends {
 		scratch = binary.AppendVarint(scratch, e.offset-previous.offset)
@@ -131,8 +175,9 @@ func (t *Timeline) pack(ends []observedEnd) {
 		scratch = binary.AppendVarint(scratch, e.lastSeen-e.firstSeen)
 		previous = e
 	}
-	if len(scratch) > cap(t.packed) {
-		t.packed = nil // append would otherwise double the capacity
+	hasShrunk := wasLarge && len(scratch) < cap(t.packed)/2
+	if len(scratch) > cap(t.packed) || hasShrunk {
+		t.packed = nil // append would otherwise double the capacity, or keep it
 	}
 	t.packed = append(t.packed[:0], scratch...)
 }

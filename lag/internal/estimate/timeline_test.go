@@ -117,3 +117,42 @@ func TestATimelineStaysSmallAndBoundsTheTrueTime(t *testing.T) {
 		}
 	}
 }
+
+func TestThinningKeepsWhenTheOldestRecordCame(t *testing.T) {
+	var line Timeline
+	const oldest = 100
+	for at := range 7200 {
+		line.Observe(int64(at), second(at), min(int64(at), oldest))
+	}
+	require.Len(t, slices.Collect(line.unpack()), MaxEnds)
+	assert.True(t, line.Window(oldest).AtMost(time.Second))
+}
+
+func TestATimelineForALimitGrowsOnlyWhileItsBacklogIsOld(t *testing.T) {
+	var line Timeline
+	var at int
+	observeBehind := func(seconds int, limit time.Duration) {
+		at++
+		line.ObserveForLimit(int64(at), second(at), int64(at-seconds), limit)
+	}
+	count := func() int { return len(slices.Collect(line.unpack())) }
+	for range 1000 {
+		observeBehind(200, time.Hour)
+	}
+	assert.LessOrEqual(t, count(), MaxEnds)
+
+	for range 4000 {
+		observeBehind(1e6, time.Hour)
+	}
+	assert.Equal(t, int(time.Hour/limitStep), count())
+	assert.Zero(t, testing.AllocsPerRun(100, func() { observeBehind(1e6, time.Hour) }))
+
+	for range 6000 {
+		observeBehind(1e6, 1000*time.Hour)
+	}
+	assert.Equal(t, maxEndsForLimit, count())
+	assert.LessOrEqual(t, line.HeapBytes(), 8<<10)
+
+	observeBehind(0, time.Hour)
+	assert.LessOrEqual(t, line.HeapBytes(), smallPackedBytes)
+}
