@@ -69,12 +69,18 @@ func (h *jumpHistory) observe(previous, sample *offsetSample) {
 func (h *jumpHistory) observeEnd(sample *offsetSample) {
 	timing.HoldSince(&h.shorterSince, sample.end < h.highestEnd, sample.at)
 	if isConfirmed(h.shorterSince, sample.at) {
-		h.note(Jump{Cause: causes.LogEndFell, From: h.highestEnd, To: sample.end, Since: h.shorterSince}, sample.at)
-		h.shorterSince = time.Time{}
+		h.noteFall(h.highestEnd, sample.end, h.shorterSince, sample)
 	}
 	if h.shorterSince.IsZero() {
 		h.highestEnd = sample.end
 	}
+}
+
+// noteFall takes a fall that is certain, so that later samples do not confirm it again.
+func (h *jumpHistory) noteFall(from, to int64, since time.Time, sample *offsetSample) {
+	h.note(Jump{Cause: causes.LogEndFell, From: from, To: to, Since: since}, sample.at)
+	h.shorterSince = time.Time{}
+	h.highestEnd = sample.end
 }
 
 func isConfirmed(since, now time.Time) bool { return timing.Age(since, now) >= jumpConfirmTime }

@@ -54,6 +54,7 @@ func (c *cycle) measure(ctx context.Context, answers []groupAnswer) {
 		leader := c.cluster.Broker(id)
 		sampled := c.sampleBounds(ctx, leader, layout, led, all)
 		c.peekAndEvaluate(ctx, leader, layout, sampled)
+		c.checkEpochs(ctx, leader, sampled)
 		c.findProducers(ctx, leader, sampled)
 	})
 }
@@ -161,6 +162,7 @@ func (c *cycle) sampleBounds(ctx context.Context, leader kmsg.Requestor, layout 
 				m.sample.start = starts[name].Offset
 				m.sample.stableEnd = min(stableEnds[name].Offset, ends[name].Offset)
 				m.sample.end = ends[name].Offset
+				m.sample.leaderEpoch = ends[name].LeaderEpoch
 				m.partition.observe(c.number, m.sample, c.interval)
 			}
 			sampled[name] = ofPartition

@@ -67,6 +67,7 @@ type groupHistory struct {
 	loss    lossHistory
 	jumps   jumpHistory
 
+	endedEpochs []endedEpoch     // oldest first
 	transaction *openTransaction // nil unless one holds offsets back
 
 	seenWorking bool      // whether the group has been seen to commit, or to have nothing to read
@@ -110,6 +111,9 @@ func (p *watchedPartition) observe(cycle uint64, sample offsetSample, interval t
 
 	p.observeOwnership(&previous)
 	p.jumps.observe(&previous, &p.sample)
+	if !isFirst {
+		p.observeEpoch(&previous)
+	}
 	if isFirst || !isNewLog {
 		p.observeDeletions(&previous)
 	}

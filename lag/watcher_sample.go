@@ -11,12 +11,13 @@ const noCommit = -1
 
 // An offsetSample is what one cycle has read about one group's partition.
 type offsetSample struct {
-	at        time.Time // when the leader gave end; zero if there is no sample
-	topicID   [16]byte  // zero before Kafka 2.8
-	commit    int64     // may be noCommit, or lie outside the log
-	start     int64     // the log start offset
-	stableEnd int64     // the last stable offset; below end only while a transaction is open
-	end       int64     // the high watermark
+	at          time.Time // when the leader gave end; zero if there is no sample
+	topicID     [16]byte  // zero before Kafka 2.8
+	commit      int64     // may be noCommit, or lie outside the log
+	start       int64     // the log start offset
+	stableEnd   int64     // the last stable offset; below end only while a transaction is open
+	end         int64     // the high watermark
+	leaderEpoch int32     // of the leader that gave end; negative if it does not tell
 	// shareLag is how many records a share group has yet to finish. It is nil for any
 	// other group, and if the broker does not tell.
 	shareLag *int64

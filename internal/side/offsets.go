@@ -11,6 +11,7 @@ import (
 const (
 	latestTimestamp   = -1
 	earliestTimestamp = -2
+	consumerReplicaID = -1
 	readCommitted     = 1 // an isolation level
 )
 
@@ -29,8 +30,10 @@ const (
 // An Offset is a broker's answer for one partition.
 type Offset struct {
 	Offset int64     // not negative if Cause is empty
-	At     time.Time // when the answer came; set only by List
+	At     time.Time // when the answer came; set only by ListOffsets
 	Cause  string    // why the offset is unknown; empty if it is known
+	// LeaderEpoch is set only by ListOffsets. For End it is the leader's own, or negative before Kafka 2.1.
+	LeaderEpoch int32
 }
 
 // ListOffsets asks one broker, in one ListOffsets request, for an edge of partitions that it
@@ -48,7 +51,7 @@ func ListOffsets(ctx context.Context, leader kmsg.Requestor, partitions []Partit
 			_, asked := offsets[name]
 			answered := p.ErrorCode != 0 || p.Offset >= 0
 			if asked && answered {
-				offsets[name] = Offset{Offset: p.Offset, At: now, Cause: causeOfCode(p.ErrorCode)}
+				offsets[name] = Offset{Offset: p.Offset, At: now, LeaderEpoch: p.LeaderEpoch, Cause: causeOfCode(p.ErrorCode)}
 			}
 		}
 	}

@@ -25,9 +25,11 @@ func TestListGivesEachEdge(t *testing.T) {
 		workload.Send(t, inTransaction, "orders", 0, 3)
 
 		leader := f.discovered().Broker(0)
+		epoch := f.Kfake().PartitionInfo("orders", 0).Epoch
+		require.Positive(t, epoch)
 		for edge, want := range map[side.Edge]int64{side.Start: 4, side.StableEnd: 10, side.End: 13} {
 			got := side.ListOffsets(t.Context(), leader, []side.Partition{orders(0)}, edge)
-			assert.Equal(t, map[side.Partition]side.Offset{orders(0): {Offset: want, At: time.Now()}}, got)
+			assert.Equal(t, map[side.Partition]side.Offset{orders(0): {Offset: want, At: time.Now(), LeaderEpoch: epoch}}, got)
 		}
 	})
 }
