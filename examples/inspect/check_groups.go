@@ -14,13 +14,19 @@ import (
 const (
 	causeTooEarly         = "too_early"
 	causeNoCommit         = "no_commit"
+	causeNoMembers        = "no_members"
 	causeNoRecords        = "no_records"
 	causeNotSubscribed    = "not_subscribed"
 	causeNotConsumerGroup = "not_a_consumer_group"
 )
 
-// oldRecordAge is the Watcher's stall threshold.
-const oldRecordAge = 5 * time.Minute
+const (
+	// oldRecordAge is the Watcher's stall threshold.
+	oldRecordAge = 5 * time.Minute
+	// timestampProofTime is how long the Watcher waits for newer records to show that
+	// timestamps are event times, before it holds an old one against a limit.
+	timestampProofTime = 10 * time.Second
+)
 
 type partitionKey struct {
 	group, topic string
@@ -94,8 +100,8 @@ func (j *groupJudge) judge(g lag.Group, p lag.Partition) reason {
 	isOld := waited(p) >= oldRecordAge
 	// A stated limit takes the place of the rules that guess how long a record may wait.
 	limitDecides := g.MaxTimeLag != nil && p.TimeLag != nil
-	isOverLimit := limitDecides && *p.TimeLag > *g.MaxTimeLag
-	waitsTooLong := isOverLimit || (isOld && !limitDecides)
+	seemsOverLimit := limitDecides && *p.TimeLag > *g.MaxTimeLag
+	waitsTooLong := seemsOverLimit || (isOld && !limitDecides)
 	needsTimeLag := g.MaxTimeLag != nil || !j.hasMoved(g, p)
 	stoodStill := j.watchedFor > 0 && !j.hasMoved(g, p)
 	onlyWaits := p.Status == lag.Stopped || p.Cause == causeTooEarly
@@ -104,15 +110,19 @@ func (j *groupJudge) judge(g lag.Group, p lag.Partition) reason {
 		return reason{Result: healthy}
 	case p.Skipped > 0:
 		return reason{Result: trouble, Code: "records_skipped", Message: "retention has deleted " + plural.Count(int(p.Skipped), "uncommitted offset")}
+	case isKnownOverLimit(g, p):
+		return overLimit(g, describeRecord(&p.Uncommitted.Offset)+" has waited "+durationCell(p.Uncommitted.Waited.Duration()))
 	case p.NoCommit && p.Owner != "" && waitsTooLong:
 		// The time lag then counts from the log's start, but a consumer may begin at its end.
 		return reason{Result: undecided, Code: causeNoCommit, Message: wait + ", but with no commit the group may have begun after it", mayPass: true}
-	case isOverLimit:
-		return reason{Result: trouble, Code: "time_lag_exceeded", Message: wait + ", and -max-time-lag is " + g.MaxTimeLag.Duration().String()}
+	case seemsOverLimit:
+		return j.judgeTimestamp(g, p)
 	case limitDecides && onlyWaits:
 		return reason{Result: healthy}
 	case p.Status != lag.OK && p.Status != lag.Unknown:
-		return reason{Result: trouble, Code: "group_" + string(p.Status), Message: wait + ", and the status is " + withCause(p.Status, p.Cause)}
+		message := wait + ", and the status is " + withCause(p.Status, p.Cause)
+		// Consumers that assign themselves are no members, and show only by their commits.
+		return reason{Result: trouble, Code: "group_" + string(p.Status), Message: message, mayPass: p.Cause == causeNoMembers}
 	case p.Cause == causeTooEarly && isOld && stoodStill:
 		return reason{Result: trouble, Code: "commit_not_moving", Message: wait + ", and the commit did not move in " + durationCell(j.watchedFor)}
 	case p.Cause == causeTooEarly:
@@ -126,6 +136,27 @@ func (j *groupJudge) judge(g lag.Group, p lag.Partition) reason {
 	default:
 		return reason{Result: healthy}
 	}
+}
+
+// isKnownOverLimit is the rule of the finding time_lag_exceeded.
+func isKnownOverLimit(g lag.Group, p lag.Partition) bool {
+	return g.MaxTimeLag != nil && p.Uncommitted != nil && p.Uncommitted.Waited > *g.MaxTimeLag
+}
+
+// judgeTimestamp is for a record that only its timestamp puts over the limit. That may be an event time.
+func (j *groupJudge) judgeTimestamp(g lag.Group, p lag.Partition) reason {
+	wait := "by its timestamp " + describeWait(p)
+	if j.watchedFor >= timestampProofTime {
+		return reason{Result: undecided, Code: "time_lag_unknown", Message: wait + ", but the topic's timestamps may be event times"}
+	}
+	// If -watch is too short to check the timestamp, it is all that there is to go by.
+	found := overLimit(g, wait)
+	found.mayPass = true
+	return found
+}
+
+func overLimit(g lag.Group, wait string) reason {
+	return reason{Result: trouble, Code: "time_lag_exceeded", Message: wait + ", and -max-time-lag is " + g.MaxTimeLag.Duration().String()}
 }
 
 // hasMoved reports whether what waits now is newer than what waited in the first sample.
@@ -145,12 +176,15 @@ func waited(p lag.Partition) time.Duration {
 }
 
 func describeWait(p lag.Partition) string {
-	record := "the oldest record"
-	if p.Offset != nil {
-		record = fmt.Sprintf("the record at offset %d", *p.Offset)
-	}
 	if p.TimeLag == nil {
-		return record + " has waited for an unknown time"
+		return describeRecord(p.Offset) + " has waited for an unknown time"
 	}
-	return record + " has waited " + durationCell(waited(p))
+	return describeRecord(p.Offset) + " has waited " + durationCell(waited(p))
+}
+
+func describeRecord(offset *int64) string {
+	if offset == nil {
+		return "the oldest record"
+	}
+	return fmt.Sprintf("the record at offset %d", *offset)
 }

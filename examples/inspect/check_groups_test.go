@@ -22,6 +22,12 @@ func TestEachPartitionIsJudged(t *testing.T) {
 	uncommitted.NoCommit = true
 	overtaken := waitingPartition(lag.OK, "", young)
 	overtaken.Skipped = 3
+	certain := func(p lag.Partition, seconds lag.Seconds) lag.Partition {
+		p.Uncommitted = &lag.Uncommitted{Offset: 4, Waited: seconds}
+		return p
+	}
+	youngRecord := certain(waitingPartition(lag.OK, "", young), young)
+	eventTime := certain(waitingPartition(lag.OK, "", old), young)
 	held := lag.Partition{Status: lag.OK, Lag: new(int64(0)), Offset: new(int64(4)), Stages: &lag.Stages{Held: 2}}
 
 	for name, c := range map[string]struct {
@@ -30,22 +36,25 @@ func TestEachPartitionIsJudged(t *testing.T) {
 		moved     bool
 		want      string
 	}{
-		"a young record":                      {partition: waitingPartition(lag.OK, "", young), want: "healthy "},
-		"a young record over the limit":       {partition: waitingPartition(lag.OK, "", young), limit: new(lag.Seconds(10)), want: "trouble time_lag_exceeded"},
-		"catching up":                         {partition: waitingPartition(lag.OK, "", old), moved: true, want: "healthy "},
-		"an old record that stands still":     {partition: waitingPartition(lag.Unknown, causeTooEarly, old), want: "trouble commit_not_moving"},
-		"an empty group that may restart":     {partition: waitingPartition(lag.Unknown, causeTooEarly, young), want: "undecided too_early"},
-		"a stopped group":                     {partition: waitingPartition(lag.Stopped, "no_members", old), want: "trouble group_stopped"},
-		"a batch job within its limit":        {partition: waitingPartition(lag.Stopped, "no_members", old), limit: new(lag.Seconds(3600)), want: "healthy "},
-		"a topic that the group left":         {partition: waitingPartition(lag.Stopped, causeNotSubscribed, old), want: "healthy "},
-		"a failed request":                    {partition: lag.Partition{Status: lag.Unknown, Cause: "dial_failed"}, want: "undecided dial_failed"},
-		"records lost to retention":           {partition: overtaken, want: "trouble records_skipped"},
-		"an owner that has never committed":   {partition: uncommitted, limit: new(lag.Seconds(10)), want: "undecided no_commit"},
-		"a record of unknown age":             {partition: ageless, want: "undecided time_lag_unknown"},
-		"an unknown age and a moving commit":  {partition: ageless, moved: true, want: "healthy "},
-		"an unknown age against a limit":      {partition: ageless, moved: true, limit: new(lag.Seconds(10)), want: "undecided time_lag_unknown"},
-		"a transaction that stays open":       {partition: held, want: "undecided open_transaction"},
-		"transactions that follow each other": {partition: held, moved: true, want: "healthy "},
+		"a young record":                       {partition: waitingPartition(lag.OK, "", young), want: "healthy "},
+		"a young record over the limit":        {partition: youngRecord, limit: new(lag.Seconds(10)), want: "trouble time_lag_exceeded"},
+		"an event time over the limit":         {partition: eventTime, limit: new(lag.Seconds(60)), want: "undecided time_lag_unknown"},
+		"a new record that is never committed": {partition: certain(uncommitted, young), limit: new(lag.Seconds(10)), want: "trouble time_lag_exceeded"},
+		"a transaction over the limit":         {partition: certain(held, young), limit: new(lag.Seconds(10)), want: "trouble time_lag_exceeded"},
+		"catching up":                          {partition: waitingPartition(lag.OK, "", old), moved: true, want: "healthy "},
+		"an old record that stands still":      {partition: waitingPartition(lag.Unknown, causeTooEarly, old), want: "trouble commit_not_moving"},
+		"an empty group that may restart":      {partition: waitingPartition(lag.Unknown, causeTooEarly, young), want: "undecided too_early"},
+		"a stopped group":                      {partition: waitingPartition(lag.Stopped, "no_members", old), want: "trouble group_stopped"},
+		"a batch job within its limit":         {partition: waitingPartition(lag.Stopped, "no_members", old), limit: new(lag.Seconds(3600)), want: "healthy "},
+		"a topic that the group left":          {partition: waitingPartition(lag.Stopped, causeNotSubscribed, old), want: "healthy "},
+		"a failed request":                     {partition: lag.Partition{Status: lag.Unknown, Cause: "dial_failed"}, want: "undecided dial_failed"},
+		"records lost to retention":            {partition: overtaken, want: "trouble records_skipped"},
+		"an owner that has never committed":    {partition: uncommitted, limit: new(lag.Seconds(10)), want: "undecided no_commit"},
+		"a record of unknown age":              {partition: ageless, want: "undecided time_lag_unknown"},
+		"an unknown age and a moving commit":   {partition: ageless, moved: true, want: "healthy "},
+		"an unknown age against a limit":       {partition: ageless, moved: true, limit: new(lag.Seconds(10)), want: "undecided time_lag_unknown"},
+		"a transaction that stays open":        {partition: held, want: "undecided open_transaction"},
+		"transactions that follow each other":  {partition: held, moved: true, want: "healthy "},
 	} {
 		group := lag.Group{Name: "mail", MaxTimeLag: c.limit, Partitions: []lag.Partition{c.partition}}
 		judge := newGroupJudge([]lag.Group{group})

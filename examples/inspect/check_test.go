@@ -69,7 +69,7 @@ func TestAnOldRecordIsTroubleOnlyOnEvidence(t *testing.T) {
 		reasons []string
 	}{
 		"-check -watch 0":                  {exitUndecided, []string{"undecided too_early"}},
-		"-max-time-lag 1h":                 {exitTrouble, []string{"trouble time_lag_exceeded"}},
+		"-max-time-lag 1h -watch 0":        {exitTrouble, []string{"trouble time_lag_exceeded"}},
 		"-max-time-lag 3h":                 {exitOK, nil},
 		"-check -group absent":             {exitUndecided, []string{"undecided GROUP_ID_NOT_FOUND"}},
 		"-check -group-pattern ^misspelt$": {exitUndecided, []string{"undecided no_groups"}},
@@ -77,6 +77,59 @@ func TestAnOldRecordIsTroubleOnlyOnEvidence(t *testing.T) {
 		got := runInspect(t, append(strings.Fields(flags), "-json")...)
 		assert.Equal(t, want.code, got.code, flags)
 		assert.Equal(t, want.reasons, got.reasons(t), flags)
+	}
+}
+
+// checkWhile runs inspect with -json, and calls step five times a second meanwhile.
+func (f fixture) checkWhile(step func(), flags ...string) outcome {
+	done := make(chan outcome)
+	go func() { done <- runInspect(f.t, append(flags, "-json", "-brokers", f.brokers)...) }()
+	for {
+		select {
+		case got := <-done:
+			return got
+		case <-time.After(200 * time.Millisecond):
+			step()
+		}
+	}
+}
+
+// produceEvent writes a record whose timestamp is an event time, and returns its offset.
+func (f fixture) produceEvent() int64 {
+	record := &kgo.Record{Topic: topic, Timestamp: time.Now().Add(-recordAge)}
+	require.NoError(f.t, f.client.ProduceSync(f.t.Context(), record).FirstErr())
+	return record.Offset
+}
+
+func TestAConsumerOfEventTimesThatAssignsItselfIsHealthy(t *testing.T) {
+	for _, flag := range []string{"-check", "-max-time-lag=1m"} {
+		f := newFixture(t, nil)
+		f.commit("flink", 9)
+		atFirst := runInspect(t, "-brokers", f.brokers, "-json", flag, "-watch", "0")
+		require.Equal(t, exitTrouble, atFirst.code, "one sample cannot tell")
+
+		// The commit stays one record behind.
+		got := f.checkWhile(func() { f.commit("flink", f.produceEvent()) }, flag, "-watch", "5s")
+		assert.Equal(t, exitOK, got.code, flag)
+		assert.Empty(t, got.reasons(t), flag)
+	}
+}
+
+func TestAnOldTimestampCountsUnlessNewRecordsHaveOldOnesToo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it watches for 12 s")
+	}
+	for want, step := range map[string]func(fixture){
+		"trouble time_lag_exceeded":  func(fixture) {},
+		"undecided time_lag_unknown": func(f fixture) { f.produceEvent() },
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			f := newFixture(t, nil)
+			f.commit("mail", 4)
+			got := f.checkWhile(func() { step(f) }, "-max-time-lag", "1h", "-watch", "12s")
+			assert.Equal(t, []string{want}, got.reasons(t))
+		})
 	}
 }
 

@@ -32,6 +32,7 @@ type fixture struct {
 	*kfake.Cluster
 	t       *testing.T
 	brokers string
+	client  *kgo.Client
 	admin   *kadm.Client
 }
 
@@ -46,7 +47,7 @@ func newFixture(t *testing.T, clientOpts []kgo.Opt, opts ...kfake.Opt) fixture {
 		record := &kgo.Record{Topic: topic, Timestamp: time.Now().Add(-recordAge)}
 		require.NoError(t, client.ProduceSync(t.Context(), record).FirstErr())
 	}
-	return fixture{cluster, t, " " + strings.Join(cluster.ListenAddrs(), " , "), kadm.NewClient(client)}
+	return fixture{cluster, t, " " + strings.Join(cluster.ListenAddrs(), " , "), client, kadm.NewClient(client)}
 }
 
 func (f fixture) commit(group string, offset int64) {
