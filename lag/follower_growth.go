@@ -143,7 +143,7 @@ func (g *growthHistory) step(now time.Time) estimate.Step {
 			continue
 		}
 		arrived, handled := g.flows[i].Observe(p.End, p.handledTo())
-		if g.isSetAside(i) {
+		if g.isPausedForGood(i) {
 			continue
 		}
 		step.Arrived += arrived
@@ -164,8 +164,8 @@ func hasFlow(p *followedPartition) bool {
 	return p.End != position.Unknown && p.handledTo() != position.Unknown
 }
 
-// isSetAside reports whether a partition is paused for good, and not for back-pressure.
-func (g *growthHistory) isSetAside(i int) bool {
+// isPausedForGood is false for a partition that makes progress between its pauses, as under back-pressure.
+func (g *growthHistory) isPausedForGood(i int) bool {
 	return g.partitions[i].Paused && g.flows[i].StandsStill()
 }
 
@@ -212,7 +212,7 @@ func (g *growthHistory) hotPartitions() []HotPartition {
 	var loads []estimate.Load
 	var loaded []*followedPartition
 	for i, p := range g.partitions {
-		canCompare := hasFlow(p) && g.flows[i].Settled() && !g.isSetAside(i)
+		canCompare := hasFlow(p) && g.flows[i].Settled() && !g.isPausedForGood(i)
 		// A partition that is stuck would fall behind however little traffic it had.
 		isStuck := p.floor.overdue || p.Reread != nil
 		if !canCompare || isStuck {
@@ -252,7 +252,7 @@ func (g *growthHistory) confirm(latest growthVerdict) {
 }
 
 // explain is called only while the backlog keeps growing.
-func (g *growthHistory) explain(partitions []*followedPartition, _ time.Time) *Growth {
+func (g *growthHistory) explain(partitions []*followedPartition) *Growth {
 	growth := &Growth{
 		Cause:  cmp.Or(g.verdict.cause, causes.TooSlow),
 		Now:    optionalRates(g.throughput.Now()),

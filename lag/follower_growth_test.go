@@ -4,7 +4,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -115,7 +114,7 @@ func (s *growthSimulation) work(budget float64) {
 }
 
 func (s *growthSimulation) explain() *Growth {
-	return s.history.explain(s.history.partitions, second(s.seconds))
+	return s.history.explain(s.history.partitions)
 }
 
 func (s *growthSimulation) run(phase growthPhase) {
@@ -268,5 +267,5 @@ func TestPartitionsThatArePausedForGoodOrUnknownAreLeftOutOfTheRates(t *testing.
 		history.observe(partitions, now)
 	}
 	want := &Growth{Cause: causes.TooSlow, Now: &Rates{ProduceRate: 20, ConsumeRate: 10, Partitions: 3}}
-	assert.Equal(t, want, history.explain(partitions, second(0).Add(time.Hour)))
+	assert.Equal(t, want, history.explain(partitions))
 }

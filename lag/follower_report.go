@@ -39,7 +39,7 @@ func (c *followedConsumer) report(now time.Time) Consumer {
 		}
 	}
 	if !c.growingSince.IsZero() {
-		r.Growth = c.growth.explain(c.partitions, now)
+		r.Growth = c.growth.explain(c.partitions)
 	}
 	if r.SideClientFailure != "" {
 		// The first query to fail may still be under way.

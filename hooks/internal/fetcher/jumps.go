@@ -115,6 +115,9 @@ func (f *Fetcher) explainPosition(t *topology.Topic, p *partition, a *wire.Parti
 			jump.Cause = causes.CommitPastEnd
 		}
 	case d.kind == outOfRange, d.kind == epochUnknown:
+		if d.from < a.LogStart {
+			p.countSkipped(d, a)
+		}
 		jump.From = d.from
 		jump.Cause, jump.Truncated = p.explainOutOfRange(d, a)
 	case d.kind == epochEnded && p.position == d.epochEnd:
@@ -139,11 +142,8 @@ func (f *Fetcher) startedBelowImpossibleCommit(p *partition, a *wire.Partition) 
 	return firstAnswer && p.committed > a.HighWatermark && !f.config.OffsetCallbacks
 }
 
-// explainOutOfRange counts what retention has taken, and returns the cause of any other jump.
+// explainOutOfRange returns no cause for a jump that retention or the application accounts for.
 func (p *partition) explainOutOfRange(d *doubt, a *wire.Partition) (cause string, truncated bool) {
-	if d.from < a.LogStart {
-		p.countSkipped(d, a)
-	}
 	wentOnInBuffer := d.from <= p.position && p.position <= p.arrivedTo
 	switch {
 	case d.origin == chosen, d.origin == listed: // an offset that the application merely guessed at was never there to lose
@@ -162,6 +162,7 @@ func (p *partition) explainOutOfRange(d *doubt, a *wire.Partition) (cause string
 	}
 }
 
+// countSkipped counts the offsets that retention has taken before they were read.
 func (p *partition) countSkipped(d *doubt, a *wire.Partition) {
 	guessed := p.committed < 0 && p.boundsAt.IsZero()
 	from := d.from
