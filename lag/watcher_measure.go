@@ -163,6 +163,7 @@ func (c *cycle) sampleBounds(ctx context.Context, leader kmsg.Requestor, layout 
 				m.sample.stableEnd = min(stableEnds[name].Offset, ends[name].Offset)
 				m.sample.end = ends[name].Offset
 				m.sample.leaderEpoch = ends[name].LeaderEpoch
+				m.partition.learnIsolation(&m.sample)
 				m.partition.observe(c.number, m.sample, c.interval)
 			}
 			sampled[name] = ofPartition

@@ -23,6 +23,9 @@ type watchedMember struct {
 	id   string
 	left bool // whether it is gone from the group
 	work backlogWork
+	// readsUncommitted is set once it has committed past an open transaction. A client's
+	// isolation level is fixed, so that holds for as long as it is a member.
+	readsUncommitted bool
 	// trend follows the sum of its partitions' lag, which swings less than the lag of any
 	// one of them if they take turns.
 	trend estimate.Trend

@@ -30,6 +30,8 @@ type offsetSample struct {
 	// member is the owner. If none is known, it stands for all of the group's consumers
 	// that the Watcher cannot see. It is never nil.
 	member *watchedMember
+	// readsUncommitted is the member's field of that name, as it was when the sample was taken.
+	readsUncommitted bool
 }
 
 // isOfAnotherTopic reports whether the topic was deleted and created again between two
@@ -56,10 +58,23 @@ func (s *offsetSample) finishedTo() int64 {
 	return max(s.commit, s.end-*s.shareLag)
 }
 
+// showsUncommittedRead reports whether the owner has committed past an open transaction since
+// previous. A commit that it inherited proves nothing, since an operator may have set that.
+func (s *offsetSample) showsUncommittedRead(previous *offsetSample) bool {
+	if s.shareLag != nil {
+		return false // a share group's isolation level can change under its members
+	}
+	sameOwner := s.ownership == owned && s.member == previous.member
+	// The bounds from a leader that has just been elected or deposed may be out of date.
+	sameLog := s.leaderEpoch == previous.leaderEpoch && !s.isOfAnotherTopic(previous)
+	pastTransaction := s.commit > s.stableEnd && !s.commitIsPastEnd()
+	return sameOwner && sameLog && pastTransaction && s.commit > previous.commit
+}
+
 // edge returns the bound up to which the group can read. Kafka does not tell a group's
 // isolation level, but only one that reads uncommitted records gets past an open transaction.
 func (s *offsetSample) edge() side.Edge {
-	if s.finishedTo() > s.stableEnd {
+	if s.readsUncommitted || s.finishedTo() > s.stableEnd {
 		return side.End
 	}
 	return side.StableEnd

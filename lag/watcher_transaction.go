@@ -38,6 +38,14 @@ type openTransaction struct {
 	producer    *Producer // nil if they have not told
 }
 
+// learnIsolation completes a sample that has not been observed yet.
+func (p *watchedPartition) learnIsolation(sample *offsetSample) {
+	if sample.showsUncommittedRead(&p.sample) {
+		sample.member.readsUncommitted = true
+	}
+	sample.readsUncommitted = sample.member.readsUncommitted
+}
+
 // observeTransaction must be called once the timeline has the sample.
 func (p *watchedPartition) observeTransaction() {
 	sample := &p.sample
