@@ -25,10 +25,16 @@ type endedEpoch struct {
 // observeEpoch is called for each sample but the first.
 func (p *watchedPartition) observeEpoch(previous *offsetSample) {
 	sample := &p.sample
+	p.highestEpoch = max(p.highestEpoch, previous.leaderEpoch)
 	switch {
-	case sample.isOfAnotherTopic(previous) || sample.leaderEpoch < previous.leaderEpoch:
+	case sample.isOfAnotherTopic(previous):
 		p.endedEpochs = nil
-	case sample.leaderEpoch > previous.leaderEpoch && previous.leaderEpoch >= 0:
+		p.highestEpoch = 0
+	case sample.leaderEpoch < previous.leaderEpoch:
+		p.endedEpochs = nil
+	case previous.leaderEpoch < p.highestEpoch:
+		// That answer had no epoch or came from a deposed leader, so its end proves nothing.
+	case sample.leaderEpoch > previous.leaderEpoch:
 		p.endedEpochs = append(p.endedEpochs, endedEpoch{epoch: previous.leaderEpoch, end: previous.end, since: sample.at})
 	}
 	// A broker that keeps refusing the request is not asked for ever.

@@ -67,8 +67,9 @@ type groupHistory struct {
 	loss    lossHistory
 	jumps   jumpHistory
 
-	endedEpochs []endedEpoch     // oldest first
-	transaction *openTransaction // nil unless one holds offsets back
+	highestEpoch int32            // of the topic's samples before the latest; at least 0
+	endedEpochs  []endedEpoch     // oldest first
+	transaction  *openTransaction // nil unless one holds offsets back
 
 	seenWorking bool      // whether the group has been seen to commit, or to have nothing to read
 	status      Status    // as last evaluated
