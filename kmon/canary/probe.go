@@ -124,7 +124,7 @@ func (p prober) write(s stage) {
 				result.cause = causeOfCode(answer.ErrorCode)
 				if result.cause == "" {
 					found := r.partition.acknowledge(r.tracked, answer.BaseOffset, time.Now())
-					p.broker.addAnomalies(r.partition, found)
+					r.partition.suspectTruncation(p.broker, found)
 				}
 			}
 			p.recordOutcome(p.broker, result)

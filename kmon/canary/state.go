@@ -83,6 +83,8 @@ type partition struct {
 	// leaderless counts the lookups in a row that found no leader.
 	leaderless      timing.Streak
 	recentAnomalies anomalyRun
+	// truncations wait for the next lookup, oldest first.
+	truncations []truncation
 }
 
 // noteResult extends a streak of failures or, if cause is empty, ends it. The streak never

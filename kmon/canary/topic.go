@@ -69,6 +69,9 @@ func (r *topicRefresher) refresh() {
 			r.setBrokers(addressesOf(metadata))
 			r.setPartitions(metadata.Topics[0])
 		}
+		for _, p := range r.partitions {
+			p.confirmTruncations(began)
+		}
 	})
 }
 

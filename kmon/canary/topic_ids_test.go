@@ -5,6 +5,7 @@ package canary_test
 import (
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -40,4 +41,23 @@ func TestTopicIDsAreUsedOnlyIfTheMetadataHasThem(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestATopicMadeAnewIsNoLossWhereProduceRequestsNameIt(t *testing.T) {
+	kmontest.Virtual(t, func(t *testing.T) {
+		s := newFixture(t, kmontest.WithTopic(topic, 3), kmontest.WithKfakeOptions(kfake.MaxVersions(kversion.V3_9_0())))
+		s.start()
+		time.Sleep(3*interval + time.Millisecond) // just after a lookup, and before that interval's probes
+		require.Positive(t, s.end(1))
+
+		admin := s.admin()
+		_, err := admin.DeleteTopic(t.Context(), topic)
+		require.NoError(t, err)
+		_, err = admin.CreateTopic(t.Context(), 3, 3, nil, topic)
+		require.NoError(t, err)
+		require.Zero(t, s.end(1))
+		time.Sleep(interval - time.Second)
+		require.Positive(t, s.end(0)+s.end(1)+s.end(2), "probes reach the new topic before the next lookup")
+		s.requireHealthy()
+	})
 }
