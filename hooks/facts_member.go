@@ -54,7 +54,8 @@ type Member struct {
 
 	HeartbeatFailure *Failure `json:"heartbeat_failure,omitempty"`
 	JoinFailure      *Failure `json:"join_failure,omitempty"`
-	CommitFailure    *Failure `json:"commit_failure,omitempty"`
+	// CommitFailure is of offset commits or, in a share group, of acknowledgements.
+	CommitFailure *Failure `json:"commit_failure,omitempty"`
 	// Uncommitted are partitions that were revoked in the last 5 minutes with
 	// finished records, which the application's OnPartitionsRevoked did not commit.
 	Uncommitted []Failure `json:"uncommitted_revokes,omitempty"`

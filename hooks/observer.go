@@ -3,11 +3,9 @@ package hooks
 import (
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/hooks/internal/producer"
-	"example.com/kmon/internal/causes"
 	"example.com/kmon/internal/wire"
 	"example.com/kmon/internal/worklist"
 )
@@ -39,14 +37,19 @@ func (o observer) Answered(r *wire.Request, a *wire.Answer) {
 	defer o.mu.Unlock()
 	code := a.ErrorCode()
 	o.network.Answered(r, a, code)
-	if code != 0 && !isRoutine(r.Key, code) {
-		o.recorder.requestFailed(r.Key, causes.OfCode(code))
+	if code != 0 {
+		o.recorder.errorAnswered(r.Key, a)
 	}
 	switch r.Key {
 	case kmsg.Produce:
 		o.producer.ProduceAnswered(r, a)
-	case kmsg.Fetch, kmsg.ShareFetch:
+	case kmsg.Fetch:
 		o.fetcher.FetchAnswered(r, a)
+	case kmsg.ShareFetch:
+		o.fetcher.FetchAnswered(r, a)
+		if o.member != nil {
+			o.member.ShareFetchAnswered(r, a)
+		}
 	case kmsg.Metadata:
 		for _, recreated := range o.topology.MetadataAnswered(a) {
 			o.fetcher.TopicRecreated(recreated)
@@ -109,14 +112,4 @@ func (o observer) Abandoned(r *wire.Request) {
 func (o observer) Missed(key kmsg.Key, why wire.Reason) {
 	o.update(func(now time.Time) { o.network.Gaps.Missed(key, why, now) })
 	o.updateJobs(func(list *worklist.List, _ time.Duration) { list.Missed() })
-}
-
-// isRoutine reports whether an error code is only how the protocol tells a member
-// to go on. Counting those would make every healthy deploy look like a fault.
-func isRoutine(key kmsg.Key, code int16) bool {
-	switch key {
-	case kmsg.JoinGroup, kmsg.SyncGroup, kmsg.Heartbeat:
-		return code == kerr.MemberIDRequired.Code || code == kerr.RebalanceInProgress.Code
-	}
-	return false
 }

@@ -230,6 +230,7 @@ func TestOnlyPolledRecordsCanHaveHiddenMarks(t *testing.T) {
 
 func TestAShareConsumerThatAcknowledgesStaysLive(t *testing.T) {
 	withFixture(t, func(t *testing.T, s *fixture) {
+		s.extendLocks(t)
 		cl := s.NewClient(kgo.ClientID("a"), kgo.ShareGroup(billing), kgo.ConsumeTopics(orders))
 		gate := workload.NewGate(t)
 		time.Sleep(30 * time.Second)

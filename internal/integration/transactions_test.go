@@ -1,6 +1,8 @@
 package integration
 
 import (
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,6 +44,32 @@ func (c *cluster) newTransactionTopic() string {
 
 func stalledTransaction(cause string) health.Finding {
 	return health.Finding{Code: health.TransactionStalled, Severity: health.Critical, Cause: cause, Client: "producer"}
+}
+
+// concurrentRetries is a franz-go logger that counts the retries after CONCURRENT_TRANSACTIONS.
+type concurrentRetries struct{ atomic.Int64 }
+
+func (*concurrentRetries) Level() kgo.LogLevel { return kgo.LogLevelDebug }
+
+func (r *concurrentRetries) Log(_ kgo.LogLevel, message string, _ ...any) {
+	if strings.Contains(message, "CONCURRENT_TRANSACTIONS") {
+		r.Add(1)
+	}
+}
+
+func TestGoodTransactionsHaveNoErrors(t *testing.T) {
+	c := newCluster(t)
+	topic := c.newTransactionTopic()
+	w := c.newFindingRecorder()
+	retries := new(concurrentRetries)
+	producer := w.newProducer(kgo.TransactionalID(c.uniqueName()), kgo.MaxVersions(kversion.V3_6_0()), kgo.WithLogger(retries))
+	for range 100 {
+		commitOneRecord(t, producer, topic)
+	}
+	require.Positive(t, retries.Load())
+	t.Logf("%d retries", retries.Load())
+	assert.Empty(t, w.requestErrors(t, "producer"))
+	w.assertOnly()
 }
 
 func TestAFencedProducerIsStalledUntilItCloses(t *testing.T) {

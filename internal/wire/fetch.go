@@ -164,9 +164,9 @@ func shareFetchRequestHead(w *walker, c *cursor) step {
 	return w.topics(c)
 }
 
-// shareFetchRequestPartition ends the walk at the first acknowledgement.
+// shareFetchRequestPartition keeps only the partitions that have acknowledgements.
 func shareFetchRequestPartition(w *walker, c *cursor) step {
-	c.skip(4) // index
+	index := c.int32()
 	if w.version == 0 {
 		c.skip(4) // max bytes
 	}
@@ -178,7 +178,19 @@ func shareFetchRequestPartition(w *walker, c *cursor) step {
 		return plainPartitionEnd
 	}
 	w.summary.Acknowledges = true
-	return nil
+	w.addPartition(index, 0)
+	return w.list(c, acknowledgements, shareFetchRequestAcknowledgement, plainPartitionEnd)
+}
+
+func shareFetchRequestAcknowledgement(_ *walker, c *cursor) step {
+	c.skip(16)          // first and last offset
+	c.bulk = c.length() // a byte for each type
+	return shareFetchRequestAcknowledgementEnd
+}
+
+func shareFetchRequestAcknowledgementEnd(w *walker, c *cursor) step {
+	c.skipTags()
+	return w.list(c, w.itemsLeft-1, shareFetchRequestAcknowledgement, plainPartitionEnd)
 }
 
 func shareFetchAnswerHead(w *walker, c *cursor) step {
@@ -195,7 +207,7 @@ func shareFetchAnswerPartition(w *walker, c *cursor) step {
 	index := c.int32()
 	errCode := c.int16()
 	c.string() // error message
-	c.skip(2)  // acknowledge error code
+	acknowledgeErr := c.int16()
 	c.string() // acknowledge error message
 	c.skip(8)  // current leader
 	c.skipTags()
@@ -203,7 +215,7 @@ func shareFetchAnswerPartition(w *walker, c *cursor) step {
 	if !c.ok() {
 		return nil
 	}
-	w.addPartition(index, errCode)
+	w.addPartition(index, errCode).AcknowledgeErr = acknowledgeErr
 	w.spans = w.spans[:0]
 	if size == 0 {
 		return shareFetchAnswerRanges

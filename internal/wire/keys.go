@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"cmp"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -49,29 +49,42 @@ func decoded(key kmsg.Key) bool {
 }
 
 // ErrorCode returns the first error code in the answer, at whatever depth, or 0.
-func (a *Answer) ErrorCode() int16 {
+func (a *Answer) ErrorCode() int16 { return a.ErrorCodeExcept(nil) }
+
+// ErrorCodeExcept is like ErrorCode, but passes over the given codes.
+func (a *Answer) ErrorCodeExcept(ignored []int16) int16 {
 	if a.Message != nil {
-		return errorCode(a.Message)
+		return errorCode(a.Message, ignored)
 	}
-	if a.Err != 0 {
+	if isError(a.Err, ignored) {
 		return a.Err
 	}
 	for i := range a.Topics {
 		t := &a.Topics[i]
-		if t.Err != 0 {
+		if isError(t.Err, ignored) {
 			return t.Err
 		}
 		for j := range t.Partitions {
-			if code := t.Partitions[j].Err; code != 0 {
-				return code
+			p := &t.Partitions[j]
+			if isError(p.AcknowledgeErr, ignored) {
+				return p.AcknowledgeErr
+			}
+			if isError(p.Err, ignored) {
+				return p.Err
 			}
 		}
 	}
 	return 0
 }
 
-func errorCode(message kmsg.Response) (code int16) {
-	see := func(c int16) { code = cmp.Or(code, c) }
+func isError(code int16, ignored []int16) bool { return code != 0 && !slices.Contains(ignored, code) }
+
+func errorCode(message kmsg.Response, ignored []int16) (code int16) {
+	see := func(c int16) {
+		if code == 0 && isError(c, ignored) {
+			code = c
+		}
+	}
 	switch m := message.(type) {
 	case *kmsg.JoinGroupResponse:
 		see(m.ErrorCode)

@@ -189,9 +189,13 @@ func fetchAnswer(v int16) (*kmsg.FetchResponse, Summary) {
 
 func shareFetchRequest(v int16, acknowledges bool) (*kmsg.ShareFetchRequest, Summary) {
 	last := kmsg.ShareFetchRequestTopicPartition{Partition: 5, PartitionMaxBytes: 24}
+	want := Summary{Acknowledges: acknowledges, Topics: []Topic{{ID: topicID("orders")}, {ID: topicID("audit")}}}
 	if acknowledges {
+		want.Topics[0].Partitions = []Partition{{Index: 5}}
+		want.Topics[1].Partitions = []Partition{{Index: 5}}
 		last.AcknowledgementBatches = []kmsg.ShareFetchRequestTopicPartitionAcknowledgementBatch{
-			{FirstOffset: 10, LastOffset: 12, AcknowledgeTypes: []int8{1}},
+			{FirstOffset: 10, LastOffset: 12, AcknowledgeTypes: []int8{1}, UnknownTags: shortTags()},
+			{FirstOffset: 14, LastOffset: 16, AcknowledgeTypes: []int8{1, 2, 3}},
 		}
 	}
 	return &kmsg.ShareFetchRequest{
@@ -199,11 +203,11 @@ func shareFetchRequest(v int16, acknowledges bool) (*kmsg.ShareFetchRequest, Sum
 		MaxBytes: 1 << 20, MaxRecords: 500, BatchSize: 50, ShareAcquireMode: 1, IsRenewAck: true, UnknownTags: shortTags(),
 		Topics: []kmsg.ShareFetchRequestTopic{
 			{TopicID: topicID("orders"), UnknownTags: shortTags(), Partitions: []kmsg.ShareFetchRequestTopicPartition{
-				{Partition: 3, PartitionMaxBytes: 24, UnknownTags: tags()}, {Partition: 4},
+				{Partition: 3, PartitionMaxBytes: 24, UnknownTags: tags()}, last, {Partition: 4},
 			}},
 			{TopicID: topicID("audit"), Partitions: []kmsg.ShareFetchRequestTopicPartition{last}},
 		},
-	}, Summary{Acknowledges: acknowledges, Topics: []Topic{{ID: topicID("orders")}, {ID: topicID("audit")}}}
+	}, want
 }
 
 func shareFetchAnswer(v int16) (*kmsg.ShareFetchResponse, Summary) {
@@ -225,7 +229,7 @@ func shareFetchAnswer(v int16) (*kmsg.ShareFetchResponse, Summary) {
 				{TopicID: topicID("audit"), Partitions: []kmsg.ShareFetchResponseTopicPartition{{Partition: 5}}},
 			},
 		}, Summary{Throttled: true, Err: 122, Topics: []Topic{
-			{ID: topicID("orders"), Partitions: []Partition{{Index: 3, Acquired: 4, Batches: batches}, {Index: 4, Err: 6}}},
+			{ID: topicID("orders"), Partitions: []Partition{{Index: 3, AcknowledgeErr: 121, Acquired: 4, Batches: batches}, {Index: 4, Err: 6}}},
 			{ID: topicID("audit"), Partitions: []Partition{{Index: 5}}},
 		}}
 }

@@ -93,7 +93,7 @@ type Summary struct {
 	NoAcks        bool  // Produce requests
 	FullFetch     bool  // Fetch requests: lists every partition, not only changes
 	ReadCommitted bool  // Fetch requests
-	Acknowledges  bool  // ShareFetch requests: some records are acknowledged
+	Acknowledges  bool  // ShareFetch requests: some records are acknowledged, and Topics lists only their partitions
 }
 
 // A Topic has a Name, an ID or both, depending on the message's version.
@@ -111,6 +111,8 @@ type Partition struct {
 	Index  int32
 	Leader int32 // Metadata answers
 	Err    int16
+	// AcknowledgeErr is a ShareFetch answer's code for the request's acknowledgements.
+	AcknowledgeErr int16
 	// ReadReplica is the follower to which a Fetch answer sends the client, or NoBroker.
 	ReadReplica int32
 

@@ -43,6 +43,8 @@ func (m *Member) Answered(r *wire.Request, a *wire.Answer, code int16) {
 		m.commitAnswered(r, code, a.At)
 	case *kmsg.EndTxnResponse:
 		m.endTxnAnswered(r, code)
+	case *kmsg.ShareAcknowledgeResponse:
+		m.shareAcknowledgeAnswered(r, answer, a.At)
 	case *kmsg.OffsetFetchResponse:
 		m.offsetsFetched(r, answer, a.At)
 	case *kmsg.FindCoordinatorResponse:

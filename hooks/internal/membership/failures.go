@@ -162,7 +162,7 @@ func (m *Member) commitFailure(now time.Time) *failure.Failure {
 	case m.commitsKeepCrossing():
 		return failure.Of(&c.crossings)
 	}
-	return nil
+	return m.acknowledgementFailure()
 }
 
 // commitStaysRefused is for a consumer that commits seldom or has fallen idle, and so does not try again.

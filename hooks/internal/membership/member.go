@@ -105,17 +105,18 @@ type Member struct {
 	heardAt     time.Time // it last gave an answer that franz-go does not simply retry
 	reachedAt   time.Time // the same, or such an answer to a commit
 
-	heartbeats  heartbeats
-	joins       joins
-	classic     classic
-	commits     commits
-	commitWait  commitWait
-	transaction transaction
-	offsets     offsetFetches
-	revokes     revokes
-	rebalances  rebalances
-	silence     silence
-	stall       stall
+	heartbeats       heartbeats
+	joins            joins
+	classic          classic
+	commits          commits
+	commitWait       commitWait
+	acknowledgements acknowledgements
+	transaction      transaction
+	offsets          offsetFetches
+	revokes          revokes
+	rebalances       rebalances
+	silence          silence
+	stall            stall
 
 	networkDelayAt time.Time // the network last explained why nothing is sent
 	excusedAt      time.Time // the same, unless the member was known to be blocked by then

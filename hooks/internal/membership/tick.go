@@ -25,6 +25,7 @@ func (m *Member) Tick(now time.Time) {
 	m.tickStall(now)
 	m.tickCommitWait()
 	m.dropObsoleteCommits(now)
+	m.dropObsoleteAcknowledgements(now)
 	m.dropLostRefusals()
 	m.rememberHeartbeatFailure(now)
 

@@ -43,6 +43,9 @@ type Network struct {
 	// failures are those to connect, and those of prerequisites. No success ends
 	// the streak, so only the age of its last failure says whether it goes on.
 	failures timing.Streak
+	// concurrent are the prerequisites that wait for the previous transaction to be completed.
+	// That can happen to every transaction of a healthy producer, so a success ends this streak.
+	concurrent timing.Streak
 
 	answeredAt time.Time     // the last answer to anything but a handshake; zero before the first
 	isolation  timing.Streak // failures to connect since answeredAt
@@ -70,7 +73,7 @@ func (n *Network) Advance(now time.Time) {
 func (n *Network) Cause(now time.Time) string {
 	switch {
 	case n.Retrying(now):
-		return n.failures.Cause
+		return n.latestFailures().Cause
 	case n.dials.Load() > 0:
 		return causes.DialFailed
 	case n.prerequisites > 0:
@@ -83,10 +86,19 @@ func (n *Network) Cause(now time.Time) string {
 func (n *Network) AwaitsBroker() bool { return n.dials.Load() > 0 || n.prerequisites > 0 }
 
 // Retrying reports whether a connection or a prerequisite failed within RetryWindow.
-func (n *Network) Retrying(now time.Time) bool { return n.failures.FailedWithin(RetryWindow, now) }
+func (n *Network) Retrying(now time.Time) bool {
+	return n.latestFailures().FailedWithin(RetryWindow, now)
+}
 
 // Failures returns the latest streak of failed connections and prerequisites.
-func (n *Network) Failures() timing.Streak { return n.failures }
+func (n *Network) Failures() timing.Streak { return *n.latestFailures() }
+
+func (n *Network) latestFailures() *timing.Streak {
+	if n.concurrent.Last.After(n.failures.Last) {
+		return &n.concurrent
+	}
+	return &n.failures
+}
 
 // EverAnswered reports whether any broker has answered more than a handshake.
 func (n *Network) EverAnswered() bool { return !n.answeredAt.IsZero() }

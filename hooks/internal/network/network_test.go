@@ -254,3 +254,24 @@ func TestTheBrokersDialedLongestAgoAreForgotten(t *testing.T) {
 	assert.True(t, s.Remembers(network.MaxBrokers/2))
 	assert.True(t, s.Remembers(network.MaxBrokers))
 }
+
+func TestWaitingForThePreviousTransactionExplainsNothingOnceItIsOver(t *testing.T) {
+	s := newScript()
+	answer := func(key kmsg.Key, code int16) {
+		r := &wire.Request{Key: key, At: s.now}
+		s.Sent(r)
+		s.Answered(r, &wire.Answer{At: s.now}, code)
+	}
+	answer(kmsg.AddPartitionsToTxn, kerr.ConcurrentTransactions.Code)
+	answer(kmsg.FindCoordinator, 0)
+	assert.Equal(t, "CONCURRENT_TRANSACTIONS", s.Cause(s.now))
+	answer(kmsg.AddPartitionsToTxn, 0)
+	assert.Empty(t, s.Cause(s.now))
+	assert.Zero(t, s.Failures())
+
+	answer(kmsg.FindCoordinator, kerr.CoordinatorNotAvailable.Code)
+	wait(1)(s)
+	answer(kmsg.AddPartitionsToTxn, kerr.ConcurrentTransactions.Code)
+	answer(kmsg.AddPartitionsToTxn, 0)
+	assert.Equal(t, "COORDINATOR_NOT_AVAILABLE", s.Cause(s.now), "other failures outlast it")
+}

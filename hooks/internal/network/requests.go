@@ -3,6 +3,7 @@ package network
 import (
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"example.com/kmon/internal/causes"
@@ -48,10 +49,15 @@ func (n *Network) Answered(r *wire.Request, a *wire.Answer, code int16) {
 		return
 	}
 	n.prerequisites--
-	if r.Key == kmsg.Metadata {
+	switch {
+	case r.Key == kmsg.Metadata:
 		n.clusterSize = a.Brokers // its errors are those of single topics
-	} else if code != 0 {
+	case code == kerr.ConcurrentTransactions.Code:
+		n.concurrent.Fail(causes.OfCode(code), r.At, a.At, timing.FailureTTL)
+	case code != 0:
 		n.PrerequisiteFailed(causes.OfCode(code), r.At, a.At)
+	case r.Key == kmsg.InitProducerID || r.Key == kmsg.AddPartitionsToTxn:
+		n.concurrent.Reset()
 	}
 }
 

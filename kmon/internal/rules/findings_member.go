@@ -3,6 +3,7 @@ package rules
 import (
 	"time"
 
+	"example.com/kmon/hooks"
 	"example.com/kmon/internal/causes"
 	"example.com/kmon/kmon/health"
 	"example.com/kmon/kmon/internal/finding"
@@ -97,12 +98,27 @@ var _ = clientFindings.Add(clientFinding{
 })
 
 func checkCommitFailing(c *client) []finding.Condition {
+	if c.Member.Protocol == hooks.ShareProtocol {
+		return refusedAcknowledgements(c.Member.CommitFailure)
+	}
 	if !c.details().CommitNotRetried {
 		return fromFailure(c.Member.CommitFailure, "The member's offset commits keep failing")
 	}
 	conditions := fromFailure(c.Member.CommitFailure, "The member's last offset commit failed, and it has not tried again")
 	for i := range conditions {
 		conditions[i].SignalsNothing = true // an application that waited for Kafka would keep trying
+	}
+	return conditions
+}
+
+func refusedAcknowledgements(failure *hooks.Failure) []finding.Condition {
+	conditions := fromFailure(failure, "The member's acknowledgements keep being refused")
+	for i := range conditions {
+		conditions[i].SignalsNothing = true // no poll waits for an acknowledgement
+		conditions[i].Advice = "Those records are delivered again, until they reach the delivery limit. " +
+			"For INVALID_RECORD_STATE, finish or renew each record within share.record.lock.duration.ms. " +
+			"For SHARE_SESSION_NOT_FOUND, poll more often than kgo.ConnIdleTimeout. " +
+			"Otherwise check the ACLs, the partitions' leaders and the __share_group_state topic."
 	}
 	return conditions
 }
