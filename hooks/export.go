@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/text"
 )
 
 // collect exports the same facts that Tracker.Facts gives.
@@ -64,6 +65,9 @@ func exportMember(out *metrics.Collection, s *metrics.Series, f *Member, now tim
 	out.Age(metrics.RebalanceAge, s, start, now)
 	for _, topic := range slices.Sorted(maps.Keys(f.Owned)) {
 		out.Int(metrics.PartitionsOwned, s.With(metrics.KeyTopic.String(topic)), int64(len(f.Owned[topic])))
+	}
+	if _, pastTheLimit := f.Owned[text.Other]; pastTheLimit {
+		out.Folded(metrics.PartitionsOwned, 1)
 	}
 	if a := f.Assignment; a != nil {
 		out.Int(metrics.AssignmentMembers, s, int64(len(a.Members)))

@@ -41,7 +41,7 @@ func (c *client) track(logger func() *slog.Logger) *jobs.Tracker {
 		Logger:       logger,
 		Meter:        c.tracker.meter,
 		Series:       c.recorder.consumer,
-		TopicLabel:   c.tracker.labels.topic,
+		TopicSeries:  c.recorder.timedTopic,
 	})
 	c.jobs.Store(tracker)
 	if s.ShareGroup == "" {

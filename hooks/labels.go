@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"sync"
 
-	"example.com/kmon/internal/text"
+	"example.com/kmon/internal/metrics"
 )
 
 // Limits on the series of histograms, which never go away. Some services give
@@ -15,32 +15,75 @@ const (
 )
 
 // labels decides which of a Tracker's brokers and topics get histogram series of
-// their own: the first that are seen. The zero value is ready.
+// their own: the first that are seen. A topic gives up its place once the clients that
+// used it have closed, so that the topics of past jobs do not take all. The zero value is ready.
 type labels struct {
 	mu      sync.Mutex
-	brokers map[string]bool // at most maxBrokerSeries
-	topics  map[string]bool // at most maxTopicSeries
+	brokers map[int32]bool                // at most maxBrokerSeries
+	topics  map[string]map[*recorder]bool // at most maxTopicSeries, each with its users
 }
 
-func (l *labels) broker(id int32) string {
+// withBroker adds a broker to a series.
+func (l *labels) withBroker(s *metrics.Series, id int32) *metrics.Series {
 	if id < 0 {
-		return "seed"
+		return s.With(metrics.KeyBroker.String("seed"))
 	}
-	return l.admit(&l.brokers, maxBrokerSeries, strconv.Itoa(int(id)))
+	broker := metrics.KeyBroker.String(strconv.Itoa(int(id)))
+	if !l.admitBroker(id) {
+		return s.WithOther(broker)
+	}
+	return s.With(broker)
 }
 
-func (l *labels) topic(name string) string { return l.admit(&l.topics, maxTopicSeries, name) }
-
-// admit returns the value if it is among the first so many, and otherwise _OTHER.
-func (l *labels) admit(admitted *map[string]bool, limit int, value string) string {
+func (l *labels) admitBroker(id int32) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if *admitted == nil {
-		*admitted = map[string]bool{}
+	if l.brokers == nil {
+		l.brokers = map[int32]bool{}
 	}
-	if !(*admitted)[value] && len(*admitted) == limit {
-		return text.Other
+	if len(l.brokers) < maxBrokerSeries {
+		l.brokers[id] = true
 	}
-	(*admitted)[value] = true
-	return value
+	return l.brokers[id]
+}
+
+// timedTopic returns the series of a topic that the client consumes, for a histogram. It needs no lock.
+func (r *recorder) timedTopic(name string) *metrics.Series {
+	topic := metrics.KeyTopic.String(name)
+	if !r.labels.admitTopic(name, r) {
+		return r.consumer.WithOther(topic)
+	}
+	return r.consumer.With(topic)
+}
+
+func (l *labels) admitTopic(name string, user *recorder) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.topics[name] == nil && len(l.topics) == maxTopicSeries {
+		return false
+	}
+	// A detached client takes no place, since it would never give that up.
+	if user.unqueued.Load() {
+		return true
+	}
+	if l.topics == nil {
+		l.topics = map[string]map[*recorder]bool{}
+	}
+	if l.topics[name] == nil {
+		l.topics[name] = map[*recorder]bool{}
+	}
+	l.topics[name][user] = true
+	return true
+}
+
+// releaseTopics is for a client that has been detached.
+func (l *labels) releaseTopics(user *recorder) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for name, users := range l.topics {
+		delete(users, user)
+		if len(users) == 0 {
+			delete(l.topics, name)
+		}
+	}
 }

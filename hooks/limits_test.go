@@ -86,7 +86,47 @@ func TestThirtyThousandBrokerIDs(t *testing.T) {
 	for _, name := range []string{metrics.ProduceDuration.Name, metrics.ConnectDuration.Name, metrics.ConnectErrors.Name} {
 		assert.Len(t, all[name], maxBrokerSeries+1, name)
 		assert.Equal(t, 30_000.0, all[name].Sum(), name)
+		assert.InEpsilon(t, 30_000-maxBrokerSeries, foldedIn(all, name), 0.1, name)
 	}
+}
+
+func foldedIn(all collected.Collection, metric string) float64 {
+	return all[metrics.SeriesFolded.Name].With(metrics.KeyMetric.String(metric)).Sum()
+}
+
+func TestEachBrokerPastTheLimitIsReportedAsFolded(t *testing.T) {
+	p := newScriptedClient(t)
+	for id := range int32(maxBrokerSeries + 3) {
+		broker := kgo.BrokerMetadata{NodeID: id}
+		for range 2 {
+			p.hooks.OnBrokerConnect(broker, time.Millisecond, nil, errors.New("refused"))
+			p.hooks.OnBrokerConnect(broker, time.Millisecond, nil, nil)
+			p.hooks.OnBrokerE2E(broker, kmsg.Produce.Int16(), kgo.BrokerE2E{BytesRead: 1, ReadWait: time.Millisecond})
+			p.hooks.OnBrokerThrottle(broker, time.Second, true)
+		}
+		all := collected.From(t, p.reader)
+		want := max(id+1-maxBrokerSeries, 0)
+		for _, def := range []*metrics.Def{
+			metrics.ProduceDuration.Def, metrics.ProduceWait.Def, metrics.ConnectDuration.Def,
+			metrics.ConnectErrors.Def, metrics.ThrottleDuration.Def,
+		} {
+			require.EqualValues(t, 2*want, all[def.Name].With(metrics.KeyBroker.String(text.Other)).Sum(), def.Name)
+			assert.EqualValues(t, want, foldedIn(all, def.Name), def.Name)
+		}
+	}
+}
+
+func TestEachTopicPastTheLimitOfHistogramsIsReportedAsFolded(t *testing.T) {
+	p := newScriptedClient(t)
+	p.update(func(time.Time) {
+		for i := range maxTopicSeries + 5 {
+			p.recorder.FetchedTopic(fmt.Sprint("topic-", i)).OldestArrived(time.Second)
+		}
+	})
+	all := collected.From(t, p.reader)
+	require.Equal(t, 5.0, all[metrics.RecordAge.Name].With(metrics.KeyTopic.String(text.Other)).Sum())
+	assert.Equal(t, 5.0, foldedIn(all, metrics.RecordAge.Name))
+	assert.Len(t, all[metrics.SeriesFolded.Name], 1)
 }
 
 func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
@@ -108,6 +148,7 @@ func TestTopicsPastTheLimitAreCountedTogether(t *testing.T) {
 	assert.Len(t, sent, 2)
 	assert.Equal(t, 10.0, sent.With(metrics.KeyTopic.String(text.Other)).Sum())
 	assert.Equal(t, 11.0, sent.Sum())
+	assert.Positive(t, foldedIn(collected.From(t, p.reader), metrics.SentMessages.Name))
 
 	for hour := range 3 {
 		p.update(func(now time.Time) { p.sweepTopics(now.Add(time.Duration(hour) * time.Hour)) })

@@ -9,12 +9,13 @@ import (
 	"example.com/kmon/hooks/internal/membership"
 	"example.com/kmon/hooks/internal/network"
 	"example.com/kmon/internal/metrics"
+	"example.com/kmon/internal/task"
 	"example.com/kmon/internal/text"
 )
 
 // A recorder turns one client's events into counters, histograms and spans, so
 // that the state machines need not know of OpenTelemetry. The client's lock
-// guards it, except for record, flush and stopQueueing.
+// guards it, except for record, flush, tick and stopQueueing.
 type recorder struct {
 	meter  *metrics.Meter
 	labels *labels
@@ -26,7 +27,8 @@ type recorder struct {
 	consumer *metrics.Series // names the client and its group
 
 	// Finding a series takes a lock that all clients share, so these keep what was found.
-	brokers       network.PerBroker[brokerSeries] // at most network.MaxBrokers
+	brokers       network.PerBroker[brokerSeries]  // at most network.MaxBrokers
+	throttles     network.PerBroker[metrics.Timer] // at most network.MaxBrokers
 	requestTimers map[kmsg.Key]*metrics.Timer
 	requestErrors map[requestError]*metrics.Count
 
@@ -37,7 +39,6 @@ type recorder struct {
 }
 
 type brokerSeries struct {
-	series           *metrics.Series
 	produceRoundTrip *metrics.Timer
 	produceWait      *metrics.Timer
 }
@@ -76,12 +77,20 @@ func (r *recorder) record(timer *metrics.Timer, d time.Duration) {
 
 func (r *recorder) flush() { r.samples.Flush() }
 
+// tick hands the samples over, because the SDK never calls for them if its views keep only histograms.
+func (r *recorder) tick() {
+	defer task.Recover("recording samples")
+	r.meter.Clients().Review(r.name)
+	r.flush()
+}
+
 // stopQueueing is for a detached client, whose hooks may run on.
 func (r *recorder) stopQueueing() {
 	r.unqueued.Store(true)
 	r.flush()
 }
 
+// broker is only for Produce requests, so that a consumer takes no room in their histograms.
 func (r *recorder) broker(id int32) *brokerSeries {
 	if known := r.brokers.Get(id); known != nil {
 		return known
@@ -89,9 +98,8 @@ func (r *recorder) broker(id int32) *brokerSeries {
 	if r.brokers.Len() == network.MaxBrokers {
 		r.brokers = network.PerBroker[brokerSeries]{}
 	}
-	series := r.client.With(metrics.KeyBroker.String(r.labels.broker(id)))
+	series := r.labels.withBroker(r.client, id)
 	b := &brokerSeries{
-		series:           series,
 		produceRoundTrip: r.meter.Timer(metrics.ProduceDuration, series),
 		produceWait:      r.meter.Timer(metrics.ProduceWait, series),
 	}
@@ -101,7 +109,7 @@ func (r *recorder) broker(id int32) *brokerSeries {
 
 // connectEnded takes the cause that the network gave the attempt.
 func (r *recorder) connectEnded(attempt network.Attempt, cause string) {
-	series := r.broker(attempt.Broker.NodeID).series
+	series := r.labels.withBroker(r.client, attempt.Broker.NodeID)
 	if attempt.Err == nil {
 		r.record(r.meter.Timer(metrics.ConnectDuration, series), attempt.Took)
 	} else if cause != "" {
@@ -110,7 +118,15 @@ func (r *recorder) connectEnded(attempt network.Attempt, cause string) {
 }
 
 func (r *recorder) throttled(broker int32, pause time.Duration) {
-	r.record(r.meter.Timer(metrics.ThrottleDuration, r.broker(broker).series), pause)
+	timer := r.throttles.Get(broker)
+	if timer == nil {
+		if r.throttles.Len() == network.MaxBrokers {
+			r.throttles = network.PerBroker[metrics.Timer]{}
+		}
+		timer = r.meter.Timer(metrics.ThrottleDuration, r.labels.withBroker(r.client, broker))
+		r.throttles.Add(broker, timer)
+	}
+	r.record(timer, pause)
 }
 
 func (r *recorder) requestTimer(key kmsg.Key) *metrics.Timer {

@@ -83,7 +83,7 @@ func (r *recorder) FetchedTopic(name string) fetcher.TopicRecorder {
 		records:   r.meter.Count(metrics.FetchRecords, series),
 		bytes:     r.meter.Count(metrics.FetchBytes, series),
 		batches:   r.meter.Count(metrics.FetchBatches, series),
-		age:       r.meter.Timer(metrics.RecordAge, r.consumer.With(metrics.KeyTopic.String(r.labels.topic(name)))),
+		age:       r.meter.Timer(metrics.RecordAge, r.timedTopic(name)),
 	}
 }
 

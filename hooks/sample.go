@@ -30,6 +30,7 @@ func (c *client) sample() {
 		case <-ticker.C:
 			suspension.Wait(c.tracker.provider)
 			c.tick()
+			c.recorder.tick()
 		}
 	}
 }

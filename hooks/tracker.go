@@ -115,7 +115,7 @@ func (t *Tracker) add(want string, build func(name string) *client) *client {
 	if t.closed {
 		return nil
 	}
-	name, release := t.meter.ClientNames().Claim(want)
+	name, release := t.meter.Clients().Claim(want)
 	c := build(name)
 	c.takeOver(want)
 	t.clients[c] = release
@@ -133,6 +133,7 @@ func (t *Tracker) remove(c *client) {
 		release()
 	}
 	delete(t.clients, c)
+	t.labels.releaseTopics(c.recorder)
 	conversion.Unregister(c.kgo)
 	c.callers.Remove()
 }

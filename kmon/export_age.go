@@ -58,14 +58,19 @@ func exportAges(out *metrics.Collection, findings []health.Finding, now time.Tim
 	diagnoses := diagnosisSet{}
 	ages := make(map[ageLabels]time.Duration, len(findings))
 	order := make([]ageLabels, 0, len(findings))
+	folded := map[ageLabels]bool{}
 	for _, f := range findings {
 		labels := ageLabelsOf(f)
-		labels.diagnosis = diagnoses.admit(labels.diagnosis)
+		if admitted := diagnoses.admit(labels.diagnosis); admitted != labels.diagnosis {
+			folded[labels] = true
+			labels.diagnosis = admitted
+		}
 		if _, seen := ages[labels]; !seen {
 			order = append(order, labels)
 		}
 		ages[labels] = max(ages[labels], now.Sub(f.Since))
 	}
+	out.Folded(metrics.FindingAge, len(folded))
 	for _, labels := range order {
 		trouble := uint8(labels.severity)
 		out.Ranked(metrics.FindingAge, labels.series(), ages[labels].Seconds(), metrics.Trouble{Own: trouble, Group: trouble})

@@ -87,3 +87,15 @@ func TestTheAgesAreBoundedIfEachFindingHasACauseOfItsOwn(t *testing.T) {
 		assert.Len(t, s.ages().With(metrics.KeyCode.String("order_lost")), len(s.ages()), "the code still routes the alert")
 	})
 }
+
+func TestCausesPastTheLimitAreReportedAsFolded(t *testing.T) {
+	withFixture(t, func(t *testing.T, s *fixture) {
+		var findings []health.Finding
+		for i := range 103 {
+			findings = append(findings, health.Finding{Code: "order_lost", Severity: health.Warning, Cause: fmt.Sprint(i), Topic: fmt.Sprint(i)})
+		}
+		s.attachFindings(findings...)
+		require.Len(t, s.ages().With(metrics.KeyCause.String("_OTHER")), 3)
+		s.RequireMetric(metrics.SeriesFolded.Name, 3, metrics.KeyMetric.String(metrics.FindingAge.Name))
+	})
+}

@@ -146,8 +146,10 @@ func TestErrorsAreNamedByAFewTypesAndNeverByText(t *testing.T) {
 	} {
 		_ = job.Do(func() error { return err })
 	}
-	points := collected.From(t, o.reader)[metrics.ProcessDuration.Name]
+	all := collected.From(t, o.reader)
+	points := all[metrics.ProcessDuration.Name]
 	assert.Len(t, points, 11)
+	assert.Positive(t, all[metrics.SeriesFolded.Name].With(metrics.KeyMetric.String(metrics.ProcessDuration.Name)).Sum())
 	for errorType, want := range map[string]float64{"*errors.errorString": 1, "*fs.PathError": 2, "_OTHER": 2} {
 		assert.Equal(t, want, points.With(metrics.KeyError.String(errorType)).Sum(), errorType)
 	}

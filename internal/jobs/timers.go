@@ -54,7 +54,7 @@ func (t *timers) topic(name string) *topicTimers {
 	}
 	series := t.config.Series
 	if name != severalTopics {
-		series = series.With(metrics.KeyTopic.String(t.config.TopicLabel(text.Clean(name))))
+		series = t.config.TopicSeries(text.Clean(name))
 	}
 	processing := series.With(metrics.KeySystem.String("kafka"), metrics.KeyOperation.String("process"))
 	t.topics[name] = &topicTimers{

@@ -36,8 +36,8 @@ type Config struct {
 
 	Meter  *metrics.Meter
 	Series *metrics.Series // names the client and its group
-	// TopicLabel returns the value that stands for a topic in a histogram's series.
-	TopicLabel func(topic string) string
+	// TopicSeries returns Series with a topic, or with what stands for it in a histogram.
+	TopicSeries func(topic string) *metrics.Series
 }
 
 // A Tracker follows the jobs of one client. It is safe for concurrent use. It has locks of its

@@ -13,6 +13,7 @@ import (
 // What is not set has no series, which is how unknown is exported.
 type Collection struct {
 	points [][]point // by the index of the definition
+	folded []int     // how many series the parts have folded themselves, by the same index
 	set    *instrumentSet
 	part   int32 // numbers the part that is setting its values
 }
@@ -38,6 +39,9 @@ func (c *Collection) Ranked(r Reading, s *Series, v float64, trouble Trouble) {
 	}
 	*points = append(*points, point{s, v, trouble, c.part})
 }
+
+// Folded adds to kmon.series.folded, for series that the part has merged before setting them.
+func (c *Collection) Folded(r Reading, series int) { c.folded[r.index] += series }
 
 // Int sets one series.
 func (c *Collection) Int(r Reading, s *Series, v int64) { c.Float(r, s, float64(v)) }

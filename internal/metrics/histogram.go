@@ -5,33 +5,21 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 )
 
 // A Timer is one series of a histogram of durations.
 type Timer struct {
 	histogram metric.Float64Histogram
-	series    *Series
-}
-
-type histogram struct {
-	instrument metric.Float64Histogram
-	timers     map[attribute.Distinct]*Timer
+	series    *Series // the Timer's own, whose attributes setSeries replaces
 }
 
 // Timer returns the histogram's series. The SDK keeps it for good, so its
 // attributes should have few values. Like Count, it takes a lock.
-func (m *Meter) Timer(of Histogram, s *Series) *Timer {
-	m.set.mu.Lock()
-	defer m.set.mu.Unlock()
-	h := m.set.histograms[of.Def]
-	s = place(s, h.timers)
-	if h.timers[s.identity()] == nil {
-		h.timers[s.identity()] = &Timer{h.instrument, s}
-	}
-	return h.timers[s.identity()]
-}
+func (m *Meter) Timer(of Histogram, s *Series) *Timer { return &m.find(of.Def, s).timer }
+
+// setSeries sets the series of the samples that are recorded from now on.
+func (t *Timer) setSeries(s *Series) { t.series.prepared.Store(s.attrs()) }
 
 // Record hands one sample to the SDK at once. It takes no lock of kmon's.
 func (t *Timer) Record(d time.Duration) {
@@ -40,7 +28,8 @@ func (t *Timer) Record(d time.Duration) {
 
 // Samples queues histogram samples and hands them to the SDK in runs, which
 // costs less than one at a time because the SDK's code and data are then in the
-// cache. Its owner calls Flush at each collection. The zero value is ready.
+// cache. Its owner calls Flush at each collection, and on a timer in case there is none.
+// The zero value is ready.
 type Samples struct {
 	mu    sync.Mutex
 	n     int

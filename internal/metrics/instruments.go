@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
 	"example.com/kmon/internal/task"
@@ -18,28 +17,27 @@ import (
 // Its callback is never unregistered: the provider's last collection usually
 // comes after kmon has closed, and a counter that vanished would seem to fall.
 type instrumentSet struct {
-	scope      *scope // keeps it alive for as long as the provider holds the callback
-	defs       []*Def // those of the part itself
-	histograms map[*Def]histogram
-	observed   map[*Def]*instrument
-	clusters   Names // those of the open parts
+	scope    *scope           // keeps it alive for as long as the provider holds the callback
+	defs     []*Def           // those of the part itself
+	families map[*Def]*family // of the counters and histograms
+	observed map[*Def]*instrument
+	clusters Names // those of the open parts
 
-	mu      sync.Mutex // also guards the instruments' counts and timers
-	started []*Meter   // replaced, never changed
+	mu      sync.Mutex
+	started []*Meter // replaced, never changed
 }
 
 type instrument struct {
 	*Def
 	whole      metric.Int64Observable // one of these two is set
 	fractional metric.Float64Observable
-	counts     counts
 	lastPoints atomic.Int64 // sizes the next collection
 	// incumbents is nil unless the last collection had too many points. The map is replaced, never changed.
 	incumbents atomic.Pointer[peaks]
 }
 
 func newInstrumentSet(s *scope, part *Part) (*instrumentSet, error) {
-	set := &instrumentSet{scope: s, defs: part.defs, histograms: map[*Def]histogram{}, observed: map[*Def]*instrument{}}
+	set := &instrumentSet{scope: s, defs: part.defs, families: map[*Def]*family{}, observed: map[*Def]*instrument{}}
 	var observables []metric.Observable
 	for _, def := range part.exported() {
 		observable, err := set.create(s.meter, def)
@@ -60,15 +58,16 @@ func (set *instrumentSet) create(meter metric.Meter, def *Def) (_ metric.Observa
 	unit := metric.WithUnit(def.Unit)
 	description := metric.WithDescription(def.Description)
 	if def.Kind == KindHistogram {
-		h := histogram{timers: map[attribute.Distinct]*Timer{}}
-		h.instrument, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
-		set.histograms[def] = h
+		f := newFamily(def, set.scope.clients.histograms)
+		f.histogram, err = meter.Float64Histogram(def.Name, unit, description, metric.WithExplicitBucketBoundaries(def.Buckets...))
+		set.families[def] = f
 		return nil, err
 	}
 	in := &instrument{Def: def}
 	set.observed[def] = in
 	switch {
 	case def.Kind == KindCounter:
+		set.families[def] = newFamily(def, set.scope.clients.counters)
 		in.whole, err = meter.Int64ObservableCounter(def.Name, unit, description)
 	case def.Kind == KindUpDownCounter:
 		in.whole, err = meter.Int64ObservableUpDownCounter(def.Name, unit, description)
@@ -105,34 +104,42 @@ func (set *instrumentSet) observe(_ context.Context, o metric.Observer) error {
 	started := set.started
 	set.mu.Unlock()
 
-	c := Collection{points: make([][]point, len(set.defs)), set: set}
+	c := Collection{points: make([][]point, len(set.defs)), folded: make([]int, len(set.defs)), set: set}
 	// This comes first, because a part that stops during the collection gives up its name.
 	overlap := shareACluster(started)
 	for _, m := range started {
 		m.gather(&c)
 		c.part++
 	}
+	set.scope.clients.counters.settleCounts()
 	for i, def := range set.defs {
-		if def.Kind == KindHistogram || def.Kind == KindCounter {
-			continue
+		folded := c.folded[i]
+		if f := set.families[def]; f != nil {
+			folded += set.observeFamily(o, f)
+		} else {
+			in := set.observed[def]
+			points := c.points[i]
+			in.lastPoints.Store(int64(len(points)))
+			if overlap {
+				points = in.withoutRepeats(points)
+			}
+			folded += in.export(o, points, len(started) > 1)
 		}
-		in := set.observed[def]
-		points := c.points[i]
-		in.lastPoints.Store(int64(len(points)))
-		if overlap {
-			points = in.withoutRepeats(points)
-		}
-		if folded := in.export(o, points, len(started) > 1); folded > 0 {
+		if folded > 0 {
 			o.ObserveInt64(set.observed[SeriesFolded.Def].whole, int64(folded), metric.WithAttributes(KeyMetric.String(def.Name)))
 		}
 	}
-	for _, in := range set.observed {
-		set.mu.Lock()
-		counts := in.counts.all // only ever appended to
-		set.mu.Unlock()
-		for _, c := range counts {
-			o.ObserveInt64(in.whole, c.Load(), c.series.attrs().observe[:]...)
+	return nil
+}
+
+// observeFamily exports a counter's series. A histogram's are in the SDK already.
+func (set *instrumentSet) observeFamily(o metric.Observer, f *family) (folded int) {
+	entries, folded := f.read()
+	if f.Kind == KindCounter {
+		counter := set.observed[f.Def].whole
+		for _, e := range entries {
+			o.ObserveInt64(counter, e.count.Load(), e.series.attrs().observe[:]...)
 		}
 	}
-	return nil
+	return folded
 }

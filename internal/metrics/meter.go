@@ -90,8 +90,13 @@ func (m *Meter) ClusterName() string {
 	return ""
 }
 
-// ClientNames returns the names of the open clients on the provider.
-func (m *Meter) ClientNames() *Names { return &m.scope.clients }
+// Clients returns the open clients on the provider.
+func (m *Meter) Clients() *Clients { return m.scope.clients }
+
+func (m *Meter) find(def *Def, s *Series) *entry {
+	f := m.set.families[def]
+	return f.registry.find(f, s)
+}
 
 // gather keeps one part's panic from the values of the others.
 func (m *Meter) gather(c *Collection) {

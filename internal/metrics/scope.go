@@ -14,7 +14,7 @@ import (
 type scope struct {
 	provider metric.MeterProvider
 	meter    metric.Meter
-	clients  Names
+	clients  *Clients
 
 	mu   sync.Mutex // never taken during a collection
 	sets map[*Part]*instrumentSet
@@ -53,7 +53,7 @@ func scopeOf(provider metric.MeterProvider) *scope {
 			return s
 		}
 	}
-	s := &scope{provider: provider, meter: meter, sets: map[*Part]*instrumentSet{}}
+	s := &scope{provider: provider, meter: meter, clients: newClients(), sets: map[*Part]*instrumentSet{}}
 	scopes.all = append(scopes.all, weak.Make(s))
 	return s
 }

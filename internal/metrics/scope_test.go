@@ -28,7 +28,7 @@ func meterOn(t *testing.T, provider metric.MeterProvider, collect func(*metrics.
 }
 
 func claim(t *testing.T, provider metric.MeterProvider) string {
-	name, release := meterOn(t, provider, nil).ClientNames().Claim("billing")
+	name, release := meterOn(t, provider, nil).Clients().Claim("billing")
 	t.Cleanup(release)
 	return name
 }
@@ -61,7 +61,7 @@ func TestNamesAreUniqueBeforeAndAfterTheGlobalProviderIsSet(t *testing.T) {
 
 func TestASecondReleaseDoesNotFreeTheSuccessorsName(t *testing.T) {
 	provider, _ := newProvider()
-	_, release := meterOn(t, provider, nil).ClientNames().Claim("billing")
+	_, release := meterOn(t, provider, nil).Clients().Claim("billing")
 	release()
 	assert.Equal(t, "billing", claim(t, provider))
 	release()

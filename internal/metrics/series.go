@@ -44,6 +44,9 @@ type Series struct {
 	topic     *Series
 	partition int32
 
+	// hidden has the values that WithOther has replaced, so that what is folded can be counted.
+	hidden string
+
 	prepared atomic.Pointer[prepared]
 	coarser  atomic.Pointer[folding]
 	others   atomic.Pointer[folding] // of each of this topic's partitions
@@ -76,7 +79,44 @@ func NewSeries(attrs ...attribute.KeyValue) *Series {
 
 // With returns a series with further attributes.
 func (s *Series) With(attrs ...attribute.KeyValue) *Series {
-	return NewSeries(append(s.attrs().set.ToSlice(), attrs...)...)
+	with := NewSeries(append(s.attrs().set.ToSlice(), attrs...)...)
+	with.hidden = s.hidden
+	return with
+}
+
+// WithOther is like With for a value that is past a limit of the caller's. The series has
+// text.Other in its place, and a counter or histogram reports each such value as folded.
+func (s *Series) WithOther(attr attribute.KeyValue) *Series {
+	with := s.With(attr.Key.String(text.Other))
+	with.hidden += "\x00" + attr.Value.AsString()
+	return with
+}
+
+// withOthers sets those of the keys that the series has to text.Other.
+func (s *Series) withOthers(keys ...attribute.Key) *Series {
+	var others []attribute.KeyValue
+	for _, key := range keys {
+		if s.attrs().set.HasValue(key) {
+			others = append(others, key.String(text.Other))
+		}
+	}
+	return s.With(others...)
+}
+
+// isFolded reports whether any of the series' values is text.Other.
+func (s *Series) isFolded() bool {
+	for attrs := s.attrs().set.Iter(); attrs.Next(); {
+		if attrs.Attribute().Value.AsString() == text.Other {
+			return true
+		}
+	}
+	return false
+}
+
+// client returns the client that a series names, unless it names none or that is folded.
+func (s *Series) client() (name string, ok bool) {
+	value, ok := s.attrs().set.Value(KeyClient)
+	return value.AsString(), ok && value.AsString() != text.Other
 }
 
 // Partition returns the series of one of a topic's partitions.

@@ -41,7 +41,6 @@ type Canary struct {
 	run     runID
 	cluster *side.Cluster // for metadata; probes have connections of their own
 	meter   *metrics.Meter
-	samples metrics.Samples
 
 	// ctx ends when the Canary is closed. cancel is called under mu.
 	ctx     context.Context
@@ -170,7 +169,6 @@ func (c *Canary) Close() {
 	c.cluster.Close()
 	c.running.Wait()
 	c.meter.Stop()
-	c.samples.Flush()
 }
 
 // update changes the Canary's state, unless the work that ctx belongs to was stopped.

@@ -135,6 +135,7 @@ func TestOnlyTheFirstBrokersGetHistogramsOfTheirOwn(t *testing.T) {
 		require.NoError(t, s.canary.Wait(t.Context(), 1))
 		assert.Equal(t, 1.0, s.timed(31, "no_op"))
 		assert.False(t, s.HasMetric(metrics.CanaryDuration.Name, onBroker(32)))
+		s.RequireMetric(metrics.SeriesFolded.Name, 2*5, metrics.KeyMetric.String(metrics.CanaryDuration.Name)) // brokers × stages
 		s.RequireMetric(metrics.CanaryDuration.Name, 2, metrics.KeyBroker.String(text.Other), metrics.KeyStage.String("no_op"))
 	})
 }

@@ -28,10 +28,11 @@ func (c *Canary) ClusterName() string { return c.meter.ClusterName() }
 
 // instrument prepares a broker's series. A broker that leaves and returns keeps its counts.
 func (c *Canary) instrument(b *broker) {
+	id := metrics.KeyBroker.String(strconv.Itoa(int(b.id)))
 	b.series = metrics.NewSeries(
 		metrics.KeyCluster.String(c.clusterName),
 		metrics.KeyTopic.String(c.topic),
-		metrics.KeyBroker.String(strconv.Itoa(int(b.id))),
+		id,
 	)
 	b.lost = c.meter.Count(metrics.CanaryLost, b.series)
 	b.repeated = c.meter.Count(metrics.CanaryRepeated, b.series)
@@ -41,7 +42,7 @@ func (c *Canary) instrument(b *broker) {
 	if c.timed[b.id] || len(c.timed) < maxTimedBrokers {
 		c.timed[b.id] = true
 	} else {
-		timed = timed.With(metrics.KeyBroker.String(text.Other))
+		timed = timed.WithOther(id)
 	}
 	for s := range stages {
 		name := metrics.KeyStage.String(s.String())
@@ -53,7 +54,7 @@ func (c *Canary) instrument(b *broker) {
 func (c *Canary) export(b *broker, o outcome) {
 	series := b.stageSeries[o.stage]
 	if o.cause == "" {
-		c.samples.Add(b.timers[o.stage], o.took)
+		b.timers[o.stage].Record(o.took)
 	} else {
 		series = series.With(metrics.KeyError.String(text.Clean(o.cause)))
 	}
@@ -61,7 +62,6 @@ func (c *Canary) export(b *broker, o outcome) {
 }
 
 func (c *Canary) collect(out *metrics.Collection) {
-	c.samples.Flush()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	oldest := time.Now().Add(-c.span())

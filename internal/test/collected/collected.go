@@ -16,6 +16,7 @@ type Point struct {
 	Value      float64 // for a histogram, the number of samples
 	Monotonic  bool    // true for counters and histograms
 	Total      float64 // the sum of a histogram's samples, and 0 for other kinds
+	Buckets    int     // of a histogram, with +Inf
 }
 
 // Points are the series of one instrument.
@@ -50,6 +51,36 @@ func (c Collection) Count() (n int) {
 	return n
 }
 
+// PrometheusSeries returns the number of series with each histogram's buckets, count and sum.
+func (c Collection) PrometheusSeries() (n int) {
+	for _, points := range c {
+		for _, p := range points {
+			n++
+			if p.Buckets > 0 {
+				n += p.Buckets + 1
+			}
+		}
+	}
+	return n
+}
+
+// FallenSince names each series of a counter or histogram that has fallen or vanished.
+func (c Collection) FallenSince(before Collection) (fallen []string) {
+	for name, points := range before {
+		now := map[attribute.Distinct]float64{}
+		for _, p := range c[name] {
+			now[p.Attributes.Equivalent()] = p.Value
+		}
+		for _, p := range points {
+			value, isThere := now[p.Attributes.Equivalent()]
+			if p.Monotonic && (!isThere || value < p.Value) {
+				fallen = append(fallen, name+" "+p.Attributes.Encoded(attribute.DefaultEncoder()))
+			}
+		}
+	}
+	return fallen
+}
+
 // From collects from the reader once.
 func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 	var resource metricdata.ResourceMetrics
@@ -66,7 +97,9 @@ func From(t require.TestingT, reader sdkmetric.Reader) Collection {
 				all[m.Name] = appendPoints(all[m.Name], data.DataPoints, data.IsMonotonic)
 			case metricdata.Histogram[float64]:
 				for _, p := range data.DataPoints {
-					all[m.Name] = append(all[m.Name], Point{Attributes: p.Attributes, Value: float64(p.Count), Monotonic: true, Total: p.Sum})
+					all[m.Name] = append(all[m.Name], Point{
+						Attributes: p.Attributes, Value: float64(p.Count), Monotonic: true, Total: p.Sum, Buckets: len(p.BucketCounts),
+					})
 				}
 			}
 		}

@@ -1,0 +1,117 @@
+package metrics
+
+import "time"
+
+// The series of counters and histograms last for as long as the provider. The SDK never frees a
+// histogram's, and moving a counter's value to another series would count it twice in any rate
+// or delta. So whether a client gets a series of its own is decided before it is exported.
+//
+// Sizes are in Prometheus series, of which a histogram has one for each bucket. The limits
+// that short jobs can reach add up to about 8,000.
+var (
+	counterLimits = limits{
+		closed:      1500,
+		total:       1900,
+		perFallback: 100,
+		reserves:    []reserve{{0, 150}, {shortJob, 150}, {10 * time.Minute, 150}, {time.Hour, 150}, {12 * time.Hour, 150}},
+	}
+	histogramLimits = limits{
+		closed:      2000,
+		total:       5000,
+		perFallback: 200,
+		reserves:    []reserve{{shortJob, 400}, {10 * time.Minute, 400}, {time.Hour, 400}, {12 * time.Hour, 400}},
+	}
+)
+
+const (
+	// shortJob is the age up to which a client may well be one of many that soon close.
+	shortJob = time.Minute
+	// fewClients is how many open clients are not yet many, however many topics they have.
+	fewClients = 10
+)
+
+type limits struct {
+	// closed is how much closed clients may leave before new clients are folded.
+	closed int
+	// total is the size past which the new ones among many open clients are folded, since they
+	// could all close at once.
+	total int
+	// perFallback is the room for each of the ways in fallbackFolds.
+	perFallback int
+	// reserves are for clients that the other limits refuse, by rising age.
+	reserves []reserve
+}
+
+// A reserve is room that only a client of some age may take, so that shorter jobs cannot use
+// it up before a long-lived client comes.
+type reserve struct {
+	age  time.Duration
+	size int
+}
+
+// A budget decides which clients get series of their own.
+type budget struct {
+	limits   limits
+	total    int   // the size of the series that name a client
+	closed   int   // the part of total that no open client has asked for
+	reserved []int // how much of each reserve is taken
+}
+
+func newBudget(l limits) budget { return budget{limits: l, reserved: make([]int, len(l.reserves))} }
+
+// An opening is when and how a client opened, which is all that a budget knows of it.
+type opening struct {
+	at       time.Time
+	amongFew bool // fewer than fewClients others were open
+	// hadRoom is set once the client has been open while closed clients had left room. It stays
+	// set, so that the jobs which come and go later take nothing from this client.
+	hadRoom bool
+}
+
+func (b *budget) hasRoom() bool { return b.closed < b.limits.closed }
+
+func (b *budget) fits(size int) bool { return b.total+size <= b.limits.total }
+
+// take reports whether an open client may have a further series, and counts it if so.
+func (b *budget) take(o *opening, size int, mayUseReserve bool, now time.Time) bool {
+	admitted := b.admits(o, size, now)
+	if !admitted && mayUseReserve {
+		admitted = b.takeReserve(o, size, now)
+	}
+	if admitted {
+		b.total += size
+	}
+	return admitted
+}
+
+// admits reports whether an open client may have a series without taking from a reserve.
+func (b *budget) admits(o *opening, size int, now time.Time) bool {
+	if b.hasRoom() {
+		o.hadRoom = true
+	}
+	mayBeOneOfManyJobs := !o.amongFew && now.Sub(o.at) < shortJob
+	return o.hadRoom && (!mayBeOneOfManyJobs || b.fits(size))
+}
+
+// takeForClosed is like take for a client that has closed.
+func (b *budget) takeForClosed(size int) bool {
+	if !b.hasRoom() || !b.fits(size) {
+		return false
+	}
+	b.total += size
+	b.closed += size
+	return true
+}
+
+// takeReserve takes from the last reserve that the client is old enough for, which leaves the
+// earlier ones to newer clients.
+func (b *budget) takeReserve(o *opening, size int, now time.Time) bool {
+	for i := len(b.reserved) - 1; i >= 0; i-- {
+		r := b.limits.reserves[i]
+		if now.Sub(o.at) >= r.age && b.reserved[i]+size <= r.size {
+			b.reserved[i] += size
+			return true
+		}
+	}
+	return false
+}
