@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	sdklog "go.opentelemetry.io/otel/sdk/log"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"example.com/kmon/kmon"
@@ -32,13 +33,20 @@ func newProviders(ctx context.Context) (*providers, error) {
 	metrics, metricsErr := otlpmetrichttp.New(ctx)
 	spans, spansErr := otlptracehttp.New(ctx)
 	logs, logsErr := otlploghttp.New(ctx)
-	if err := errors.Join(metricsErr, spansErr, logsErr); err != nil {
+	// WithService gives the process a random service.instance.id, without which all replicas would
+	// write to the same series. The variables come after it, so that they override it.
+	process, processErr := resource.New(ctx, resource.WithService(), resource.WithFromEnv(), resource.WithTelemetrySDK())
+	if err := errors.Join(metricsErr, spansErr, logsErr, processErr); err != nil {
 		return nil, err
 	}
 	return &providers{
-		meters:  sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metrics)), sdkmetric.WithView(views()...)),
-		tracers: sdktrace.NewTracerProvider(sdktrace.WithBatcher(spans)),
-		loggers: sdklog.NewLoggerProvider(sdklog.WithProcessor(sdklog.NewBatchProcessor(logs))),
+		meters: sdkmetric.NewMeterProvider(
+			sdkmetric.WithResource(process),
+			sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metrics)),
+			sdkmetric.WithView(views()...),
+		),
+		tracers: sdktrace.NewTracerProvider(sdktrace.WithResource(process), sdktrace.WithBatcher(spans)),
+		loggers: sdklog.NewLoggerProvider(sdklog.WithResource(process), sdklog.WithProcessor(sdklog.NewBatchProcessor(logs))),
 	}, nil
 }
 

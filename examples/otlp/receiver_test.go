@@ -35,6 +35,7 @@ func newReceiver(t *testing.T) *receiver {
 	r := new(receiver)
 	checkResource := func(resource *resourcepb.Resource) {
 		assert.Equal(t, serviceName, attr(resource.Attributes, "service.name").GetStringValue())
+		assert.NotEmpty(t, attr(resource.Attributes, "service.instance.id").GetStringValue())
 	}
 	// An export request and the *Data message of its signal are the same on the wire.
 	mux := http.NewServeMux()
