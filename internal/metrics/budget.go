@@ -7,28 +7,26 @@ import "time"
 // or delta. So whether a client gets a series of its own is decided before it is exported.
 //
 // Sizes are in Prometheus series, of which a histogram has one for each bucket. The limits
-// that short jobs can reach add up to about 8,000.
+// that jobs of less than ten minutes can reach add up to less than 9,000.
 var (
 	counterLimits = limits{
 		closed:      1500,
 		total:       1900,
+		longLived:   10 * time.Minute,
 		perFallback: 100,
-		reserves:    []reserve{{0, 150}, {shortJob, 150}, {10 * time.Minute, 150}, {time.Hour, 150}, {12 * time.Hour, 150}},
+		reserves:    []reserve{{0, 150}, {time.Minute, 150}, {10 * time.Minute, 150}, {time.Hour, 150}, {12 * time.Hour, 150}},
 	}
 	histogramLimits = limits{
 		closed:      2000,
-		total:       5000,
+		total:       4500,
+		longLived:   time.Hour,
 		perFallback: 200,
-		reserves:    []reserve{{shortJob, 400}, {10 * time.Minute, 400}, {time.Hour, 400}, {12 * time.Hour, 400}},
+		reserves:    []reserve{{time.Minute, 400}, {10 * time.Minute, 400}, {time.Hour, 400}, {12 * time.Hour, 400}},
 	}
 )
 
-const (
-	// shortJob is the age up to which a client may well be one of many that soon close.
-	shortJob = time.Minute
-	// fewClients is how many open clients are not yet many, however many topics they have.
-	fewClients = 10
-)
+// fewClients is how many open clients are not yet many, however many topics they have.
+const fewClients = 10
 
 type limits struct {
 	// closed is how much closed clients may leave before new clients are folded.
@@ -36,6 +34,9 @@ type limits struct {
 	// total is the size past which the new ones among many open clients are folded, since they
 	// could all close at once.
 	total int
+	// longLived is the age from which total no longer applies to a client, since that is
+	// more likely one of a large service than one of many jobs.
+	longLived time.Duration
 	// perFallback is the room for each of the ways in fallbackFolds.
 	perFallback int
 	// reserves are for clients that the other limits refuse, by rising age.
@@ -89,7 +90,7 @@ func (b *budget) admits(o *opening, size int, now time.Time) bool {
 	if b.hasRoom() {
 		o.hadRoom = true
 	}
-	mayBeOneOfManyJobs := !o.amongFew && now.Sub(o.at) < shortJob
+	mayBeOneOfManyJobs := !o.amongFew && now.Sub(o.at) < b.limits.longLived
 	return o.hadRoom && (!mayBeOneOfManyJobs || b.fits(size))
 }
 

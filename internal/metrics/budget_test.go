@@ -95,7 +95,7 @@ func TestClosedClientsLeaveFewSeriesAndExactSums(t *testing.T) {
 	for _, c := range []struct {
 		atOnce   int
 		lifetime time.Duration
-	}{{600, 30 * time.Second}, {50, time.Second}, {10, time.Second}, {20, 5 * time.Minute}, {20, 24 * time.Hour}} {
+	}{{600, 5 * time.Minute}, {100, 30 * time.Minute}, {10, time.Second}, {20, 24 * time.Hour}} {
 		t.Run(fmt.Sprint(c.atOnce, " at once for ", c.lifetime), func(t *testing.T) {
 			withJobs(t, func(t *testing.T, r jobRunner) {
 				r.runWaves(600/c.atOnce, c.atOnce, c.lifetime)
@@ -157,7 +157,7 @@ func TestManyClientsThatStayOpenAllGetTheirOwnSeries(t *testing.T) {
 			open = append(open, r.open(fmt.Sprint("tenant-", i)))
 		}
 		require.NotEmpty(t, r.collect()[metrics.SeriesFolded.Name])
-		time.Sleep(time.Minute)
+		time.Sleep(time.Hour)
 		for _, j := range open {
 			j.work()
 		}
@@ -181,7 +181,7 @@ func TestManyClientsWithManyTopicsGiveUpTopicsAndKeepTheirNames(t *testing.T) {
 		}
 		require.NotEmpty(t, r.collect()[metrics.ProduceBytes.Name].With(metrics.KeyClient.String(text.Other)))
 
-		time.Sleep(time.Minute)
+		time.Sleep(10 * time.Minute)
 		for _, count := range counts {
 			count.Add(1)
 		}
