@@ -44,8 +44,8 @@ func (s *fixture) newShareWorker(opts ...kgo.Opt) *shareWorker {
 }
 
 // start polls, and leaves it to the next poll to accept the records.
-func (w *shareWorker) start(t *testing.T) *workload.Loop {
-	return workload.Repeat(t, time.Millisecond, func(ctx context.Context, _ *workload.Loop) {
+func (w *shareWorker) start(t *testing.T) {
+	workload.Repeat(t, time.Millisecond, func(ctx context.Context, _ *workload.Loop) {
 		w.PollFetches(ctx)
 		task.Sleep(ctx, time.Duration(w.work.Load()))
 	})

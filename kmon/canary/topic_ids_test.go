@@ -55,9 +55,10 @@ func TestATopicMadeAnewIsNoLossWhereProduceRequestsNameIt(t *testing.T) {
 		require.NoError(t, err)
 		_, err = admin.CreateTopic(t.Context(), 3, 3, nil, topic)
 		require.NoError(t, err)
+		require.NoError(t, s.Kfake().MoveTopicPartition(topic, 1, 1)) // kfake picks leaders at random
 		require.Zero(t, s.end(1))
 		time.Sleep(interval - time.Second)
-		require.Positive(t, s.end(0)+s.end(1)+s.end(2), "probes reach the new topic before the next lookup")
+		require.Positive(t, s.end(1), "probes reach the new topic before the next lookup")
 		s.requireHealthy()
 	})
 }

@@ -35,11 +35,11 @@ func shareFetch(partition int32, err *kerr.Error) event {
 	}
 }
 
-// acquire is a ShareFetch from broker 0 that brings a record.
-func acquire(partition int32) event {
+// acquire is a ShareFetch from broker 0 that brings a record of partition 0.
+func acquire() event {
 	r := &wire.Request{Key: kmsg.ShareFetch}
 	a := new(wire.Answer)
-	a.Topics = []wire.Topic{{ID: ordersID, Partitions: []wire.Partition{{Index: partition, Acquired: 1}}}}
+	a.Topics = []wire.Topic{{ID: ordersID, Partitions: []wire.Partition{{Index: 0, Acquired: 1}}}}
 	return func(s *script) { s.ShareFetchAnswered(r, a) }
 }
 
@@ -75,9 +75,9 @@ func TestRefusedAcknowledgements(t *testing.T) {
 		"for the grace period":       {[]event{lasting}, failing("INVALID_RECORD_STATE", 0)},
 		"while others are accepted":  {[]event{repeat(4, expired(0), accepted(1), stay(10))}, failing("INVALID_RECORD_STATE", 0)},
 		"each partition in its turn": {[]event{expired(0), stay(40), expired(1), stay(40), expired(2)}, failing("INVALID_RECORD_STATE", 0, 1, 2)},
-		"each session is lost":       {[]event{repeat(6, acquire(0), loseSession(0), stay(60))}, failing("SHARE_SESSION_NOT_FOUND", 0)},
-		"lost with no records":       {events: []event{acquire(0), accepted(0), repeat(6, loseSession(0), stay(60))}},
-		"another broker's is lost":   {events: []event{repeat(6, acquire(0), loseSession(1), stay(60))}},
+		"each session is lost":       {[]event{repeat(6, acquire(), loseSession(0), stay(60))}, failing("SHARE_SESSION_NOT_FOUND", 0)},
+		"lost with no records":       {events: []event{acquire(), accepted(0), repeat(6, loseSession(0), stay(60))}},
+		"another broker's is lost":   {events: []event{repeat(6, acquire(), loseSession(1), stay(60))}},
 		"then accepted":              {events: []event{lasting, accepted(0)}},
 		"then revoked":               {events: []event{lasting, shareAssign(1, 2), stay(1)}},
 		"then no records are left":   {events: []event{lasting, stay(300)}},
@@ -95,7 +95,7 @@ func TestSteadyAcknowledgementsDoNotAllocate(t *testing.T) {
 	for _, err := range []*kerr.Error{nil, kerr.InvalidRecordState} {
 		s := newScript(membership.Config{})
 		shareAssign(0)(s)
-		acquired := acquire(0)
+		acquired := acquire()
 		answer := shareFetch(0, err)
 		assert.Zero(t, testing.AllocsPerRun(100, func() {
 			acquired(s)
