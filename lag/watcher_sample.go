@@ -68,7 +68,8 @@ func (s *offsetSample) showsUncommittedRead(previous *offsetSample) bool {
 	// The bounds from a leader that has just been elected or deposed may be out of date.
 	sameLog := s.leaderEpoch == previous.leaderEpoch && !s.isOfAnotherTopic(previous)
 	pastTransaction := s.commit > s.stableEnd && !s.commitIsPastEnd()
-	return sameOwner && sameLog && pastTransaction && s.commit > previous.commit
+	ownerCommitted := sameOwner && s.commit > previous.commit
+	return ownerCommitted && sameLog && pastTransaction
 }
 
 // edge returns the bound up to which the group can read. Kafka does not tell a group's

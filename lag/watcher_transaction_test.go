@@ -36,6 +36,7 @@ func TestAMemberThatReadsUncommittedIsNotBlockedByATransaction(t *testing.T) {
 
 		first := f.OpenTransaction("orders", 0)
 		f.readTo(member, 11)
+		require.Equal(t, new(int64(11)), f.billing().End, "the commit is past the open transaction's record")
 		first.Undo()
 		f.produce(0, 8)
 		f.readTo(member, 20)
