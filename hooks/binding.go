@@ -27,6 +27,8 @@ type binding struct {
 	unobserved string   // the cause of there being no observer, or empty if there is one
 	callbacks  []string // the names of the group's callbacks, as Wrap was given them
 
+	hasShareHook bool
+
 	userDial    options.DialFunc
 	minVersions *kversion.Versions // set only under TLS; see refusePlain
 
@@ -63,7 +65,7 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 	}
 	name := text.Clean(cmp.Or(b.name, settings.ClientID, "kgo"))
 	b.client.Store(b.tracker.add(name, func(name string) *client {
-		c := newClient(b.tracker, name, cl, settings, unobserved)
+		c := newClient(b.tracker, name, cl, settings, unobserved, b.hasShareHook)
 		c.listCallers(b.callbacks)
 		return c
 	}))
@@ -72,6 +74,7 @@ func (b *binding) OnNewClient(cl *kgo.Client) {
 func (b *binding) OnClientClosed(cl *kgo.Client) {
 	if c := b.client.Load(); c != nil && c.kgo == cl {
 		c.detach()
+		c.reportPolled() // it may have been detached long before
 		if tracker := c.jobs.Load(); tracker != nil {
 			tracker.ClientClosed()
 		}
@@ -123,27 +126,32 @@ func (b *binding) OnProduceRecordUnbuffered(r *kgo.Record, err error) {
 	}
 }
 
-// OnFetchBatchRead runs for each batch that passes its CRC, and as a rule does nothing.
-func (b *binding) OnFetchBatchRead(_ kgo.BrokerMetadata, topic string, partition int32, batch kgo.FetchBatchMetrics) {
-	c := b.client.Load()
-	switch {
-	case c == nil:
-	case batch.NumRecords > 0:
-		if c.fetcher.WatchesDecodes() {
-			c.batchRead(topic, partition, true)
-		}
-	case batch.CompressionType != 0:
-		c.batchRead(topic, partition, false)
-	}
-}
-
-// OnPollStart as a rule only counts, since an application may poll once per record.
-func (b *binding) OnPollStart(context.Context) {
+// OnFetchBatchRead runs for each batch that passes its CRC, and as a rule only counts it.
+func (b *binding) OnFetchBatchRead(meta kgo.BrokerMetadata, topic string, partition int32, batch kgo.FetchBatchMetrics) {
 	c := b.client.Load()
 	if c == nil {
 		return
 	}
-	c.progress.PollStarted(c.kgo.BufferedFetchRecords() > 0)
+	if batch.NumRecords == 0 && batch.CompressionType != 0 {
+		c.batchRead(topic, partition, false)
+		return
+	}
+	if batch.NumRecords > 0 && c.fetcher.WatchesDecodes() {
+		c.batchRead(topic, partition, true)
+	}
+	if c.fetcher.BatchRead(meta.NodeID) {
+		c.answerDecoded(meta.NodeID)
+	}
+}
+
+// OnPollStart as a rule only counts, since an application may poll once per record.
+func (b *binding) OnPollStart(ctx context.Context) {
+	c := b.client.Load()
+	if c == nil {
+		return
+	}
+	buffered := c.pollStarted(ctx)
+	c.progress.PollStarted(buffered > 0)
 	c.callers.PollStarted()
 	if c.progress.TakePollSample() {
 		c.samplePoll()

@@ -50,12 +50,14 @@ type client struct {
 	detaching sync.Once
 	stop      chan struct{} // closed once it is detached
 
+	pollLimit pollLimit // guards itself
+
 	mu         sync.Mutex
 	suspension suspension.Detector
 }
 
 // newClient takes the cause of there being no observer, or "" if there is one.
-func newClient(t *Tracker, name string, cl *kgo.Client, settings options.Settings, unobserved string) *client {
+func newClient(t *Tracker, name string, cl *kgo.Client, settings options.Settings, unobserved string, hasShareHook bool) *client {
 	now := time.Now()
 	c := &client{
 		tracker:    t,
@@ -65,7 +67,7 @@ func newClient(t *Tracker, name string, cl *kgo.Client, settings options.Setting
 		optionGaps: optionGaps(&settings, now),
 		stop:       make(chan struct{}),
 	}
-	c.buildMachines(now)
+	c.buildMachines(hasShareHook, now)
 	c.suspension.Check(now, t.period())
 	if unobserved != "" {
 		c.network.Gaps.LoseAll(unobserved, now)
@@ -87,6 +89,7 @@ func (c *client) update(f func(now time.Time)) {
 func (c *client) detach() {
 	c.detaching.Do(func() {
 		c.detached.Store(true)
+		c.reportPolled()
 		c.recorder.stopQueueing()
 		if tracker := c.jobs.Load(); tracker != nil {
 			tracker.Detach()

@@ -13,6 +13,7 @@ import (
 func (t *Tracker) collect(out *metrics.Collection) {
 	for _, c := range t.open() {
 		f := c.facts()
+		c.reportPolled()
 		c.recorder.flush()
 		exportSender(out, c.recorder.client, &f.Sender, f.At)
 		if f.Consumer != nil {

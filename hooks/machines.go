@@ -18,7 +18,7 @@ import (
 
 // buildMachines gives each state machine the options that it needs. A machine
 // may hold those that are built before it, and none holds the client.
-func (c *client) buildMachines(now time.Time) {
+func (c *client) buildMachines(hasShareHook bool, now time.Time) {
 	s := &c.settings
 	grace := c.tracker.grace
 	period := c.tracker.period()
@@ -53,6 +53,8 @@ func (c *client) buildMachines(now time.Time) {
 		BlockRebalance: s.BlockRebalance,
 	}, now)
 	c.fetcher = fetcher.New(fetcher.Config{
+		PausesChanged:        newPauseWatch(c.kgo).changed,
+		Client:               c.kgo,
 		Grace:                grace,
 		Period:               period,
 		InGroup:              group != "",
@@ -61,6 +63,8 @@ func (c *client) buildMachines(now time.Time) {
 		OffsetCallbacks:      s.OffsetCallbacks,
 		Autocommits:          s.Autocommits(),
 		KeepsTimestamps:      position.MaxTimeLag(c.tracker) > 0 && s.ShareGroup == "",
+		KeepsMarkers:         s.KeepsControlRecords,
+		SeesShareRecords:     hasShareHook,
 		Starts:               s.Partitions,
 		FetchMaxWait:         s.FetchMaxWait,
 		MaxConcurrentFetches: s.MaxConcurrentFetches,

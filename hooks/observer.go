@@ -24,7 +24,12 @@ func (o observer) Sent(r *wire.Request) {
 		o.producer.ProduceSent(r)
 	case kmsg.Fetch:
 		o.fetcher.FetchSent(r)
+		o.reportIfDetached()
 	default:
+		if r.Key == kmsg.ShareFetch {
+			o.fetcher.ShareFetchSent(r)
+			o.reportIfDetached()
+		}
 		o.network.Sent(r)
 		if o.member != nil {
 			o.member.Sent(r)
@@ -75,6 +80,7 @@ func (o observer) decodedAnswer(r *wire.Request, a *wire.Answer, code int16) {
 	}
 	o.producer.Answered(r, a, code)
 	if o.member != nil {
+		o.fetcher.CountBuffer() // the answer may begin a rebalance
 		o.member.Answered(r, a, code)
 	}
 }

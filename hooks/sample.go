@@ -46,7 +46,9 @@ func (c *client) tick() {
 		c.sampleBuffers(now)
 		if c.running.Load() {
 			c.producer.Tick(c.countProduceBuffer, now)
+			c.fetcher.Tick()
 		}
+		c.pollLimit.renew()
 		c.network.Advance(now)
 		if c.member != nil {
 			c.member.Tick(now)

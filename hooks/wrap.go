@@ -84,6 +84,10 @@ func (t *Tracker) Wrap(opts ...kgo.Opt) ([]kgo.Opt, error) {
 	default:
 		added = append(added, b.observeDials(settings)...)
 	}
+	if b.unobserved == "" && settings.ShareGroup != "" {
+		b.hasShareHook = true
+		added = append(added, kgo.WithHooks(shareHook{b}))
+	}
 	for _, opt := range added {
 		own = append(own, addedOpt{opt})
 	}

@@ -20,9 +20,9 @@ import (
 
 const (
 	chaosRecordBytes = 100
-	// Batches and fetches are small, to give the consumed count's error a tight bound.
-	chaosFetchBytes      = 2048
-	chaosRecordsPerFetch = chaosFetchBytes / chaosRecordBytes
+	// Batches and fetches are small, so that a backlog takes many of them.
+	chaosFetchBytes = 2048
+	chaosPollLimit  = 20
 )
 
 func (x *chaos) producerOpts(name string, opts ...kgo.Opt) []kgo.Opt {
@@ -119,9 +119,7 @@ func (x *chaos) addMember(g *chaosGroup) {
 	client, err := x.monitor.NewClient(g.memberOpts(name, append(quickRetries(),
 		kgo.WithContext(clientCtx), kgo.Balancers(balancer), kgo.BlockRebalanceOnPoll(), kgo.AutoCommitMarks(), kgo.SessionTimeout(6*time.Second),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxPartitionBytes(chaosFetchBytes),
-		kgo.OnPartitionsAssigned(func(_ context.Context, _ *kgo.Client, gained map[string][]int32) {
-			x.tracker.update(func() { x.tracker.assignments[g.name] += len(gained[x.plain]) + len(gained[x.transactional]) })
-		}))...)...)
+	)...)...)
 	require.NoError(t, err)
 
 	working, stop := context.WithCancel(t.Context())
@@ -131,7 +129,7 @@ func (x *chaos) addMember(g *chaosGroup) {
 	}
 	running.Go(func() {
 		for working.Err() == nil {
-			fetches := client.PollRecords(working, 20)
+			fetches := client.PollRecords(working, chaosPollLimit)
 			x.tracker.notePolled(g.name, fetches)
 			if m.leveler != nil && !x.draining.Load() {
 				task.Sleep(working, time.Duration(fetches.NumRecords())*10*time.Millisecond)

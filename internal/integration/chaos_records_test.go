@@ -24,13 +24,12 @@ type chaosRecords struct {
 	received     map[string][]bool // by group
 	acknowledged map[string]int    // by client
 	polled       map[string]int    // by group; a record polled twice counts twice
-	assignments  map[string]int    // by group: the times that a partition got a new owner
 }
 
 func newChaosRecords(capacity int, groups ...string) *chaosRecords {
 	r := &chaosRecords{
 		states: make([]recordState, 0, capacity), received: map[string][]bool{},
-		acknowledged: map[string]int{}, polled: map[string]int{}, assignments: map[string]int{},
+		acknowledged: map[string]int{}, polled: map[string]int{},
 	}
 	for _, group := range groups {
 		r.received[group] = make([]bool, capacity)

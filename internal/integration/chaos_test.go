@@ -211,11 +211,8 @@ func (x *chaos) assertCounts() {
 	for _, g := range x.groups() {
 		polled := x.tracker.polled[g.name]
 		counted := int(all[metrics.ConsumedMessages.Name].With(metrics.KeyGroup.String(g.name)).Sum())
-		// No member seeks, so the count can only be too low. It may miss one fetch
-		// each time that a member gives up a partition.
-		allowed := x.tracker.assignments[g.name] * chaosRecordsPerFetch
-		t.Logf("%s: %d polled, %d counted, and %d fewer are allowed", g.balancer, polled, counted, allowed)
-		assert.LessOrEqual(t, counted, polled, g.balancer)
-		assert.GreaterOrEqual(t, counted, polled-allowed, g.balancer)
+		t.Logf("%s: %d polled, %d counted", g.balancer, polled, counted)
+		// A rebalance or a new leader can discard the buffer at the moment of a poll.
+		assert.InDelta(t, polled, counted, max(float64(polled)/1000, chaosPollLimit), g.balancer)
 	}
 }

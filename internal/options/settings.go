@@ -51,6 +51,7 @@ type Settings struct {
 	Regex                bool
 	Partitions           map[string]map[int32]kgo.Offset // set only by ReadNew
 	ReadCommitted        bool
+	KeepsControlRecords  bool
 	StartOffset          kgo.Offset
 	ResetOffset          kgo.Offset
 	FetchMinBytes        int32
@@ -115,6 +116,7 @@ func Read(cl *kgo.Client) Settings {
 		Topics:               slices.Sorted(slices.Values(value[[]string](r, "ConsumeTopics"))),
 		Regex:                value[bool](r, "ConsumeRegex"),
 		ReadCommitted:        valueOr[int8](r, "FetchIsolationLevel", 1) == 1, // read_committed gives the smaller lag
+		KeepsControlRecords:  value[bool](r, "KeepControlRecords"),
 		StartOffset:          value[kgo.Offset](r, "ConsumeStartOffset"),
 		ResetOffset:          value[kgo.Offset](r, "ConsumeResetOffset"),
 		FetchMinBytes:        value[int32](r, "FetchMinBytes"),

@@ -87,10 +87,11 @@ func TestEverySettingIsRead(t *testing.T) {
 			},
 		},
 		"partitions": {
-			[]kgo.Opt{kgo.ConsumePartitions(partitions), kgo.FetchIsolationLevel(kgo.ReadCommitted())},
+			[]kgo.Opt{kgo.ConsumePartitions(partitions), kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords()},
 			func(s *Settings) {
 				s.Partitions = partitions
 				s.ReadCommitted = true
+				s.KeepsControlRecords = true
 			},
 		},
 		"fetching": {

@@ -1,9 +1,6 @@
 package wire
 
-import (
-	"encoding/binary"
-	"slices"
-)
+import "encoding/binary"
 
 const (
 	batchPrefix = 17 // bytes up to and including the magic byte, which is in the same place in every format
@@ -14,8 +11,7 @@ const (
 	attrControl       = 0x20
 	attrDeleteHorizon = 0x40
 
-	maxMarks   = 16
-	maxAborted = 1024 // per partition and answer; further ones count as committed
+	maxMarks = 16
 )
 
 // Batches sums up the headers of one partition's record batches. A batch that
@@ -60,17 +56,9 @@ type Mark struct {
 	Millis int64
 }
 
-// An abortedTxn is a transaction that a Fetch answer lists as aborted. It covers its
-// producer's batches from firstOffset up to that producer's next control batch. Since
-// the outcome is known, the control record itself never has to be read.
-type abortedTxn struct {
-	producerID  int64
-	firstOffset int64
-}
-
 // nextBatch reads the header of the first batch in the left bytes that remain
 // of a partition's records, and returns how many of those bytes it accounts for.
-func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
+func (b *Batches) nextBatch(c *cursor, left int, aborted *abortedTxns) int {
 	if left < batchPrefix {
 		c.bulk = left
 		return left
@@ -105,7 +93,7 @@ func (b *Batches) nextBatch(c *cursor, left int, aborted *[]abortedTxn) int {
 
 // addWhole adds the format 2 batches that lie whole at the start of p, and returns
 // their total size. It saves a run of tiny batches the cost of a step for each.
-func (b *Batches) addWhole(p []byte, aborted *[]abortedTxn) (taken int) {
+func (b *Batches) addWhole(p []byte, aborted *abortedTxns) (taken int) {
 	for len(p) >= batchHeader {
 		offset, size, magic := readPrefix(p)
 		if magic != 2 || size < batchHeader || size > int64(len(p)) {
@@ -128,7 +116,7 @@ func readPrefix(p []byte) (offset, size int64, magic byte) {
 func readEpoch(prefix []byte) int32 { return int32(binary.BigEndian.Uint32(prefix[12:])) }
 
 // add adds a format 2 batch, given its header from the CRC on.
-func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
+func (b *Batches) add(offset int64, header []byte, aborted *abortedTxns) {
 	var (
 		attributes = binary.BigEndian.Uint16(header[4:])
 		lastDelta  = int64(int32(binary.BigEndian.Uint32(header[6:])))
@@ -142,10 +130,9 @@ func (b *Batches) add(offset int64, header []byte, aborted *[]abortedTxn) {
 
 	if attributes&attrTransactional != 0 {
 		b.Transactional = true
-		open := func(t abortedTxn) bool { return t.producerID == producerID && t.firstOffset <= offset }
 		if attributes&attrControl != 0 {
-			*aborted = slices.DeleteFunc(*aborted, open)
-		} else if slices.ContainsFunc(*aborted, open) {
+			aborted.end(producerID, offset)
+		} else if aborted.covers(producerID, offset) {
 			return
 		}
 	}

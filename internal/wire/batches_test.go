@@ -110,6 +110,28 @@ func TestBatches(t *testing.T) {
 	}
 }
 
+func TestThousandsOfAbortedTransactionsAreAllLeftOut(t *testing.T) {
+	const transactions = 5000
+	var records []byte
+	var aborted abortedList
+	for i := range int64(transactions) {
+		producer := i % 7
+		records = append(records, recordBatch(3*i, 2, attrTransactional, producer)...)
+		records = append(records, recordBatch(3*i+2, 1, attrTransactional|attrControl, producer)...)
+		if i%5 != 0 {
+			aborted = append(aborted, abortedList{{ProducerID: producer, FirstOffset: 3 * i}}...)
+		}
+	}
+	slices.Reverse(aborted)
+	l := newTestConn()
+	for id := range int32(2) { // the second answer uses the memory of the first
+		l.send(requestFrame(blankRequest(kmsg.Fetch, 12), id))
+		l.receive(answerFrame(fetched(records, aborted), id))
+		require.Len(t, l.answers, int(id)+1, l.events)
+		require.EqualValues(t, 2*transactions/5, l.answers[id].Topics[0].Partitions[0].Batches.Records)
+	}
+}
+
 func TestALastBatchCutAnywhereIsLeftOut(t *testing.T) {
 	whole, want := twoBatches()
 	last := recordBatch(15, 1, 0, -1)

@@ -105,6 +105,9 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 		}
 		aborted = c.length()
 	}
+	if aborted > maxEntries {
+		c.fail(TooLarge)
+	}
 	var size int
 	var replica int32
 	if aborted == 0 { // the usual case, in one step
@@ -128,8 +131,8 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 func fetchAnswerAborted(w *walker, c *cursor) step {
 	txn := abortedTxn{producerID: c.int64(), firstOffset: c.int64()}
 	c.skipTags()
-	if c.ok() && len(w.aborted) < maxAborted {
-		w.aborted = append(w.aborted, txn)
+	if c.ok() {
+		w.aborted.add(txn)
 	}
 	return w.list(c, w.itemsLeft-1, fetchAnswerAborted, fetchAnswerRecords)
 }

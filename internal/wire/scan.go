@@ -9,9 +9,9 @@ import (
 // Scan sums up the batch headers of a partition that kmsg has decoded. It
 // reports false if they are malformed.
 func Scan(p *kmsg.FetchResponseTopicPartition) (b Batches, ok bool) {
-	var aborted []abortedTxn
-	for _, txn := range p.AbortedTransactions[:min(len(p.AbortedTransactions), maxAborted)] {
-		aborted = append(aborted, abortedTxn{txn.ProducerID, txn.FirstOffset})
+	var aborted abortedTxns
+	for _, txn := range p.AbortedTransactions {
+		aborted.add(abortedTxn{txn.ProducerID, txn.FirstOffset})
 	}
 	for rest := p.RecordBatches; len(rest) > 0; {
 		var c cursor

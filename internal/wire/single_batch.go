@@ -65,7 +65,7 @@ func (e *exchange) takeSingleRequest(frame []byte) bool {
 
 	r := e.startRequest(key, version, id)
 	r.NoAcks = noAcks
-	var noneAborted []abortedTxn
+	var noneAborted abortedTxns
 	r.addSinglePartition(topic, version, index).Batches.addWhole(batch[:size], &noneAborted)
 	e.endRequest("")
 	return true

@@ -30,10 +30,10 @@ type walker struct {
 	itemsLeft      int // of the list inside the current header
 	recordsLeft    int // bytes of the current partition's batches
 	afterRecords   step
-	entries        int          // topics and partitions so far, at most maxEntries
-	forgetting     bool         // it has reached a Fetch request's forgotten topics
-	aborted        []abortedTxn // of the current partition
-	spans          []span       // of the current partition, in a ShareFetch answer
+	entries        int         // topics and partitions so far, at most maxEntries
+	forgetting     bool        // it has reached a Fetch request's forgotten topics
+	aborted        abortedTxns // of the current partition
+	spans          []span      // of the current partition, in a ShareFetch answer
 }
 
 func (w *walker) start(l *layout, version int16, into *Summary) step {
@@ -97,7 +97,7 @@ func (w *walker) addPartition(index int32, errCode int16) *Partition {
 	p := w.summary.Topics[len(w.summary.Topics)-1].addPartition(index)
 	p.Err = errCode
 	w.current = p
-	w.aborted = w.aborted[:0]
+	w.aborted.reset()
 	return p
 }
 

@@ -19,6 +19,8 @@ type broker struct {
 	askedAt  time.Time // when the last Fetch was sent
 	// hasBuffered is set if the last answer had records, so that the next Fetch waits for a poll.
 	hasBuffered bool
+	gaveRecords bool // some answer has had records
+	answer      answer
 
 	session    int       // counts full fetches, each of which starts a session; 0 before the first
 	answers    int       // counts good answers, each of which speaks for the whole session
@@ -41,9 +43,14 @@ func (f *Fetcher) broker(id int32) *broker {
 }
 
 func (f *Fetcher) dropForgottenBrokers() {
-	for id := range f.brokers.All() {
-		if !f.network.Remembers(id) {
-			f.brokers.Delete(id)
+	for id, b := range f.brokers.All() {
+		if f.network.Remembers(id) {
+			continue
+		}
+		f.closeAnswer(b)
+		f.brokers.Delete(id)
+		if b.gaveRecords {
+			f.listSources()
 		}
 	}
 }

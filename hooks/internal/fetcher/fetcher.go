@@ -17,6 +17,10 @@ import (
 
 // Config is what a Fetcher must know of its client.
 type Config struct {
+	Client Client
+	// PausesChanged reports whether the client may have paused or resumed something since the last call.
+	PausesChanged func() bool
+
 	Grace  time.Duration
 	Period time.Duration // between two samples
 
@@ -29,6 +33,10 @@ type Config struct {
 	Autocommits     bool
 	// KeepsTimestamps is set if the age of uncommitted records is needed.
 	KeepsTimestamps bool
+	// KeepsMarkers is set if polls return transaction markers.
+	KeepsMarkers bool
+	// SeesShareRecords is set if ShareRecordDecoded is called.
+	SeesShareRecords bool
 	// Starts are the offsets of kgo.ConsumePartitions.
 	Starts map[string]map[int32]kgo.Offset
 
@@ -69,7 +77,7 @@ type Group struct {
 }
 
 // A Fetcher is the state of one client's fetching. The caller serializes all
-// calls but those to WatchesDecodes. It only reads the network.
+// calls but those that say that they need no lock. It only reads the network.
 type Fetcher struct {
 	topics      topology.PerTopic[topic]
 	brokers     network.PerBroker[broker] // bounded as the network's are
@@ -81,6 +89,10 @@ type Fetcher struct {
 	jumps       []Jump                    // of the last jumpTTL, oldest first, and at most maxJumps
 	// watchesDecodes is set while some partition needs to know whether its batches decode.
 	watchesDecodes atomic.Bool
+
+	ledger   ledger
+	sources  atomic.Pointer[[]*broker] // those that have given records; the slice never changes
+	decoding atomic.Int32              // answers in that state
 
 	config   Config
 	network  *network.Network
@@ -94,16 +106,23 @@ type Fetcher struct {
 type topic struct {
 	partitions topology.PerPartition[partition]
 	recorder   TopicRecorder // nil until the topic is fetched
+	key        string        // its name on the wire; empty until then too
+	polled     int64         // records, as far as is known; a correction can lower it
+	reported   int64         // the most that polled has been when the recorder was told
 }
 
 // New returns the state of a client that has fetched nothing.
 func New(config Config, net *network.Network, top *topology.Topology, app *progress.Progress, recorder Recorder) *Fetcher {
-	return &Fetcher{config: config, network: net, topology: top, progress: app, recorder: recorder}
+	f := &Fetcher{config: config, network: net, topology: top, progress: app, recorder: recorder}
+	f.ledger.client = config.Client
+	f.ledger.pauses.changed = config.PausesChanged
+	return f
 }
 
 func (f *Fetcher) recorderOf(t *topology.Topic, state *topic) TopicRecorder {
 	if state.recorder == nil {
 		state.recorder = f.recorder.FetchedTopic(t.Name)
+		state.key = t.Key
 		t.Fetched = true
 	}
 	return state.recorder
@@ -118,7 +137,10 @@ func (f *Fetcher) GroupSampled(group Group) {
 }
 
 // TopicsForgotten is called when the topology has forgotten some topics.
-func (f *Fetcher) TopicsForgotten() { f.topics.DropForgotten() }
+func (f *Fetcher) TopicsForgotten() {
+	f.ReportPolled()
+	f.topics.DropForgotten()
+}
 
 // TopicRecreated forgets the offsets of a topic that was deleted and created again.
 func (f *Fetcher) TopicRecreated(t *topology.Topic) {

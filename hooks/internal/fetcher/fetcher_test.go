@@ -19,14 +19,13 @@ import (
 
 var member = fetcher.Config{InGroup: true}
 
-func TestPositionsAndDeliveries(t *testing.T) {
+func TestPositions(t *testing.T) {
 	resume := func(s *script) { s.buffer.PausedTopics = nil }
 	read := func(s *script) { s.readings() }
 	for name, c := range map[string]struct {
 		config    fetcher.Config
 		events    []event
 		positions []int64
-		delivered int64
 	}{
 		"buffered records are not delivered": {
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), wait(1)},
@@ -34,17 +33,17 @@ func TestPositionsAndDeliveries(t *testing.T) {
 		},
 		"the next Fetch shows that they were": {
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), drain(100), fetch(0, 100)},
-			positions: []int64{100}, delivered: 100,
+			positions: []int64{100},
 		},
 		"a batch may begin before the offset that was asked for": {
 			events:    []event{fetch(0, 40), arrive(0, 0, 100), drain(100), fetch(0, 100)},
-			positions: []int64{100}, delivered: 60,
+			positions: []int64{100},
 		},
-		"a seek forward delivers at most what arrived": {
+		"a seek forward moves it": {
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), drain(100), fetch(0, 900)},
-			positions: []int64{900}, delivered: 100,
+			positions: []int64{900},
 		},
-		"a seek back delivers nothing": {
+		"so does a seek back": {
 			events:    []event{fetch(0, 500), arrive(0, 500, 600), drain(100), fetch(0, 0)},
 			positions: []int64{0},
 		},
@@ -54,7 +53,7 @@ func TestPositionsAndDeliveries(t *testing.T) {
 		},
 		"the next Fetch corrects the estimate": {
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), fetch(1, 0), arrive(1, 0, 100), wait(60), drain(90), read, drain(15), fetch(1, 100)},
-			positions: []int64{5, 100}, delivered: 100,
+			positions: []int64{5, 100},
 		},
 		"a direct consumer has dropped what it no longer fetches": {
 			events: []event{fetch(0, 7), answer(0, wire.Summary{}), forget(0), wait(15)},
@@ -82,10 +81,10 @@ func TestPositionsAndDeliveries(t *testing.T) {
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), polledTo(700)},
 			positions: []int64{0},
 		},
-		"a commit shows a delivery, which the Fetch does not count again": {
+		"a Fetch moves it past a commit": {
 			config:    member,
 			events:    []event{fetch(0, 0), arrive(0, 0, 100), commitSent(30), drain(100), fetch(0, 100)},
-			positions: []int64{100}, delivered: 100,
+			positions: []int64{100},
 		},
 		"a regained partition starts afresh": {
 			config:    member,
@@ -106,7 +105,6 @@ func TestPositionsAndDeliveries(t *testing.T) {
 				positions = append(positions, r.Position)
 			}
 			assert.Equal(t, c.positions, positions)
-			assert.Equal(t, c.delivered, s.delivered)
 		})
 	}
 }

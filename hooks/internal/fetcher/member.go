@@ -29,10 +29,10 @@ func (f *Fetcher) partitionOf(o wire.GroupOffset) (*topology.Topic, *partition) 
 	return t, f.findOrAdd(t, f.topics.GetOrAdd(t), o.Partition)
 }
 
-// CommitSent counts deliveries that no later Fetch may show, as before a revoke.
+// CommitSent moves the positions that no later Fetch may show, as before a revoke.
 func (f *Fetcher) CommitSent(offsets []wire.GroupOffset) {
 	for _, o := range offsets {
-		t, p := f.partitionOf(o)
+		_, p := f.partitionOf(o)
 		if p == nil {
 			continue
 		}
@@ -42,7 +42,8 @@ func (f *Fetcher) CommitSent(offsets []wire.GroupOffset) {
 		}
 		withinLastAnswer := p.position < o.Offset && o.Offset <= p.arrivedTo
 		if withinLastAnswer && p.undelivered > 0 {
-			f.recorderOf(t, f.topics.Get(t)).Delivered(p.deliver(o.Offset))
+			p.undelivered = max(p.undelivered-(o.Offset-p.position), 0)
+			p.position = o.Offset
 		}
 	}
 }

@@ -44,6 +44,7 @@ type partition struct {
 	arrival     int   // its place among all of the client's
 	arrivedAt   time.Time
 	undelivered int64 // its records that may not have been handed over
+	tally       tally
 
 	progress progress.Partition
 
@@ -166,15 +167,6 @@ func (p *partition) startAt(offset int64) {
 // fromFollower reports whether the partition is fetched from a broker other than its leader.
 func (p *partition) fromFollower() bool { return p.broker != nil && p.broker.id == p.readReplica }
 
-// deliver moves the position to offset, and returns how many records that
-// handed over. Offsets have gaps, so it is at most the number that arrived.
-func (p *partition) deliver(offset int64) int64 {
-	delivered := min(max(offset-p.position, 0), p.undelivered)
-	p.position = offset
-	p.undelivered -= delivered
-	return delivered
-}
-
 func (p *partition) refused(code int16, now time.Time) {
 	p.fail(code, now, now)
 	p.answers = p.broker.answers + 1 // this answer must not clear its own error
@@ -184,8 +176,8 @@ func (p *partition) refused(code int16, now time.Time) {
 	}
 }
 
-// answered takes an answer without an error.
-func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Time) {
+// answered takes an answer without an error, and how many of its records are for the application.
+func (p *partition) answered(a *wire.Partition, records int64, readCommitted bool, now time.Time) {
 	p.errors = nil
 	p.origin = confirmed
 	if !p.fromFollower() {
@@ -209,7 +201,7 @@ func (p *partition) answered(a *wire.Partition, readCommitted bool, now time.Tim
 		p.taken = p.position
 		p.arrivedFrom = p.position
 		p.arrivedTo = a.Batches.Next
-		// The first batch may begin before the offset that was asked for.
-		p.undelivered = max(min(a.Batches.Records, a.Batches.Last.Offset+1-p.position), 0)
+		p.undelivered = records
+		p.tally = tally{records: records, session: p.broker.session}
 	}
 }

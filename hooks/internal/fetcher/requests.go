@@ -11,10 +11,11 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-// FetchSent takes a Fetch request. It counts deliveries, since franz-go asks a
+// FetchSent takes a Fetch request. It moves the positions, since franz-go asks a
 // broker again only when the application has taken all that the broker gave.
 func (f *Fetcher) FetchSent(r *wire.Request) {
 	b := f.broker(r.Broker)
+	f.askedAgain(b, !r.FullFetch)
 	if r.FullFetch {
 		b.session++
 	}
@@ -33,7 +34,6 @@ func (f *Fetcher) FetchSent(r *wire.Request) {
 func (f *Fetcher) topicAsked(asked *wire.Topic, b *broker, now time.Time) {
 	t := f.topology.Resolve(asked, now)
 	state := f.topics.GetOrAdd(t)
-	var delivered int64
 	for i := range asked.Partitions {
 		p := f.findOrAdd(t, state, asked.Partitions[i].Index)
 		if p == nil {
@@ -43,8 +43,9 @@ func (f *Fetcher) topicAsked(asked *wire.Topic, b *broker, now time.Time) {
 		if p.rereads != nil {
 			p.rereads.asked(offset)
 		}
+		f.checkTally(state, p, b, offset)
 		p.updateProgress(offset)
-		delivered += p.deliver(offset)
+		p.position = offset
 		p.catchUpOnAnswers()
 		p.broker = b
 		p.session = b.session
@@ -52,7 +53,7 @@ func (f *Fetcher) topicAsked(asked *wire.Topic, b *broker, now time.Time) {
 		p.undelivered = 0
 		p.fetchedAt = now
 	}
-	f.recorderOf(t, state).Delivered(delivered)
+	f.recorderOf(t, state) // its series begin at 0
 }
 
 // leaveSession takes partitions that are paused, failing, moved or revoked.
@@ -79,6 +80,7 @@ func (f *Fetcher) fetchEnded(r *wire.Request) *broker {
 
 // An arrival sums up the records in one answer.
 type arrival struct {
+	batches int64
 	records int64
 	bytes   int64
 	largest int64 // the bytes of the largest partition
@@ -92,11 +94,13 @@ func (f *Fetcher) FetchAnswered(r *wire.Request, a *wire.Answer) {
 		b.fail(causes.OfCode(a.Err), r.At, a.At)
 		return
 	}
+	f.closeAnswer(b)
 	var total arrival
 	for i := range a.Topics {
-		f.topicAnswered(&a.Topics[i], b, r.ReadCommitted, &total, a.At)
+		f.topicAnswered(&a.Topics[i], b, r, &total, a.At)
 	}
 	if total.records > 0 {
+		f.awaitDecoding(b, total.batches, r.Key == kmsg.ShareFetch)
 		b.hasBuffered = true
 		f.everFetched = true
 		f.progress.RecordsArrived(a.At)
@@ -110,23 +114,27 @@ func (f *Fetcher) FetchAnswered(r *wire.Request, a *wire.Answer) {
 }
 
 // topicAnswered takes one topic of an answer, and adds its records to total.
-func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted bool, total *arrival, now time.Time) {
+func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, r *wire.Request, total *arrival, now time.Time) {
 	const noTimestamp = math.MaxInt64
 	t := f.topology.Resolve(answered, now)
 	state := f.topics.GetOrAdd(t)
-	var batches, records, bytes, acquired int64
+	var batches, records, bytes int64
 	var oldestMillis int64 = noTimestamp
 	for i := range answered.Partitions {
 		a := &answered.Partitions[i]
 		batches += a.Batches.Count
-		records += a.Batches.Records
 		bytes += a.Batches.Bytes
-		acquired += a.Acquired
 		total.largest = max(total.largest, a.Batches.Bytes)
 		p := f.findOrAdd(t, state, a.Index)
+		arrived, exact := f.recordsIn(a, p, r.Key == kmsg.ShareFetch)
+		if arrived > 0 {
+			records += arrived
+			b.answer.add(portion{topic: state, partition: p, index: a.Index, records: arrived, estimated: !exact})
+		}
 		if p == nil {
 			continue
 		}
+		f.checkTally(state, p, b, p.position) // a Fetch within a session leaves out an offset that has not moved
 		f.arrivals++
 		p.broker = b
 		p.arrival = f.arrivals
@@ -140,7 +148,7 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 		if a.Batches.Count > 0 && p.position < p.arrivedTo {
 			f.reread(p, now)
 		}
-		p.answered(a, readCommitted, now)
+		p.answered(a, arrived, r.ReadCommitted, now)
 		if f.config.KeepsTimestamps && a.Batches.Records > 0 {
 			p.keepTimestamps(&a.Batches.Stamps)
 		}
@@ -154,13 +162,11 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, readCommitted b
 	if batches == 0 {
 		return
 	}
+	total.batches += batches
 	total.records += records
 	total.bytes += bytes
 	recorder := f.recorderOf(t, state)
 	recorder.Arrived(batches, records, bytes)
-	if acquired > 0 {
-		recorder.Delivered(min(acquired, records)) // a share group has no position
-	}
 	if oldestMillis != noTimestamp {
 		recorder.OldestArrived(now.Sub(time.UnixMilli(oldestMillis)))
 	}

@@ -31,8 +31,9 @@ type script struct {
 	topology *topology.Topology
 	now      time.Time
 
-	buffer    fetcher.Buffer
-	delivered int64
+	buffer           fetcher.Buffer
+	delivered        int64
+	pausedPartitions map[string][]int32
 }
 
 // An event is one thing that happens to the Fetcher.
@@ -46,6 +47,8 @@ func newScript(config fetcher.Config) *script {
 	s := &script{network: network.New(network.Config{Grace: config.Grace}), now: start}
 	subscription := topology.Subscription{Topics: []string{"orders"}, Current: func() []string { return []string{"orders"} }}
 	s.topology = topology.New(subscription, s.network)
+	config.Client = s
+	config.PausesChanged = func() bool { return true }
 	s.Fetcher = fetcher.New(config, s.network, s.topology, progress.New(progress.Config{}, start), s)
 	describe(wire.Topic{Name: []byte("orders"), Partitions: []wire.Partition{{Index: 0, Leader: 0}, {Index: 1, Leader: 1}}})(s)
 	if config.InGroup {
@@ -68,6 +71,12 @@ func (s *script) RecordsArrived(_, _, _ int64, _ time.Time) {}
 func (s *script) Arrived(_, _, _ int64)                     {}
 func (s *script) OldestArrived(time.Duration)               {}
 func (s *script) Delivered(records int64)                   { s.delivered += records }
+
+func (s *script) BufferedFetchRecords() int64         { return s.buffer.Records }
+func (s *script) PauseFetchTopics(...string) []string { return nil }
+func (s *script) PauseFetchPartitions(map[string][]int32) map[string][]int32 {
+	return s.pausedPartitions
+}
 
 func all(events ...event) event {
 	return func(s *script) {

@@ -113,6 +113,9 @@ func (m *Member) stepDue(phase string, now time.Time) {
 
 func (m *Member) hasStepDue() bool { return !m.stepDueSince.IsZero() }
 
+// MayRevoke reports whether the member's next step is due, which may be to give up partitions.
+func (m *Member) MayRevoke() bool { return m.hasStepDue() }
+
 func (m *Member) clearStepDue() { m.stepDueSince = time.Time{} }
 
 // evicted takes an error after which franz-go gives up its partitions, runs the
