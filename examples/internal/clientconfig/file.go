@@ -16,7 +16,6 @@ import (
 	"strings"
 
 	"github.com/magiconair/properties"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -28,8 +27,7 @@ type File struct {
 	values map[string]string // trimmed, as Kafka trims them
 }
 
-// Read reads a properties file. It is ISO 8859-1, as it is for Kafka's tools, unless a byte
-// order mark says UTF-8 or UTF-16.
+// Read reads a properties file. It is UTF-8, unless a byte order mark says UTF-16.
 func Read(path string) (File, error) {
 	content, err := readFile(path)
 	if err != nil {
@@ -39,9 +37,9 @@ func Read(path string) (File, error) {
 }
 
 func parse(content []byte) (File, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(charmap.ISO8859_1.NewDecoder()), content)
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), content)
 	if err != nil || bytes.ContainsRune(text, 0) {
-		return File{}, errors.New("it is not text; give a properties file, saved as ISO 8859-1")
+		return File{}, errors.New("it is not text; give a properties file, saved as UTF-8")
 	}
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
 	loaded, err := loader.LoadBytes([]byte(normalize(string(text))))
@@ -104,7 +102,7 @@ func (f File) checkLiteral(key, value string) error {
 	case slices.ContainsFunc(splitList(f.values["config.providers"]), isUsed):
 		return fmt.Errorf("%s has a placeholder for config.providers, which are not supported; write the value itself, or override it with a flag", key)
 	case strings.ContainsRune(value, '\uFFFD'):
-		return fmt.Errorf(`%s is not in the encoding that the file's byte order mark names; write characters outside ASCII as \uXXXX`, key)
+		return fmt.Errorf(`%s is not valid UTF-8; save the file as UTF-8, or write such characters as \uXXXX`, key)
 	}
 	return nil
 }

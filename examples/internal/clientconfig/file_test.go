@@ -9,9 +9,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// nonASCII is ä€😀 in ISO 8859-1, which has only the first of them.
-const nonASCII = "\xe4" + `\u20AC\uD83D\uDE00`
-
 const clean = `# Production
 bootstrap.servers=a:9093,\
   b:9093
@@ -19,7 +16,7 @@ security.protocol=SASL_SSL
 ssl.endpoint.identification.algorithm=
 sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required \
   username="ops" \
-  password="p` + nonASCII + `${HOME}#!";
+  password="pä€😀${HOME}#!";
 ssl.truststore.location=C:\\users\\new\\trust.p12
 `
 
@@ -37,21 +34,20 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"ssl.truststore.location": `C:\users\new\trust.p12`,
 	}
 	replace := func(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
-	inUnicode := replace(nonASCII, "ä€😀", "\n", "\r\n")
 	inUTF16 := func(order unicode.Endianness) string {
-		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(inUnicode)
+		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(replace("\n", "\r\n"))
 		require.NoError(t, err)
 		return encoded
 	}
 	for name, text := range map[string]string{
 		"clean":                     clean,
-		"a byte order mark":         "\uFEFF" + strings.TrimPrefix(inUnicode, "# Production\r\n"),
+		"a byte order mark":         "\uFEFF" + strings.TrimPrefix(clean, "# Production\n"),
 		"CRLF":                      replace("\n", "\r\n"),
 		"CR":                        replace("\n", "\r"),
 		"UTF-16LE":                  inUTF16(unicode.LittleEndian),
 		"UTF-16BE":                  inUTF16(unicode.BigEndian),
 		"trailing spaces":           replace("\n", " \t\n"),
-		"indented":                  replace("\n", "\n\xa0\t"),
+		"indented":                  replace("\n", "\n\u00a0\t"),
 		"colons":                    replace("servers=", "servers: ", "protocol=", "protocol : ", "location=", "location:"),
 		"no separator":              replace("protocol=", "protocol "),
 		"no last line break":        strings.TrimSpace(clean),
@@ -59,7 +55,7 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 		"a ruler":                   "=======\n" + clean,
 		"a backslash in a comment":  replace("Production", `C:\users\`),
 		"an earlier value":          "security.protocol=SSL\n" + clean,
-		"Unicode escapes":           replace("\xe4", `\u00e4`),
+		"Unicode escapes":           replace("ä€😀", `\u00e4\u20AC\uD83D\uDE00`),
 		"a Windows path as typed":   replace(`\\`, `\`),
 		"as Java's Properties does": replace("algorithm=", `algorithm=\ `, "C:", `C\:`, `="`, `\="`, "#!", `\#\!`),
 	} {
@@ -67,16 +63,12 @@ func TestAFileAsPeopleSaveItReadsLikeACleanOne(t *testing.T) {
 	}
 }
 
-func TestEachByteIsACharacterAsItIsForKafkasTools(t *testing.T) {
-	assert.Equal(t, "Ã¤", mustParse(t, "ssl.key.password=ä").values["ssl.key.password"])
-}
-
 func TestAFileThatCannotBeReadIsExplainedWithoutQuotingIt(t *testing.T) {
 	_, err := parse([]byte("a=b\r\n\r\nssl.key.password=hunter\\u2\r\n"))
 	require.EqualError(t, err, `the setting on line 3 is malformed; \u needs four hex digits, and a backslash is written as \\`)
 
 	_, err = parse([]byte("a\x00=\x00"))
-	require.ErrorContains(t, err, "saved as ISO 8859-1")
+	require.ErrorContains(t, err, "saved as UTF-8")
 
 	_, err = Read(t.TempDir() + "/hunter2")
 	require.EqualError(t, err, "cannot read the file: no such file or directory")

@@ -109,7 +109,7 @@ func TestWhatIsNeededAndUnusableNamesItsSettingAndNoSecret(t *testing.T) {
 		{usesSASL + jaasStart + "\npassword=" + secret + ";", "sasl.jaas.config lacks.*with a backslash"},
 		{usesSASL + "sasl.jaas.config=" + secret + " required;", "sasl.jaas.config names a login module.*PlainLoginModule"},
 		{usesSASL + "sasl.client.callback.handler.class=" + secret, "sasl.client.callback.handler.class names a Java class"},
-		{"\uFEFF" + usesSASL + jaasStart + "username=a password=\xe9" + secret + ";", "sasl.jaas.config is not in the encoding"},
+		{usesSASL + jaasStart + "username=a password=\xe9" + secret + ";", "sasl.jaas.config is not valid UTF-8"},
 		{usesSASL + "config.providers=env, file\n" + jaasStart + `username=a password="${file:/a:b}";`, "sasl.jaas.config has a placeholder"},
 		{usesSASL + "config.providers=file\nsasl.jaas.config=${file:/a:b}", "sasl.jaas.config has a placeholder"},
 		{usesTLS + jks, "ssl.truststore.location: JKS.*keytool -importkeystore"},

@@ -14,7 +14,7 @@ func TestEachMechanismLogsInWithTheFilesPassword(t *testing.T) {
 	for _, mechanism := range []string{"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"} {
 		cluster := newCluster(t, kfake.EnableSASL(), kfake.Superuser(mechanism, "ops", `pä"ss${file:x}`))
 		start := usesSASL + "sasl.mechanism=" + mechanism + "\n" + jaasStart
-		require.NoError(t, ping(t, cluster, start+"username=ops password=\"p\xe4"+`\\"ss${file:x}";`, ""), mechanism)
+		require.NoError(t, ping(t, cluster, start+`username=ops password="pä\\"ss${file:x}";`, ""), mechanism)
 		require.Error(t, ping(t, cluster, start+`username=ops password=wrong;`, ""), mechanism)
 	}
 }
