@@ -1,6 +1,9 @@
 package metrics
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The series of counters and histograms last for as long as the provider. The SDK never frees a
 // histogram's, and moving a counter's value to another series would count it twice in any rate
@@ -28,8 +31,13 @@ var (
 // fewClients is how many open clients are not yet many, however many topics they have.
 const fewClients = 10
 
+// manyNames is how many different names, or groups, closed clients must have had to be taken
+// for jobs. Fewer are a service's own, however many topics they had.
+const manyNames = 10
+
 type limits struct {
-	// closed is how much closed clients may leave before new clients are folded.
+	// closed is how much closed clients may leave before new clients are folded, once they
+	// have had manyNames.
 	closed int
 	// total is the size past which the new ones among many open clients are folded, since they
 	// could all close at once.
@@ -56,7 +64,21 @@ type budget struct {
 	total    int   // the size of the series that name a client
 	closed   int   // the part of total that no open client has asked for
 	reserved []int // how much of each reserve is taken
+
+	closedNames  nameSet // of the closed clients that have left series
+	closedGroups nameSet // of the same
 }
+
+// A nameSet stops growing at manyNames.
+type nameSet []string
+
+func (s *nameSet) add(name string) {
+	if name != "" && !s.isMany() && !slices.Contains(*s, name) {
+		*s = append(*s, name)
+	}
+}
+
+func (s *nameSet) isMany() bool { return len(*s) == manyNames }
 
 func newBudget(l limits) budget { return budget{limits: l, reserved: make([]int, len(l.reserves))} }
 
@@ -69,7 +91,17 @@ type opening struct {
 	hadRoom bool
 }
 
-func (b *budget) hasRoom() bool { return b.closed < b.limits.closed }
+func (b *budget) hasRoom() bool {
+	hasSeenJobs := b.closedNames.isMany() || b.closedGroups.isMany()
+	return !hasSeenJobs || b.closed < b.limits.closed
+}
+
+// leave counts a series as one of a closed client.
+func (b *budget) leave(s *Series, size int) {
+	b.closed += size
+	b.closedNames.add(s.value(KeyClient))
+	b.closedGroups.add(s.value(KeyGroup))
+}
 
 func (b *budget) fits(size int) bool { return b.total+size <= b.limits.total }
 
@@ -95,12 +127,12 @@ func (b *budget) admits(o *opening, size int, now time.Time) bool {
 }
 
 // takeForClosed is like take for a client that has closed.
-func (b *budget) takeForClosed(size int) bool {
+func (b *budget) takeForClosed(s *Series, size int) bool {
 	if !b.hasRoom() || !b.fits(size) {
 		return false
 	}
 	b.total += size
-	b.closed += size
+	b.leave(s, size)
 	return true
 }
 

@@ -215,3 +215,49 @@ func TestCountsNeverFallAndNoneIsLostWhileClientsClose(t *testing.T) {
 		assert.EqualValues(t, 3*300*countsOfAJob, r.collect()[metrics.ProduceBytes.Name].Sum())
 	})
 }
+
+// consume counts one for each of a client's topics in four counters, and returns the counts.
+func (r jobRunner) consume(client, topicPrefix string, topics int) (counts []*metrics.Count) {
+	for i := range topics {
+		s := metrics.NewSeries(metrics.KeyClient.String(client), metrics.KeyTopic.String(fmt.Sprint(topicPrefix, i)))
+		for _, counter := range []metrics.Counter{metrics.ConsumedMessages, metrics.FetchRecords, metrics.FetchBytes, metrics.FetchBatches} {
+			count := r.meter.Count(counter, s)
+			count.Add(1)
+			counts = append(counts, count)
+		}
+	}
+	return counts
+}
+
+func (r jobRunner) openConsumer(want string, topics int) (release func()) {
+	name, release := r.meter.Clients().Claim(want)
+	r.consume(name, "topic-", topics)
+	return release
+}
+
+func TestAFewClosedNamesCostTheNextClientNothing(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		r.openConsumer("backfill", 500)()
+		for i := range 100 {
+			r.open(fmt.Sprint("worker-", i%8)).close()
+		}
+		r.openConsumer("main", 500)
+		all := r.collect()
+		assert.Len(t, all[metrics.FetchRecords.Name].With(metrics.KeyClient.String("main")), 500)
+		assert.Empty(t, all[metrics.SeriesFolded.Name])
+	})
+}
+
+func TestJobsWithOneNameAndGroupsOfTheirOwnLeaveFewSeries(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		for i := range 600 {
+			name, release := r.meter.Clients().Claim("job")
+			s := metrics.NewSeries(metrics.KeyClient.String(name), metrics.KeyGroup.String(fmt.Sprint("group-", i)))
+			r.meter.Timer(metrics.RebalanceDuration, s).Record(time.Second)
+			release()
+		}
+		all := r.collect()
+		assert.Less(t, all.PrometheusSeries(), 3000)
+		assert.EqualValues(t, 600, all[metrics.RebalanceDuration.Name].Sum())
+	})
+}

@@ -41,7 +41,7 @@ func (r *registry) close(client string) {
 	delete(r.clients, client)
 	for _, e := range c.held {
 		e.isHeld = false
-		r.budget.closed += e.family.size()
+		r.budget.leave(e.series, e.family.size())
 	}
 	for _, e := range c.waiting {
 		e.mergeInto(r.fallbacks.of(e))
@@ -82,7 +82,7 @@ func (r *registry) findForClosed(e *entry) *entry {
 	if known := f.entries[e.series.identity()]; known != nil {
 		return known
 	}
-	if !r.budget.takeForClosed(f.size()) {
+	if !r.budget.takeForClosed(e.series, f.size()) {
 		return r.fallbacks.of(e)
 	}
 	f.add(e)

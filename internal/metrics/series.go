@@ -115,8 +115,14 @@ func (s *Series) isFolded() bool {
 
 // client returns the client that a series names, unless it names none or that is folded.
 func (s *Series) client() (name string, ok bool) {
-	value, ok := s.attrs().set.Value(KeyClient)
-	return value.AsString(), ok && value.AsString() != text.Other
+	name = s.value(KeyClient)
+	return name, name != "" && name != text.Other
+}
+
+// value is empty if the series does not have the key.
+func (s *Series) value(key attribute.Key) string {
+	value, _ := s.attrs().set.Value(key)
+	return value.AsString()
 }
 
 // Partition returns the series of one of a topic's partitions.
