@@ -64,6 +64,8 @@ type budget struct {
 	total    int   // the size of the series that name a client
 	closed   int   // the part of total that no open client has asked for
 	reserved []int // how much of each reserve is taken
+	// timesFilled is how often hasRoom has become false.
+	timesFilled int
 
 	closedNames  nameSet // of the closed clients that have left series
 	closedGroups nameSet // of the same
@@ -84,12 +86,14 @@ func newBudget(l limits) budget { return budget{limits: l, reserved: make([]int,
 
 // An opening is when and how a client opened, which is all that a budget knows of it.
 type opening struct {
-	at       time.Time
-	amongFew bool // fewer than fewClients others were open
-	// hadRoom is set once the client has been open while closed clients had left room. It stays
-	// set, so that the jobs which come and go later take nothing from this client.
-	hadRoom bool
+	at          time.Time
+	amongFew    bool // fewer than fewClients others were open
+	timesFilled int  // the budget's at that time
 }
+
+// hadRoom reports whether closed clients have left room at some time in a client's life. So
+// the jobs that come and go later take nothing from it.
+func (b *budget) hadRoom(o *opening) bool { return b.hasRoom() || b.timesFilled > o.timesFilled }
 
 func (b *budget) hasRoom() bool {
 	hasSeenJobs := b.closedNames.isMany() || b.closedGroups.isMany()
@@ -98,9 +102,13 @@ func (b *budget) hasRoom() bool {
 
 // leave counts a series as one of a closed client.
 func (b *budget) leave(s *Series, size int) {
+	roomBefore := b.hasRoom()
 	b.closed += size
 	b.closedNames.add(s.value(KeyClient))
 	b.closedGroups.add(s.value(KeyGroup))
+	if roomBefore && !b.hasRoom() {
+		b.timesFilled++
+	}
 }
 
 func (b *budget) fits(size int) bool { return b.total+size <= b.limits.total }
@@ -119,11 +127,8 @@ func (b *budget) take(o *opening, size int, mayUseReserve bool, now time.Time) b
 
 // admits reports whether an open client may have a series without taking from a reserve.
 func (b *budget) admits(o *opening, size int, now time.Time) bool {
-	if b.hasRoom() {
-		o.hadRoom = true
-	}
 	mayBeOneOfManyJobs := !o.amongFew && now.Sub(o.at) < b.limits.longLived
-	return o.hadRoom && (!mayBeOneOfManyJobs || b.fits(size))
+	return b.hadRoom(o) && (!mayBeOneOfManyJobs || b.fits(size))
 }
 
 // takeForClosed is like take for a client that has closed.

@@ -261,3 +261,19 @@ func TestJobsWithOneNameAndGroupsOfTheirOwnLeaveFewSeries(t *testing.T) {
 		assert.EqualValues(t, 600, all[metrics.RebalanceDuration.Name].Sum())
 	})
 }
+
+func TestRoomThatATakeoverFreesCountsForEveryOpenClient(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		r.runWaves(1, 10, time.Second)
+		closeFirst := r.openConsumer("service", 375)
+		closeSecond := r.openConsumer("service", 375)
+		closeFirst()
+		r.meter.Clients().Claim("bystander")
+		r.openConsumer("service", 375)
+		closeSecond()
+
+		r.consume("service", "new-", 100)
+		r.consume("bystander", "new-", 100)
+		assert.Empty(t, r.collect()[metrics.SeriesFolded.Name])
+	})
+}

@@ -29,7 +29,7 @@ func newRegistry(l limits) *registry {
 func (r *registry) open(client string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o := opening{at: time.Now(), amongFew: len(r.clients) < fewClients, hadRoom: r.budget.hasRoom()}
+	o := opening{at: time.Now(), amongFew: len(r.clients) < fewClients, timesFilled: r.budget.timesFilled}
 	r.clients[client] = &openClient{opening: o}
 }
 
