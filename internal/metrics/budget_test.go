@@ -277,3 +277,36 @@ func TestRoomThatATakeoverFreesCountsForEveryOpenClient(t *testing.T) {
 		assert.Empty(t, r.collect()[metrics.SeriesFolded.Name])
 	})
 }
+
+func TestAClientThatOpensAmongManyJobsGetsAllItsSeriesLater(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		var jobs []*job
+		for i := range 600 {
+			jobs = append(jobs, r.open(fmt.Sprint("job-", i)))
+		}
+		live := r.open("live")
+		for _, j := range jobs {
+			j.close()
+		}
+		time.Sleep(time.Hour)
+		live.work()
+		all := r.collect()
+		own := metrics.KeyClient.String("live")
+		assert.Len(t, all[metrics.ProduceDuration.Name].With(own), timersOfAJob)
+		assert.Len(t, all[metrics.ProduceBytes.Name].With(own), countsOfAJob)
+	})
+}
+
+func TestAWaitingClientsTopicsPastTheLimitShareOneCount(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		r.runWaves(20, 10, time.Second)
+		r.meter.Clients().Claim("live")
+		const topics, counters = 2 * metrics.MaxSeries, 4
+		distinct := map[*metrics.Count]bool{}
+		for _, count := range r.consume("live", "topic-", topics) {
+			distinct[count] = true
+		}
+		assert.Equal(t, counters*(metrics.MaxSeries+1), len(distinct)) //nolint:testifylint // Len would print the map.
+		assert.EqualValues(t, topics, r.collect()[metrics.FetchRecords.Name].Sum())
+	})
+}

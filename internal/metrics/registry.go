@@ -20,6 +20,8 @@ type openClient struct {
 	opening
 	held    []*entry // exported under its name
 	waiting []*entry // refused so far, and measured in their fallbacks
+	// waitingIn is how many of those waiting each family has.
+	waitingIn map[*family]int
 }
 
 func newRegistry(l limits) *registry {
@@ -30,7 +32,7 @@ func (r *registry) open(client string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	o := opening{at: time.Now(), amongFew: len(r.clients) < fewClients, timesFilled: r.budget.timesFilled}
-	r.clients[client] = &openClient{opening: o}
+	r.clients[client] = &openClient{opening: o, waitingIn: map[*family]int{}}
 }
 
 // close leaves nothing of the series that were still waiting but what they have measured.
@@ -113,14 +115,12 @@ func (c *openClient) hold(e *entry) {
 	c.held = append(c.held, e)
 }
 
-// wait keeps an entry that has been refused, so that it can be admitted later. Those that
-// wait are folded like those that are exported, which bounds their memory.
+// wait keeps an entry that has been refused, so that it can be admitted later. Only topics
+// are without bound, so a client gives those up once more wait than a family could export.
 func (r *registry) wait(c *openClient, e *entry) *entry {
 	f := e.family
-	if coarser := place(e.series, f.waiting); coarser != e.series {
-		if _, namesClient := coarser.client(); !namesClient {
-			return r.fallbacks.of(e)
-		}
+	if c.waitingIn[f] >= MaxSeries && e.series.value(KeyTopic) != "" {
+		coarser := e.series.withOthers(KeyTopic)
 		f.folded.add(e.wanted)
 		if known := f.waiting[coarser.identity()]; known != nil {
 			return known
@@ -129,6 +129,7 @@ func (r *registry) wait(c *openClient, e *entry) *entry {
 	}
 	f.waiting[e.series.identity()] = e
 	c.waiting = append(c.waiting, e)
+	c.waitingIn[f]++
 	if f.Kind == KindHistogram {
 		e.timer.setSeries(r.fallbacks.of(e).series)
 	}
@@ -145,7 +146,13 @@ func (r *registry) review(client string) {
 }
 
 func (r *registry) admitWaiting(c *openClient) {
-	c.waiting = slices.DeleteFunc(c.waiting, func(e *entry) bool { return r.admitLate(c, e) })
+	c.waiting = slices.DeleteFunc(c.waiting, func(e *entry) bool {
+		admitted := r.admitLate(c, e)
+		if admitted {
+			c.waitingIn[e.family]--
+		}
+		return admitted
+	})
 }
 
 // admitLate reports whether a waiting entry is now measured under its client's name. The
