@@ -15,6 +15,7 @@ var (
 	counterLimits = limits{
 		closed:      1500,
 		total:       1900,
+		fewClients:  32,
 		longLived:   10 * time.Minute,
 		perFallback: 100,
 		reserves:    []reserve{{0, 150}, {time.Minute, 150}, {10 * time.Minute, 150}, {time.Hour, 150}, {12 * time.Hour, 150}},
@@ -22,14 +23,12 @@ var (
 	histogramLimits = limits{
 		closed:      2000,
 		total:       4500,
+		fewClients:  10,
 		longLived:   time.Hour,
 		perFallback: 200,
 		reserves:    []reserve{{time.Minute, 400}, {10 * time.Minute, 400}, {time.Hour, 400}, {12 * time.Hour, 400}},
 	}
 )
-
-// fewClients is how many open clients are not yet many, however many topics they have.
-const fewClients = 10
 
 // manyNames is how many different names, or groups, closed clients must have had to be taken
 // for jobs. Fewer are a service's own, however many topics they had.
@@ -42,6 +41,9 @@ type limits struct {
 	// total is the size past which the new ones among many open clients are folded, since they
 	// could all close at once.
 	total int
+	// fewClients is how many open clients are not yet many, however many topics they have. It is
+	// higher for counters, of which a job has far fewer series.
+	fewClients int
 	// longLived is the age from which total no longer applies to a client, since that is
 	// more likely one of a large service than one of many jobs.
 	longLived time.Duration

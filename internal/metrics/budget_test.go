@@ -169,7 +169,7 @@ func TestManyClientsThatStayOpenAllGetTheirOwnSeries(t *testing.T) {
 
 func TestManyClientsWithManyTopicsGiveUpTopicsAndKeepTheirNames(t *testing.T) {
 	withJobs(t, func(t *testing.T, r jobRunner) {
-		const clients, topics = 50, 100
+		const clients, topics = 125, 40
 		var counts []*metrics.Count
 		for client := range clients {
 			r.meter.Clients().Claim(fmt.Sprint(client))
@@ -309,4 +309,17 @@ func TestAWaitingClientsTopicsPastTheLimitShareOneCount(t *testing.T) {
 		assert.Equal(t, counters*(metrics.MaxSeries+1), len(distinct)) //nolint:testifylint // Len would print the map.
 		assert.EqualValues(t, topics, r.collect()[metrics.FetchRecords.Name].Sum())
 	})
+}
+
+func TestTheConsumersOfALargeServiceHaveTheirOwnCountersAtOnce(t *testing.T) {
+	for _, c := range []struct{ consumers, topics int }{{12, 50}, {32, 45}} {
+		withJobs(t, func(t *testing.T, r jobRunner) {
+			for i := range c.consumers {
+				r.openConsumer(fmt.Sprint("consumer-", i), c.topics)
+			}
+			all := r.collect()
+			assert.Len(t, all[metrics.FetchRecords.Name], c.consumers*c.topics)
+			assert.Empty(t, all[metrics.SeriesFolded.Name])
+		})
+	}
 }

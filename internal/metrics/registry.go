@@ -31,7 +31,7 @@ func newRegistry(l limits) *registry {
 func (r *registry) open(client string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	o := opening{at: time.Now(), amongFew: len(r.clients) < fewClients, timesFilled: r.budget.timesFilled}
+	o := opening{at: time.Now(), amongFew: len(r.clients) < r.budget.limits.fewClients, timesFilled: r.budget.timesFilled}
 	r.clients[client] = &openClient{opening: o, waitingIn: map[*family]int{}}
 }
 
