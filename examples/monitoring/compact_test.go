@@ -34,6 +34,7 @@ scrape_configs: [{job_name: billing, static_configs: [{targets: [%q]}]}]
 	quantile := d.fill(d.panel(t, "Produce round trip by broker, p99").Targets[0].Expr, nil)
 	quantile = strings.NewReplacer("_bucket", "", "le, ", "").Replace(quantile)
 	for _, query := range []string{
+		`histogram_sum(rate(kmon_produce_request_duration_seconds[1m])) / histogram_count(rate(kmon_produce_request_duration_seconds[1m])) > 0.029 < 10`,
 		`ALERTS{alertname="KmonFinding", job="billing", kmon_finding_code="produce_stalled", severity="critical"}`,
 		`job_code:kmon_finding_active:severity{kmon_finding_code="poll_stalled"} == 0`,
 		scalerQuery(t),

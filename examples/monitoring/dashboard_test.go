@@ -2,6 +2,7 @@ package monitoring_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"image"
 	"maps"
 	"net/url"
@@ -115,6 +116,25 @@ func TestTheDashboardKeepsClustersApart(t *testing.T) {
 		}
 	}
 	assert.Positive(t, checked)
+}
+
+// With so few buckets, a quantile of a healthy cluster would be a flat line just under the first bound.
+func TestTheDashboardShowsTheMeansOfCoarseHistograms(t *testing.T) {
+	d := readDashboard(t)
+	for _, c := range []struct{ query, histogram, label string }{
+		{d.panel(t, "Other round trips, mean").Targets[0].Expr, "kmon_request_duration_seconds", `kmon_request_api="Metadata"`},
+		{d.panel(t, "Rebalance time").Targets[1].Expr, "kmon_rebalance_phase_duration_seconds", `messaging_consumer_group_name="billing"`},
+	} {
+		promtest.RunProgram(t, "promtool", "test", "rules", promtest.WriteTemp(t, fmt.Sprintf(`
+tests:
+  - interval: 15s
+    input_series:
+      - {series: '%[2]s_sum{job="billing", %[3]s}', values: "0+15x8"}
+      - {series: '%[2]s_count{job="billing", %[3]s}', values: "0+7680x8"}
+    promql_expr_test:
+      - {expr: %[1]q, eval_time: 2m, exp_samples: [{labels: '{%[3]s}', value: 0.001953125}]}
+`, d.fill(c.query, nil), c.histogram, c.label)))
+	}
 }
 
 func TestTheDashboardOnPrometheus(t *testing.T) {
