@@ -97,10 +97,9 @@ type opening struct {
 // the jobs that come and go later take nothing from it.
 func (b *budget) hadRoom(o *opening) bool { return b.hasRoom() || b.timesFilled > o.timesFilled }
 
-func (b *budget) hasRoom() bool {
-	hasSeenJobs := b.closedNames.isMany() || b.closedGroups.isMany()
-	return !hasSeenJobs || b.closed < b.limits.closed
-}
+func (b *budget) hasSeenJobs() bool { return b.closedNames.isMany() || b.closedGroups.isMany() }
+
+func (b *budget) hasRoom() bool { return !b.hasSeenJobs() || b.closed < b.limits.closed }
 
 // leave counts a series as one of a closed client.
 func (b *budget) leave(s *Series, size int) {
@@ -135,7 +134,7 @@ func (b *budget) admits(o *opening, size int, now time.Time) bool {
 
 // takeForClosed is like take for a client that has closed.
 func (b *budget) takeForClosed(s *Series, size int) bool {
-	if !b.hasRoom() || !b.fits(size) {
+	if !b.hasRoom() || (b.hasSeenJobs() && !b.fits(size)) {
 		return false
 	}
 	b.total += size

@@ -248,6 +248,14 @@ func TestAFewClosedNamesCostTheNextClientNothing(t *testing.T) {
 	})
 }
 
+func TestALargeClientKeepsItsNameInWhatItCountsAfterClosing(t *testing.T) {
+	withJobs(t, func(t *testing.T, r jobRunner) {
+		r.openConsumer("backfill", 500)()
+		r.consume("backfill", "late-", 1)
+		assert.Empty(t, r.collect()[metrics.SeriesFolded.Name])
+	})
+}
+
 func TestJobsWithOneNameAndGroupsOfTheirOwnLeaveFewSeries(t *testing.T) {
 	withJobs(t, func(t *testing.T, r jobRunner) {
 		for i := range 600 {
