@@ -53,8 +53,7 @@ func (c *client) buildMachines(hasShareHook bool, now time.Time) {
 		BlockRebalance: s.BlockRebalance,
 	}, now)
 	c.fetcher = fetcher.New(fetcher.Config{
-		PausesChanged:        newPauseWatch(c.kgo).changed,
-		Client:               c.kgo,
+		Client:               newBufferView(c.kgo),
 		Grace:                grace,
 		Period:               period,
 		InGroup:              group != "",

@@ -33,6 +33,7 @@ func (c *client) revokeDue() bool { return c.member != nil && c.member.MayRevoke
 //go:noinline
 func (c *client) answerDecoded(broker int32) {
 	defer task.Recover("following a fetch")
+	defer c.fetcher.Entering(broker)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.fetcher.AnswerDecoded(broker, c.revokeDue())
@@ -59,7 +60,14 @@ type shareHook struct{ binding *binding }
 var _ kgo.HookFetchRecordBuffered = shareHook{}
 
 func (h shareHook) OnFetchRecordBuffered(r *kgo.Record) {
-	if c := h.binding.client.Load(); c != nil && c.fetcher.AwaitsShareRecord() {
-		c.update(func(time.Time) { c.fetcher.ShareRecordDecoded(r.Topic, r.Partition) })
+	c := h.binding.client.Load()
+	if c == nil || !c.fetcher.AwaitsShareRecord() {
+		return
+	}
+	var broker int32
+	var isFirst bool
+	c.update(func(time.Time) { broker, isFirst = c.fetcher.ShareRecordDecoded(r.Topic, r.Partition) })
+	if isFirst {
+		c.fetcher.Entering(broker)
 	}
 }

@@ -7,32 +7,32 @@ type answerState uint8
 
 const (
 	closed   answerState = iota // nothing more can become of them
-	decoding                    // they have arrived, and are not yet in the buffer
-	queued
-	// missing records left the buffer while no poll could take them. As a rule they were
-	// discarded, but the broker's next request can still prove that they were polled.
-	missing
+	decoding                    // they have arrived, and franz-go is reading them
+	entering                    // they are decoded, and not known to be in the buffer
+	queued                      // they are in the buffer, or polls have taken them
 )
 
 // An answer is the records of a broker's last answer. Its memory is used again for the next.
 type answer struct {
 	state    answerState
-	serial   int // its place in the order of decoding
+	run      int // the one in which it was asked for
 	portions []portion
 	left     int64 // the sum over the portions
 	next     int   // the portions before this one have nothing left
-	recent   int64 // the records that were counted since the latest poll started
-	// seen is set once the buffer is known to have held the answer. franz-go adds it a moment after decoding it.
+	// seen is set once the buffer has been seen to hold the answer. franz-go adds it a moment after decoding it.
 	seen bool
+	// mayBeLate is set if the latest poll may have returned before the answer was decoded.
+	mayBeLate bool
 
-	undecoded atomic.Int64 // batches; it is counted down without the caller's lock
+	// These two are set without the caller's lock.
+	undecoded atomic.Int64 // batches
+	serial    atomic.Int64 // its place in the order of entering the buffer; 0 until it is about to
 }
 
 // A portion is one partition's records in an answer.
 type portion struct {
 	topic     *topic
 	partition *partition // nil if it is not followed
-	records   int64      // that arrived
 	left      int64      // still in the buffer
 	polled    int64
 	index     int32
@@ -40,20 +40,19 @@ type portion struct {
 }
 
 func (a *answer) add(p portion) {
-	p.left = p.records
 	a.portions = append(a.portions, p)
 	a.left += p.left
 }
 
-// restore takes back all that was concluded about the answer.
-func (a *answer) restore() {
-	for i := range a.portions {
-		p := &a.portions[i]
-		p.count(-p.polled)
-		a.remove(p, p.left-p.records)
-	}
+func (a *answer) reset() {
+	a.state = closed
+	a.portions = a.portions[:0]
+	a.left = 0
 	a.next = 0
-	a.recent = 0
+	a.seen = false
+	a.mayBeLate = false
+	a.undecoded.Store(0)
+	a.serial.Store(0)
 }
 
 // remove takes records of the portion out of the ledger. A negative number puts them back.
@@ -81,6 +80,21 @@ func (a *answer) putBack(records int64) (found int64) {
 		a.next = i
 		found += back
 	}
-	a.recent = max(a.recent-found, 0)
 	return found
+}
+
+// correctEstimate takes the proof that the answer has that many records fewer than was estimated.
+func (a *answer) correctEstimate(surplus int64) {
+	for i := range a.portions {
+		p := &a.portions[i]
+		if !p.estimated {
+			continue
+		}
+		correction := min(surplus, p.left)
+		a.remove(p, correction)
+		if p.partition != nil {
+			p.partition.tally.records -= correction
+		}
+		return
+	}
 }

@@ -21,6 +21,7 @@ type broker struct {
 	hasBuffered bool
 	gaveRecords bool // some answer has had records
 	answer      answer
+	askedAfter  int64 // the serial number of the latest answer, of any broker, when the last Fetch was sent
 
 	session    int       // counts full fetches, each of which starts a session; 0 before the first
 	answers    int       // counts good answers, each of which speaks for the whole session

@@ -6,39 +6,7 @@ import (
 	"example.com/kmon/internal/wire"
 )
 
-// This file feeds the ledger, checks it against the offsets that the client asks for, and reports its counts.
-
-// A tally is what has been counted of a partition's last answer that had records.
-type tally struct {
-	records int64
-	polled  int64
-	// session is that of the partition's broker when the answer came. It is 0 once the tally has been checked.
-	session int
-	// doubtedIn is the number of the last poll that was doubted to have taken some of the records.
-	doubtedIn int
-}
-
-// checkTally takes the offset at which the partition is next fetched from b. That shows what polls have
-// returned, unless the application has moved it. franz-go starts a new fetch session after each such move.
-func (f *Fetcher) checkTally(t *topic, p *partition, b *broker, offset int64) {
-	session := p.tally.session
-	if session == 0 {
-		return
-	}
-	p.tally.session = 0
-	if p.broker != b || session != b.session {
-		hasMoved := offset < p.arrivedFrom || offset >= p.arrivedFrom+p.tally.polled
-		if hasMoved && p.tally.doubtedIn == f.ledger.polls {
-			f.ledger.doubted.clear() // the poll has returned
-		}
-		return
-	}
-	polled := p.tally.records
-	if offset <= p.arrived.Last.Offset {
-		polled = min(p.tally.polled, max(offset-p.arrivedFrom, 0)) // a pause has dropped the rest
-	}
-	t.polled += polled - p.tally.polled
-}
+// This file feeds the ledger and reports its counts.
 
 // recordsIn returns how many of a partition's records in an answer are for the application. p may be nil.
 func (f *Fetcher) recordsIn(a *wire.Partition, p *partition, isShare bool) (records int64, exact bool) {
@@ -56,20 +24,13 @@ func (f *Fetcher) recordsIn(a *wire.Partition, p *partition, isShare bool) (reco
 	return records, exact
 }
 
-// askedAgain takes a request to a broker, which franz-go sends only once the last answer
-// has left the buffer. If the fetch session goes on, it was polls that took it.
-func (f *Fetcher) askedAgain(b *broker, sessionGoesOn bool) {
+// askedAgain takes a request to a broker, which franz-go sends only once the last answer has left the buffer.
+func (f *Fetcher) askedAgain(b *broker) {
 	l := &f.ledger
-	f.reconcile()
-	if sessionGoesOn {
-		if l.moveToFront(&b.answer) {
-			f.reconcile()
-		}
-		l.drained(&b.answer)
-	} else if b.answer.state == missing && len(l.doubted.credits) > 0 {
-		l.doubted.restarted = true
-	}
+	l.hasLeft(&b.answer)
 	f.closeAnswer(b)
+	b.answer.run = l.client.Run()
+	b.askedAfter = l.serials.Load()
 }
 
 func (f *Fetcher) closeAnswer(b *broker) {
@@ -79,8 +40,8 @@ func (f *Fetcher) closeAnswer(b *broker) {
 	f.ledger.close(&b.answer)
 }
 
-// ShareFetchSent takes a ShareFetch request. A share member's buffer is discarded only when it leaves.
-func (f *Fetcher) ShareFetchSent(r *wire.Request) { f.askedAgain(f.broker(r.Broker), true) }
+// ShareFetchSent takes a ShareFetch request.
+func (f *Fetcher) ShareFetchSent(r *wire.Request) { f.askedAgain(f.broker(r.Broker)) }
 
 // awaitDecoding takes an answer that has records, whose portions have been added.
 func (f *Fetcher) awaitDecoding(b *broker, batches int64, isShare bool) {
@@ -93,6 +54,7 @@ func (f *Fetcher) awaitDecoding(b *broker, batches int64, isShare bool) {
 	}
 	if isShare && !f.config.SeesShareRecords {
 		f.decoded(b, false)
+		f.Entering(b.id)
 	}
 }
 
@@ -116,16 +78,21 @@ func (f *Fetcher) allSources() []*broker {
 // BatchRead takes a batch that franz-go has decoded, and reports whether it was the last
 // of its answer. AnswerDecoded must then be called. It needs no lock.
 func (f *Fetcher) BatchRead(broker int32) (wasLast bool) {
+	a := f.answerOf(broker)
+	return a != nil && a.undecoded.Add(-1) == 0
+}
+
+func (f *Fetcher) answerOf(broker int32) *answer {
 	for _, b := range f.allSources() {
 		if b.id == broker {
-			return b.answer.undecoded.Add(-1) == 0
+			return &b.answer
 		}
 	}
-	return false
+	return nil
 }
 
 // AnswerDecoded takes a Fetch answer that franz-go is about to buffer, and whether
-// the member may be about to give up partitions.
+// the member may be about to give up partitions. Entering must then be called.
 func (f *Fetcher) AnswerDecoded(broker int32, revokeDue bool) {
 	if b := f.brokers.Get(broker); b != nil && b.answer.state == decoding {
 		f.decoded(b, revokeDue)
@@ -136,51 +103,45 @@ func (f *Fetcher) AnswerDecoded(broker int32, revokeDue bool) {
 func (f *Fetcher) AwaitsShareRecord() bool { return f.decoding.Load() > 0 }
 
 // ShareRecordDecoded takes a record of a ShareFetch answer that franz-go is about to buffer.
-func (f *Fetcher) ShareRecordDecoded(topic string, index int32) {
+// If it is the answer's first, Entering must then be called for the broker.
+func (f *Fetcher) ShareRecordDecoded(topic string, index int32) (broker int32, isFirst bool) {
 	holdsIt := func(p portion) bool { return p.index == index && p.topic.key == topic }
 	for _, b := range f.allSources() {
 		if b.answer.state == decoding && slices.ContainsFunc(b.answer.portions, holdsIt) {
 			f.decoded(b, false)
+			return b.id, true
 		}
 	}
+	return 0, false
 }
 
 func (f *Fetcher) decoded(b *broker, revokeDue bool) {
-	f.decoding.Add(-1)
-	f.reconcile()
-	f.ledger.offer(revokeDue)
-	f.ledger.enqueue(&b.answer)
-}
-
-// reconcile brings the ledger up to the present, and returns how many records are buffered.
-func (f *Fetcher) reconcile() (buffered int64) {
 	l := &f.ledger
-	buffered = l.client.BufferedFetchRecords()
-	if buffered > l.total() {
-		f.findLateAnswers(buffered)
+	b.answer.mayBeLate = l.mayMissPoll(b.askedAfter)
+	if b.answer.run != NoRun && l.client.Run() == NoRun {
+		f.closeAnswer(b) // the client is closing, and waits for this answer only to discard it
+		return
 	}
-	l.reconcile(buffered)
-	return buffered
+	f.decoding.Add(-1)
+	l.offer(revokeDue || b.answer.run != l.client.Run())
+	l.expect(&b.answer)
 }
 
-// findLateAnswers queues the answers that were looked for too early, and have reached the buffer after all.
-func (f *Fetcher) findLateAnswers(buffered int64) {
-	for _, b := range f.allSources() {
-		a := &b.answer
-		if a.state == missing && !a.seen && buffered > f.ledger.total() {
-			a.restore()
-			f.ledger.requeue(a)
-		}
+// Entering takes a decoded answer at the last moment before franz-go buffers it. The caller must not hold
+// its lock: releasing that can put the goroutine aside, while a poll looks for the answer in vain.
+func (f *Fetcher) Entering(broker int32) {
+	if a := f.answerOf(broker); a != nil {
+		a.serial.Store(f.ledger.serials.Add(1))
 	}
 }
 
 // CountBuffer accounts for the polls so far. It is for moments after which the buffer may be discarded.
-func (f *Fetcher) CountBuffer() { f.reconcile() }
+func (f *Fetcher) CountBuffer() { f.ledger.reconcileIfClear() }
 
 // ReportPolled tells each topic's recorder of the records that polls have returned since the last call.
 // If a count has been corrected downwards, nothing is reported until it has caught up.
 func (f *Fetcher) ReportPolled() {
-	f.reconcile()
+	f.ledger.reconcile()
 	for _, t := range f.topics.All() {
 		polled := t.polled - f.ledger.doubted.withheld(t)
 		if polled > t.reported {

@@ -15,6 +15,7 @@ func arriveDecoded(partition int32, records int64) event {
 	return all(arrive(partition, 0, records), drain(records), func(s *script) {
 		if s.BatchRead(partition) {
 			s.AnswerDecoded(partition, false)
+			s.Entering(partition)
 		}
 	})
 }
@@ -38,7 +39,10 @@ func poll(records int64) event { return all(startPoll(records), drain(records)) 
 
 func TestPolledRecordsAreCounted(t *testing.T) {
 	const unknownLimit = 0
-	discard := func(s *script) { s.buffer.Records = 0 }
+	stop := func(s *script) { s.discards++ }
+	discard := all(stop, func(s *script) { s.buffer.Records = 0 })
+	beginClosing := func(s *script) { s.isClosing = true }
+	twoAnswersTogether := all(fetch(0, 0), fetch(1, 0), startPoll(fetcher.NoLimit), arriveDecoded(0, 100), arriveDecoded(1, 40))
 	look := func(s *script) { s.CountBuffer() }
 	collect := func(s *script) { s.ReportPolled() }
 	pauseFirst := func(s *script) { s.pausedPartitions = map[string][]int32{"orders": {0}} }
@@ -62,8 +66,11 @@ func TestPolledRecordsAreCounted(t *testing.T) {
 			[]event{buffered(0, 100), startPoll(unknownLimit), drain(30)}, 30,
 		},
 		"so does the next Fetch": {[]event{buffered(0, 100), startPoll(unknownLimit), drain(100), fetchOn(0, 100)}, 100},
+		"where discards cannot be seen, a poll counts for no more than its limit": {
+			[]event{beginClosing, buffered(0, 100), poll(30), collect, poll(20), discard}, 50,
+		},
 		"a look in the middle of a discard": {
-			[]event{buffered(0, 100), buffered(1, 200), poll(30), drain(70), collect, discard}, 30,
+			[]event{buffered(0, 100), buffered(1, 200), poll(30), stop, drain(70), collect, discard}, 30,
 		},
 		"an answer that reaches the buffer after the poll has taken a later one": {
 			[]event{
@@ -79,6 +86,27 @@ func TestPolledRecordsAreCounted(t *testing.T) {
 		},
 		"a broker's next Fetch does not count what a pause has dropped": {
 			[]event{buffered(1, 40), pauseSecond, poll(40), forget(1)}, 0,
+		},
+		"a job's last poll takes two answers that the buffer has never shown": {
+			[]event{twoAnswersTogether, fill(140), drain(140), discard}, 140,
+		},
+		"unless the next Fetch shows that the second came too late": {
+			[]event{twoAnswersTogether, fill(100), drain(100), fill(40), discard, fetch(0, 100), fetch(1, 0)}, 100,
+		},
+		"an answer that is decoded while the client closes": {
+			[]event{fetch(0, 0), startPoll(30), beginClosing, arriveDecoded(0, 100), fill(100), discard}, 0,
+		},
+		"a poll that starts before an answer has entered the buffer": {
+			[]event{fetch(0, 0), arriveDecoded(0, 100), startPoll(30), fill(100), drain(30), discard}, 30,
+		},
+		"a collection before an answer has entered the buffer": {
+			[]event{fetch(0, 0), startPoll(30), arriveDecoded(0, 100), collect, fill(100), drain(30), discard}, 30,
+		},
+		"two seeks with no poll between them": {
+			[]event{buffered(0, 100), startPoll(fetcher.NoLimit), drain(100), discard, buffered(0, 40), discard, startPoll(30)}, 100,
+		},
+		"without fetch sessions, each Fetch is a full one": {
+			[]event{buffered(0, 100), startPoll(unknownLimit), drain(100), fetch(0, 100)}, 100,
 		},
 		"a poll that a rebalance holds back takes only what comes after it": {
 			[]event{buffered(0, 100), startPollBehindRebalance, discard, collect, buffered(1, 20), drain(20), fetchOn(1, 20)}, 20,

@@ -18,8 +18,6 @@ import (
 // Config is what a Fetcher must know of its client.
 type Config struct {
 	Client Client
-	// PausesChanged reports whether the client may have paused or resumed something since the last call.
-	PausesChanged func() bool
 
 	Grace  time.Duration
 	Period time.Duration // between two samples
@@ -115,7 +113,6 @@ type topic struct {
 func New(config Config, net *network.Network, top *topology.Topology, app *progress.Progress, recorder Recorder) *Fetcher {
 	f := &Fetcher{config: config, network: net, topology: top, progress: app, recorder: recorder}
 	f.ledger.client = config.Client
-	f.ledger.pauses.changed = config.PausesChanged
 	return f
 }
 

@@ -4,15 +4,21 @@ import "slices"
 
 // pauses is what was paused when a poll last came to the buffer.
 type pauses struct {
-	changed    func() bool
+	outdated   bool
 	topics     []string           // sorted
 	partitions map[string][]int32 // each sorted
 }
 
+func (s *pauses) isOutdated(client Client) bool {
+	s.outdated = s.outdated || client.PausesChanged()
+	return s.outdated
+}
+
 func (s *pauses) sample(client Client) {
-	if !s.changed() {
+	if !s.isOutdated(client) {
 		return
 	}
+	s.outdated = false
 	s.topics = client.PauseFetchTopics()
 	s.partitions = client.PauseFetchPartitions(nil)
 	slices.Sort(s.topics)

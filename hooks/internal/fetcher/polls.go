@@ -17,6 +17,8 @@ type Poll struct {
 	BehindRebalance bool
 }
 
+func (p Poll) contextHasEnded() bool { return p.Context != nil && p.Context.Err() != nil }
+
 // A poll is the state of the latest poll. It takes records once: at its start
 // if some are buffered, and otherwise when the first arrive.
 type poll struct {
@@ -25,10 +27,10 @@ type poll struct {
 	context   context.Context // nil once it has taken records
 	waits     bool            // it found the buffer empty, and has taken nothing since
 	ended     bool            // the next poll has started
-	// mayWaitForRevoke is set if a discard could come before the poll gets its turn.
+	// mayWaitForDiscard is set if a discard could come before the poll gets its turn.
 	// An empty buffer then proves little.
-	mayWaitForRevoke bool
-	passedOver       bool // the last tick found records that it had not taken
+	mayWaitForDiscard bool
+	passedOver        bool // the last tick found records that it had not taken
 }
 
 func (p *poll) cannotWait() bool { return p.context == nil || p.context.Err() != nil }
@@ -47,24 +49,17 @@ func (p *poll) mustHaveTaken() (records int64, known bool) {
 func (f *Fetcher) PollStarted(started Poll) (buffered int64) {
 	l := &f.ledger
 	l.poll.ended = true
-	buffered = f.reconcile()
+	buffered = l.reconcile()
 	l.doubted.settle()
-	for _, a := range l.queue {
-		a.recent = 0
-	}
 	l.polls++
-	l.takesAll = started.Limit == NoLimit
-	l.poll = poll{limit: started.Limit, allowance: started.Limit, context: started.Context}
-	switch {
-	case buffered == 0:
-		l.poll.waits = true
-	case started.Context != nil && !f.config.ShareGroup && started.Context.Err() != nil:
-		l.poll = poll{} // only a share member takes records with a context that has ended
-	default:
-		l.poll.allowance = min(started.Limit, buffered)
-		l.poll.mayWaitForRevoke = started.BehindRebalance
-		l.pauses.sample(l.client)
+	l.poll = poll{}
+	if buffered > 0 && !f.config.ShareGroup && started.contextHasEnded() {
+		return buffered // only a share member takes records with a context that has ended
 	}
+	l.poll = poll{limit: started.Limit, allowance: started.Limit, context: started.Context, waits: buffered == 0}
+	runHasEnded := l.isDiscarding() && l.queue[0].run != NoRun
+	l.poll.mayWaitForDiscard = started.BehindRebalance || runHasEnded
+	l.pauses.sample(l.client)
 	return buffered
 }
 
@@ -74,40 +69,33 @@ func (l *ledger) pollTook(records int64) {
 	if records == 0 {
 		return
 	}
-	var inReach int64
-	for _, a := range l.queue {
-		if a.seen {
-			inReach += a.left
-		}
-	}
+	inReach := l.total() - l.unseen()
 	l.poll = poll{allowance: min(max(l.poll.allowance-records, 0), inReach)}
 }
 
 // offer tells a waiting poll of records that are about to be buffered.
 func (l *ledger) offer(revokeDue bool) {
-	if l.doubted.restarted && l.doubted.before.cannotWait() {
+	if l.doubted.before.cannotWait() {
 		l.doubted.settle()
 	}
-	if l.poll.limit > 0 && l.total() == 0 && !l.poll.waits {
-		// What it found at its start was paused or discarded.
-		l.poll.waits = true
-		l.poll.allowance = l.poll.limit
+	isOpen := l.poll.limit > 0 || len(l.doubted.credits) > 0
+	if !isOpen || l.total() > 0 {
+		return
 	}
-	switch {
-	case !l.poll.waits:
-	case l.poll.cannotWait():
+	if l.poll.limit > 0 && l.poll.cannotWait() {
 		l.poll = poll{}
-	default:
-		l.poll.mayWaitForRevoke = revokeDue
-		l.pauses.sample(l.client)
+		return
 	}
+	l.poll.waits = true // whatever it found at its start was paused or discarded
+	l.poll.mayWaitForDiscard = revokeDue
+	l.pauses.sample(l.client)
 }
 
 // Tick is called once a period. It ends a poll that has left records in the buffer
 // for that long, since that has returned with only an error.
 func (f *Fetcher) Tick() {
 	l := &f.ledger
-	if f.reconcile() == 0 {
+	if l.reconcile() == 0 {
 		return
 	}
 	if l.poll.passedOver {

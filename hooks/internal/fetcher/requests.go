@@ -15,7 +15,7 @@ import (
 // broker again only when the application has taken all that the broker gave.
 func (f *Fetcher) FetchSent(r *wire.Request) {
 	b := f.broker(r.Broker)
-	f.askedAgain(b, !r.FullFetch)
+	f.askedAgain(b)
 	if r.FullFetch {
 		b.session++
 	}
@@ -129,7 +129,7 @@ func (f *Fetcher) topicAnswered(answered *wire.Topic, b *broker, r *wire.Request
 		arrived, exact := f.recordsIn(a, p, r.Key == kmsg.ShareFetch)
 		if arrived > 0 {
 			records += arrived
-			b.answer.add(portion{topic: state, partition: p, index: a.Index, records: arrived, estimated: !exact})
+			b.answer.add(portion{topic: state, partition: p, index: a.Index, left: arrived, estimated: !exact})
 		}
 		if p == nil {
 			continue

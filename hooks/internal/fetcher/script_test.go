@@ -33,6 +33,8 @@ type script struct {
 
 	buffer           fetcher.Buffer
 	delivered        int64
+	discards         int
+	isClosing        bool
 	pausedPartitions map[string][]int32
 }
 
@@ -48,7 +50,6 @@ func newScript(config fetcher.Config) *script {
 	subscription := topology.Subscription{Topics: []string{"orders"}, Current: func() []string { return []string{"orders"} }}
 	s.topology = topology.New(subscription, s.network)
 	config.Client = s
-	config.PausesChanged = func() bool { return true }
 	s.Fetcher = fetcher.New(config, s.network, s.topology, progress.New(progress.Config{}, start), s)
 	describe(wire.Topic{Name: []byte("orders"), Partitions: []wire.Partition{{Index: 0, Leader: 0}, {Index: 1, Leader: 1}}})(s)
 	if config.InGroup {
@@ -73,9 +74,17 @@ func (s *script) OldestArrived(time.Duration)               {}
 func (s *script) Delivered(records int64)                   { s.delivered += records }
 
 func (s *script) BufferedFetchRecords() int64         { return s.buffer.Records }
+func (s *script) PausesChanged() bool                 { return len(s.pausedPartitions) > 0 }
 func (s *script) PauseFetchTopics(...string) []string { return nil }
 func (s *script) PauseFetchPartitions(map[string][]int32) map[string][]int32 {
 	return s.pausedPartitions
+}
+
+func (s *script) Run() int {
+	if s.isClosing {
+		return fetcher.NoRun
+	}
+	return s.discards + 1
 }
 
 func all(events ...event) event {
