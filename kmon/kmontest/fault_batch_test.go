@@ -4,6 +4,7 @@ package kmontest_test
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -22,6 +23,7 @@ func writeBatches(t *testing.T, c *kmontest.Cluster, batches int) {
 			send(t, cl, 0)
 		}
 		require.NoError(t, cl.Flush(t.Context()))
+		synctest.Wait() // a sender that is still running would take the next record alone
 	}
 }
 
