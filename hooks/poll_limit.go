@@ -22,7 +22,8 @@ type pollLimit struct {
 
 	// mu is not the client's lock, so that a trace does not hold up the connections.
 	mu          sync.Mutex
-	looks       int        // in this period
+	looks       int // in this period
+	allLooks    int
 	varies      bool       // the limit has been seen to change
 	unlimitedAt pollFrames // of the last call of PollFetches
 	trace       []byte     // nil until the first poll
@@ -52,16 +53,18 @@ func (l *pollLimit) read() int64 {
 		l.varies = true
 	}
 	l.looks++
+	l.allLooks++
 	l.spent.Store(l.looks >= l.budget())
 	return limit
 }
 
 // budget returns how many polls are looked at in a period.
 func (l *pollLimit) budget() int {
-	if l.varies {
+	const firstPolls = 64
+	if l.varies || l.allLooks < firstPolls {
 		return 512
 	}
-	return 64
+	return 1
 }
 
 // renew is called once a period.

@@ -24,9 +24,25 @@ type answer struct {
 	// mayBeLate is set if the latest poll may have returned before the answer was decoded.
 	mayBeLate bool
 
-	// These two are set without the caller's lock.
-	undecoded atomic.Int64 // batches
-	serial    atomic.Int64 // its place in the order of entering the buffer; 0 until it is about to
+	// These two are used without the caller's lock.
+	batches batchCount
+	serial  atomic.Int64 // its place in the order of entering the buffer; 0 until it is about to
+}
+
+// A batchCount finds the last batch that franz-go decodes of an answer. It does so without an
+// atomic write for each, which would cost a twentieth of the time of a batch with one record.
+type batchCount struct {
+	arrived atomic.Int64 // of a new answer, until its first is decoded
+	// left belongs to the goroutine that decodes. franz-go has only one at a time for each broker.
+	left int64
+}
+
+func (c *batchCount) decoded() (wasLast bool) {
+	if c.arrived.Load() != 0 {
+		c.left = c.arrived.Swap(0)
+	}
+	c.left--
+	return c.left == 0
 }
 
 // A portion is one partition's records in an answer.
@@ -51,7 +67,6 @@ func (a *answer) reset() {
 	a.next = 0
 	a.seen = false
 	a.mayBeLate = false
-	a.undecoded.Store(0)
 	a.serial.Store(0)
 }
 

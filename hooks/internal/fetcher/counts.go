@@ -46,7 +46,7 @@ func (f *Fetcher) ShareFetchSent(r *wire.Request) { f.askedAgain(f.broker(r.Brok
 // awaitDecoding takes an answer that has records, whose portions have been added.
 func (f *Fetcher) awaitDecoding(b *broker, batches int64, isShare bool) {
 	b.answer.state = decoding
-	b.answer.undecoded.Store(batches)
+	b.answer.batches.arrived.Store(batches)
 	f.decoding.Add(1)
 	if !b.gaveRecords {
 		b.gaveRecords = true
@@ -79,7 +79,7 @@ func (f *Fetcher) allSources() []*broker {
 // of its answer. AnswerDecoded must then be called. It needs no lock.
 func (f *Fetcher) BatchRead(broker int32) (wasLast bool) {
 	a := f.answerOf(broker)
-	return a != nil && a.undecoded.Add(-1) == 0
+	return a != nil && a.batches.decoded()
 }
 
 func (f *Fetcher) answerOf(broker int32) *answer {
