@@ -103,8 +103,9 @@ func (b *Batches) addWhole(p []byte, aborted *abortedTxns) (taken int) {
 		b.LastEpoch = readEpoch(p)
 		b.Count++
 		b.Bytes += size
-		p = p[size:]
-		taken += int(size)
+		used := int(size) + b.addUnmarked(p[size:])
+		p = p[used:]
+		taken += used
 	}
 	return taken
 }

@@ -58,6 +58,7 @@ func fetchRequestPartition(w *walker, c *cursor) step {
 		return nil
 	}
 	w.addPartition(index, 0).Offset = offset
+	c.bulk = w.askedPartitions(c.buf[c.off:])
 	return w.nextPartition()
 }
 
@@ -125,7 +126,7 @@ func fetchAnswerPartition(w *walker, c *cursor) step {
 	if aborted > 0 {
 		return fetchAnswerAborted
 	}
-	return w.records(size, plainPartitionEnd)
+	return w.records(size, fetchAnswerPartitionEnd)
 }
 
 func fetchAnswerAborted(w *walker, c *cursor) step {
@@ -143,7 +144,16 @@ func fetchAnswerRecords(w *walker, c *cursor) step {
 		return nil
 	}
 	w.current.ReadReplica = replica
-	return w.records(size, plainPartitionEnd)
+	return w.records(size, fetchAnswerPartitionEnd)
+}
+
+func fetchAnswerPartitionEnd(w *walker, c *cursor) step {
+	c.skipTags()
+	if !c.ok() {
+		return nil
+	}
+	c.bulk = w.answeredPartitions(c.buf[c.off:])
+	return w.nextPartition()
 }
 
 func replicaAndSize(w *walker, c *cursor) (replica int32, size int) {

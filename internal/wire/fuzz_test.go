@@ -115,6 +115,8 @@ func FuzzRequests(f *testing.F) {
 		f.Add(requestFrame(blankRequest(key, key.Request().MaxVersion()), 0), uint8(2))
 	}
 	f.Add(slices.Concat(unackedProduce(0), unackedProduce(1)), uint8(40))
+	wide, _ := smallWideFetch()
+	f.Add(wide, uint8(0))
 	f.Add(slices.Concat(requestFrame(blankRequest(kmsg.SASLHandshake, 0), 0), framed([]byte("token")), heartbeatRequest(1)), uint8(1))
 
 	f.Fuzz(func(t *testing.T, data []byte, pieceSize uint8) {
@@ -137,6 +139,8 @@ func FuzzAnswers(f *testing.F) {
 		}
 		f.Add(uint8(kmsg.Produce), uint8(v), singleBatchAnswer(v, "orders"), uint8(0))
 	}
+	_, wide := smallWideFetch()
+	f.Add(uint8(kmsg.Fetch), uint8(flexibleFetch), wide, uint8(0))
 	for _, key := range decodedKeys() {
 		add(blankRequest(key, key.Request().MaxVersion()).ResponseKind())
 	}
