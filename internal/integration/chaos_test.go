@@ -212,7 +212,7 @@ func (x *chaos) assertCounts() {
 		polled := x.tracker.polled[g.name]
 		counted := int(all[metrics.ConsumedMessages.Name].With(metrics.KeyGroup.String(g.name)).Sum())
 		t.Logf("%s: %d polled, %d counted", g.balancer, polled, counted)
-		// A rebalance or a new leader can discard the buffer at the moment of a poll.
-		assert.InDelta(t, polled, counted, max(float64(polled)/1000, chaosPollLimit), g.balancer)
+		// A rebalance or a new leader can discard the buffer at the moment of a poll, of each member.
+		assert.InDelta(t, polled, counted, max(float64(polled)/1000, chaosMembers*chaosPollLimit), g.balancer)
 	}
 }
