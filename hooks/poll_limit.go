@@ -22,8 +22,8 @@ type pollLimit struct {
 
 	// mu is not the client's lock, so that a trace does not hold up the connections.
 	mu          sync.Mutex
-	looks       int // in this period
-	allLooks    int // in all periods
+	looks       int        // in this period
+	allLooks    int        // in all periods
 	varies      bool       // the limit has been seen to change
 	unlimitedAt pollFrames // of the last call of PollFetches
 	trace       []byte     // nil until the first poll
