@@ -144,7 +144,7 @@ func (b *binding) OnFetchBatchRead(meta kgo.BrokerMetadata, topic string, partit
 	}
 }
 
-// OnPollStart as a rule only counts, since an application may poll once per record.
+// OnPollStart as a rule allocates nothing, since an application may poll once per record.
 func (b *binding) OnPollStart(ctx context.Context) {
 	c := b.client.Load()
 	if c == nil {

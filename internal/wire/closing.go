@@ -10,7 +10,13 @@ import "slices"
 func (e *exchange) closing() {
 	observer := e.observer
 	e.observer = afterClose{observer}
-	for _, r := range slices.Concat(e.pending, e.unacked) {
+	abandon(observer, e.openRequests())
+}
+
+func (e *exchange) openRequests() []*Request { return slices.Concat(e.pending, e.unacked) }
+
+func abandon(observer Observer, requests []*Request) {
+	for _, r := range requests {
 		contain(func() { observer.Abandoned(r) })
 	}
 }

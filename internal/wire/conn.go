@@ -3,7 +3,6 @@ package wire
 import (
 	"crypto/tls"
 	"net"
-	"slices"
 	"sync"
 )
 
@@ -114,14 +113,12 @@ func (c *conn) follow(f func(*exchange) (framed bool)) {
 func (c *conn) end(missed Reason) {
 	c.ended = true
 	observer := c.exchange.observer
-	open := slices.Concat(c.exchange.pending, c.exchange.unacked)
+	open := c.exchange.openRequests()
 	c.exchange = exchange{}
 	if missed != "" {
 		contain(func() { observer.Missed(UnknownKey, missed) })
 	}
-	for _, r := range open {
-		contain(func() { observer.Abandoned(r) })
-	}
+	abandon(observer, open)
 }
 
 // contain stops a panic, so that an observer that panics in one call still gets the others.

@@ -1,5 +1,7 @@
 package wire
 
+const fetchFlexibleFrom = 12
+
 var (
 	fetchRequests      = fetchLayout(fetchRequestHead, fetchRequestPartition, fetchRequestTail)
 	forgottenTopics    = fetchLayout(nil, forgottenPartition, nil)
@@ -16,7 +18,7 @@ var (
 
 func fetchLayout(head, partition, tail step) *layout {
 	return &layout{
-		maxVersion: 18, flexibleFrom: 12, topicIDsFrom: 13,
+		maxVersion: 18, flexibleFrom: fetchFlexibleFrom, topicIDsFrom: 13,
 		head: head, topic: plainTopic, partition: partition, topicEnd: plainTopicEnd, tail: tail,
 	}
 }

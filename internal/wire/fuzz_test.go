@@ -140,7 +140,7 @@ func FuzzAnswers(f *testing.F) {
 		f.Add(uint8(kmsg.Produce), uint8(v), singleBatchAnswer(v, "orders"), uint8(0))
 	}
 	_, wide := smallWideFetch()
-	f.Add(uint8(kmsg.Fetch), uint8(flexibleFetch), wide, uint8(0))
+	f.Add(uint8(kmsg.Fetch), uint8(fetchFlexibleFrom), wide, uint8(0))
 	for _, key := range decodedKeys() {
 		add(blankRequest(key, key.Request().MaxVersion()).ResponseKind())
 	}

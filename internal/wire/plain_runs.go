@@ -6,10 +6,8 @@ import "encoding/binary"
 // run of ordinary ones that lie whole in memory, which saves the walker's steps for each. It stops at
 // the first that is cut short or unusual, and returns how many bytes it has read.
 
-// The layout of a partition from version 12 on, in bytes.
+// The layout of a partition from fetchFlexibleFrom on, in bytes.
 const (
-	flexibleFetch = 12
-
 	askedOffsetAt = 8
 	askedSize     = 33 // with no tagged fields
 
@@ -19,7 +17,7 @@ const (
 
 // askedPartitions reads partitions of a Fetch request.
 func (w *walker) askedPartitions(p []byte) (taken int) {
-	if w.version < flexibleFetch {
+	if w.version < fetchFlexibleFrom {
 		return 0
 	}
 	for w.partitionsLeft > 0 && len(p) >= askedSize && p[askedSize-1] == 0 {
@@ -33,7 +31,7 @@ func (w *walker) askedPartitions(p []byte) (taken int) {
 
 // answeredPartitions reads partitions of a Fetch answer that have no aborted transactions, and at most one batch.
 func (w *walker) answeredPartitions(p []byte) (taken int) {
-	if w.version < flexibleFetch {
+	if w.version < fetchFlexibleFrom {
 		return 0
 	}
 	for w.partitionsLeft > 0 {
@@ -105,14 +103,14 @@ func plainBatch(p []byte) (size int, records int64) {
 	if len(p) < batchHeader {
 		return 0, 0
 	}
-	size = 12 + int(int32At(p, 8))
+	_, claimed, magic := readPrefix(p)
 	records = int64(int32At(p, 57))
-	isWhole := size >= batchHeader && size <= len(p)
-	isData := p[16] == 2 && p[22]&(attrTransactional|attrControl) == 0
+	isWhole := claimed >= batchHeader && claimed <= int64(len(p))
+	isData := magic == 2 && p[22]&(attrTransactional|attrControl) == 0
 	if !isWhole || !isData || records <= 0 {
 		return 0, 0
 	}
-	return size, records
+	return int(claimed), records
 }
 
 func int32At(p []byte, at int) int32 { return int32(binary.BigEndian.Uint32(p[at:])) }

@@ -68,7 +68,7 @@ func wideFetch(random *rand.Rand, version int16, partitions, mostBatches int32) 
 }
 
 func smallWideFetch() (request, answer []byte) {
-	return wideFetch(rand.New(rand.NewPCG(1, 1)), flexibleFetch, 3, 3)
+	return wideFetch(rand.New(rand.NewPCG(1, 1)), fetchFlexibleFrom, 3, 3)
 }
 
 func TestRunsOfPlainPartitionsAndBatchesAreReadAsTheWalkerDoes(t *testing.T) {

@@ -32,7 +32,7 @@ func (e *exchange) takeSingleRequest(frame []byte) bool {
 	}
 	key := kmsg.Key(binary.BigEndian.Uint16(frame[4:]))
 	version := int16(binary.BigEndian.Uint16(frame[6:]))
-	id := int32(binary.BigEndian.Uint32(frame[8:]))
+	id := int32At(frame, 8)
 	if key != kmsg.Produce || !isFlexibleProduce(version) || id != e.nextID {
 		return false
 	}
@@ -51,7 +51,7 @@ func (e *exchange) takeSingleRequest(frame []byte) bool {
 	if len(p) < batchHeader {
 		return false
 	}
-	index := int32(binary.BigEndian.Uint32(p))
+	index := int32At(p, 0)
 	length, n := binary.Uvarint(p[4:8])
 	batch := p[4+n:]
 	if n == 0 || len(batch) < batchHeader {
@@ -77,7 +77,7 @@ func (e *exchange) takeSingleAnswer(frame []byte) bool {
 		return false
 	}
 	r := e.pending[0]
-	id := int32(binary.BigEndian.Uint32(frame[4:]))
+	id := int32At(frame, 4)
 	answersProduce := r.Key == kmsg.Produce && isFlexibleProduce(r.Version) && id == r.correlationID
 	if !answersProduce || frame[8] != 0 {
 		return false
@@ -89,17 +89,17 @@ func (e *exchange) takeSingleAnswer(frame []byte) bool {
 
 	e.answered = r
 	e.answer.reset()
-	partition := e.answer.addSinglePartition(topic, r.Version, int32(binary.BigEndian.Uint32(p)))
+	partition := e.answer.addSinglePartition(topic, r.Version, int32At(p, 0))
 	partition.Err = int16(binary.BigEndian.Uint16(p[4:]))
-	partition.Offset = int64(binary.BigEndian.Uint64(p[6:]))
-	partition.LogStart = int64(binary.BigEndian.Uint64(p[22:])) // after the log append time
+	partition.Offset = int64At(p, 6)
+	partition.LogStart = int64At(p, 22) // after the log append time
 	e.endAnswer("")
 	return true
 }
 
 // isWholeFrame reports whether p, which has at least a size, is exactly the stream's next frame.
 func (s *stream) isWholeFrame(p []byte) bool {
-	return s.sizeRead == 0 && int(int32(binary.BigEndian.Uint32(p))) == len(p)-len(s.size)
+	return s.sizeRead == 0 && int(int32At(p, 0)) == len(p)-len(s.size)
 }
 
 func isFlexibleProduce(version int16) bool {
