@@ -52,7 +52,6 @@ func TestConsumedLeavesOutMarkersAndAbortedRecords(t *testing.T) {
 func TestConsumedStaysExactThroughRebalancesAndLeaderMoves(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, r fixture, protocol kgo.Opt) {
 		load := workload.Produce(t, r.producer(), topic, 6, 70*time.Millisecond)
-		// The count is exact only if a revoke commits all that was polled.
 		_, a := r.member("a", protocol, kgo.GreedyAutoCommit())
 		time.Sleep(20 * time.Second)
 		_, b := r.member("b", protocol, kgo.GreedyAutoCommit())

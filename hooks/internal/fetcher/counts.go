@@ -118,6 +118,10 @@ func (f *Fetcher) ShareRecordDecoded(topic string, index int32) (broker int32, i
 func (f *Fetcher) decoded(b *broker, revokeDue bool) {
 	l := &f.ledger
 	b.answer.mayBeLate = l.mayMissPoll(b.askedAfter)
+	isBehindAnother := l.total() > 0 || len(l.entering) > 0
+	if revokeDue && isBehindAnother {
+		b.answer.mayBeLate = true // the discard can follow the poll before anything shows what that took
+	}
 	if b.answer.run != NoRun && l.client.Run() == NoRun {
 		f.closeAnswer(b) // the client is closing, and waits for this answer only to discard it
 		return

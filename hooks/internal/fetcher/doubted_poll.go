@@ -8,6 +8,8 @@ import "slices"
 type doubtedPoll struct {
 	before  poll // as it was until then
 	credits []credit
+	// late are the credits for answers that may have come after the poll. They outlast the doubt.
+	late []credit
 }
 
 // A credit is some records that were counted for a partition.
@@ -15,34 +17,51 @@ type credit struct {
 	topic     *topic
 	partition *partition // nil if it is not followed
 	records   int64
+	answer    int64 // its serial number
 }
 
-func (d *doubtedPoll) add(p *portion, records int64, pollNumber int, mayBeLate bool) {
+func (d *doubtedPoll) add(a *answer, p *portion, records int64, pollNumber int) {
 	if records == 0 {
 		return
+	}
+	c := credit{p.topic, p.partition, records, a.serial.Load()}
+	d.credits = append(d.credits, c)
+	mayBeLate := a.mayBeLate && !a.seen
+	if mayBeLate {
+		d.late = append(d.late, c)
 	}
 	if p.partition != nil {
 		p.partition.tally.doubtedIn = pollNumber
 		p.partition.tally.mayBeLate = mayBeLate
 	}
-	d.credits = append(d.credits, credit{p.topic, p.partition, records})
 }
 
-// withdraw forgets the credit of a partition, which the caller takes back itself.
-func (d *doubtedPoll) withdraw(p *partition) {
-	d.credits = slices.DeleteFunc(d.credits, func(c credit) bool { return c.partition == p })
+// withdrawLate takes a partition whose answer came after the poll. That holds for the
+// answer's other partitions too, of which the revoked ones are never fetched again.
+func (d *doubtedPoll) withdrawLate(p *partition) {
+	i := slices.IndexFunc(d.late, func(c credit) bool { return c.partition == p })
+	if i < 0 {
+		return
+	}
+	serial := d.late[i].answer
+	isOfAnswer := func(c credit) bool { return c.answer == serial }
+	for _, c := range d.late {
+		if isOfAnswer(c) {
+			c.topic.polled -= c.records
+		}
+	}
+	d.late = slices.DeleteFunc(d.late, isOfAnswer)
+	d.credits = slices.DeleteFunc(d.credits, isOfAnswer)
 }
 
 // clear takes a sign that the poll has returned.
-func (d *doubtedPoll) clear() { *d = doubtedPoll{credits: d.credits[:0]} }
+func (d *doubtedPoll) clear() { *d = doubtedPoll{credits: d.credits[:0], late: d.late} }
 
 func (d *doubtedPoll) undo() {
 	for _, c := range d.credits {
 		c.topic.polled -= c.records
-		if c.partition != nil {
-			c.partition.tally.mayBeLate = false
-		}
 	}
+	d.late = nil
 	d.clear()
 }
 

@@ -129,7 +129,7 @@ func (l *ledger) take(gone, limit int64, doubted *doubtedPoll) (polled int64) {
 			a.remove(p, records)
 			p.count(records)
 			if doubted != nil {
-				doubted.add(p, records, l.polls, a.mayBeLate && !a.seen)
+				doubted.add(a, p, records, l.polls)
 			}
 			gone -= records
 			polled += records

@@ -94,6 +94,7 @@ func (l *ledger) accountForDiscard(buffered int64) {
 	var doubted *doubtedPoll
 	if before.limit > 0 {
 		doubted = &l.doubted
+		doubted.late = nil
 	}
 	polled := l.take(l.total(), before.allowance, doubted)
 	if polled > 0 && doubted != nil {

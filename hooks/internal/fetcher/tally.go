@@ -22,7 +22,7 @@ func (f *Fetcher) checkTally(t *topic, p *partition, b *broker, offset int64) {
 	}
 	p.tally.session = 0
 	if p.broker != b || session != b.session {
-		f.checkDoubts(t, p, offset)
+		f.checkDoubts(p, offset)
 		return
 	}
 	polled := p.tally.records
@@ -33,11 +33,10 @@ func (f *Fetcher) checkTally(t *topic, p *partition, b *broker, offset int64) {
 }
 
 // checkDoubts takes an offset that the application may have chosen, so it only decides what was in doubt.
-func (f *Fetcher) checkDoubts(t *topic, p *partition, offset int64) {
+func (f *Fetcher) checkDoubts(p *partition, offset int64) {
 	l := &f.ledger
 	if p.tally.mayBeLate && offset == p.arrivedFrom {
-		t.polled -= p.tally.polled
-		l.doubted.withdraw(p)
+		l.doubted.withdrawLate(p)
 		return
 	}
 	hasNoGaps := p.tally.records == p.arrivedTo-p.arrivedFrom
